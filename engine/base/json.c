@@ -1,0 +1,196 @@
+#include "engine/base/json.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+#include "engine/base/file.h"
+#include "engine/base/utf8.h"
+
+static cJSON *refuse_at(const char *text, size_t offset, const char *what, Error *err)
+{
+    size_t line = 1;
+    size_t line_start = 0;
+    for (size_t i = 0; i < offset; i++) {
+        if (text[i] == '\n') {
+            line++;
+            line_start = i + 1;
+        }
+    }
+    error_format(err, ERR_INVALID, "invalid JSON at line %zu, column %zu: %s", line,
+                 offset - line_start + 1, what);
+    return NULL;
+}
+
+static bool is_usable_code_unit(const char *digits, size_t available)
+{
+    if (available < 4 || memcmp(digits, "0000", 4) == 0)
+        return false;
+    for (size_t i = 0; i < 4; i++) {
+        if (!isxdigit((unsigned char)digits[i]))
+            return false;
+    }
+    return true;
+}
+
+/* The offset of the first \u escape at which cJSON would silently cut a string, or `size`. */
+static size_t find_cutting_escape(const char *text, size_t size)
+{
+    size_t at = 0;
+    while (at + 1 < size) {
+        const char *slash = memchr(text + at, '\\', size - 1 - at);
+        if (!slash)
+            break;
+        at = (size_t)(slash - text);
+        if (text[at + 1] == 'u' && !is_usable_code_unit(text + at + 2, size - at - 2))
+            return at;
+        at += 2;
+    }
+    return size;
+}
+
+static size_t skip_space(const char *text, size_t size, size_t at)
+{
+    while (at < size && isspace((unsigned char)text[at]))
+        at++;
+    return at;
+}
+
+cJSON *json_parse(const char *text, size_t size, Error *err)
+{
+    const size_t bom = utf8_bom_size(text, size);
+    if (skip_space(text, size, bom) == size)
+        return refuse_at(text, size, "it is empty", err);
+    text += bom;
+    size -= bom;
+
+    const size_t valid = utf8_valid_prefix(text, strnlen(text, size));
+    if (valid < size)
+        return refuse_at(text, valid, "this is not UTF-8 text; save or send it as UTF-8", err);
+    const size_t escape = find_cutting_escape(text, size);
+    if (escape < size)
+        return refuse_at(text, escape, "\\u needs four hex digits, other than 0000", err);
+
+    /* cJSON also records failures in a global, which nothing here reads. */
+    const char *end = text;
+    cJSON *root = cJSON_ParseWithLengthOpts(text, size, &end, false);
+    const size_t stop = (size_t)(end - text);
+    if (!root)
+        return refuse_at(text, stop, "look for a missing or extra quote, comma or bracket", err);
+    if (skip_space(text, size, stop) < size) {
+        cJSON_Delete(root);
+        return refuse_at(text, skip_space(text, size, stop), "text follows the document", err);
+    }
+    return root;
+}
+
+cJSON *json_read_file(const char *path, Error *err)
+{
+    MappedFile file;
+    if (!file_map(path, &file, err))
+        return NULL;
+    cJSON *root = json_parse(file.data, file.size, err);
+    file_unmap(&file);
+    if (cJSON_IsObject(root))
+        return root;
+    if (root)
+        error_format(err, ERR_INVALID, "expected a JSON object, got %s", json_type_name(root));
+    cJSON_Delete(root);
+    error_format_prefix(err, "%s", path_basename(path));
+    return NULL;
+}
+
+const cJSON *json_get(const cJSON *object, const char *key)
+{
+    const cJSON *item =
+        cJSON_IsObject(object) ? cJSON_GetObjectItemCaseSensitive(object, key) : NULL;
+    return cJSON_IsNull(item) ? NULL : item;
+}
+
+const char *json_type_name(const cJSON *item)
+{
+    if (cJSON_IsBool(item))
+        return "a boolean";
+    if (cJSON_IsNumber(item))
+        return "a number";
+    if (cJSON_IsString(item))
+        return "a string";
+    if (cJSON_IsArray(item))
+        return "a list";
+    return cJSON_IsObject(item) ? "an object" : "null";
+}
+
+bool json_is_integer(const cJSON *item)
+{
+    return cJSON_IsNumber(item) && fabs(item->valuedouble) <= 0x1p53 &&
+           item->valuedouble == floor(item->valuedouble);
+}
+
+static const char *key_of(const cJSON *item)
+{
+    return item->string ? item->string : "element";
+}
+
+static bool wrong_type(const cJSON *item, const char *expected, Error *err)
+{
+    return error_set(err, ERR_INVALID, "'%s' must be %s, not %s", key_of(item), expected,
+                     json_type_name(item));
+}
+
+bool json_read_bool(const cJSON *item, bool *out, Error *err)
+{
+    if (!item)
+        return true;
+    if (!cJSON_IsBool(item))
+        return wrong_type(item, "true or false", err);
+    *out = cJSON_IsTrue(item);
+    return true;
+}
+
+bool json_read_number(const cJSON *item, double *out, Error *err)
+{
+    if (!item)
+        return true;
+    if (!cJSON_IsNumber(item))
+        return wrong_type(item, "a number", err);
+    if (!isfinite(item->valuedouble))
+        return error_set(err, ERR_INVALID, "'%s' is too large a number", key_of(item));
+    *out = item->valuedouble;
+    return true;
+}
+
+bool json_read_integer(const cJSON *item, int64_t least, int64_t most, int64_t *out, Error *err)
+{
+    if (!item)
+        return true;
+    if (!cJSON_IsNumber(item))
+        return wrong_type(item, "an integer", err);
+    const double value = item->valuedouble;
+    if (!json_is_integer(item) || value < (double)least || value > (double)most)
+        return error_set(err, ERR_INVALID,
+                         "'%s' must be an integer from %" PRId64 " to %" PRId64 ", not %.15g",
+                         key_of(item), least, most, value);
+    *out = (int64_t)value;
+    return true;
+}
+
+bool json_read_size(const cJSON *item, size_t least, size_t most, size_t *out, Error *err)
+{
+    int64_t value = (int64_t)*out;
+    if (!json_read_integer(item, (int64_t)least, most > INT64_MAX ? INT64_MAX : (int64_t)most,
+                           &value, err))
+        return false;
+    *out = (size_t)value;
+    return true;
+}
+
+bool json_read_string(const cJSON *item, const char **out, Error *err)
+{
+    if (!item)
+        return true;
+    if (!cJSON_IsString(item))
+        return wrong_type(item, "a string", err);
+    *out = item->valuestring;
+    return true;
+}

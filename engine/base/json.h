@@ -1,0 +1,33 @@
+/* Strict JSON on top of cJSON. Release trees with cJSON_Delete. */
+#pragma once
+
+#include <cjson/cJSON.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "engine/base/error.h"
+
+/* Parses one document, after an optional byte order mark. Refuses, with the line and column, what
+ * cJSON would misread: invalid UTF-8, bad escapes, NUL characters and trailing text. */
+cJSON *json_parse(const char *text, size_t size, Error *err);
+
+/* Parses a file that holds an object. Errors name the file. */
+cJSON *json_read_file(const char *path, Error *err);
+
+/* An object's member by exact name; NULL when it is absent or null, or `object` is NULL. */
+const cJSON *json_get(const cJSON *object, const char *key);
+
+/* "a string", "a list" and so on, for messages. */
+const char *json_type_name(const cJSON *item);
+
+/* Whether the item is a whole number that a double holds exactly. */
+bool json_is_integer(const cJSON *item);
+
+/* These read `item` into *out, and leave *out as it is when `item` is NULL. An error names the
+ * item's key and what was expected. */
+bool json_read_bool(const cJSON *item, bool *out, Error *err);
+bool json_read_number(const cJSON *item, double *out, Error *err);
+bool json_read_integer(const cJSON *item, int64_t least, int64_t most, int64_t *out, Error *err);
+bool json_read_size(const cJSON *item, size_t least, size_t most, size_t *out, Error *err);
+bool json_read_string(const cJSON *item, const char **out, Error *err);

@@ -1,0 +1,28 @@
+/* Allocation that reports failure as an Error. Everything here is released with free(). */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdlib.h>
+
+#include "engine/base/error.h"
+
+/* `count` zeroed elements. A count of zero still gives a pointer. */
+void *mem_alloc(size_t count, size_t size, Error *err);
+
+/* Uninitialised bytes for computing on: aligned to a cache line, and on huge pages when large. */
+void *mem_alloc_aligned(size_t bytes, Error *err);
+
+/* A copy of `size` bytes with a NUL after them. */
+void *mem_copy(const void *data, size_t size, Error *err);
+
+char *mem_printf(Error *err, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+/* Grows the array whose pointer is at `array` to hold `needed` elements. On failure it is kept. */
+bool mem_reserve(void *array, size_t *capacity, size_t needed, size_t size, Error *err);
+
+#define ARRAY_RESERVE(array, capacity, needed, err)                                                \
+    mem_reserve(&(array), &(capacity), (needed), sizeof *(array), (err))
+
+/* Reports that `bytes` could not be had, and gives NULL. */
+void *mem_exhausted(size_t bytes, Error *err);

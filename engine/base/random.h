@@ -1,0 +1,29 @@
+/* A seeded stream of random numbers (SplitMix64). */
+#pragma once
+
+#include <stdint.h>
+
+/* The state starts as the seed. */
+typedef struct {
+    uint64_t state;
+} Random;
+
+static inline uint64_t random_next(Random *random)
+{
+    random->state += UINT64_C(0x9E3779B97F4A7C15);
+    uint64_t mixed = random->state;
+    mixed = (mixed ^ mixed >> 30) * UINT64_C(0xBF58476D1CE4E5B9);
+    mixed = (mixed ^ mixed >> 27) * UINT64_C(0x94D049BB133111EB);
+    return mixed ^ mixed >> 31;
+}
+
+static inline uint64_t random_below(Random *random, uint64_t bound)
+{
+    return random_next(random) % bound;
+}
+
+/* Strictly between 0 and 1. */
+static inline double random_unit(Random *random)
+{
+    return ((double)(random_next(random) >> 12) + 0.5) * 0x1p-52;
+}

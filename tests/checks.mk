@@ -1,0 +1,73 @@
+# Tests, linters, conformance and benchmarks. Included by the Makefile.
+
+# Each tests/**/test_*.c is one cmocka program. ONLY=text runs those whose path holds "text".
+TEST_SOURCES := $(foreach source,$(call find,tests,test_*.c), \
+    $(if $(findstring $(or $(ONLY),tests),$(source)),$(source)))
+TEST_RUNS := $(TEST_SOURCES:%.c=run/%)
+SUPPORT_OBJECTS := $(patsubst %.c,$(BUILD)/objects/%.o,$(wildcard tests/support/*.c))
+
+.PHONY: test run-tests $(TEST_RUNS) lint format conformance bench
+
+test: packages
+	@$(MAKE) --output-sync=target run-tests
+
+run-tests: $(TEST_RUNS)
+
+$(TEST_RUNS): run/%: $(BUILD)/% $(if $(wildcard server/main.c),$(BUILD)/beamd)
+	@BEAMD_TEST_BINARY=$(BUILD)/beamd $< 2>&1
+
+$(BUILD)/tests/%: $(BUILD)/objects/tests/%.o $(BUILD)/libsupport.a $(BUILD)/libbeamd.a
+	@mkdir -p $(@D)
+	@$(LINK) -o $@ $^ $(LIBS) $(shell pkg-config --libs cmocka)
+
+$(BUILD)/libsupport.a: $(SUPPORT_OBJECTS)
+	@rm -f $@
+	@$(AR) qcsTP $@ $^
+
+# Python, for everything but `make test`. PYTHON=... names an environment of your own.
+PYTHON_HOME := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/beamd/python
+PYTHON ?= $(PYTHON_HOME)/bin/python
+RUN_PYTHON = BEAMD_TEST_BINARY=$(BUILD)/beamd $(PYTHON)
+
+.PHONY: python
+python:
+ifeq ($(PYTHON),$(PYTHON_HOME)/bin/python)
+	@cmp -s tests/conformance/environment.yml $(PYTHON_HOME)/environment.yml || { \
+	    echo "Installing the Python references into $(PYTHON_HOME) with micromamba"; \
+	    micromamba create -q -y -p $(PYTHON_HOME) -f tests/conformance/environment.yml && \
+	    cp tests/conformance/environment.yml $(PYTHON_HOME); }
+endif
+
+# Runs each module of $(1) whose path holds ONLY, one at a time, with the arguments $(2).
+define run_modules
+	@config/install-packages $(NEEDS) /usr/share/doc/debian-handbook/html:debian-handbook
+	@$(MAKE) all
+	@set -e; for module in $(subst /,.,$(basename $(foreach path,$(sort $(wildcard $(1))), \
+	    $(if $(findstring $(or $(ONLY),/),$(path)),$(path))))); \
+	    do echo "== $$module"; $(RUN_PYTHON) -m $$module $(2); done
+endef
+
+# SAMPLE=1 runs the part of each check that fits in CI.
+conformance: python
+	$(call run_modules,tests/conformance/check_*.py,$(if $(SAMPLE),--sample))
+
+bench: python
+	$(call run_modules,bench/time_*.py,$(ARGS))
+
+C_FILES := $(call find,api config engine server tests,*.[ch])
+TIDY_RUNS := $(addprefix tidy/,$(filter %.c,$(C_FILES)))
+.PHONY: $(TIDY_RUNS)
+
+$(TIDY_RUNS): tidy/%: | $(SCHEMAS)
+	@clang-tidy --quiet $* -- $(COMPILE_FLAGS) -DISA=portable -DISA_portable -fno-caret-diagnostics
+
+format:
+	clang-format -i $(C_FILES)
+	$(PYTHON) -m ruff format -q .
+
+lint: python $(TIDY_RUNS)
+	@clang-format --dry-run --Werror $(C_FILES)
+	@tests/check-includes
+	$(PYTHON) -m ruff format --check .
+	$(PYTHON) -m ruff check .
+	$(PYTHON) -m mypy $(call find,bench tests/fixtures,*.py)

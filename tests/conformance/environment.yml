@@ -1,0 +1,16 @@
+# The references, peers and linters. The product and `make test` need none of them.
+channels:
+  - conda-forge
+dependencies:
+  - python=3.12
+  - pytorch-cpu=2.10
+  - transformers=5.17
+  - onnx=1.21
+  - onnxruntime
+  - sentencepiece
+  - protobuf
+  - ruff
+  - mypy
+  - pip
+  - pip:
+      - ctranslate2==4.9.5
