@@ -1,0 +1,50 @@
+/* The right-hand side of a matrix multiplication, laid out as the kernel reads it. */
+#pragma once
+
+#include <stddef.h>
+
+#include "engine/base/sizes.h"
+#include "engine/tensor/dtype.h"
+
+/* A [depth, columns] matrix cut into panels of `width` columns. A panel is
+ * [depth / group][width][group]: `group` consecutive values of a column lie together, filling the
+ * 32-bit lane that widens them or, for integers, multiplies them at once. Columns past the last
+ * are zero up to the end of their vector. */
+typedef struct {
+    void *data;
+    DType dtype; /* F32, BF16 or F16 */
+    size_t depth;
+    size_t columns;
+    size_t width;
+    size_t panel_bytes; /* from one panel to the next */
+} Packed;
+
+static inline size_t packed_group(DType dtype)
+{
+    return dtype == DTYPE_BF16 ? 2 : 1;
+}
+
+/* Describes a matrix with no gaps. The caller sets `data`, aligned to a cache line. */
+static inline Packed packed_describe(DType dtype, size_t depth, size_t columns, size_t width)
+{
+    return (Packed){.dtype = dtype,
+                    .depth = depth,
+                    .columns = columns,
+                    .width = width,
+                    .panel_bytes = depth * width * dtype_size(dtype)};
+}
+
+static inline size_t packed_panels(const Packed *matrix)
+{
+    return divide_up(matrix->columns, matrix->width);
+}
+
+static inline size_t packed_bytes(const Packed *matrix)
+{
+    return packed_panels(matrix) * matrix->panel_bytes;
+}
+
+static inline void *packed_panel(const Packed *matrix, size_t panel)
+{
+    return (char *)matrix->data + panel * matrix->panel_bytes;
+}

@@ -1,0 +1,44 @@
+/* Functions of each element alone. */
+#include "engine/kernels/vector/functions.h"
+
+INLINE Vec same(Vec x)
+{
+    return x;
+}
+
+INLINE Vec relu(Vec x)
+{
+    return vec_max(vec_zero(), x);
+}
+
+INLINE Vec silu(Vec x)
+{
+    return x * vec_sigmoid(x);
+}
+
+#define MAP(activation, function)                                                                  \
+    case activation:                                                                               \
+        for (size_t i = 0; i < n; i += VEC_LANES)                                                  \
+            vec_store_n(out + i, function(vec_load_n(x + i, n - i)), n - i);                       \
+        break
+
+void KERNEL(activate)(float *out, const float *x, size_t n, Activation activation)
+{
+    switch (activation) {
+        MAP(ACTIVATION_NONE, same);
+        MAP(ACTIVATION_RELU, relu);
+        MAP(ACTIVATION_GELU, vec_gelu);
+        MAP(ACTIVATION_GELU_TANH, vec_gelu_tanh);
+        MAP(ACTIVATION_SILU, silu);
+        MAP(ACTIVATION_SIGMOID, vec_sigmoid);
+        MAP(ACTIVATION_TANH, vec_tanh);
+        MAP(ACTIVATION_EXP, vec_exp);
+        MAP(ACTIVATION_ERF, vec_erf);
+    }
+}
+
+void KERNEL(multiply)(float *out, const float *a, const float *b, size_t n)
+{
+    for (size_t i = 0; i < n; i += VEC_LANES)
+        vec_store_n(out + i, vec_load_n(a + i, n - i) * vec_load_n(b + i, n - i), n - i);
+}

@@ -1,0 +1,85 @@
+/* Elementary functions on vectors, to within a few units in the last place of 1. NaN gives NaN. */
+#pragma once
+
+#include <math.h>
+
+#include "engine/kernels/vector/vec.h"
+
+/* Coefficients run from the highest power down. */
+INLINE Vec vec_polynomial(Vec x, const float *coefficients, size_t count)
+{
+    Vec sum = vec_splat(coefficients[0]);
+    UNROLLED_FOR (size_t i = 1; i < count; i++)
+        sum = vec_fma(sum, x, vec_splat(coefficients[i]));
+    return sum;
+}
+
+#define EXP_LEAST (-86.5F)
+#define EXP_MOST 88.72283F
+
+/* For x up to EXP_MOST. Gives 0 below EXP_LEAST, since subnormal results are slow to compute on. */
+INLINE Vec vec_exp_bounded(Vec x)
+{
+    /* x = n ln 2 + r. Adding `rounder` leaves n in a float's low bits. The series is that of
+     * 2 exp(r), so that the power 2^(n - 1) is always a normal float. */
+    static const float series[] = {2.0F / 5040, 2.0F / 720, 2.0F / 120, 2.0F / 24,
+                                   2.0F / 6,    1,          2,          2};
+    const Vec rounder = vec_splat(0x1.8p23F + 126);
+    const Vec shifted = vec_fma(x, vec_splat((float)M_LOG2E), rounder);
+    const Vec n = shifted - rounder;
+    Vec r = vec_fma(n, vec_splat(-0x1.63p-1F), x);
+    r = vec_fma(n, vec_splat((float)(0x1.63p-1 - M_LN2)), r);
+    const Vec result = vec_polynomial(r, series, COUNT_OF(series)) * (Vec)((VecBits)shifted << 23);
+    return vec_select(x < EXP_LEAST, vec_zero(), result);
+}
+
+INLINE Vec vec_exp(Vec x)
+{
+    return vec_select(x > EXP_MOST, vec_splat(INFINITY), vec_exp_bounded(x));
+}
+
+INLINE Vec vec_sigmoid(Vec x)
+{
+    const Vec small = vec_exp_bounded(-vec_abs(x));
+    return vec_select(x < 0, small, vec_splat(1)) / (small + 1);
+}
+
+INLINE Vec vec_tanh(Vec x)
+{
+    static const float series[] = {62.0F / 2835, -17.0F / 315, 2.0F / 15, -1.0F / 3, 1};
+    const Vec size = vec_abs(x);
+    const Vec small = vec_exp_bounded(-2 * size);
+    return vec_select(size < 0.25F, x * vec_polynomial(x * x, series, COUNT_OF(series)),
+                      vec_copy_sign((1 - small) / (1 + small), x));
+}
+
+/* For x >= 0. The polynomial is a weighted minimax fit of log(erfc(x)) / x on [0, 4]. */
+INLINE Vec vec_erfc(Vec x)
+{
+    static const float fit[] = {-1.33654567e-05F, 0.000159955162F, -0.000559106178F,
+                                -0.00128063967F,  0.020195879F,    -0.103175782F,
+                                -0.636549473F,    -1.12838316F};
+    const Vec near = vec_exp_bounded(x * vec_polynomial(x, fit, COUNT_OF(fit)));
+    return vec_select(x > 4, vec_zero(), near);
+}
+
+INLINE Vec vec_erf(Vec x)
+{
+    static const float series[] = {1.0F / 216, -1.0F / 42, 1.0F / 10, -1.0F / 3, 1};
+    const Vec size = vec_abs(x);
+    const Vec near_zero = (float)M_2_SQRTPI * x * vec_polynomial(x * x, series, COUNT_OF(series));
+    return vec_select(size < 0.25F, near_zero, vec_copy_sign(1 - vec_erfc(size), x));
+}
+
+INLINE Vec vec_gelu(Vec x)
+{
+    const Vec tail = 0.5F * vec_erfc(vec_abs(x) * (float)M_SQRT1_2);
+    return x * vec_select(x < 0, tail, 1 - tail);
+}
+
+/* (1 + tanh(u)) / 2 is sigmoid(2 u). */
+INLINE Vec vec_gelu_tanh(Vec x)
+{
+    const Vec cubic = x * vec_fma(x * x, vec_splat(0.044715F), vec_splat(1));
+    return x * vec_sigmoid((float)(M_2_SQRTPI * M_SQRT2) * cubic);
+}

@@ -1,0 +1,170 @@
+/* Every output is one chain of multiply-adds in order of depth, whatever tile it falls in. */
+#include "engine/kernels/vector/vec.h"
+
+enum {
+    BLOCK_DEPTH = 512, /* this much of a panel stays in cache while each tile of rows reads it */
+    STREAM_DISTANCE = 4096 /* bytes that a lone tile prefetches ahead of itself */
+};
+
+/* Up to TILE_ROWS rows by one panel, over one block of depth. */
+typedef struct {
+    const Matmul *job;
+    size_t row;
+    size_t column;
+    size_t columns;
+    size_t k;
+    size_t depth;
+    const char *b;
+    const char *ahead; /* prefetches start here, and lie `ahead_gap` bytes apart */
+    size_t ahead_gap;
+} Tile;
+
+typedef Vec Sums[TILE_ROWS][TILE_VECTORS];
+
+INLINE Vec load_weights(const char *b, int vector, int member, DType dtype)
+{
+    if (dtype == DTYPE_F16)
+        return vec_load_f16(b + vector * sizeof(Vec) / 2);
+    const Vec loaded = vec_load(b + vector * sizeof(Vec));
+    if (dtype == DTYPE_F32)
+        return loaded;
+    return (Vec)(member == 0 ? (VecBits)loaded << 16 : (VecBits)loaded & 0xFFFF0000U);
+}
+
+INLINE void accumulate(const Tile *tile, Sums sums, int rows, int vectors, DType dtype)
+{
+    const int group = (int)packed_group(dtype);
+    const int group_bytes = PANEL_WIDTH * (dtype == DTYPE_F16 ? 2 : 4);
+    const size_t stride = tile->job->a_stride;
+    const float *a = tile->job->a + tile->row * stride + tile->k;
+    const float *const a_end = a + tile->depth;
+    const char *b = tile->b;
+    const char *ahead = tile->ahead;
+    const size_t gap = tile->ahead_gap;
+
+    for (; a < a_end; a += group, b += group_bytes) {
+        UNROLLED_FOR (int line = 0; line < group_bytes; line += CACHE_LINE) {
+            __builtin_prefetch(ahead, 0, 2);
+            ahead += gap;
+        }
+        UNROLLED_FOR (int member = 0; member < group; member++) {
+            Vec weights[TILE_VECTORS];
+            /* Makes the compiler load again, where keeping both members would spill sums. */
+            __asm__("" : "+r"(b));
+            UNROLLED_FOR (int v = 0; v < vectors; v++)
+                weights[v] = load_weights(b, v, member, dtype);
+            UNROLLED_FOR (int r = 0; r < rows; r++) {
+                const Vec x = vec_splat(a[r * stride + member]);
+                UNROLLED_FOR (int v = 0; v < vectors; v++)
+                    sums[r][v] = vec_fma(x, weights[v], sums[r][v]);
+            }
+        }
+    }
+}
+
+/* Adds what the job adds to `n` or more finished sums, which belong at out[at]. */
+INLINE Vec finish(const Matmul *job, Vec sum, size_t row, size_t column, size_t n)
+{
+    if (job->bias)
+        sum += vec_load_n(job->bias + column, n);
+    if (job->row_bias)
+        sum += vec_splat(job->row_bias[row]);
+    if (job->residual)
+        sum += vec_load_n(job->residual + row * job->out_stride + column, n);
+    return job->activation == ACTIVATION_RELU ? vec_max(vec_zero(), sum) : sum;
+}
+
+INLINE void compute_tile(const Tile *tile, int rows, int vectors, DType dtype)
+{
+    const size_t stride = tile->job->out_stride;
+    float *out = tile->job->out + tile->row * stride + tile->column;
+    const size_t last_lanes = tile->columns - (size_t)(vectors - 1) * VEC_LANES;
+
+    Sums sums;
+    UNROLLED_FOR (int r = 0; r < rows; r++) {
+        UNROLLED_FOR (int v = 0; v < vectors; v++) {
+            const size_t n = v == vectors - 1 ? last_lanes : VEC_LANES;
+            sums[r][v] = tile->k ? vec_load_n(out + r * stride + v * VEC_LANES, n) : vec_zero();
+        }
+    }
+    accumulate(tile, sums, rows, vectors, dtype);
+
+    const Matmul job = *tile->job; /* a copy, which the stores below cannot change */
+    const bool is_last = tile->k + tile->depth == job.b.depth;
+    UNROLLED_FOR (int r = 0; r < rows; r++) {
+        UNROLLED_FOR (int v = 0; v < vectors; v++) {
+            const size_t n = v == vectors - 1 ? last_lanes : VEC_LANES;
+            const size_t column = tile->column + v * VEC_LANES;
+            const Vec sum =
+                is_last ? finish(&job, sums[r][v], tile->row + r, column, n) : sums[r][v];
+            vec_store_n(out + r * stride + v * VEC_LANES, sum, n);
+        }
+    }
+}
+
+typedef void TileFunction(const Tile *tile);
+
+/* One function for each type, count of rows and count of vectors. */
+#define DEFINE_TILE(type, rows, vectors)                                                           \
+    static void tile_##type##_##rows##_##vectors(const Tile *tile)                                 \
+    {                                                                                              \
+        if (rows <= TILE_ROWS && vectors <= TILE_VECTORS)                                          \
+            compute_tile(tile, rows, vectors, DTYPE_##type);                                       \
+    }
+#define LIST_TILE(type, rows, vectors)                                                             \
+    [DTYPE_##type - DTYPE_F16][rows - 1][vectors - 1] = tile_##type##_##rows##_##vectors,
+#define EACH_WIDTH(X, type, rows)                                                                  \
+    X(type, rows, 1) X(type, rows, 2) X(type, rows, 3) X(type, rows, 4)
+#define EACH_SIZE(X, type)                                                                         \
+    EACH_WIDTH(X, type, 1)                                                                         \
+    EACH_WIDTH(X, type, 2)                                                                         \
+    EACH_WIDTH(X, type, 3) EACH_WIDTH(X, type, 4) EACH_WIDTH(X, type, 5) EACH_WIDTH(X, type, 6)
+#define EACH_TILE(X) EACH_SIZE(X, F16) EACH_SIZE(X, BF16) EACH_SIZE(X, F32)
+
+EACH_TILE(DEFINE_TILE)
+
+static TileFunction *const tile_functions[3][6][4] = {EACH_TILE(LIST_TILE)};
+
+/* Runs every row over one block of a panel. The tiles share out the prefetching of the next block,
+ * so that reading weights from memory overlaps with arithmetic. */
+static void compute_block(Tile *tile, size_t row_bytes)
+{
+    const Matmul *job = tile->job;
+    const size_t count = divide_up(job->rows, TILE_ROWS);
+    const size_t block_bytes = tile->depth * row_bytes;
+    const size_t vectors = divide_up(tile->columns, VEC_LANES);
+    const bool activates =
+        job->activation > ACTIVATION_RELU && tile->k + tile->depth == job->b.depth;
+    tile->ahead = tile->b + (count == 1 ? STREAM_DISTANCE : block_bytes);
+    tile->ahead_gap =
+        divide_up(size_min(CACHE_LINE, row_bytes * packed_group(job->b.dtype)), count);
+
+    tile->row = 0;
+    for (size_t left = count; left > 0; left--) {
+        const size_t rows = divide_up(job->rows - tile->row, left);
+        tile_functions[job->b.dtype - DTYPE_F16][rows - 1][vectors - 1](tile);
+        for (size_t r = 0; r < rows && activates; r++) {
+            float *out = job->out + (tile->row + r) * job->out_stride + tile->column;
+            KERNEL(activate)(out, out, tile->columns, job->activation);
+        }
+        tile->row += rows;
+        tile->ahead += block_bytes / count;
+    }
+}
+
+void KERNEL(matmul)(const Matmul *job, size_t first_panel, size_t end_panel)
+{
+    const Packed *b = &job->b;
+    const size_t row_bytes = PANEL_WIDTH * dtype_size(b->dtype);
+    const size_t block_depth = job->rows <= TILE_ROWS ? b->depth : BLOCK_DEPTH;
+    for (size_t panel = first_panel; panel < end_panel && job->rows > 0; panel++) {
+        Tile tile = {.job = job, .column = panel * PANEL_WIDTH};
+        tile.columns = size_min(PANEL_WIDTH, b->columns - tile.column);
+        do {
+            tile.depth = size_min(block_depth, b->depth - tile.k);
+            tile.b = (const char *)packed_panel(b, panel) + tile.k * row_bytes;
+            compute_block(&tile, row_bytes);
+            tile.k += tile.depth;
+        } while (tile.k < b->depth);
+    }
+}

@@ -1,0 +1,12 @@
+#include "engine/kernels/vector/vec.h"
+
+#define QUOTE_(name) #name
+#define QUOTE(name) QUOTE_(name)
+
+const Kernels KERNEL(kernels) = {
+    .name = QUOTE(ISA),
+    .panel_width = PANEL_WIDTH,
+    .tile_rows = TILE_ROWS,
+#define KERNEL_ROW(result, name, parameters) .name = KERNEL(name),
+#include "engine/kernels/kernels.def"
+};

@@ -1,0 +1,146 @@
+/* The vector type that kernels are written over. Arithmetic and comparisons are the compiler's
+ * vector operators; each instruction set's header adds the few things that those cannot say. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+#include "engine/kernels/kernels.h"
+
+#define PASTE_(a, b) a##_##b
+#define PASTE(a, b) PASTE_(a, b)
+/* KERNEL(softmax) is softmax_avx2, say. */
+#define KERNEL(name) PASTE(name, ISA)
+
+#define KERNEL_ROW(result, name, parameters) result KERNEL(name) parameters;
+#include "engine/kernels/kernels.def"
+#undef KERNEL_ROW
+
+/* For code that is specialised by constant arguments, and for its loops over registers. */
+#define INLINE static inline __attribute__((always_inline))
+#define UNROLLED_FOR(...) _Pragma("GCC unroll 16") for (__VA_ARGS__)
+
+/* Each defines VEC_LANES, TILE_ROWS, TILE_VECTORS and Vec, and vec_splat, vec_fma, vec_max,
+ * vec_load_f16, vec_zip_low, vec_zip_high and vec_any_above. */
+#if defined(ISA_avx512)
+#include "engine/kernels/vector/vec_avx512.h"
+#elif defined(ISA_avx2)
+#include "engine/kernels/vector/vec_avx2.h"
+#elif defined(ISA_neon)
+#include "engine/kernels/vector/vec_neon.h"
+#else
+#include "engine/kernels/vector/vec_portable.h"
+#endif
+
+enum {
+    PANEL_WIDTH = TILE_VECTORS * VEC_LANES
+};
+
+/* What a comparison gives: all ones in the lanes where it holds. */
+typedef int32_t VecInt __attribute__((vector_size(sizeof(Vec))));
+typedef uint32_t VecBits __attribute__((vector_size(sizeof(Vec))));
+
+INLINE Vec vec_zero(void)
+{
+    return (Vec){0};
+}
+
+INLINE Vec vec_load(const void *from)
+{
+    Vec v;
+    memcpy(&v, from, sizeof v);
+    return v;
+}
+
+INLINE void vec_store(void *to, Vec v)
+{
+    memcpy(to, &v, sizeof v);
+}
+
+#ifndef VEC_HAS_MASKS
+INLINE Vec vec_load_masked(const float *from, size_t n, float fill)
+{
+    Vec v = vec_splat(fill);
+    memcpy(&v, from, n * sizeof *from);
+    return v;
+}
+
+INLINE void vec_store_masked(float *to, Vec v, size_t n)
+{
+    memcpy(to, &v, n * sizeof *to);
+}
+#endif
+
+/* Loads at most `n` floats, and `fill` into the other lanes. */
+INLINE Vec vec_load_or(const float *from, size_t n, float fill)
+{
+    return n >= VEC_LANES ? vec_load(from) : vec_load_masked(from, n, fill);
+}
+
+INLINE Vec vec_load_n(const float *from, size_t n)
+{
+    return vec_load_or(from, n, 0);
+}
+
+/* Stores at most `n` floats. */
+INLINE void vec_store_n(float *to, Vec v, size_t n)
+{
+    if (n >= VEC_LANES)
+        vec_store(to, v);
+    else
+        vec_store_masked(to, v, n);
+}
+
+INLINE Vec vec_select(VecInt condition, Vec yes, Vec no)
+{
+    return (Vec)((condition & (VecInt)yes) | (~condition & (VecInt)no));
+}
+
+INLINE Vec vec_abs(Vec v)
+{
+    return (Vec)((VecInt)v & INT32_MAX);
+}
+
+INLINE Vec vec_copy_sign(Vec magnitude, Vec sign)
+{
+    return (Vec)((VecInt)magnitude | ((VecInt)sign & INT32_MIN));
+}
+
+INLINE float vec_sum(Vec v)
+{
+    UNROLLED_FOR (int lanes = VEC_LANES; lanes > 1; lanes /= 2)
+        v = vec_zip_low(v, v) + vec_zip_high(v, v);
+    return v[0];
+}
+
+INLINE float vec_largest(Vec v)
+{
+    UNROLLED_FOR (int lanes = VEC_LANES; lanes > 1; lanes /= 2)
+        v = vec_max(vec_zip_low(v, v), vec_zip_high(v, v));
+    return v[0];
+}
+
+/* Lane i of the result is the sum of v[i]. Overwrites `v`. */
+INLINE Vec vec_sum_each(Vec v[VEC_LANES])
+{
+    UNROLLED_FOR (int half = VEC_LANES / 2; half > 0; half /= 2) {
+        UNROLLED_FOR (int i = 0; i < half; i++)
+            v[i] = vec_zip_low(v[i], v[i + half]) + vec_zip_high(v[i], v[i + half]);
+    }
+    return v[0];
+}
+
+INLINE void vec_transpose(Vec v[VEC_LANES])
+{
+    UNROLLED_FOR (int lanes = VEC_LANES; lanes > 1; lanes /= 2) {
+        Vec zipped[VEC_LANES];
+        UNROLLED_FOR (int i = 0; i < VEC_LANES / 2; i++) {
+            zipped[2 * i] = vec_zip_low(v[i], v[i + VEC_LANES / 2]);
+            zipped[2 * i + 1] = vec_zip_high(v[i], v[i + VEC_LANES / 2]);
+        }
+        UNROLLED_FOR (int i = 0; i < VEC_LANES; i++)
+            v[i] = zipped[i];
+    }
+}

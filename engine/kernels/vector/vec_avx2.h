@@ -1,0 +1,62 @@
+#pragma once
+
+#include <immintrin.h>
+
+#define VEC_LANES 8
+#define TILE_ROWS 6
+#define TILE_VECTORS 2
+#define VEC_HAS_MASKS
+
+typedef float Vec __attribute__((vector_size(sizeof(__m256))));
+
+INLINE Vec vec_splat(float value)
+{
+    return _mm256_set1_ps(value);
+}
+
+INLINE Vec vec_fma(Vec a, Vec b, Vec sum)
+{
+    return _mm256_fmadd_ps(a, b, sum);
+}
+
+/* Gives `b` where it is NaN. */
+INLINE Vec vec_max(Vec a, Vec b)
+{
+    return _mm256_max_ps(a, b);
+}
+
+INLINE Vec vec_load_f16(const void *from)
+{
+    return _mm256_cvtph_ps(_mm_loadu_si128(from));
+}
+
+INLINE Vec vec_zip_low(Vec a, Vec b)
+{
+    return __builtin_shufflevector(a, b, 0, 8, 1, 9, 2, 10, 3, 11);
+}
+
+INLINE Vec vec_zip_high(Vec a, Vec b)
+{
+    return __builtin_shufflevector(a, b, 4, 12, 5, 13, 6, 14, 7, 15);
+}
+
+INLINE bool vec_any_above(Vec a, Vec b)
+{
+    return _mm256_movemask_ps(_mm256_cmp_ps(a, b, _CMP_GT_OQ)) != 0;
+}
+
+INLINE __m256i first_lanes(size_t n)
+{
+    return _mm256_cmpgt_epi32(_mm256_set1_epi32((int)n), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7));
+}
+
+INLINE Vec vec_load_masked(const float *from, size_t n, float fill)
+{
+    const __m256i mask = first_lanes(n);
+    return _mm256_blendv_ps(vec_splat(fill), _mm256_maskload_ps(from, mask), (Vec)mask);
+}
+
+INLINE void vec_store_masked(float *to, Vec v, size_t n)
+{
+    _mm256_maskstore_ps(to, first_lanes(n), v);
+}

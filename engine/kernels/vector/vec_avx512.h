@@ -1,0 +1,57 @@
+#pragma once
+
+#include <immintrin.h>
+
+#define VEC_LANES 16
+#define TILE_ROWS 6
+#define TILE_VECTORS 4
+#define VEC_HAS_MASKS
+
+typedef float Vec __attribute__((vector_size(sizeof(__m512))));
+
+INLINE Vec vec_splat(float value)
+{
+    return _mm512_set1_ps(value);
+}
+
+INLINE Vec vec_fma(Vec a, Vec b, Vec sum)
+{
+    return _mm512_fmadd_ps(a, b, sum);
+}
+
+/* Gives `b` where it is NaN. */
+INLINE Vec vec_max(Vec a, Vec b)
+{
+    return _mm512_max_ps(a, b);
+}
+
+INLINE Vec vec_load_f16(const void *from)
+{
+    return _mm512_cvtph_ps(_mm256_loadu_si256(from));
+}
+
+INLINE Vec vec_zip_low(Vec a, Vec b)
+{
+    return __builtin_shufflevector(a, b, 0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23);
+}
+
+INLINE Vec vec_zip_high(Vec a, Vec b)
+{
+    return __builtin_shufflevector(a, b, 8, 24, 9, 25, 10, 26, 11, 27, 12, 28, 13, 29, 14, 30, 15,
+                                   31);
+}
+
+INLINE bool vec_any_above(Vec a, Vec b)
+{
+    return _mm512_cmp_ps_mask(a, b, _CMP_GT_OQ) != 0;
+}
+
+INLINE Vec vec_load_masked(const float *from, size_t n, float fill)
+{
+    return _mm512_mask_loadu_ps(vec_splat(fill), (__mmask16)((1U << n) - 1), from);
+}
+
+INLINE void vec_store_masked(float *to, Vec v, size_t n)
+{
+    _mm512_mask_storeu_ps(to, (__mmask16)((1U << n) - 1), v);
+}

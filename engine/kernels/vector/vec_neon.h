@@ -1,0 +1,45 @@
+#pragma once
+
+#include <arm_neon.h>
+
+#define VEC_LANES 4
+#define TILE_ROWS 5
+#define TILE_VECTORS 4
+
+typedef float32x4_t Vec;
+
+INLINE Vec vec_splat(float value)
+{
+    return vdupq_n_f32(value);
+}
+
+INLINE Vec vec_fma(Vec a, Vec b, Vec sum)
+{
+    return vfmaq_f32(sum, a, b);
+}
+
+/* Gives `b` where it is NaN. */
+INLINE Vec vec_max(Vec a, Vec b)
+{
+    return vmaxq_f32(a, b);
+}
+
+INLINE Vec vec_load_f16(const void *from)
+{
+    return vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(from)));
+}
+
+INLINE Vec vec_zip_low(Vec a, Vec b)
+{
+    return vzip1q_f32(a, b);
+}
+
+INLINE Vec vec_zip_high(Vec a, Vec b)
+{
+    return vzip2q_f32(a, b);
+}
+
+INLINE bool vec_any_above(Vec a, Vec b)
+{
+    return vmaxvq_u32(vcgtq_f32(a, b)) != 0;
+}

@@ -1,0 +1,49 @@
+#pragma once
+
+#include "engine/tensor/half.h"
+
+#define VEC_LANES 4
+#define TILE_ROWS 4
+#define TILE_VECTORS 2
+
+typedef float Vec __attribute__((vector_size(VEC_LANES * sizeof(float))));
+
+INLINE Vec vec_splat(float value)
+{
+    return (Vec){value, value, value, value};
+}
+
+INLINE Vec vec_fma(Vec a, Vec b, Vec sum)
+{
+    return a * b + sum;
+}
+
+/* Gives `b` where it is NaN. */
+INLINE Vec vec_max(Vec a, Vec b)
+{
+    UNROLLED_FOR (int i = 0; i < VEC_LANES; i++)
+        b[i] = a[i] > b[i] ? a[i] : b[i];
+    return b;
+}
+
+INLINE Vec vec_load_f16(const void *from)
+{
+    const uint16_t *half = from;
+    return (Vec){f16_to_float(half[0]), f16_to_float(half[1]), f16_to_float(half[2]),
+                 f16_to_float(half[3])};
+}
+
+INLINE Vec vec_zip_low(Vec a, Vec b)
+{
+    return (Vec){a[0], b[0], a[1], b[1]};
+}
+
+INLINE Vec vec_zip_high(Vec a, Vec b)
+{
+    return (Vec){a[2], b[2], a[3], b[3]};
+}
+
+INLINE bool vec_any_above(Vec a, Vec b)
+{
+    return a[0] > b[0] || a[1] > b[1] || a[2] > b[2] || a[3] > b[3];
+}
