@@ -1,0 +1,110 @@
+#include "engine/formats/weight_file.h"
+
+#include <string.h>
+
+#include "engine/base/json.h"
+#include "engine/base/memory.h"
+#include "engine/base/sizes.h"
+#include "engine/formats/safetensors.h"
+
+typedef struct {
+    const char *file;
+    const char *shard_index;
+    bool (*read)(const MappedFile *file, WeightFiles *weights, Error *err);
+} WeightFormat;
+
+/* In order of preference. */
+static const WeightFormat formats[] = {
+    {"model.safetensors", "model.safetensors.index.json", safetensors_read},
+};
+
+static bool read_file(WeightFiles *weights, const WeightFormat *format, const char *folder,
+                      const char *name, Error *err)
+{
+    if (!ARRAY_RESERVE(weights->files, weights->file_capacity, weights->file_count + 1, err))
+        return false;
+    MappedFile *file = &weights->files[weights->file_count];
+    if (!file_map(path_join(folder, name).text, file, err))
+        return false;
+    weights->file_count++;
+    return format->read(file, weights, err) || error_prefix(err, "%s", name);
+}
+
+static bool read_listed(WeightFiles *weights, const WeightFormat *format, const char *folder,
+                        const cJSON *map, Error *err)
+{
+    if (!cJSON_IsObject(map))
+        return error_set(err, ERR_BAD_MODEL, "%s has no 'weight_map'", format->shard_index);
+    const cJSON *entry;
+    cJSON_ArrayForEach (entry, map) {
+        const char *shard = cJSON_GetStringValue(entry);
+        if (!shard || strchr(shard, '/'))
+            return error_set(err, ERR_BAD_MODEL, "%s must give a plain file name for '%s'",
+                             format->shard_index, entry->string);
+        if (weight_files_find(weights, entry->string))
+            continue;
+        if (!read_file(weights, format, folder, shard, err))
+            return false;
+        if (!weight_files_find(weights, entry->string))
+            return error_set(err, ERR_BAD_MODEL, "%s lacks '%s', which %s places there", shard,
+                             entry->string, format->shard_index);
+    }
+    return true;
+}
+
+static bool read_folder(WeightFiles *weights, const char *folder, Error *err)
+{
+    for (const WeightFormat *format = formats; format < formats + COUNT_OF(formats); format++) {
+        if (path_is_file(path_join(folder, format->file).text))
+            return read_file(weights, format, folder, format->file, err);
+        const Path index_path = path_join(folder, format->shard_index);
+        if (!path_is_file(index_path.text))
+            continue;
+        cJSON *index = json_read_file(index_path.text, err);
+        const bool ok =
+            index && read_listed(weights, format, folder, json_get(index, "weight_map"), err);
+        cJSON_Delete(index);
+        return ok;
+    }
+    return error_set(err, ERR_BAD_MODEL, "the folder has no weights, such as %s", formats[0].file);
+}
+
+bool weight_files_open(const char *folder, WeightFiles *out, Error *err)
+{
+    *out = (WeightFiles){0};
+    if (read_folder(out, folder, err))
+        return true;
+    weight_files_close(out);
+    return false;
+}
+
+void weight_files_close(WeightFiles *weights)
+{
+    for (size_t i = 0; i < weights->file_count; i++)
+        file_unmap(&weights->files[i]);
+    free(weights->files);
+    free(weights->tensors);
+    string_map_free(&weights->index);
+    arena_free(&weights->names);
+    *weights = (WeightFiles){0};
+}
+
+const StoredTensor *weight_files_find(const WeightFiles *weights, const char *name)
+{
+    const int32_t index = string_map_get(&weights->index, name, strlen(name));
+    return index < 0 ? NULL : &weights->tensors[index];
+}
+
+bool weight_files_add(WeightFiles *weights, const char *name, const StoredTensor *tensor,
+                      Error *err)
+{
+    const size_t size = strlen(name);
+    const char *key = arena_copy(&weights->names, name, size, err);
+    if (!key ||
+        !ARRAY_RESERVE(weights->tensors, weights->tensor_capacity, weights->tensor_count + 1,
+                       err) ||
+        !string_map_put(&weights->index, key, size, (int32_t)weights->tensor_count, err))
+        return false;
+    weights->tensors[weights->tensor_count++] = *tensor;
+    return true;
+}

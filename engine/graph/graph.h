@@ -1,0 +1,56 @@
+/* A network as values and the nodes that compute them, in running order. Checkpoint builders and
+ * the ONNX importer both make one. It is read-only once planned. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "engine/base/arena.h"
+#include "engine/ops/op.h"
+
+typedef struct {
+    const char *name;
+    Tensor tensor;   /* a constant, when it has data; else the type and shape as far as declared */
+    bool owns_data;  /* released with free() */
+    size_t last_use; /* set by graph_plan: the node after which its buffer can be reused */
+} Value;
+
+typedef struct {
+    ValueId *ids;
+    size_t count;
+    size_t capacity;
+} ValueList;
+
+struct Graph {
+    Arena arena; /* names, node arrays, params and packed weights */
+    Value *values;
+    size_t value_count;
+    size_t value_capacity;
+    Node *nodes;
+    size_t node_count;
+    size_t node_capacity;
+    ValueList inputs;
+    ValueList outputs;
+    size_t widest_node; /* set by graph_plan: the most inputs or outputs that a node has */
+};
+
+Graph *graph_create(Error *err);
+
+/* Accepts NULL. */
+void graph_free(Graph *graph);
+
+/* Adds a value of unknown type and shape, copying its name. Gives NO_VALUE on failure. */
+ValueId graph_add_value(Graph *graph, const char *name, Error *err);
+
+/* Appends a node, copying its name and its lists of inputs and outputs, after checking their
+ * lengths against its operator. Attributes and params must last as long as the graph. */
+bool graph_add_node(Graph *graph, const Node *node, Error *err);
+
+bool value_list_add(ValueList *list, ValueId id, Error *err);
+
+/* What the graph declares of a value, such as graph->inputs.ids[i]. */
+TensorSpec graph_spec(const Graph *graph, ValueId id);
+
+/* The memory plan: finds each value's last use. It holds for any shapes, as buffers come from a
+ * pool by capacity. Call it once the nodes are final. */
+void graph_plan(Graph *graph);

@@ -1,0 +1,33 @@
+/* Attention for one head: the one routine under every attention operator. */
+#pragma once
+
+#include "engine/kernels/kernels.h"
+
+/* Each query row attends to the shared keys and then to those on its own path. Either may be
+ * empty. Strides count floats. */
+typedef struct {
+    const float *queries; /* [rows, keys.depth] */
+    size_t query_stride;
+    size_t rows;
+    float *out; /* [rows, values.columns] */
+    size_t out_stride;
+
+    Packed keys;   /* [head size, shared keys]; only its depth matters when there are none */
+    Packed values; /* [shared keys, value size]; likewise its columns */
+
+    /* Row r's path is paths[r * path_stride ...]. Each entry, plus `path_offset`, points to a key
+     * that its value follows. */
+    float *const *paths;
+    size_t path_stride;
+    size_t path_length;
+    size_t path_offset;
+
+    float scale;
+    const float *bias; /* NULL, or added to row r's scaled scores from bias[r * bias_stride] */
+    ptrdiff_t bias_stride;
+    bool causal; /* row r sees only the first `visible + r` shared keys, and has no path */
+    size_t visible;
+} Attend;
+
+size_t attend_scratch_bytes(size_t key_count);
+void attend(const Kernels *kernels, const Attend *job, float *scratch);

@@ -1,0 +1,97 @@
+#include "engine/ops/linear.h"
+
+enum {
+    ROW_BLOCK_BYTES = 512 * 1024, /* of the left side, which stays in cache while panels pass */
+    LEAST_BLOCK_TILES = 12,       /* enough arithmetic to hide reading a panel from memory */
+};
+
+static size_t rows_per_block(const Kernels *kernels, const Matmul *job)
+{
+    const size_t fitting = ROW_BLOCK_BYTES / (sizeof(float) * size_max(job->b.depth, 1));
+    const size_t most = size_max(fitting, LEAST_BLOCK_TILES * kernels->tile_rows);
+    const size_t rows = size_max(job->rows, 1);
+    return round_up(divide_up(rows, divide_up(rows, most)), kernels->tile_rows);
+}
+
+OpPhase matmul_phase(const Kernels *kernels, const Matmul *job)
+{
+    const size_t rows = rows_per_block(kernels, job);
+    /* A vector multiply-add counts as one operation. */
+    return (OpPhase){.items = divide_up(job->rows, rows) * packed_panels(&job->b),
+                     .cost = rows * (job->b.depth + 1) * 2};
+}
+
+void matmul_items(const Kernels *kernels, const Matmul *job, size_t begin, size_t end)
+{
+    const size_t rows = rows_per_block(kernels, job);
+    const size_t panels = packed_panels(&job->b);
+    while (begin < end) {
+        const size_t row = begin / panels * rows;
+        const size_t first_panel = begin % panels;
+        const size_t count = size_min(panels - first_panel, end - begin);
+
+        Matmul block = *job;
+        block.rows = size_min(rows, job->rows - row);
+        block.a += row * job->a_stride;
+        block.out += row * job->out_stride;
+        if (job->row_bias)
+            block.row_bias += row;
+        if (job->residual)
+            block.residual += row * job->out_stride;
+        kernels->matmul(&block, first_panel, first_panel + count);
+        begin += count;
+    }
+}
+
+static Matmul describe(const OpPlan *plan)
+{
+    const LinearParams *params = plan->node->params;
+    const Tensor *x = plan->in[0];
+    const Tensor *residual = op_input(plan, 1);
+    return (Matmul){.a = x->data,
+                    .a_stride = params->weights.depth,
+                    .rows = shape_span(&x->shape, 0, x->shape.rank - 1),
+                    .b = params->weights,
+                    .out = plan->out[0]->data,
+                    .out_stride = params->weights.columns,
+                    .bias = params->bias,
+                    .residual = residual ? residual->data : NULL,
+                    .activation = params->activation};
+}
+
+static bool linear_configure(OpPlan *plan, Error *err)
+{
+    const LinearParams *params = plan->node->params;
+    const Tensor *x = plan->in[0];
+    const Tensor *residual = op_input(plan, 1);
+    if (!op_require_dtype(x, "the input", DTYPE_F32, err))
+        return false;
+    const int last = x->shape.rank - 1;
+    if (last < 0 || (size_t)x->shape.dims[last] != params->weights.depth)
+        return error_set(err, ERR_INVALID, "the input is %s, but its last dimension must be %zu",
+                         shape_text(&x->shape).text, params->weights.depth);
+
+    Shape shape = x->shape;
+    shape.dims[last] = (int64_t)params->weights.columns;
+    if (residual && (residual->dtype != DTYPE_F32 || !shape_equal(&residual->shape, &shape)))
+        return error_set(err, ERR_INVALID, "the residual must be FP32 %s", shape_text(&shape).text);
+    tensor_describe(plan->out[0], DTYPE_F32, &shape);
+    const Matmul job = describe(plan);
+    plan->phases[0] = matmul_phase(plan->kernels, &job);
+    return true;
+}
+
+static bool linear_run(const OpPlan *plan, const OpWork *work, Error *err)
+{
+    (void)err;
+    const Matmul job = describe(plan);
+    matmul_items(plan->kernels, &job, work->begin, work->end);
+    return true;
+}
+
+const OpDef op_linear = {.name = "Linear",
+                         .min_inputs = 1,
+                         .max_inputs = 2,
+                         .max_outputs = 1,
+                         .configure = linear_configure,
+                         .run = linear_run};

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "engine/ops/op.h"
+
+typedef struct {
+    Packed weights;
+    const float *bias; /* may be NULL */
+    Activation activation;
+} LinearParams;
+
+/* (x [..., depth], optional residual [..., columns]) -> activation(x * weights + bias + residual)
+ */
+extern const OpDef op_linear;
+
+/* A multiplication as work for threads: blocks of rows by panels. */
+OpPhase matmul_phase(const Kernels *kernels, const Matmul *job);
+void matmul_items(const Kernels *kernels, const Matmul *job, size_t begin, size_t end);

@@ -1,0 +1,128 @@
+/* What an operator is. `configure` checks types and shapes, describes the outputs and says how much
+ * work there is; `run` computes part of it. Nodes are read-only after loading, so lanes share them.
+ */
+#pragma once
+
+#include <stdalign.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "engine/base/error.h"
+#include "engine/kernels/kernels.h"
+#include "engine/kernels/weights.h"
+#include "engine/tensor/tensor.h"
+
+typedef int32_t ValueId;
+
+enum {
+    NO_VALUE = -1, /* an omitted input or output */
+    MANY = INT32_MAX,
+    MAX_PHASES = 4,
+};
+
+typedef struct Graph Graph;
+typedef struct OpDef OpDef;
+typedef struct RaggedBatch RaggedBatch;
+
+/* Integers are I64, floats F32 and strings BYTES with a NUL after each; lists have rank 1. */
+typedef struct {
+    const char *name;
+    Tensor value;
+    Graph *graph; /* in place of a value */
+} Attribute;
+
+typedef struct {
+    const OpDef *op;
+    const char *name;
+    int opset; /* of the ONNX model that it came from */
+    ValueId *inputs;
+    size_t input_count;
+    ValueId *outputs;
+    size_t output_count;
+    Attribute *attributes;
+    size_t attribute_count;
+    const void *params; /* the operator's own, set by its `prepare` or by whoever built the node */
+} Node;
+
+/* Items that can be computed in any order, on any threads. `cost` is a rough count of one item's
+ * scalar operations; it decides whether and how finely they are split between threads. */
+typedef struct {
+    size_t items;
+    size_t cost;
+} OpPhase;
+
+/* One run of one node. */
+typedef struct {
+    const Node *node;
+    const Kernels *kernels;
+    size_t threads;
+    const RaggedBatch *batch; /* NULL in a tensor model */
+    const Tensor *const *in;  /* with their data, even in `configure`; NULL where omitted */
+    Tensor *const *out;       /* NULL where omitted */
+
+    /* Set by `configure`; zero before it. */
+    OpPhase phases[MAX_PHASES]; /* each ends before the next begins */
+    bool is_view;               /* out[0] is in[0]'s data under another shape */
+    bool in_place;              /* out[0] may overwrite in[0], which has the same size in bytes */
+    size_t thread_bytes;        /* of scratch memory for each thread */
+    size_t shared_bytes;        /* of scratch memory for all of them */
+
+    void *shared;
+    /* For `configure` to pass on to `run`: see OP_STATE. Not zeroed. */
+    alignas(max_align_t) unsigned char state[1024];
+} OpPlan;
+
+/* The plan's state as a `Type *`, checked to fit. */
+#define OP_STATE(Type, plan)                                                                       \
+    ((void)sizeof(char[sizeof(Type) <= sizeof((plan)->state) ? 1 : -1]), (Type *)(plan)->state)
+
+/* The part of a phase that one call to `run` computes. Scratch memory is aligned to a cache line.
+ */
+typedef struct {
+    size_t phase;
+    size_t begin;
+    size_t end;
+    void *scratch;
+} OpWork;
+
+/* The executor names the node in errors, so these need not. */
+struct OpDef {
+    const char *name;
+    size_t min_inputs; /* these are never omitted */
+    size_t max_inputs;
+    size_t max_outputs;
+    const void *variant; /* tells apart operators that share functions */
+
+    /* Optional, once at load: refuses what is unsupported, and may set node->params in the packer's
+     * arena. constants[i] is NULL unless input i is constant. Setting node->inputs[i] to NO_VALUE
+     * lets go of a constant that has been packed. */
+    bool (*prepare)(Node *node, const Tensor *const *constants, const Packer *packer, Error *err);
+    bool (*configure)(OpPlan *plan, Error *err);
+    /* Does not allocate, and fails only on bad data. */
+    bool (*run)(const OpPlan *plan, const OpWork *work, Error *err);
+};
+
+/* An optional input or output, or NULL. */
+static inline const Tensor *op_input(const OpPlan *plan, size_t index)
+{
+    return index < plan->node->input_count ? plan->in[index] : NULL;
+}
+
+static inline Tensor *op_output(const OpPlan *plan, size_t index)
+{
+    return index < plan->node->output_count ? plan->out[index] : NULL;
+}
+
+/* Each gives `fallback`, or NULL, for an attribute that is absent or of another type. */
+const Attribute *node_attribute(const Node *node, const char *name);
+int64_t node_int(const Node *node, const char *name, int64_t fallback);
+float node_float(const Node *node, const char *name, float fallback);
+const char *node_text(const Node *node, const char *name, const char *fallback);
+const int64_t *node_ints(const Node *node, const char *name, size_t *count);
+
+/* Fails unless the tensor, which the message calls `role`, has this type. */
+bool op_require_dtype(const Tensor *tensor, const char *role, DType dtype, Error *err);
+
+/* Turns an axis in [-rank, rank) into one in [0, rank). */
+bool op_resolve_axis(int64_t axis, int rank, int *out, Error *err);

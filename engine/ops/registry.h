@@ -1,0 +1,10 @@
+/* The ONNX operators, by name. */
+#pragma once
+
+#include "engine/ops/op.h"
+
+/* NULL for an operator that beamd lacks. */
+const OpDef *op_find(const char *name);
+
+/* Each operator in turn; NULL past the last. */
+const OpDef *op_at(size_t index);

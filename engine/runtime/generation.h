@@ -1,0 +1,87 @@
+/* Jobs that generate text: inputs and parameters in, events and sequences out. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "engine/base/buffer.h"
+#include "engine/base/json.h"
+#include "engine/models/model.h"
+#include "engine/runtime/job.h"
+#include "engine/text/tokens.h"
+
+/* UTF-8 text or, when `text` is NULL, ids that are used as they are. */
+typedef struct {
+    const char *text;
+    size_t text_size;
+    const int64_t *ids;
+    size_t id_count;
+} GenerationInput;
+
+typedef struct {
+    const GenerationInput *inputs;
+    size_t input_count;
+    /* Objects of parameters, each NULL or overriding the one before, over the checkpoint's own. */
+    const cJSON *defaults;
+    const cJSON *parameters;
+    bool stream; /* produce events */
+} GenerationRequest;
+
+typedef enum {
+    FINISH_NOT_YET,
+    FINISH_EOS,
+    FINISH_LENGTH,
+} FinishReason;
+
+typedef struct {
+    TokenList tokens;
+    Buffer text; /* empty when the model has no tokenizer */
+    float score;
+    FinishReason finish_reason;
+} Sequence;
+
+typedef struct {
+    Sequence *sequences; /* best first; never empty */
+    size_t sequence_count;
+    size_t input_tokens;
+    size_t output_tokens; /* of all the sequences */
+    bool truncated;
+} GenerationResult;
+
+/* What has just become final in one input's best sequence. An input's events join to exactly that
+ * sequence's tokens and text. */
+typedef struct GenerationEvent {
+    struct GenerationEvent *next;
+    size_t input;
+    TokenList tokens;
+    Buffer text;
+    Sequence *beams; /* under "draft": the live hypotheses after this step */
+    size_t beam_count;
+} GenerationEvent;
+
+/* Checks and tokenizes a request, in time linear in its size. The job borrows nothing from it. */
+Job *generation_create(Model *model, const GenerationRequest *request, Error *err);
+
+/* Checks an object of default parameters against a model. */
+bool generation_check_defaults(const Model *model, const cJSON *defaults, Error *err);
+
+/* The events since the last call, oldest first, or NULL. All are there once the job is done. */
+GenerationEvent *generation_take_events(Job *job);
+
+/* Frees a list of events. */
+void generation_events_free(GenerationEvent *events);
+
+/* One input's result, for a job that succeeded. It lives as long as the job. */
+const GenerationResult *generation_result(const Job *job, size_t input);
+
+/* What a generating model's metadata says. */
+typedef struct {
+    const char *family;
+    bool has_tokenizer;
+    size_t vocabulary_size;
+    size_t max_input_tokens;
+    const char *example_input; /* text that suits the model */
+} GenerationInfo;
+
+GenerationInfo generation_info(const Model *model);

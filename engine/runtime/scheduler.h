@@ -1,0 +1,37 @@
+/* The bounded queue and the lanes of threads that serve all models. Thread-safe. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "engine/base/error.h"
+#include "engine/kernels/kernels.h"
+#include "engine/runtime/job.h"
+
+typedef struct Scheduler Scheduler;
+
+typedef struct {
+    const Kernels *kernels; /* those that the models were loaded with */
+    size_t threads;
+    size_t lane_threads;   /* the most in one lane */
+    size_t max_queue;      /* jobs that may wait */
+    size_t max_batch_rows; /* hypotheses that one lane decodes at once, for one model */
+    size_t memory_budget;  /* bytes that running jobs may reserve, weights aside */
+} SchedulerOptions;
+
+typedef struct {
+    size_t running;
+    size_t queued;
+} SchedulerLoad;
+
+Scheduler *scheduler_start(const SchedulerOptions *options, Error *err);
+
+/* Fails every unfinished job with ERR_UNAVAILABLE and joins the threads. Accepts NULL. */
+void scheduler_stop(Scheduler *scheduler);
+
+/* Queues a job. Fails with ERR_BUSY when the queue is full, and with ERR_INVALID when the job could
+ * never fit the budget. Either way the caller still releases the job. `notify` may be NULL. */
+bool scheduler_submit(Scheduler *scheduler, Job *job, JobNotify *notify, void *context, Error *err);
+
+/* Counts jobs. */
+SchedulerLoad scheduler_load(Scheduler *scheduler);

@@ -1,0 +1,54 @@
+/* A checkpoint's tokenizer, with the ids and text of transformers' AutoTokenizer. It is read-only
+ * once open, so threads share it. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "engine/base/buffer.h"
+#include "engine/base/error.h"
+#include "engine/text/tokens.h"
+
+typedef struct Tokenizer Tokenizer;
+
+/* Opens the tokenizer of a checkpoint folder, whose config.json has this `model_type`. When the
+ * folder has no tokenizer files, it succeeds and *out is NULL. */
+bool tokenizer_open(const char *folder, const char *model_type, Tokenizer **out, Error *err);
+void tokenizer_close(Tokenizer *tokenizer);
+
+/* The configuration's model_max_length, or 0 when it sets none. */
+size_t tokenizer_max_length(const Tokenizer *tokenizer);
+
+typedef struct {
+    bool bare;         /* leave out the special tokens that frame an input */
+    Token source_lang; /* from tokenizer_language; unused by tokenizers without languages */
+    size_t max_tokens; /* cut the text's end to fit this, framing included; 0 for no limit */
+} EncodeOptions;
+
+/* Appends the ids of UTF-8 text to `out`. *uncut_count is how many there are before any cut. */
+bool tokenizer_encode(const Tokenizer *tokenizer, const char *text, size_t size,
+                      const EncodeOptions *options, TokenList *out, size_t *uncut_count,
+                      Error *err);
+
+/* Whether inputs carry a language token, as mBART's, M2M100's and NLLB's do. */
+bool tokenizer_has_languages(const Tokenizer *tokenizer);
+
+/* The token of a language code. For a wrong or NULL code, the error names `parameter` and lists the
+ * choices. */
+bool tokenizer_language(const Tokenizer *tokenizer, const char *parameter, const char *code,
+                        Token *out, Error *err);
+
+/* Appends the text of ids, without special tokens or ids that the vocabulary lacks. */
+bool tokenizer_decode(const Tokenizer *tokenizer, const Token *ids, size_t count, Buffer *out,
+                      Error *err);
+
+/* Decodes a sequence as it grows. The pieces are whole UTF-8, and join to tokenizer_decode's text.
+ */
+typedef struct TextStream TextStream;
+
+TextStream *text_stream_open(const Tokenizer *tokenizer, Error *err);
+void text_stream_close(TextStream *stream);
+
+/* Adds ids, and appends the text that no later id can change: with `last`, all the rest. */
+bool text_stream_push(TextStream *stream, const Token *ids, size_t count, bool last, Buffer *out,
+                      Error *err);
