@@ -1,0 +1,35 @@
+#include "engine/ops/norm.h"
+
+static bool norm_configure(OpPlan *plan, Error *err)
+{
+    const Norm *norm = plan->node->params;
+    const Tensor *x = plan->in[0];
+    if (!op_require_dtype(x, "the input", DTYPE_F32, err))
+        return false;
+    const int last = x->shape.rank - 1;
+    if (last < 0 || (size_t)x->shape.dims[last] != norm->size)
+        return error_set(err, ERR_INVALID, "the input is %s, but its last dimension must be %zu",
+                         shape_text(&x->shape).text, norm->size);
+    tensor_describe(plan->out[0], DTYPE_F32, &x->shape);
+    plan->in_place = true;
+    plan->phases[0] = (OpPhase){.items = shape_span(&x->shape, 0, last), .cost = norm->size};
+    return true;
+}
+
+static bool norm_run(const OpPlan *plan, const OpWork *work, Error *err)
+{
+    (void)err;
+    const Norm *norm = plan->node->params;
+    const float *x = plan->in[0]->data;
+    float *out = plan->out[0]->data;
+    for (size_t row = work->begin; row < work->end; row++)
+        plan->kernels->normalize(out + row * norm->size, x + row * norm->size, norm);
+    return true;
+}
+
+const OpDef op_norm = {.name = "Norm",
+                       .min_inputs = 1,
+                       .max_inputs = 1,
+                       .max_outputs = 1,
+                       .configure = norm_configure,
+                       .run = norm_run};
