@@ -1,0 +1,319 @@
+#include "engine/graph/passes/rewrite.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "engine/base/memory.h"
+#include "engine/ops/registry.h"
+
+#define NO_NODE SIZE_MAX
+
+struct ValueUse {
+    size_t producer; /* among the nodes that the sweep has passed */
+    size_t readers;  /* never too few: a node that is left unread counts until the sweep ends */
+    ValueId stand_in;
+    bool is_output;
+};
+
+static void add_readers(Rewriter *rw, const ValueId *ids, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (ids[i] != NO_VALUE)
+            rw->uses[ids[i]].readers++;
+    }
+}
+
+static void free_if_unread(Rewriter *rw, ValueId id)
+{
+    Value *value = &rw->graph->values[id];
+    if (rw->uses[id].readers > 0 || !value->owns_data)
+        return;
+    free(value->tensor.data);
+    value->tensor.data = NULL;
+    value->owns_data = false;
+}
+
+static bool is_read(const Rewriter *rw, const Node *node)
+{
+    for (size_t i = 0; i < node->output_count; i++) {
+        if (match_readers(rw, node->outputs[i]) > 0)
+            return true;
+    }
+    return false;
+}
+
+/* Counts readers afresh, and drops the nodes and constants that no output depends on. */
+static bool prune(Rewriter *rw)
+{
+    Graph *graph = rw->graph;
+    if (!ARRAY_RESERVE(rw->uses, rw->use_capacity, graph->value_count + 1, rw->err))
+        return false;
+    for (size_t i = 0; i < graph->value_count; i++)
+        rw->uses[i] = (ValueUse){.producer = NO_NODE, .stand_in = (ValueId)i};
+    add_readers(rw, graph->outputs.ids, graph->outputs.count);
+    for (size_t i = 0; i < graph->outputs.count; i++)
+        rw->uses[graph->outputs.ids[i]].is_output = true;
+
+    size_t first = graph->node_count;
+    for (size_t i = graph->node_count; i-- > 0;) {
+        if (!is_read(rw, &graph->nodes[i]))
+            continue;
+        add_readers(rw, graph->nodes[i].inputs, graph->nodes[i].input_count);
+        graph->nodes[--first] = graph->nodes[i];
+    }
+    graph->node_count -= first;
+    if (first > 0)
+        memmove(graph->nodes, graph->nodes + first, graph->node_count * sizeof(Node));
+    for (size_t i = 0; i < graph->value_count; i++)
+        free_if_unread(rw, (ValueId)i);
+    return true;
+}
+
+void rewrite_append(Rewriter *rw, const Node *node)
+{
+    Graph *graph = rw->graph;
+    if (rw->failed || !rewrite_check(rw, ARRAY_RESERVE(graph->nodes, graph->node_capacity,
+                                                       graph->node_count + 1, rw->err)))
+        return;
+    add_readers(rw, node->inputs, node->input_count);
+    if (node->output_count > 0 && node->outputs[0] != NO_VALUE)
+        rw->uses[node->outputs[0]].producer = graph->node_count;
+    graph->nodes[graph->node_count++] = *node;
+}
+
+/* `before` has room for the node's inputs. */
+static void visit(Rewriter *rw, Rule *rule, Node *node, ValueId *before)
+{
+    const char *op = node->op->name;
+    const size_t count = node->input_count;
+    for (size_t i = 0; i < count; i++) {
+        if (node->inputs[i] != NO_VALUE)
+            node->inputs[i] = rw->uses[node->inputs[i]].stand_in;
+        before[i] = node->inputs[i];
+    }
+    rule(rw, node);
+    if (node->op)
+        rewrite_append(rw, node);
+    if (rw->failed) {
+        error_format_prefix(rw->err, "node '%s' (%s)", node->name, op);
+        return;
+    }
+    for (size_t i = 0; i < count; i++) {
+        if (before[i] != NO_VALUE) {
+            rw->uses[before[i]].readers--;
+            free_if_unread(rw, before[i]);
+        }
+    }
+}
+
+bool rewrite_sweep(Rewriter *rw, Rule *rule)
+{
+    Graph *graph = rw->graph;
+    if (rw->failed || !rewrite_check(rw, prune(rw)))
+        return false;
+    Node *nodes = graph->nodes;
+    const size_t count = graph->node_count;
+    graph->nodes = NULL;
+    graph->node_count = graph->node_capacity = 0;
+
+    ValueList before = {0};
+    for (size_t i = 0; i < count && !rw->failed; i++) {
+        if (rewrite_check(
+                rw, ARRAY_RESERVE(before.ids, before.capacity, nodes[i].input_count + 1, rw->err)))
+            visit(rw, rule, &nodes[i], before.ids);
+    }
+    free(before.ids);
+    free(nodes);
+    return !rw->failed && rewrite_check(rw, prune(rw));
+}
+
+bool node_is(const Node *node, const char *op)
+{
+    return node && strcmp(node->op->name, op) == 0;
+}
+
+ValueId node_input(const Node *node, size_t index)
+{
+    return node && index < node->input_count ? node->inputs[index] : NO_VALUE;
+}
+
+Node *match_producer(const Rewriter *rw, ValueId id)
+{
+    if (id == NO_VALUE || rw->uses[id].producer == NO_NODE)
+        return NULL;
+    return &rw->graph->nodes[rw->uses[id].producer];
+}
+
+Node *match(const Rewriter *rw, ValueId id, const char *op)
+{
+    Node *node = match_producer(rw, id);
+    return node_is(node, op) ? node : NULL;
+}
+
+Node *match_sole(const Rewriter *rw, ValueId id, const char *op)
+{
+    return match_readers(rw, id) == 1 ? match(rw, id, op) : NULL;
+}
+
+size_t match_readers(const Rewriter *rw, ValueId id)
+{
+    return id == NO_VALUE ? 0 : rw->uses[id].readers;
+}
+
+const Tensor *match_constant(const Rewriter *rw, ValueId id)
+{
+    const Tensor *tensor = id == NO_VALUE ? NULL : &rw->graph->values[id].tensor;
+    return tensor && tensor->data ? tensor : NULL;
+}
+
+bool match_scalar(const Rewriter *rw, ValueId id, int most_rank, float *value)
+{
+    const Tensor *tensor = match_constant(rw, id);
+    if (!tensor || tensor->dtype != DTYPE_F32 || tensor->shape.rank > most_rank ||
+        shape_count(&tensor->shape) != 1)
+        return false;
+    *value = *(const float *)tensor->data;
+    return true;
+}
+
+bool match_number(const Rewriter *rw, ValueId id, double wanted)
+{
+    float value;
+    return match_scalar(rw, id, 0, &value) && fabs(value - wanted) <= 2e-7 * fabs(wanted);
+}
+
+ValueId match_beside(const Node *node, ValueId id)
+{
+    for (size_t side = 0; side < 2 && id != NO_VALUE; side++) {
+        if (node_input(node, side) == id)
+            return node_input(node, 1 - side);
+    }
+    return NO_VALUE;
+}
+
+ValueId match_beside_number(const Rewriter *rw, const Node *node, double wanted)
+{
+    for (size_t side = 0; side < 2; side++) {
+        if (match_number(rw, node_input(node, side), wanted))
+            return node_input(node, 1 - side);
+    }
+    return NO_VALUE;
+}
+
+/* `size` bytes of `data`, then `room` zeroed ones, in the graph's arena. */
+static void *keep(Rewriter *rw, const void *data, size_t size, size_t room)
+{
+    void *copy = rw->failed ? NULL : arena_alloc(&rw->graph->arena, size + room, 1, rw->err);
+    if (rewrite_check(rw, copy) && size > 0)
+        memcpy(copy, data, size);
+    return copy;
+}
+
+void rewrite_as(Rewriter *rw, Node *node, const OpDef *op, Ids inputs)
+{
+    ValueId *ids = keep(rw, inputs.ids, inputs.count * sizeof(ValueId), 0);
+    if (!ids)
+        return;
+    node->op = op;
+    node->inputs = ids;
+    node->input_count = inputs.count;
+    node->attributes = NULL;
+    node->attribute_count = 0;
+    node->params = NULL;
+}
+
+void rewrite_set_input(Rewriter *rw, Node *node, size_t index, ValueId id)
+{
+    const size_t count = size_max(node->input_count, index + 1);
+    ValueId *ids = keep(rw, NULL, 0, count * sizeof *ids);
+    if (!ids)
+        return;
+    for (size_t i = 0; i < count; i++)
+        ids[i] = i == index ? id : node_input(node, i);
+    node->inputs = ids;
+    node->input_count = count;
+}
+
+void rewrite_set_int(Rewriter *rw, Node *node, const char *name, int64_t value)
+{
+    const Attribute *old = node_attribute(node, name);
+    const size_t index = old ? (size_t)(old - node->attributes) : node->attribute_count;
+    Attribute *all = keep(rw, node->attributes, node->attribute_count * sizeof *all, sizeof *all);
+    int64_t *data = keep(rw, &value, sizeof value, 0);
+    if (!all || !data)
+        return;
+    all[index] = (Attribute){.name = name, .value = {.dtype = DTYPE_I64, .data = data}};
+    node->attributes = all;
+    node->attribute_count += !old;
+}
+
+void rewrite_set_params(Rewriter *rw, Node *node, const void *params, size_t size)
+{
+    node->params = keep(rw, params, size, 0);
+}
+
+ValueId rewrite_new_value(Rewriter *rw, const char *name)
+{
+    if (rw->failed || !rewrite_check(rw, ARRAY_RESERVE(rw->uses, rw->use_capacity,
+                                                       rw->graph->value_count + 1, rw->err)))
+        return NO_VALUE;
+    const ValueId id = graph_add_value(rw->graph, name, rw->err);
+    if (rewrite_check(rw, id != NO_VALUE))
+        rw->uses[id] = (ValueUse){.producer = NO_NODE, .stand_in = id};
+    return id;
+}
+
+ValueId rewrite_emit_copy(Rewriter *rw, const Node *node)
+{
+    Node copy = *node;
+    copy.inputs = keep(rw, node->inputs, node->input_count * sizeof(ValueId), 0);
+    copy.outputs = keep(rw, node->outputs, node->output_count * sizeof(ValueId), 0);
+    const ValueId id = rewrite_new_value(rw, node->name);
+    if (rw->failed)
+        return NO_VALUE;
+    copy.outputs[0] = id;
+    rewrite_append(rw, &copy);
+    return rw->failed ? NO_VALUE : id;
+}
+
+ValueId rewrite_emit(Rewriter *rw, const Node *origin, const OpDef *op, Ids inputs)
+{
+    Node node = *origin;
+    node.output_count = 1;
+    rewrite_as(rw, &node, op, inputs);
+    return rewrite_emit_copy(rw, &node);
+}
+
+ValueId rewrite_emit_cast(Rewriter *rw, const Node *origin, ValueId id, int64_t onnx_type)
+{
+    const ValueId cast = rewrite_emit(rw, origin, op_find("Cast"), IDS(id));
+    if (!rw->failed)
+        rewrite_set_int(rw, match_producer(rw, cast), "to", onnx_type);
+    return cast;
+}
+
+ValueId rewrite_constant(Rewriter *rw, const Tensor *tensor)
+{
+    const Tensor source = *tensor; /* which may lie among the values that are about to move */
+    const ValueId id = rewrite_new_value(rw, "constant");
+    if (rw->failed)
+        return NO_VALUE;
+    Value *value = &rw->graph->values[id];
+    value->owns_data = rewrite_check(rw, tensor_clone(&source, &value->tensor, rw->err));
+    return value->owns_data ? id : NO_VALUE;
+}
+
+void rewrite_bypass(Rewriter *rw, Node *node, ValueId id)
+{
+    if (rw->failed)
+        return;
+    ValueUse *use = &rw->uses[node->outputs[0]];
+    if (use->is_output) { /* which keeps its name */
+        node->output_count = 1;
+        rewrite_as(rw, node, op_find("Identity"), IDS(id));
+        return;
+    }
+    use->stand_in = id;
+    rw->uses[id].readers += use->readers;
+    node->op = NULL;
+}
