@@ -21,6 +21,7 @@ size_t tokenizer_max_length(const Tokenizer *tokenizer);
 
 typedef struct {
     bool bare;         /* leave out the special tokens that frame an input */
+    bool target;       /* the text is output, which Marian segments in its own way */
     Token source_lang; /* from tokenizer_language; unused by tokenizers without languages */
     size_t max_tokens; /* cut the text's end to fit this, framing included; 0 for no limit */
 } EncodeOptions;
@@ -33,10 +34,13 @@ bool tokenizer_encode(const Tokenizer *tokenizer, const char *text, size_t size,
 /* Whether inputs carry a language token, as mBART's, M2M100's and NLLB's do. */
 bool tokenizer_has_languages(const Tokenizer *tokenizer);
 
-/* The token of a language code. For a wrong or NULL code, the error names `parameter` and lists the
- * choices. */
+/* The token of a language code. A NULL code for "source_lang" means the configuration's src_lang.
+ * For a wrong or missing code, the error names `parameter` and lists the choices. */
 bool tokenizer_language(const Tokenizer *tokenizer, const char *parameter, const char *code,
                         Token *out, Error *err);
+
+/* The size of a leading Marian tag such as ">>de<<", with the white space after it; otherwise 0. */
+size_t tokenizer_tag_size(const Tokenizer *tokenizer, const char *text, size_t size);
 
 /* Appends the text of ids, without special tokens or ids that the vocabulary lacks. */
 bool tokenizer_decode(const Tokenizer *tokenizer, const Token *ids, size_t count, Buffer *out,

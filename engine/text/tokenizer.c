@@ -1,0 +1,143 @@
+#include "engine/text/tokenizer.h"
+
+#include <strings.h>
+
+#include "engine/base/memory.h"
+#include "engine/base/utf8.h"
+#include "engine/text/loading.h"
+
+struct TextStream {
+    const Tokenizer *tokenizer;
+    Detokenizer state;
+};
+
+size_t tokenizer_max_length(const Tokenizer *tokenizer)
+{
+    return tokenizer->max_length;
+}
+
+static bool append_frame(const TokenList *frame, const EncodeOptions *options, TokenList *out,
+                         Error *err)
+{
+    for (size_t i = 0; i < frame->count && !options->bare; i++) {
+        const Token *id = frame->ids[i] == LANGUAGE_SLOT ? &options->source_lang : &frame->ids[i];
+        if (!token_list_append(out, id, 1, err))
+            return false;
+    }
+    return true;
+}
+
+bool tokenizer_encode(const Tokenizer *tokenizer, const char *text, size_t size,
+                      const EncodeOptions *options, TokenList *out, size_t *uncut_count, Error *err)
+{
+    const size_t valid = utf8_valid_prefix(text, size);
+    if (valid < size)
+        return error_set(err, ERR_INVALID, "the text is not UTF-8 at byte %zu", valid + 1);
+    if (!append_frame(&tokenizer->before, options, out, err))
+        return false;
+
+    const bool as_target = options->target && tokenizer->target_chain.count > 0;
+    const size_t start = out->count;
+    if (!chain_encode(as_target ? &tokenizer->target_chain : &tokenizer->chain, (Span){text, size},
+                      out, err))
+        return false;
+
+    const size_t framing = options->bare ? 0 : tokenizer->before.count + tokenizer->after.count;
+    const size_t count = framing + out->count - start;
+    if (uncut_count)
+        *uncut_count = count;
+    if (options->max_tokens > 0 && count > options->max_tokens) {
+        if (framing > options->max_tokens)
+            return error_set(err, ERR_INVALID,
+                             "an input takes at least %zu tokens, over the limit of %zu", framing,
+                             options->max_tokens);
+        out->count -= count - options->max_tokens;
+    }
+    return append_frame(&tokenizer->after, options, out, err);
+}
+
+bool tokenizer_has_languages(const Tokenizer *tokenizer)
+{
+    return tokenizer->language_count > 0;
+}
+
+bool tokenizer_language(const Tokenizer *tokenizer, const char *parameter, const char *code,
+                        Token *out, Error *err)
+{
+    if (!tokenizer_has_languages(tokenizer))
+        return error_set(err, ERR_INVALID,
+                         "'%s' does not apply: this model has no language codes%s", parameter,
+                         tokenizer->class->has_tags
+                             ? "; if it has several targets, start the text with a tag like >>de<<"
+                             : "");
+    if (!code && strcmp(parameter, "source_lang") == 0)
+        code = tokenizer->default_language;
+    for (size_t i = 0; code && i < tokenizer->language_count; i++) {
+        if (strcasecmp(code, tokenizer->languages[i].code) == 0) {
+            *out = tokenizer->languages[i].id;
+            return true;
+        }
+    }
+
+    Buffer choices = {0};
+    for (size_t i = 0; i < tokenizer->language_count; i++)
+        buffer_printf(&choices, "%s%s", i > 0 ? ", " : "", tokenizer->languages[i].code);
+    if (code)
+        error_format(err, ERR_INVALID, "'%s' cannot be '%.40s'; the choices are %s", parameter,
+                     code, buffer_text(&choices));
+    else
+        error_format(err, ERR_INVALID, "this model needs '%s'; the choices are %s", parameter,
+                     buffer_text(&choices));
+    buffer_free(&choices);
+    return false;
+}
+
+size_t tokenizer_tag_size(const Tokenizer *tokenizer, const char *text, size_t size)
+{
+    const Span valid = {text, tokenizer->class->has_tags ? utf8_valid_prefix(text, size) : 0};
+    if (!span_starts_with(valid, span_of(">>")))
+        return 0;
+    const Span word = span_slice(valid, 0, word_end(valid, 0));
+    const size_t close = span_find(word, 0, span_of("<<"));
+    return close < word.size ? spaces_end(valid, close + 2) : 0;
+}
+
+static TextStream stream_of(const Tokenizer *tokenizer)
+{
+    return (TextStream){tokenizer, {.rules = &tokenizer->decoding}};
+}
+
+bool tokenizer_decode(const Tokenizer *tokenizer, const Token *ids, size_t count, Buffer *out,
+                      Error *err)
+{
+    TextStream stream = stream_of(tokenizer);
+    const bool ok = text_stream_push(&stream, ids, count, true, out, err);
+    detokenizer_free(&stream.state);
+    return ok;
+}
+
+TextStream *text_stream_open(const Tokenizer *tokenizer, Error *err)
+{
+    TextStream *stream = mem_alloc(1, sizeof *stream, err);
+    if (stream)
+        *stream = stream_of(tokenizer);
+    return stream;
+}
+
+void text_stream_close(TextStream *stream)
+{
+    if (stream)
+        detokenizer_free(&stream->state);
+    free(stream);
+}
+
+bool text_stream_push(TextStream *stream, const Token *ids, size_t count, bool last, Buffer *out,
+                      Error *err)
+{
+    const Tokenizer *tokenizer = stream->tokenizer;
+    for (size_t i = 0; i < count; i++) {
+        if ((size_t)ids[i] < tokenizer->text_count && tokenizer->texts[ids[i]].data)
+            detokenizer_add(&stream->state, tokenizer->texts[ids[i]]);
+    }
+    return detokenizer_take(&stream->state, last, out, err);
+}
