@@ -49,6 +49,8 @@ endef
 
 # SAMPLE=1 runs the part of each check that fits in CI.
 conformance: python
+	@$(MAKE) packages
+	@$(MAKE) $(BUILD)/tests/conformance/tokenize
 	$(call run_modules,tests/conformance/check_*.py,$(if $(SAMPLE),--sample))
 
 bench: python
