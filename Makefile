@@ -22,7 +22,8 @@ MODULES := $(foreach library,$(LIBRARIES),$(firstword $(subst :, ,$(library))))
 # Contraction stays off: a fused multiply-add appears only where a kernel asks for one, so results
 # do not depend on how the compiler treats a loop's tail.
 COMPILE_FLAGS = -std=c11 -D_GNU_SOURCE -Wall -Wextra -Wshadow -Wmissing-prototypes -Wvla \
-    -ffp-contract=off -fno-math-errno -pthread -I. -isystem $(BUILD)/generated $(MODULE_FLAGS)
+    -ffp-contract=off -fno-math-errno -fopenmp-simd -pthread -I. -isystem $(BUILD)/generated \
+    $(MODULE_FLAGS)
 MODULE_FLAGS = $(eval MODULE_FLAGS := $(shell pkg-config --cflags $(MODULES)))$(MODULE_FLAGS)
 SANITIZE_FLAGS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -O1)
 COMPILE = $(CC) $(COMPILE_FLAGS) $(CPPFLAGS) $(CFLAGS) $(SANITIZE_FLAGS) -MMD -MP

@@ -8,6 +8,7 @@
 #include <stddef.h>
 
 #include "engine/base/error.h"
+#include "engine/kernels/elements.h"
 #include "engine/kernels/packed.h"
 
 typedef enum {

@@ -30,6 +30,11 @@ INLINE Vec vec_load_f16(const void *from)
     return _mm256_cvtph_ps(_mm_loadu_si128(from));
 }
 
+INLINE void vec_store_f16(void *to, Vec v)
+{
+    _mm_storeu_si128(to, _mm256_cvtps_ph(v, _MM_FROUND_TO_NEAREST_INT));
+}
+
 INLINE Vec vec_zip_low(Vec a, Vec b)
 {
     return __builtin_shufflevector(a, b, 0, 8, 1, 9, 2, 10, 3, 11);

@@ -29,6 +29,11 @@ INLINE Vec vec_load_f16(const void *from)
     return vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(from)));
 }
 
+INLINE void vec_store_f16(void *to, Vec v)
+{
+    vst1_u16(to, vreinterpret_u16_f16(vcvt_f16_f32(v)));
+}
+
 INLINE Vec vec_zip_low(Vec a, Vec b)
 {
     return vzip1q_f32(a, b);

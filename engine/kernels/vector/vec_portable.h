@@ -33,6 +33,12 @@ INLINE Vec vec_load_f16(const void *from)
                  f16_to_float(half[3])};
 }
 
+INLINE void vec_store_f16(void *to, Vec v)
+{
+    for (int i = 0; i < VEC_LANES; i++)
+        ((uint16_t *)to)[i] = f16_from_float(v[i]);
+}
+
 INLINE Vec vec_zip_low(Vec a, Vec b)
 {
     return (Vec){a[0], b[0], a[1], b[1]};

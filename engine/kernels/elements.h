@@ -1,0 +1,100 @@
+/* What the kernels of the general operators work on. Strides count elements. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "engine/tensor/dtype.h"
+
+/* A loop whose turns are independent, for the compiler to vectorise. */
+#define SIMD_FOR(...) _Pragma("omp simd") for (__VA_ARGS__)
+
+/* These have the meanings of the ONNX operators. */
+typedef enum {
+    MAP_NONE,
+    MAP_ABS,
+    MAP_CEIL,
+    MAP_CELU,
+    MAP_CLIP, /* from alpha to beta */
+    MAP_COS,
+    MAP_ELU,
+    MAP_FLOOR,
+    MAP_HARD_SIGMOID,
+    MAP_HARD_SWISH,
+    MAP_LEAKY_RELU,
+    MAP_LOG,
+    MAP_MISH,
+    MAP_NEG,
+    MAP_RECIPROCAL,
+    MAP_ROUND,
+    MAP_SELU, /* beta is its gamma */
+    MAP_SIGN,
+    MAP_SIN,
+    MAP_SOFTPLUS,
+    MAP_SOFTSIGN,
+    MAP_SQRT,
+    MAP_SWISH,
+    MAP_THRESHOLDED_RELU,
+} MapFunction;
+
+typedef struct {
+    MapFunction function;
+    float alpha;
+    float beta;
+} Mapping;
+
+typedef enum {
+    COMBINE_ADD,
+    COMBINE_SUBTRACT,
+    COMBINE_MULTIPLY,
+    COMBINE_DIVIDE,
+    COMBINE_MAX, /* NaN wins in these two */
+    COMBINE_MIN,
+    COMBINE_PRELU,
+    COMBINE_POWER,
+    COMBINATIONS,
+} Combination;
+
+typedef struct {
+    const float *data;
+    size_t row_stride;
+    bool repeats; /* a row is one value */
+} Operand;
+
+/* The two sides of a dense result of [rows, length]. */
+typedef struct {
+    Operand a;
+    Operand b;
+    size_t rows;
+    size_t length;
+} Pairs;
+
+typedef enum {
+    FOLD_SUM,
+    FOLD_MAGNITUDES, /* their sum */
+    FOLD_SQUARES,    /* their sum */
+    FOLD_PRODUCT,
+    FOLD_MAX, /* NaN wins in these two */
+    FOLD_MIN,
+    FOLD_LOG_SUM_EXP,
+} Fold;
+
+/* Element k of series i is data[i * stride + k * step]. Unless `step` is 1, the series lie side by
+ * side. */
+typedef struct {
+    const float *data;
+    size_t count;
+    size_t stride;
+    size_t length;
+    size_t step;
+} Series;
+
+/* target[row * target_stride + column] = source[column * source_stride + row]. */
+typedef struct {
+    float *target;
+    const float *source;
+    size_t rows;
+    size_t columns;
+    ptrdiff_t target_stride;
+    ptrdiff_t source_stride;
+} Transposition;

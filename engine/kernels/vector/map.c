@@ -1,0 +1,131 @@
+/* ONNX's functions of one element, other than the activations that a multiplication can fuse. */
+#include <float.h>
+
+#include "engine/kernels/vector/functions.h"
+
+#define LARGEST_FAST_ANGLE 8192.0F
+
+INLINE Vec clip(Vec x, float least, float most)
+{
+    x = vec_select(x < least, vec_splat(least), x);
+    return vec_select(x > most, vec_splat(most), x);
+}
+
+/* To the nearest whole number, ties to even. */
+INLINE Vec nearest(Vec x)
+{
+    const Vec size = vec_abs(x);
+    return vec_select(size < 0x1p23F, vec_copy_sign(size + 0x1p23F - 0x1p23F, x), x);
+}
+
+INLINE Vec round_down(Vec x)
+{
+    const Vec whole = nearest(x);
+    return vec_select(whole > x, whole - 1, whole);
+}
+
+INLINE Vec square_root(Vec x)
+{
+    float lanes[VEC_LANES];
+    vec_store(lanes, x);
+    SIMD_FOR (int i = 0; i < VEC_LANES; i++)
+        lanes[i] = sqrtf(lanes[i]);
+    return vec_load(lanes);
+}
+
+/* log((1 + s) / (1 - s)), for s up to 1/3 in size. */
+INLINE Vec log_ratio(Vec s)
+{
+    static const float series[] = {2.0F / 13, 2.0F / 11, 2.0F / 9, 2.0F / 7, 2.0F / 5, 2.0F / 3, 2};
+    return s * vec_polynomial(s * s, series, COUNT_OF(series));
+}
+
+INLINE Vec logarithm(Vec x)
+{
+    /* x = 2^n m, with m between the roots of 1/2 and of 2. */
+    const VecInt subnormal = x < FLT_MIN;
+    const VecBits bits = (VecBits)vec_select(subnormal, x * 0x1p24F, x);
+    const VecInt n = (VecInt)(bits - (VecBits)vec_splat((float)M_SQRT1_2)) >> 23;
+    const Vec m = (Vec)(bits - ((VecBits)n << 23));
+    const Vec usual = vec_fma(__builtin_convertvector(n - (subnormal & 24), Vec),
+                              vec_splat((float)M_LN2), log_ratio((m - 1) / (m + 1)));
+    const Vec at_most_zero = vec_select(x == 0, vec_splat(-INFINITY), vec_splat(NAN));
+    return vec_select(x > 0, vec_select(x < INFINITY, usual, x), at_most_zero);
+}
+
+/* exp(x) - 1. */
+INLINE Vec exp_less_one(Vec x)
+{
+    static const float series[] = {1.0F / 720, 1.0F / 120, 1.0F / 24, 1.0F / 6, 1.0F / 2, 1};
+    return vec_select(vec_abs(x) < 0.25F, x * vec_polynomial(x, series, COUNT_OF(series)),
+                      vec_exp(x) - 1);
+}
+
+INLINE Vec softplus(Vec x)
+{
+    const Vec small = vec_exp_bounded(-vec_abs(x));
+    return vec_max(vec_zero(), x) + log_ratio(small / (2 + small));
+}
+
+/* sin(x + quarters * pi / 2), for `quarters` of 0 or 1. */
+INLINE Vec sine(Vec x, unsigned quarters)
+{
+    static const float odd[] = {1.0F / 362880, -1.0F / 5040, 1.0F / 120, -1.0F / 6, 1};
+    static const float even[] = {1.0F / 40320, -1.0F / 720, 1.0F / 24, -1.0F / 2, 1};
+
+    /* x = n pi / 2 + r. The first three parts of pi / 2 are short, so their products are exact. */
+    const Vec shifted = x * (float)M_2_PI + 0x1.8p23F;
+    const Vec n = shifted - 0x1.8p23F;
+    const Vec r = x - n * 0x1.92p0F - n * 0x1.fb4p-12F - n * 0x1.444p-24F - n * 0x1.68c234p-39F;
+    const VecBits quadrant = (VecBits)shifted + quarters;
+    const Vec size = vec_select((quadrant & 1) == 0, r * vec_polynomial(r * r, odd, COUNT_OF(odd)),
+                                vec_polynomial(r * r, even, COUNT_OF(even)));
+    Vec result = (Vec)((VecBits)size ^ (quadrant & 2) << 30);
+    if (!vec_any_above(vec_abs(x), vec_splat(LARGEST_FAST_ANGLE)))
+        return result;
+    for (int i = 0; i < VEC_LANES; i++) {
+        if (fabsf(x[i]) > LARGEST_FAST_ANGLE)
+            result[i] = quarters ? cosf(x[i]) : sinf(x[i]);
+    }
+    return result;
+}
+
+#define EACH(function, formula)                                                                    \
+    case function:                                                                                 \
+        for (size_t i = 0; i < n; i += VEC_LANES) {                                                \
+            const Vec v = vec_load_n(x + i, n - i);                                                \
+            vec_store_n(out + i, formula, n - i);                                                  \
+        }                                                                                          \
+        break
+
+void KERNEL(map)(float *out, const float *x, size_t n, const Mapping *mapping)
+{
+    const float alpha = mapping->alpha;
+    const float beta = mapping->beta;
+    switch (mapping->function) {
+        EACH(MAP_NONE, v);
+        EACH(MAP_ABS, vec_abs(v));
+        EACH(MAP_CEIL, -round_down(-v));
+        EACH(MAP_CELU, vec_select(v > 0, v, alpha * exp_less_one(v / alpha)));
+        EACH(MAP_CLIP, clip(v, alpha, beta));
+        EACH(MAP_COS, sine(v, 1));
+        EACH(MAP_ELU, vec_select(v > 0, v, alpha * exp_less_one(v)));
+        EACH(MAP_FLOOR, round_down(v));
+        EACH(MAP_HARD_SIGMOID, clip(v * alpha + beta, 0, 1));
+        EACH(MAP_HARD_SWISH, v * clip(v * (1.0F / 6) + 0.5F, 0, 1));
+        EACH(MAP_LEAKY_RELU, vec_select(v < 0, alpha * v, v));
+        EACH(MAP_LOG, logarithm(v));
+        EACH(MAP_MISH, v * vec_tanh(softplus(v)));
+        EACH(MAP_NEG, -v);
+        EACH(MAP_RECIPROCAL, 1 / v);
+        EACH(MAP_ROUND, nearest(v));
+        EACH(MAP_SELU, beta * vec_select(v > 0, v, alpha * exp_less_one(v)));
+        EACH(MAP_SIGN, vec_select(vec_abs(v) > 0, vec_copy_sign(vec_splat(1), v), v));
+        EACH(MAP_SIN, sine(v, 0));
+        EACH(MAP_SOFTPLUS, softplus(v));
+        EACH(MAP_SOFTSIGN, v / (1 + vec_abs(v)));
+        EACH(MAP_SQRT, square_root(v));
+        EACH(MAP_SWISH, v * vec_sigmoid(alpha * v));
+        EACH(MAP_THRESHOLDED_RELU, vec_select(v > alpha, v, vec_zero()));
+    }
+}
