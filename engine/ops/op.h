@@ -38,6 +38,7 @@ typedef struct {
     int opset; /* of the ONNX model that it came from */
     ValueId *inputs;
     size_t input_count;
+    size_t capture_count; /* the last inputs, which are outer values that its subgraphs read */
     ValueId *outputs;
     size_t output_count;
     Attribute *attributes;

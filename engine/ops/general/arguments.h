@@ -1,0 +1,95 @@
+/* Checks and readers for the inputs and attributes that many operators share. In messages, a tensor
+ * is called by its `role`. */
+#pragma once
+
+#include "engine/base/sizes.h"
+#include "engine/ops/op.h"
+
+/* Describes an output, and refuses a shape whose sizes could overflow. Accepts an omitted one. */
+bool op_describe(Tensor *out, DType dtype, const Shape *shape, Error *err);
+
+/* Any type but BYTES. */
+bool op_require_numbers(const Tensor *tensor, const char *role, Error *err);
+
+/* INT32 or INT64, for index_at. */
+bool op_require_indices(const Tensor *tensor, const char *role, Error *err);
+
+bool op_require_rank(const Tensor *tensor, const char *role, int least, int most, Error *err);
+
+/* Fails unless inputs from `first` on are all given, and all of one type. */
+bool op_require_alike(const OpPlan *plan, size_t first, Error *err);
+
+/* Fails for a result of more than MAX_RANK dimensions. */
+bool op_require_room(size_t rank, Error *err);
+
+/* Appends dimensions [first, end) of `from`, which must fit. */
+void shape_append(Shape *shape, const Shape *from, int first, int end);
+
+static inline int64_t index_at(const Tensor *indices, size_t i)
+{
+    return indices->dtype == DTYPE_I64 ? ((const int64_t *)indices->data)[i]
+                                       : ((const int32_t *)indices->data)[i];
+}
+
+/* Reads an input of one element as type `as`. Leaves *out as it is if the input is omitted. */
+bool op_scalar(const OpPlan *plan, size_t input, const char *role, DType as, void *out, Error *err);
+
+/* A list of integers, which newer opsets give as an input and older ones as an attribute. */
+const Tensor *op_list(const OpPlan *plan, size_t input, const char *name);
+
+/* A short list of that kind. */
+typedef struct {
+    int64_t values[2 * MAX_RANK];
+    size_t count;
+    bool is_given;
+} Integers;
+
+bool op_integers(const OpPlan *plan, size_t input, const char *name, Integers *out, Error *err);
+
+/* The same, as the dimensions of a shape. */
+bool op_shape(const OpPlan *plan, size_t input, const char *name, Shape *out, Error *err);
+
+/* Distinct axes in [0, rank). */
+typedef struct {
+    int list[MAX_RANK];
+    size_t count;
+    bool has[MAX_RANK];
+} Axes;
+
+/* A list that is not given stands for every axis. */
+bool op_resolve_axes(const Integers *given, int rank, Axes *out, Error *err);
+
+/* A tensor seen as [outer, length, inner] around one axis. */
+typedef struct {
+    int axis;
+    size_t outer;
+    size_t length;
+    size_t inner;
+} Around;
+
+bool op_around(const Shape *shape, int64_t axis, Around *out, Error *err);
+
+/* Element-wise work is dealt out in items of whole cache lines. */
+enum {
+    ELEMENTS_PER_ITEM = 64,
+    COST_VECTOR = ELEMENTS_PER_ITEM / 2, /* of an item that vector code moves or adds */
+    COST_SCALAR = ELEMENTS_PER_ITEM * 2,
+    COST_LIBRARY = ELEMENTS_PER_ITEM * 16, /* with a call to libm for each element */
+};
+
+typedef struct {
+    size_t begin;
+    size_t end;
+} Span;
+
+static inline OpPhase elements_phase(const Tensor *tensor, size_t cost)
+{
+    return (OpPhase){divide_up(shape_count(&tensor->shape), ELEMENTS_PER_ITEM), cost};
+}
+
+/* The tensor's elements that a part of that phase covers. */
+static inline Span elements_span(const Tensor *tensor, const OpWork *work)
+{
+    return (Span){work->begin * ELEMENTS_PER_ITEM,
+                  size_min(work->end * ELEMENTS_PER_ITEM, shape_count(&tensor->shape))};
+}

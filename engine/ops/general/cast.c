@@ -1,0 +1,67 @@
+/* Changes of element type. */
+#include "engine/ops/general/arguments.h"
+#include "engine/ops/general/numbers.h"
+#include "engine/ops/onnx_types.h"
+
+static bool cast_prepare(Node *node, const Tensor *const *constants, const Packer *packer,
+                         Error *err)
+{
+    (void)constants, (void)packer;
+    const int64_t to = node_int(node, "to", 0);
+    return (onnx_dtype(to) != DTYPE_NONE && onnx_dtype(to) != DTYPE_BYTES) ||
+           error_set(err, ERR_UNSUPPORTED, "casting to %s is unsupported", onnx_type_name(to));
+}
+
+static bool configure_to(OpPlan *plan, DType to, Error *err)
+{
+    const Tensor *x = plan->in[0];
+    tensor_describe(plan->out[0], to, &x->shape);
+    plan->is_view = to == x->dtype;
+    if (plan->is_view)
+        return true;
+    plan->phases[0] = elements_phase(x, COST_VECTOR);
+    return op_require_numbers(x, "the input", err) &&
+           op_require_numbers(plan->out[0], "the result", err);
+}
+
+static bool cast_configure(OpPlan *plan, Error *err)
+{
+    return configure_to(plan, onnx_dtype(node_int(plan->node, "to", 0)), err);
+}
+
+static bool cast_like_configure(OpPlan *plan, Error *err)
+{
+    return configure_to(plan, plan->in[1]->dtype, err);
+}
+
+static bool cast_run(const OpPlan *plan, const OpWork *work, Error *err)
+{
+    (void)err;
+    const Tensor *x = plan->in[0];
+    const Tensor *out = plan->out[0];
+    const Span span = elements_span(x, work);
+    numbers_convert(plan->kernels, tensor_at(out, span.begin), out->dtype, tensor_at(x, span.begin),
+                    x->dtype, span.end - span.begin);
+    return true;
+}
+
+static bool bit_cast_configure(OpPlan *plan, Error *err)
+{
+    const Tensor *x = plan->in[0];
+    const DType to = onnx_dtype(node_int(plan->node, "to", 0));
+    if (dtype_size(to) != dtype_size(x->dtype))
+        return error_set(err, ERR_INVALID, "%s and %s differ in size", dtype_name(x->dtype),
+                         dtype_name(to));
+    if (to == DTYPE_BOOL)
+        return configure_to(plan, to, err); /* which makes each byte 0 or 1 */
+    tensor_describe(plan->out[0], to, &x->shape);
+    plan->is_view = true;
+    return true;
+}
+
+const OpDef cast_ops[] = {
+    {"BitCast", 1, 1, 1, .prepare = cast_prepare, .configure = bit_cast_configure, .run = cast_run},
+    {"Cast", 1, 1, 1, .prepare = cast_prepare, .configure = cast_configure, .run = cast_run},
+    {"CastLike", 2, 2, 1, .configure = cast_like_configure, .run = cast_run},
+    {0},
+};

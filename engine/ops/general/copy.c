@@ -1,0 +1,183 @@
+#include "engine/ops/general/copy.h"
+
+#include <string.h>
+
+#include "engine/ops/general/arguments.h"
+
+enum {
+    SHORT_BYTES = 32,     /* up to here a loop beats a call to memcpy */
+    TRANSPOSED_ROWS = 32, /* moved together, so that whole cache lines are read */
+    TRANSPOSED_COLUMNS = 64,
+};
+
+typedef struct {
+    Walk walk;
+    ptrdiff_t offset;
+    size_t item; /* elements */
+} StridedCopy;
+
+/* Inlined with a constant size. */
+static inline __attribute__((always_inline)) void
+move_rows(char *target, const char *source, WalkAxis row, WalkAxis rows, ptrdiff_t size)
+{
+    const ptrdiff_t length = (ptrdiff_t)row.length;
+    for (ptrdiff_t r = 0; r < (ptrdiff_t)rows.length; r++) {
+        char *to = target + r * rows.strides[TARGET] * size;
+        const char *from = source + r * rows.strides[SOURCE] * size;
+        ptrdiff_t i = 0;
+        if (row.strides[SOURCE] == 0 && row.strides[TARGET] == 1 && length * size >= SHORT_BYTES) {
+            char pattern[SHORT_BYTES];
+            for (ptrdiff_t at = 0; at < SHORT_BYTES; at += size)
+                memcpy(pattern + at, from, size);
+            for (; (length - i) * size >= SHORT_BYTES; i += SHORT_BYTES / size)
+                memcpy(to + i * size, pattern, SHORT_BYTES);
+        }
+        for (; i < length; i++)
+            memcpy(to + i * row.strides[TARGET] * size, from + i * row.strides[SOURCE] * size,
+                   size);
+    }
+}
+
+static void copy_rows(char *target, const char *source, WalkAxis row, WalkAxis rows, size_t size)
+{
+    const bool is_dense = row.strides[TARGET] == 1 && row.strides[SOURCE] == 1;
+    if (is_dense && row.length * size > SHORT_BYTES / 2) {
+        for (ptrdiff_t r = 0; r < (ptrdiff_t)rows.length; r++)
+            memcpy(target + r * rows.strides[TARGET] * (ptrdiff_t)size,
+                   source + r * rows.strides[SOURCE] * (ptrdiff_t)size, row.length * size);
+    } else if (size == 1) {
+        move_rows(target, source, row, rows, 1);
+    } else if (size == 2) {
+        move_rows(target, source, row, rows, 2);
+    } else if (size == 4) {
+        move_rows(target, source, row, rows, 4);
+    } else if (size == 8) {
+        move_rows(target, source, row, rows, 8);
+    } else {
+        move_rows(target, source, row, rows, sizeof(Bytes));
+    }
+}
+
+void copy_line(void *target, ptrdiff_t target_step, const void *source, ptrdiff_t source_step,
+               size_t count, size_t size)
+{
+    copy_rows(target, source, (WalkAxis){count, {target_step, source_step}},
+              (WalkAxis){.length = 1}, size);
+}
+
+/* Whether the source is dense across rows, and not along them. */
+static bool transposes(const Walk *walk)
+{
+    const WalkAxis *axes = walk->axes;
+    return axes[0].strides[TARGET] == 1 && axes[0].strides[SOURCE] > 1 &&
+           axes[1].strides[SOURCE] == 1;
+}
+
+static void copy_transposed(const Kernels *kernels, const Patch *patch, size_t size, char *target,
+                            const char *source)
+{
+    WalkAxis row = patch->walk->axes[0];
+    WalkAxis rows = patch->walk->axes[1];
+    for (size_t r = 0; r < patch->rows; r += TRANSPOSED_ROWS) {
+        rows.length = size_min(TRANSPOSED_ROWS, patch->rows - r);
+        for (size_t c = 0; c < patch->length; c += TRANSPOSED_COLUMNS) {
+            row.length = size_min(TRANSPOSED_COLUMNS, patch->length - c);
+            char *to = target + patch_offset(patch, TARGET, r, c) * (ptrdiff_t)size;
+            const char *from = source + patch_offset(patch, SOURCE, r, c) * (ptrdiff_t)size;
+            if (size == sizeof(float) && size_min(row.length, rows.length) > 4)
+                kernels->transpose(&(Transposition){(float *)to, (const float *)from, rows.length,
+                                                    row.length, rows.strides[TARGET],
+                                                    row.strides[SOURCE]});
+            else if (row.length < rows.length)
+                copy_rows(to, from, rows, row, size);
+            else
+                copy_rows(to, from, row, rows, size);
+        }
+    }
+}
+
+void copy_walk(const Kernels *kernels, const Walk *walk, size_t size, void *target,
+               const void *source, size_t begin, size_t end)
+{
+    WalkAxis row = walk->axes[0];
+    WalkAxis rows = walk->axes[1];
+    for (Patch patch = patch_before(walk, begin, end); patch_next(&patch);) {
+        row.length = patch.length;
+        rows.length = patch.rows;
+        if (transposes(walk))
+            copy_transposed(kernels, &patch, size, target, source);
+        else
+            copy_rows((char *)target + patch.offsets[TARGET] * (ptrdiff_t)size,
+                      (const char *)source + patch.offsets[SOURCE] * (ptrdiff_t)size, row, rows,
+                      size);
+    }
+}
+
+Strided strided_of(const Shape *shape)
+{
+    Strided window = {.rank = shape->rank};
+    memcpy(window.dims, shape->dims, sizeof shape->dims);
+    shape_strides(shape, window.strides);
+    return window;
+}
+
+Strided strided_permute(const Strided *window, const int *order)
+{
+    Strided permuted = *window;
+    for (int axis = 0; axis < window->rank; axis++) {
+        permuted.dims[axis] = window->dims[order[axis]];
+        permuted.strides[axis] = window->strides[order[axis]];
+    }
+    return permuted;
+}
+
+/* Brings the axis along which the source is dense next to that along which the target is. */
+static void pair_dense_axes(Walk *walk)
+{
+    for (int at = 2; at < walk->rank && walk->axes[0].strides[SOURCE] > 1; at++) {
+        const WalkAxis axis = walk->axes[at];
+        if (axis.strides[SOURCE] == 1) {
+            walk->axes[at] = walk->axes[1];
+            walk->axes[1] = axis;
+        }
+    }
+}
+
+bool strided_configure(OpPlan *plan, const Strided *window, const Shape *shape, Error *err)
+{
+    const Tensor *x = plan->in[0];
+    if (!op_describe(plan->out[0], x->dtype, shape, err))
+        return false;
+    if (shape_count(shape) == 0)
+        return true;
+
+    StridedCopy *copy = OP_STATE(StridedCopy, plan);
+    Walk *walk = &copy->walk;
+    walk_init(walk);
+    for (int axis = window->rank - 1; axis >= 0; axis--)
+        walk_add(walk, (WalkAxis){(size_t)window->dims[axis],
+                                  {(ptrdiff_t)walk->count, window->strides[axis]}});
+    plan->is_view = walk->count == shape_count(&x->shape) &&
+                    (walk->rank == 0 || (walk->rank == 1 && walk->axes[0].strides[SOURCE] == 1));
+    if (plan->is_view)
+        return true;
+
+    pair_dense_axes(walk);
+    copy->offset = window->offset;
+    copy->item = ELEMENTS_PER_ITEM;
+    if (transposes(walk))
+        copy->item = walk->axes[0].length * size_min(walk->axes[1].length, TRANSPOSED_ROWS);
+    plan->phases[0] = (OpPhase){divide_up(walk->count, copy->item), divide_up(copy->item, 2)};
+    return true;
+}
+
+bool strided_run(const OpPlan *plan, const OpWork *work, Error *err)
+{
+    (void)err;
+    const StridedCopy *copy = OP_STATE(const StridedCopy, plan);
+    const size_t size = dtype_size(plan->in[0]->dtype);
+    copy_walk(plan->kernels, &copy->walk, size, plan->out[0]->data,
+              (const char *)plan->in[0]->data + (size_t)copy->offset * size,
+              work->begin * copy->item, size_min(work->end * copy->item, copy->walk.count));
+    return true;
+}

@@ -1,0 +1,174 @@
+/* Concat and Split: copies between a whole and its slices along one axis. */
+#include <inttypes.h>
+
+#include "engine/ops/general/arguments.h"
+#include "engine/ops/general/copy.h"
+#include "engine/ops/general/numbers.h"
+
+typedef struct {
+    Around whole;
+    const Tensor *sizes; /* of a Split, or NULL */
+    size_t even_size;
+} Parts;
+
+/* The columns [start, start + width) of a whole that is seen as rows. */
+typedef struct {
+    size_t start;
+    size_t width;
+    size_t row;
+} Columns;
+
+/* How many of the part's elements come before this one of the whole. */
+static size_t elements_before(Columns columns, size_t position)
+{
+    const size_t column = size_max(position % columns.row, columns.start);
+    return position / columns.row * columns.width + size_min(column - columns.start, columns.width);
+}
+
+/* Copies what a part shares with a span of the whole. `whole_array` is TARGET or SOURCE. */
+static void copy_part(const OpPlan *plan, const Tensor *whole, int whole_array, const Tensor *part,
+                      Columns columns, Span span)
+{
+    WalkAxis rows = {OP_STATE(const Parts, plan)->whole.outer, {columns.width, columns.width}};
+    rows.strides[whole_array] = (ptrdiff_t)columns.row;
+    void *arrays[] = {part->data, part->data};
+    arrays[whole_array] = tensor_at(whole, columns.start);
+    Walk walk;
+    walk_init(&walk);
+    walk_add(&walk, (WalkAxis){columns.width, {1, 1}});
+    walk_add(&walk, rows);
+    copy_walk(plan->kernels, &walk, dtype_size(whole->dtype), arrays[TARGET], arrays[SOURCE],
+              elements_before(columns, span.begin), elements_before(columns, span.end));
+}
+
+static bool concat_configure(OpPlan *plan, Error *err)
+{
+    const Tensor *first = plan->in[0];
+    const int64_t given_axis = node_int(plan->node, "axis", 1);
+    int axis;
+    if (!op_require_alike(plan, 0, err) ||
+        !op_resolve_axis(given_axis, first->shape.rank, &axis, err))
+        return false;
+    Shape shape = first->shape;
+    for (size_t i = 1; i < plan->node->input_count; i++) {
+        const Shape *next = &plan->in[i]->shape;
+        Shape rest = *next;
+        rest.dims[axis] = shape.dims[axis];
+        if (!shape_equal(&rest, &shape) ||
+            __builtin_add_overflow(shape.dims[axis], next->dims[axis], &shape.dims[axis]))
+            return error_set(err, ERR_INVALID, "cannot join %s and %s along axis %d",
+                             shape_text(&first->shape).text, shape_text(next).text, axis);
+    }
+    if (!op_describe(plan->out[0], first->dtype, &shape, err))
+        return false;
+    plan->is_view = shape_equal(&shape, &first->shape);
+    if (!plan->is_view)
+        plan->phases[0] = elements_phase(plan->out[0], COST_VECTOR);
+    return op_around(&shape, axis, &OP_STATE(Parts, plan)->whole, err);
+}
+
+static bool concat_run(const OpPlan *plan, const OpWork *work, Error *err)
+{
+    (void)err;
+    const Around *whole = &OP_STATE(const Parts, plan)->whole;
+    const Span span = elements_span(plan->out[0], work);
+    Columns columns = {.row = whole->length * whole->inner};
+    for (size_t i = 0; i < plan->node->input_count; i++, columns.start += columns.width) {
+        columns.width = (size_t)plan->in[i]->shape.dims[whole->axis] * whole->inner;
+        copy_part(plan, plan->out[0], TARGET, plan->in[i], columns, span);
+    }
+    return true;
+}
+
+static size_t part_size(const Parts *parts, size_t index)
+{
+    if (parts->sizes)
+        return (size_t)index_at(parts->sizes, index);
+    const size_t length = parts->whole.length;
+    return size_min(parts->even_size, length - size_min(length, index * parts->even_size));
+}
+
+static bool check_sizes(const Parts *parts, size_t count, Error *err)
+{
+    if (!op_require_indices(parts->sizes, "split", err))
+        return false;
+    if (shape_count(&parts->sizes->shape) != count)
+        return error_set(err, ERR_INVALID, "split has %zu sizes for %zu outputs",
+                         shape_count(&parts->sizes->shape), count);
+    int64_t total = 0;
+    for (size_t i = 0; i < count; i++) {
+        const int64_t size = index_at(parts->sizes, i);
+        if (size < 0 || __builtin_add_overflow(total, size, &total))
+            return error_set(err, ERR_INVALID, "a part cannot have size %" PRId64, size);
+    }
+    return (size_t)total == parts->whole.length ||
+           error_set(err, ERR_INVALID, "the sizes add up to %" PRId64 ", but axis %d has %zu",
+                     total, parts->whole.axis, parts->whole.length);
+}
+
+/* From opset 18, the last part may be the smaller. */
+static bool check_even(const Node *node, const Parts *parts, Error *err)
+{
+    const size_t count = node->output_count;
+    const size_t length = parts->whole.length;
+    const bool divides =
+        node->opset >= 18 ? parts->even_size * (count - 1) <= length : length % count == 0;
+    return divides || error_set(err, ERR_INVALID, "axis %d has %zu, which makes no %zu even parts",
+                                parts->whole.axis, length, count);
+}
+
+static bool split_prepare(Node *node, const Tensor *const *constants, const Packer *packer,
+                          Error *err)
+{
+    (void)packer;
+    const int64_t count = (int64_t)node->output_count;
+    const int64_t stated = node->input_count > 1 && constants[1]
+                               ? (int64_t)shape_count(&constants[1]->shape)
+                               : node_int(node, "num_outputs", count);
+    return stated == count || stated == 0 ||
+           error_set(err, ERR_BAD_MODEL, "it makes %" PRId64 " parts for %" PRId64 " outputs",
+                     stated, count);
+}
+
+static bool split_configure(OpPlan *plan, Error *err)
+{
+    const Tensor *x = plan->in[0];
+    const size_t count = plan->node->output_count;
+    Parts *parts = OP_STATE(Parts, plan);
+    if (!op_around(&x->shape, node_int(plan->node, "axis", 0), &parts->whole, err))
+        return false;
+    const Tensor *sizes = op_list(plan, 1, "split");
+    parts->sizes = sizes && shape_count(&sizes->shape) > 0 ? sizes : NULL;
+    parts->even_size = divide_up(parts->whole.length, count);
+    if (!(parts->sizes ? check_sizes(parts, count, err) : check_even(plan->node, parts, err)))
+        return false;
+
+    Shape shape = x->shape;
+    for (size_t i = 0; i < count; i++) {
+        shape.dims[parts->whole.axis] = (int64_t)part_size(parts, i);
+        if (plan->out[i])
+            tensor_describe(plan->out[i], x->dtype, &shape);
+    }
+    plan->phases[0] = elements_phase(x, COST_VECTOR);
+    return true;
+}
+
+static bool split_run(const OpPlan *plan, const OpWork *work, Error *err)
+{
+    (void)err;
+    const Parts *parts = OP_STATE(const Parts, plan);
+    const Span span = elements_span(plan->in[0], work);
+    Columns columns = {.row = parts->whole.length * parts->whole.inner};
+    for (size_t i = 0; i < plan->node->output_count; i++, columns.start += columns.width) {
+        columns.width = part_size(parts, i) * parts->whole.inner;
+        if (plan->out[i])
+            copy_part(plan, plan->in[0], SOURCE, plan->out[i], columns, span);
+    }
+    return true;
+}
+
+const OpDef parts_ops[] = {
+    {"Concat", 1, MANY, 1, .configure = concat_configure, .run = concat_run},
+    {"Split", 1, 2, MANY, .prepare = split_prepare, .configure = split_configure, .run = split_run},
+    {0},
+};
