@@ -2,6 +2,14 @@
 
 #include "engine/graph/graph.h"
 
+enum {
+    ONNX_NEWEST_OPSET = 26
+};
+
 /* Imports an .onnx file as it is written, for graph_compile to finish. A model with anything
- * unsupported is refused, with every missing operator listed. */
+ * unsupported is refused, with every missing operator listed.
+ *
+ * Initializers and Constant nodes become constants, and local functions are inlined. A subgraph is
+ * closed: it has its own copy of each outer constant that it reads, and other outer values are the
+ * last inputs both of it and of its node. */
 Graph *onnx_import(const char *path, Error *err);

@@ -9,10 +9,25 @@ Graph *graph_create(Error *err)
     return mem_alloc(1, sizeof(Graph), err);
 }
 
+Graph *graph_add_subgraph(Graph *graph, Error *err)
+{
+    Graph *subgraph = graph_create(err);
+    if (subgraph) {
+        subgraph->next = graph->subgraphs;
+        graph->subgraphs = subgraph;
+    }
+    return subgraph;
+}
+
 void graph_free(Graph *graph)
 {
     if (!graph)
         return;
+    while (graph->subgraphs) {
+        Graph *subgraph = graph->subgraphs;
+        graph->subgraphs = subgraph->next;
+        graph_free(subgraph);
+    }
     for (size_t i = 0; i < graph->value_count; i++) {
         if (graph->values[i].owns_data)
             free(graph->values[i].tensor.data);

@@ -32,9 +32,14 @@ struct Graph {
     ValueList inputs;
     ValueList outputs;
     size_t widest_node; /* set by graph_plan: the most inputs or outputs that a node has */
+    Graph *subgraphs;   /* those that it owns, linked by `next` */
+    Graph *next;
 };
 
 Graph *graph_create(Error *err);
+
+/* An empty graph that is freed with `graph`, for an attribute of one of its nodes. */
+Graph *graph_add_subgraph(Graph *graph, Error *err);
 
 /* Accepts NULL. */
 void graph_free(Graph *graph);
