@@ -1,0 +1,31 @@
+/* Keeps the best few of many continuations. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "engine/kernels/kernels.h"
+#include "engine/text/tokens.h"
+
+typedef struct {
+    float rank; /* higher is better; ties go to the lower row, then the lower token */
+    float sum;  /* of log-probabilities */
+    uint32_t row;
+    Token token;
+} Candidate;
+
+/* A heap with the worst on top, until it is sorted. */
+typedef struct {
+    Candidate *items;
+    size_t count;
+    size_t capacity;
+} Candidates;
+
+void candidates_offer(Candidates *best, Candidate candidate);
+
+/* Offers every token whose score exceeds `floor`, ranked by that score. */
+void candidates_offer_scores(Candidates *best, const Kernels *kernels, const float *scores,
+                             size_t count, float floor);
+
+/* Best first. */
+void candidates_sort(Candidates *best);

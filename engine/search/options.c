@@ -1,0 +1,333 @@
+#include "engine/search/options.h"
+
+#include <string.h>
+#include <strings.h>
+
+#include "engine/base/sizes.h"
+
+typedef struct Parameter Parameter;
+
+/* One value on its way into its field. */
+typedef struct {
+    const Parameter *parameter;
+    const cJSON *item;
+    void *field;
+    size_t vocabulary;
+} Reading;
+
+struct Parameter {
+    const char *name;
+    bool (*read)(const Reading *reading, Error *err);
+    size_t offset;
+    double least;
+    double most;
+};
+
+/* Null leaves a value as it was, except that it clears tokens. */
+static const cJSON *unless_null(const Reading *reading)
+{
+    return cJSON_IsNull(reading->item) ? NULL : reading->item;
+}
+
+static bool read_flag(const Reading *reading, Error *err)
+{
+    return json_read_bool(unless_null(reading), reading->field, err);
+}
+
+static bool read_text(const Reading *reading, Error *err)
+{
+    return json_read_string(unless_null(reading), reading->field, err);
+}
+
+static bool read_count(const Reading *reading, Error *err)
+{
+    return json_read_size(unless_null(reading), (size_t)reading->parameter->least,
+                          (size_t)reading->parameter->most, reading->field, err);
+}
+
+static bool read_real(const Reading *reading, Error *err)
+{
+    const Parameter *parameter = reading->parameter;
+    double *value = reading->field;
+    if (!json_read_number(unless_null(reading), value, err))
+        return false;
+    if (*value < parameter->least || *value > parameter->most)
+        return error_set(err, ERR_INVALID, "'%s' must be from %g to %g, not %g", parameter->name,
+                         parameter->least, parameter->most, *value);
+    return true;
+}
+
+static bool read_early_stopping(const Reading *reading, Error *err)
+{
+    const cJSON *item = reading->item;
+    EarlyStopping *mode = reading->field;
+    if (cJSON_IsBool(item))
+        *mode = cJSON_IsTrue(item) ? EARLY_STOPPING_WHEN_FULL : EARLY_STOPPING_HEURISTIC;
+    else if (cJSON_IsString(item) && strcasecmp(item->valuestring, "never") == 0)
+        *mode = EARLY_STOPPING_NEVER;
+    else if (!cJSON_IsNull(item))
+        return error_set(err, ERR_INVALID, "'early_stopping' must be true, false or \"never\"");
+    return true;
+}
+
+static bool read_id(const Reading *reading, const cJSON *item, Token *out, Error *err)
+{
+    const char *name = reading->parameter->name;
+    if (!cJSON_IsNumber(item))
+        return error_set(err, ERR_INVALID, "'%s' takes token ids, not %s", name,
+                         json_type_name(item));
+    const double id = item->valuedouble;
+    if (!json_is_integer(item) || id < 0 || id >= (double)reading->vocabulary)
+        return error_set(err, ERR_INVALID, "'%s' has the id %.15g, but ids run from 0 to %zu", name,
+                         id, reading->vocabulary - 1);
+    *out = (Token)id;
+    return true;
+}
+
+static bool read_token(const Reading *reading, Error *err)
+{
+    *(Token *)reading->field = NO_TOKEN;
+    return cJSON_IsNull(reading->item) || read_id(reading, reading->item, reading->field, err);
+}
+
+/* Appends one id, or a list of them. */
+static bool append_ids(const Reading *reading, const cJSON *item, Error *err)
+{
+    const bool is_list = cJSON_IsArray(item);
+    for (item = is_list ? item->child : item; item; item = is_list ? item->next : NULL) {
+        Token id;
+        if (!read_id(reading, item, &id, err) || !token_list_append(reading->field, &id, 1, err))
+            return false;
+    }
+    return true;
+}
+
+static bool read_tokens(const Reading *reading, Error *err)
+{
+    TokenList *list = reading->field;
+    token_list_free(list);
+    if (!append_ids(reading, unless_null(reading), err))
+        return false;
+    if ((double)list->count > reading->parameter->most)
+        return error_set(err, ERR_INVALID, "'%s' has %zu ids, and the limit is %.0f",
+                         reading->parameter->name, list->count, reading->parameter->most);
+    return true;
+}
+
+static bool read_words(const Reading *reading, Error *err)
+{
+    static const Token end = NO_TOKEN;
+    token_list_free(reading->field);
+    bool well_formed = cJSON_IsArray(reading->item) || cJSON_IsNull(reading->item);
+    const cJSON *word;
+    cJSON_ArrayForEach (word, reading->item) {
+        well_formed = well_formed && cJSON_IsArray(word) && word->child;
+        if (well_formed &&
+            !(append_ids(reading, word, err) && token_list_append(reading->field, &end, 1, err)))
+            return false;
+    }
+    return well_formed ||
+           error_set(err, ERR_INVALID, "'%s' must be a list of lists of ids, such as [[5], [6, 7]]",
+                     reading->parameter->name);
+}
+
+static bool ignore(const Reading *reading, Error *err)
+{
+    (void)reading, (void)err;
+    return true;
+}
+
+/* Accepts only the values that switch the feature off: null, false, an empty list, or `least`. */
+static bool refuse(const Reading *reading, Error *err)
+{
+    const cJSON *item = reading->item;
+    if (cJSON_IsNull(item) || cJSON_IsFalse(item) || (cJSON_IsArray(item) && !item->child) ||
+        (cJSON_IsNumber(item) && item->valuedouble == reading->parameter->least))
+        return true;
+    return error_set(err, ERR_UNSUPPORTED, "the generation setting '%s' is not supported",
+                     reading->parameter->name);
+}
+
+#define FIELD(field, reader, low, high)                                                            \
+    {                                                                                              \
+#field, reader, offsetof(GenerationOptions, field), low, high                              \
+    }
+#define LACKED(name, off)                                                                          \
+    {                                                                                              \
+        name, refuse, 0, off, off                                                                  \
+    }
+
+static const Parameter parameters[] = {
+    FIELD(num_beams, read_count, 1, MAX_BEAMS),
+    FIELD(num_return_sequences, read_count, 1, MAX_BEAMS),
+    FIELD(length_penalty, read_real, -8, 8),
+    FIELD(early_stopping, read_early_stopping, 0, 0),
+    FIELD(max_new_tokens, read_count, 1, INT32_MAX),
+    {"max_tokens", read_count, offsetof(GenerationOptions, max_new_tokens), 1, INT32_MAX},
+    FIELD(max_length, read_count, 1, INT32_MAX),
+    FIELD(min_new_tokens, read_count, 0, INT32_MAX),
+    FIELD(min_length, read_count, 0, INT32_MAX),
+    FIELD(decoder_start_token_id, read_token, 0, 0),
+    FIELD(bos_token_id, read_token, 0, 0),
+    FIELD(forced_bos_token_id, read_token, 0, 0),
+    FIELD(eos_token_id, read_tokens, 0, 64),
+    FIELD(forced_eos_token_id, read_tokens, 0, 64),
+    FIELD(suppress_tokens, read_tokens, 0, 1e6),
+    FIELD(begin_suppress_tokens, read_tokens, 0, 1e6),
+    FIELD(bad_words_ids, read_words, 0, 0),
+    FIELD(repetition_penalty, read_real, 1e-3, 1e3),
+    FIELD(no_repeat_ngram_size, read_count, 0, INT32_MAX),
+    FIELD(encoder_no_repeat_ngram_size, read_count, 0, INT32_MAX),
+    FIELD(renormalize_logits, read_flag, 0, 0),
+    FIELD(do_sample, read_flag, 0, 0),
+    FIELD(temperature, read_real, 0, 1e6),
+    FIELD(top_k, read_count, 0, INT32_MAX),
+    FIELD(top_p, read_real, 0, 1),
+    FIELD(seed, read_count, 0, 0x1p53 - 1),
+    FIELD(truncate, read_flag, 0, 0),
+    FIELD(draft, read_flag, 0, 0),
+    FIELD(prefix, read_text, 0, 0),
+    FIELD(split, read_text, 0, 0),
+    FIELD(source_lang, read_text, 0, 0),
+    FIELD(target_lang, read_text, 0, 0),
+    {"pad_token_id", ignore, 0, 0, 0},
+    {"use_cache", ignore, 0, 0, 0},
+    LACKED("constraints", 0),
+    LACKED("diversity_penalty", 0),
+    LACKED("dola_layers", 0),
+    LACKED("encoder_repetition_penalty", 1),
+    LACKED("epsilon_cutoff", 0),
+    LACKED("eta_cutoff", 0),
+    LACKED("exponential_decay_length_penalty", 0),
+    LACKED("force_words_ids", 0),
+    LACKED("forced_decoder_ids", 0),
+    LACKED("guidance_scale", 1),
+    LACKED("max_time", 0),
+    LACKED("min_p", 0),
+    LACKED("num_beam_groups", 1),
+    LACKED("penalty_alpha", 0),
+    LACKED("remove_invalid_values", 0),
+    LACKED("sequence_bias", 0),
+    LACKED("stop_strings", 0),
+    LACKED("token_healing", 0),
+    LACKED("top_h", 0),
+    LACKED("typical_p", 1),
+    LACKED("watermarking_config", 0),
+};
+
+GenerationOptions options_default(void)
+{
+    return (GenerationOptions){.num_beams = 1,
+                               .num_return_sequences = 1,
+                               .length_penalty = 1,
+                               .max_new_tokens = UNSET,
+                               .max_length = UNSET,
+                               .min_new_tokens = UNSET,
+                               .min_length = UNSET,
+                               .decoder_start_token_id = NO_TOKEN,
+                               .bos_token_id = NO_TOKEN,
+                               .forced_bos_token_id = NO_TOKEN,
+                               .repetition_penalty = 1,
+                               .temperature = 1,
+                               .top_k = 50,
+                               .top_p = 1,
+                               .seed = UNSET};
+}
+
+void options_free(GenerationOptions *options)
+{
+    token_list_free(&options->eos_token_id);
+    token_list_free(&options->forced_eos_token_id);
+    token_list_free(&options->suppress_tokens);
+    token_list_free(&options->begin_suppress_tokens);
+    token_list_free(&options->bad_words_ids);
+}
+
+static const Parameter *find_parameter(const char *name, int (*compare)(const char *, const char *))
+{
+    for (size_t i = 0; i < COUNT_OF(parameters); i++) {
+        if (compare(name, parameters[i].name) == 0)
+            return &parameters[i];
+    }
+    return NULL;
+}
+
+static bool read_value(GenerationOptions *options, const Parameter *parameter, const cJSON *item,
+                       size_t vocabulary, Error *err)
+{
+    const Reading reading = {parameter, item, (char *)options + parameter->offset, vocabulary};
+    return parameter->read(&reading, err);
+}
+
+static bool refuse_unknown(const char *name, Error *err)
+{
+    const Parameter *similar = find_parameter(name, strcasecmp);
+    if (similar)
+        return error_set(err, ERR_INVALID, "unknown parameter '%s'; write it as '%s'", name,
+                         similar->name);
+    return error_set(err, ERR_INVALID,
+                     "unknown parameter '%.200s'; parameters have the names of transformers' "
+                     "GenerationConfig, such as 'num_beams' and 'max_new_tokens'",
+                     name);
+}
+
+bool options_read(GenerationOptions *options, const cJSON *object, size_t vocabulary, Error *err)
+{
+    if (object && !cJSON_IsObject(object))
+        return error_set(err, ERR_INVALID, "'parameters' must be an object, not %s",
+                         json_type_name(object));
+    const cJSON *alias = json_get(object, "max_tokens");
+    const cJSON *original = json_get(object, "max_new_tokens");
+    if (alias && original && !cJSON_Compare(alias, original, true))
+        return error_set(err, ERR_INVALID, "'max_tokens' and 'max_new_tokens' differ; give one");
+
+    const cJSON *item;
+    cJSON_ArrayForEach (item, object) {
+        const Parameter *parameter = find_parameter(item->string, strcmp);
+        if (!parameter)
+            return refuse_unknown(item->string, err);
+        if (!read_value(options, parameter, item, vocabulary, err))
+            return false;
+    }
+    return true;
+}
+
+bool options_read_checkpoint(GenerationOptions *options, const cJSON *object, size_t vocabulary,
+                             Error *err)
+{
+    const cJSON *item;
+    cJSON_ArrayForEach (item, object) {
+        const Parameter *parameter = find_parameter(item->string, strcmp);
+        /* transformers' generate ignores the keys that are ours alone, such as a "prefix". */
+        const bool applies = parameter && parameter->offset < offsetof(GenerationOptions, seed);
+        if (applies && !read_value(options, parameter, item, vocabulary, err))
+            return false;
+    }
+    return true;
+}
+
+bool options_check(const GenerationOptions *options, Error *err)
+{
+    if (options->num_return_sequences > options_width(options))
+        return error_set(err, ERR_INVALID,
+                         "'num_return_sequences' is %zu, so 'num_beams' must be at least that, "
+                         "not %zu",
+                         options->num_return_sequences, options->num_beams);
+    if (options->do_sample && options->temperature < 1e-6)
+        return error_set(err, ERR_INVALID,
+                         "'temperature' must be at least 1e-6 to sample; for the likeliest tokens, "
+                         "set 'do_sample' to false");
+    if (options->split && strcasecmp(options->split, "sentences") != 0)
+        return error_set(err, ERR_INVALID, "'split' must be \"sentences\", not \"%.200s\"",
+                         options->split);
+    if (options->split && options->num_return_sequences > 1)
+        return error_set(err, ERR_INVALID,
+                         "'split' gives one document, so 'num_return_sequences' must be 1");
+    return true;
+}
+
+size_t options_width(const GenerationOptions *options)
+{
+    const bool independent_samples = options->do_sample && options->num_beams == 1;
+    return independent_samples ? options->num_return_sequences : options->num_beams;
+}

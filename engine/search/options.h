@@ -1,0 +1,79 @@
+/* Generation parameters, with the names and meanings of transformers' GenerationConfig. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "engine/base/json.h"
+#include "engine/text/tokens.h"
+
+#define UNSET SIZE_MAX
+
+enum {
+    MAX_BEAMS = 256
+};
+
+typedef enum {
+    EARLY_STOPPING_HEURISTIC, /* false */
+    EARLY_STOPPING_WHEN_FULL, /* true */
+    EARLY_STOPPING_NEVER,     /* "never" */
+} EarlyStopping;
+
+typedef struct {
+    size_t num_beams;
+    size_t num_return_sequences;
+    double length_penalty;
+    EarlyStopping early_stopping;
+
+    size_t max_new_tokens; /* these four may be UNSET */
+    size_t max_length;
+    size_t min_new_tokens;
+    size_t min_length;
+
+    Token decoder_start_token_id; /* these three may be NO_TOKEN */
+    Token bos_token_id;
+    Token forced_bos_token_id;
+    TokenList eos_token_id;
+    TokenList forced_eos_token_id;
+    TokenList suppress_tokens;
+    TokenList begin_suppress_tokens;
+    TokenList bad_words_ids; /* each word is followed by NO_TOKEN */
+
+    double repetition_penalty;
+    size_t no_repeat_ngram_size;
+    size_t encoder_no_repeat_ngram_size;
+    bool renormalize_logits;
+
+    bool do_sample;
+    double temperature;
+    size_t top_k;
+    double top_p;
+    size_t seed; /* may be UNSET */
+
+    /* Ours alone. The strings are borrowed from the JSON, and may be NULL. */
+    bool truncate;
+    bool draft;
+    const char *prefix;
+    const char *split;
+    const char *source_lang;
+    const char *target_lang;
+} GenerationOptions;
+
+/* transformers' defaults. */
+GenerationOptions options_default(void);
+void options_free(GenerationOptions *options);
+
+/* Overrides options with a request's object, which may be NULL. Refuses unknown names. */
+bool options_read(GenerationOptions *options, const cJSON *object, size_t vocabulary, Error *err);
+
+/* The same for a checkpoint's file, where other keys are normal. A setting that would change
+ * results and that beamd lacks is still refused. */
+bool options_read_checkpoint(GenerationOptions *options, const cJSON *object, size_t vocabulary,
+                             Error *err);
+
+/* Refuses values that cannot go together. */
+bool options_check(const GenerationOptions *options, Error *err);
+
+/* The most hypotheses that are live at once. */
+size_t options_width(const GenerationOptions *options);

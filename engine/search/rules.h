@@ -1,0 +1,27 @@
+/* The rules that edit one hypothesis's next-token scores, in transformers' order. */
+#pragma once
+
+#include "engine/search/options.h"
+
+/* What is fixed for the whole of one search. All of it must outlive the search. */
+typedef struct {
+    const GenerationOptions *options;
+    size_t vocabulary;
+    const Token *prompt; /* the decoder's start, or a decoder-only model's input */
+    size_t prompt_length;
+    const Token *source; /* the input */
+    size_t source_length;
+    size_t min_new_tokens;
+    size_t max_new_tokens;
+    uint64_t seed;
+} SearchSpec;
+
+typedef struct {
+    const SearchSpec *spec;
+    const Token *history; /* the prompt, then what was generated */
+    size_t length;
+    float *scores;  /* [vocabulary] */
+    float *scratch; /* as long as the history */
+} RuleRow;
+
+void rules_apply(const RuleRow *row);

@@ -1,0 +1,322 @@
+#include "engine/search/search.h"
+
+#include <math.h>
+#include <stdatomic.h>
+#include <string.h>
+
+#include "engine/base/arena.h"
+#include "engine/base/memory.h"
+#include "engine/search/propose.h"
+
+/* Rows that are continuing. All have the same length. */
+typedef struct {
+    Token *histories; /* [width, prompt_length + max_new_tokens] */
+    float *sums;
+    size_t count;
+} Beams;
+
+typedef struct {
+    Token *tokens;
+    size_t length;
+    float score;
+    bool has_eos;
+} Finished;
+
+struct Search {
+    SearchSpec spec;
+    Arena arena;
+    size_t width;
+    size_t steps; /* taken so far */
+    atomic_bool saw_nan;
+
+    Beams live;
+    Beams next;
+    Token *last_tokens;
+    uint32_t *parents;
+
+    Candidates *proposals; /* one for each row */
+    Candidates chosen;
+    Candidates continuing;
+
+    Finished *finished; /* [width], best first */
+    size_t finished_count;
+};
+
+/* With one beam, rows are separate samples that do not compete. */
+static bool rows_compete(const SearchSpec *spec)
+{
+    return spec->options->num_beams > 1;
+}
+
+/* Enough that `num_beams` continue even if every row's EOS tokens rank first. */
+static size_t proposals_per_row(const SearchSpec *spec)
+{
+    const GenerationOptions *options = spec->options;
+    return rows_compete(spec) ? size_max(2, 1 + options->eos_token_id.count) * options->num_beams
+                              : 1;
+}
+
+static size_t history_stride(const SearchSpec *spec)
+{
+    return spec->prompt_length + spec->max_new_tokens;
+}
+
+static Token *history_of(const Search *search, const Beams *beams, size_t row)
+{
+    return beams->histories + row * history_stride(&search->spec);
+}
+
+size_t search_bytes(const SearchSpec *spec)
+{
+    const size_t per_row =
+        3 * history_stride(spec) * sizeof(Token) + proposals_per_row(spec) * sizeof(Candidate);
+    return (options_width(spec->options) + 1) * per_row;
+}
+
+static bool make_candidates(Search *search, Candidates *out, size_t capacity, Error *err)
+{
+    out->capacity = capacity;
+    out->items = arena_alloc_aligned(&search->arena, capacity * sizeof *out->items, err);
+    return out->items != NULL;
+}
+
+static bool make_beams(Search *search, Beams *out, Error *err)
+{
+    const SearchSpec *spec = &search->spec;
+    const size_t bytes = search->width * history_stride(spec) * sizeof(Token);
+    out->histories = arena_alloc_aligned(&search->arena, bytes, err);
+    out->sums = arena_alloc(&search->arena, search->width, sizeof *out->sums, err);
+    if (!out->histories || !out->sums)
+        return false;
+    for (size_t row = 0; row < search->width; row++)
+        memcpy(history_of(search, out, row), spec->prompt, spec->prompt_length * sizeof(Token));
+    return true;
+}
+
+static bool make_parts(Search *search, Error *err)
+{
+    const SearchSpec *spec = &search->spec;
+    const size_t width = search->width;
+    Arena *arena = &search->arena;
+    search->last_tokens = arena_alloc(arena, width, sizeof *search->last_tokens, err);
+    search->parents = arena_alloc(arena, width, sizeof *search->parents, err);
+    search->proposals = arena_alloc(arena, width, sizeof *search->proposals, err);
+    search->finished = arena_alloc(arena, width, sizeof *search->finished, err);
+    if (!search->last_tokens || !search->parents || !search->proposals || !search->finished)
+        return false;
+
+    for (size_t row = 0; row < width; row++) {
+        Finished *finished = &search->finished[row];
+        finished->tokens = arena_alloc_aligned(arena, spec->max_new_tokens * sizeof(Token), err);
+        if (!finished->tokens ||
+            !make_candidates(search, &search->proposals[row], proposals_per_row(spec), err))
+            return false;
+    }
+    return make_beams(search, &search->live, err) && make_beams(search, &search->next, err) &&
+           make_candidates(search, &search->chosen, size_max(proposals_per_row(spec), width),
+                           err) &&
+           make_candidates(search, &search->continuing, width, err);
+}
+
+Search *search_create(const SearchSpec *spec, Error *err)
+{
+    Search *search = mem_alloc(1, sizeof *search, err);
+    if (!search)
+        return NULL;
+    search->spec = *spec;
+    search->width = options_width(spec->options);
+    if (!make_parts(search, err)) {
+        search_free(search);
+        return NULL;
+    }
+    search->live.count = rows_compete(spec) ? 1 : search->width;
+    for (size_t row = 0; row < search->live.count; row++)
+        search->last_tokens[row] = spec->prompt[spec->prompt_length - 1];
+    return search;
+}
+
+void search_free(Search *search)
+{
+    if (search)
+        arena_free(&search->arena);
+    free(search);
+}
+
+static float normalised(const Search *search, float sum, size_t length)
+{
+    return sum / (float)pow((double)length, search->spec.options->length_penalty);
+}
+
+size_t search_rows(const Search *search)
+{
+    return search->live.count;
+}
+
+Hypothesis search_live(const Search *search, size_t row)
+{
+    return (Hypothesis){
+        .tokens = history_of(search, &search->live, row) + search->spec.prompt_length,
+        .length = search->steps,
+        .score = normalised(search, search->live.sums[row], size_max(search->steps, 1))};
+}
+
+const Token *search_last_tokens(const Search *search)
+{
+    return search->last_tokens;
+}
+
+const uint32_t *search_parents(const Search *search)
+{
+    return search->parents;
+}
+
+size_t search_scratch_bytes(const Search *search)
+{
+    return propose_scratch_bytes(&search->spec);
+}
+
+void search_score(Search *search, size_t row, const Kernels *kernels, float *logits, void *scratch)
+{
+    const Proposer from = {.spec = &search->spec,
+                           .history = history_of(search, &search->live, row),
+                           .length = search->spec.prompt_length + search->steps,
+                           .sum = search->live.sums[row],
+                           .row = (uint32_t)row};
+    if (!propose(&from, kernels, logits, scratch, &search->proposals[row]))
+        atomic_store(&search->saw_nan, true);
+}
+
+/* Adds a candidate to the finished ones, if it is among the best `width`. */
+static void finish(Search *search, const Candidate *candidate, bool has_eos)
+{
+    const float score = normalised(search, candidate->sum, search->steps + 1);
+    Finished *pool = search->finished;
+    if (search->finished_count < search->width)
+        search->finished_count++;
+    else if (score <= pool[search->width - 1].score)
+        return;
+
+    size_t at = search->finished_count - 1;
+    Token *tokens = pool[at].tokens;
+    for (; at > 0 && pool[at - 1].score < score; at--)
+        pool[at] = pool[at - 1];
+    memcpy(tokens, search_live(search, candidate->row).tokens, search->steps * sizeof *tokens);
+    tokens[search->steps] = candidate->token;
+    pool[at] = (Finished){tokens, search->steps + 1, score, has_eos};
+}
+
+/* Sorts the best proposals into those that finish and those that continue. */
+static void choose(Search *search)
+{
+    Candidates *chosen = &search->chosen;
+    chosen->count = 0;
+    for (size_t row = 0; row < search->live.count; row++) {
+        for (size_t i = 0; i < search->proposals[row].count; i++)
+            candidates_offer(chosen, search->proposals[row].items[i]);
+    }
+    candidates_sort(chosen);
+
+    const bool is_last_step = search->steps + 1 == search->spec.max_new_tokens;
+    search->continuing.count = 0;
+    for (size_t rank = 0; rank < chosen->count; rank++) {
+        Candidate candidate = chosen->items[rank];
+        const bool is_eos = token_list_has(&search->spec.options->eos_token_id, candidate.token);
+        candidate.rank = candidate.sum;
+        if (!is_eos && !is_last_step)
+            candidates_offer(&search->continuing, candidate);
+        else if (rank < search->width)
+            finish(search, &candidate, is_eos);
+    }
+    candidates_sort(&search->continuing);
+}
+
+static void continue_beams(Search *search)
+{
+    const size_t prompt = search->spec.prompt_length;
+    Beams next = search->next;
+    next.count = search->continuing.count;
+    for (size_t row = 0; row < next.count; row++) {
+        const Candidate *candidate = &search->continuing.items[row];
+        Token *tokens = history_of(search, &next, row) + prompt;
+        memcpy(tokens, history_of(search, &search->live, candidate->row) + prompt,
+               search->steps * sizeof *tokens);
+        tokens[search->steps] = search->last_tokens[row] = candidate->token;
+        next.sums[row] = candidate->sum;
+        search->parents[row] = candidate->row;
+    }
+    search->next = search->live;
+    search->live = next;
+    search->steps++;
+}
+
+/* Whether any descendant of a live row could score above `rival`. No step adds to a sum. */
+static bool could_beat(const Search *search, size_t row, float rival)
+{
+    const bool longer_is_better = search->spec.options->length_penalty > 0;
+    const size_t length = longer_is_better ? search->spec.max_new_tokens : search->steps + 1;
+    return normalised(search, search->live.sums[row], length) > rival;
+}
+
+static bool should_stop(const Search *search)
+{
+    const GenerationOptions *options = search->spec.options;
+    const size_t wanted = options->num_return_sequences;
+    if (search->live.count == 0 || search->finished_count < wanted)
+        return false;
+    /* transformers would go on here, to no effect on the answer. */
+    if (!could_beat(search, 0, search->finished[wanted - 1].score))
+        return true;
+
+    if (search->finished_count < search->width)
+        return false;
+    if (options->early_stopping == EARLY_STOPPING_WHEN_FULL)
+        return true;
+    const bool hopeful =
+        options->early_stopping == EARLY_STOPPING_NEVER && options->length_penalty > 0;
+    const size_t length = hopeful ? search->spec.max_new_tokens : search->steps;
+    return normalised(search, search->live.sums[0], length) <=
+           search->finished[search->width - 1].score;
+}
+
+bool search_advance(Search *search, Error *err)
+{
+    if (atomic_load(&search->saw_nan))
+        return error_set(err, ERR_BAD_MODEL, "the model's scores are NaN or infinite at step %zu",
+                         search->steps + 1);
+    choose(search);
+    continue_beams(search);
+    if (should_stop(search))
+        search->live.count = 0;
+    if (search->live.count == 0 && search->finished_count == 0)
+        return error_set(err, ERR_INVALID, "the parameters ban every token at step %zu",
+                         search->steps);
+    return true;
+}
+
+size_t search_result_count(const Search *search)
+{
+    return size_min(search->finished_count, search->spec.options->num_return_sequences);
+}
+
+Hypothesis search_result(const Search *search, size_t rank)
+{
+    const Finished *finished = &search->finished[rank];
+    return (Hypothesis){finished->tokens, finished->length, finished->score, finished->has_eos};
+}
+
+/* The winner is the best finished hypothesis, or descends from a row that could still beat it. */
+Hypothesis search_settled(const Search *search)
+{
+    const bool has_result = search->finished_count > 0;
+    Hypothesis settled = has_result ? search_result(search, 0) : search_live(search, 0);
+    for (size_t row = 0; row < search->live.count; row++) {
+        if (has_result && !could_beat(search, row, settled.score))
+            continue;
+        const Token *tokens = search_live(search, row).tokens;
+        size_t common = 0;
+        while (common < settled.length && tokens[common] == settled.tokens[common])
+            common++;
+        settled.length = common;
+    }
+    return settled;
+}

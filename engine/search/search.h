@@ -1,0 +1,44 @@
+/* One input's search: greedy, beam or sampled, step for step as transformers does it. It holds the
+ * hypotheses and knows nothing of what scores them. */
+#pragma once
+
+#include "engine/kernels/kernels.h"
+#include "engine/search/rules.h"
+
+typedef struct Search Search;
+
+/* A view that lasts until the search advances. */
+typedef struct {
+    const Token *tokens; /* those generated */
+    size_t length;
+    float score; /* sum of log-probabilities / length ^ length_penalty */
+    bool has_eos;
+} Hypothesis;
+
+/* The most memory that a search takes. */
+size_t search_bytes(const SearchSpec *spec);
+
+Search *search_create(const SearchSpec *spec, Error *err);
+void search_free(Search *search);
+
+/* The live hypotheses are the decoder's rows. There are none once the search is over. */
+size_t search_rows(const Search *search);
+Hypothesis search_live(const Search *search, size_t row);
+
+/* For each row: the token to feed the decoder, and the row of the last step that it continues. */
+const Token *search_last_tokens(const Search *search);
+const uint32_t *search_parents(const Search *search);
+
+/* Takes, and overwrites, one row's logits. Different rows may be given on different threads. */
+size_t search_scratch_bytes(const Search *search);
+void search_score(Search *search, size_t row, const Kernels *kernels, float *logits, void *scratch);
+
+/* Once every row is scored, chooses the next hypotheses. */
+bool search_advance(Search *search, Error *err);
+
+/* The finished hypotheses that would be returned now, best first. */
+size_t search_result_count(const Search *search);
+Hypothesis search_result(const Search *search, size_t rank);
+
+/* The start of the best result that no later step can change. Its score means nothing. */
+Hypothesis search_settled(const Search *search);
