@@ -1,0 +1,116 @@
+#include "engine/models/family.h"
+
+#include <string.h>
+
+#include "engine/base/buffer.h"
+
+enum {
+    LARGEST_SIZE = 1 << 24
+};
+
+static const Family *const families[] = {
+    &family_bart,  &family_gpt2, &family_llama,   &family_m2m100, &family_marian,
+    &family_mbart, &family_mt5,  &family_pegasus, &family_qwen2,  &family_t5,
+};
+
+static const Family *find_family(const char *model_type, Error *err)
+{
+    for (size_t i = 0; i < COUNT_OF(families); i++) {
+        if (strcmp(model_type, families[i]->model_type) == 0)
+            return families[i];
+    }
+    Buffer known = {0};
+    for (size_t i = 0; i < COUNT_OF(families); i++)
+        buffer_printf(&known, "%s%s", i ? ", " : "", families[i]->model_type);
+    error_format(err, ERR_UNSUPPORTED,
+                 "the model_type '%.100s' is not supported; checkpoints may be %s, and other "
+                 "networks can be exported to ONNX",
+                 model_type, buffer_text(&known));
+    buffer_free(&known);
+    return NULL;
+}
+
+/* Fills in the sizes that a family left to follow from the others. */
+static bool complete_stack(StackSize *stack, size_t hidden, Error *err)
+{
+    if (stack->layers == 0)
+        return true;
+    if (stack->head_size == 0 && hidden % stack->heads != 0)
+        return error_set(err, ERR_BAD_MODEL, "%zu heads do not divide a width of %zu", stack->heads,
+                         hidden);
+    if (stack->head_size == 0)
+        stack->head_size = hidden / stack->heads;
+    if (stack->kv_heads == 0)
+        stack->kv_heads = stack->heads;
+    if (stack->heads % stack->kv_heads != 0)
+        return error_set(err, ERR_BAD_MODEL, "%zu key heads do not divide %zu query heads",
+                         stack->kv_heads, stack->heads);
+    return true;
+}
+
+const Family *family_read(const cJSON *config, Architecture *out, Error *err)
+{
+    const char *model_type = "";
+    if (!json_read_string(json_get(config, "model_type"), &model_type, err))
+        return NULL;
+    const Family *family = find_family(model_type, err);
+    if (family && json_get(config, "quantization_config")) {
+        error_format(err, ERR_UNSUPPORTED,
+                     "'quantization_config' is not supported; use the original checkpoint");
+        return NULL;
+    }
+    const bool ok = family && family->read_config(config, out, err) &&
+                    config_flag(config, "tie_word_embeddings", &out->tied, err) &&
+                    complete_stack(&out->encoder, out->hidden, err) &&
+                    complete_stack(&out->decoder, out->hidden, err);
+    return ok ? family : NULL;
+}
+
+bool config_size(const cJSON *config, const char *key, size_t *out, Error *err)
+{
+    return json_read_size(json_get(config, key), 1, LARGEST_SIZE, out, err);
+}
+
+bool config_flag(const cJSON *config, const char *key, bool *out, Error *err)
+{
+    return json_read_bool(json_get(config, key), out, err);
+}
+
+bool config_positive(const cJSON *config, const char *key, double *out, Error *err)
+{
+    return json_read_number(json_get(config, key), out, err) &&
+           (*out > 0 || error_set(err, ERR_BAD_MODEL, "'%s' must be a number above 0", key));
+}
+
+bool config_refuse_flag(const cJSON *config, const char *key, Error *err)
+{
+    return !cJSON_IsTrue(json_get(config, key)) ||
+           error_set(err, ERR_UNSUPPORTED, "the setting '%s' is not supported", key);
+}
+
+bool activation_from_name(const char *name, Activation *out, Error *err)
+{
+    static const struct {
+        const char *name;
+        Activation activation;
+    } known[] = {
+        {"relu", ACTIVATION_RELU},           {"gelu", ACTIVATION_GELU},
+        {"gelu_new", ACTIVATION_GELU_TANH},  {"gelu_pytorch_tanh", ACTIVATION_GELU_TANH},
+        {"gelu_fast", ACTIVATION_GELU_TANH}, {"silu", ACTIVATION_SILU},
+        {"swish", ACTIVATION_SILU},
+    };
+    for (size_t i = 0; i < COUNT_OF(known); i++) {
+        if (strcmp(name, known[i].name) == 0) {
+            *out = known[i].activation;
+            return true;
+        }
+    }
+    return error_set(err, ERR_UNSUPPORTED, "the activation '%.100s' is not supported", name);
+}
+
+bool config_activation(const cJSON *config, const char *key, Activation *out, Error *err)
+{
+    const char *name = NULL;
+    return json_read_string(json_get(config, key), &name, err) &&
+           (!name || activation_from_name(name, out, err));
+}

@@ -1,0 +1,66 @@
+#include "engine/models/model.h"
+
+#include "engine/base/file.h"
+#include "engine/base/memory.h"
+#include "engine/formats/onnx.h"
+#include "engine/graph/compile.h"
+#include "engine/models/generator.h"
+
+static bool load_checkpoint(Model *model, const char *folder, const Kernels *kernels, Team *team,
+                            Error *err)
+{
+    if (!path_is_file(path_join(folder, "config.json").text))
+        return error_set(
+            err, ERR_BAD_MODEL,
+            "the folder has no config.json; name a checkpoint folder or an .onnx file");
+    model->generator = generator_load(folder, kernels, team, err);
+    if (!model->generator)
+        return false;
+    model->bytes = model->generator->transformer.weights.bytes;
+    return true;
+}
+
+static bool load_onnx(Model *model, const char *path, const Kernels *kernels, Team *team,
+                      Error *err)
+{
+    Graph *graph = model->graph = onnx_import(path, err);
+    if (!graph || !graph_compile(graph, kernels, team, err))
+        return false;
+    model->bytes = graph->arena.bytes;
+    for (size_t i = 0; i < graph->value_count; i++)
+        model->bytes += graph->values[i].owns_data ? tensor_bytes(&graph->values[i].tensor) : 0;
+    return true;
+}
+
+Model *model_load(const char *path, const ModelOptions *options, Error *err)
+{
+    Model *model = mem_alloc(1, sizeof *model, err);
+    if (!model)
+        return NULL;
+    model->references = 1;
+    model->max_batch_size = options->max_batch_size;
+
+    Team *team = team_start(size_max(options->threads, 1), err);
+    const bool ok = team && (path_is_folder(path) ? load_checkpoint : load_onnx)(
+                                model, path, options->kernels, team, err);
+    team_stop(team);
+    if (ok)
+        return model;
+    model_release(model);
+    return NULL;
+}
+
+Model *model_retain(Model *model)
+{
+    atomic_fetch_add(&model->references, 1);
+    return model;
+}
+
+void model_release(Model *model)
+{
+    if (!model || atomic_fetch_sub(&model->references, 1) > 1)
+        return;
+    graph_free(model->graph);
+    generator_free(model->generator);
+    free(model);
+}

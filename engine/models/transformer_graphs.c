@@ -1,0 +1,196 @@
+#include <math.h>
+#include <stdio.h>
+
+#include "engine/models/transformer.h"
+#include "engine/ops/gate.h"
+#include "engine/ops/norm.h"
+
+/* Keeps its first error, which is checked once, at the end. */
+typedef struct {
+    const Transformer *model;
+    const Stack *stack;
+    Graph *graph;
+    size_t layer;
+    ValueId angles; /* under rotary positions */
+    bool failed;
+    Error *err;
+} Builder;
+
+/* Adds a node with one or two inputs. Gives its output, if it has one. */
+static ValueId emit(Builder *builder, const OpDef *op, const void *params, ValueId first,
+                    ValueId second)
+{
+    if (builder->failed)
+        return NO_VALUE;
+    char name[64];
+    snprintf(name, sizeof name, "%s %zu",
+             builder->stack == &builder->model->encoder ? "encoder" : "decoder", builder->layer);
+    ValueId inputs[] = {first, second};
+    ValueId output = graph_add_value(builder->graph, name, builder->err);
+    const Node node = {.op = op,
+                       .name = name,
+                       .inputs = inputs,
+                       .input_count = second == NO_VALUE ? 1 : 2,
+                       .outputs = &output,
+                       .output_count = op->max_outputs,
+                       .params = params};
+    builder->failed = output == NO_VALUE || !graph_add_node(builder->graph, &node, builder->err);
+    return output;
+}
+
+static ValueId apply(Builder *builder, const OpDef *op, const void *params, ValueId x)
+{
+    return emit(builder, op, params, x, NO_VALUE);
+}
+
+static ValueId add_input(Builder *builder, const char *name)
+{
+    Graph *graph = builder->graph;
+    const ValueId id = builder->failed ? NO_VALUE : graph_add_value(graph, name, builder->err);
+    builder->failed = id == NO_VALUE || !value_list_add(&graph->inputs, id, builder->err);
+    return id;
+}
+
+static const AttentionParams *attention_params(Builder *builder, AttentionKind kind)
+{
+    const Architecture *architecture = &builder->model->architecture;
+    const StackSize *size = &builder->stack->size;
+    double scale = architecture->unscaled_attention ? 1 : 1 / sqrt((double)size->head_size);
+    if (architecture->scale_by_layer)
+        scale /= (double)(builder->layer + 1);
+
+    AttentionParams params = {
+        .kind = kind,
+        .kv = {size->layers, size->kv_heads, size->head_size, builder->model->kv.panel_width},
+        .query_heads = size->heads,
+        .layer = builder->layer,
+        .scale = (float)scale};
+    if (kind != ATTENTION_CROSS)
+        params.bias = builder->stack->relative_bias;
+    const void *copy = arena_copy(&builder->graph->arena, &params, sizeof params, builder->err);
+    builder->failed |= !copy;
+    return copy;
+}
+
+/* A layer's parts each sit on a residual path, with their norm either before or after. */
+static ValueId enter_part(Builder *builder, const Norm *norm, const LinearParams *in, ValueId x)
+{
+    if (!builder->model->family->post_norm)
+        x = apply(builder, &op_norm, norm, x);
+    return apply(builder, &op_linear, in, x);
+}
+
+static ValueId leave_part(Builder *builder, const Norm *norm, const LinearParams *out,
+                          ValueId inner, ValueId residual)
+{
+    const ValueId x = emit(builder, &op_linear, out, inner, residual);
+    return builder->model->family->post_norm ? apply(builder, &op_norm, norm, x) : x;
+}
+
+static ValueId project(Builder *builder, const AttentionWeights *weights, ValueId x)
+{
+    x = enter_part(builder, &weights->norm, &weights->in, x);
+    if (builder->model->family->positions == POSITIONS_ROTARY)
+        x = emit(builder, &op_rotate, &builder->stack->rotary, x, builder->angles);
+    return x;
+}
+
+static ValueId build_attention(Builder *builder, const AttentionWeights *weights,
+                               AttentionKind kind, ValueId x)
+{
+    const ValueId projected = project(builder, weights, x);
+    const ValueId mixed =
+        apply(builder, &op_ragged_attention, attention_params(builder, kind), projected);
+    return leave_part(builder, &weights->norm, &weights->out, mixed, x);
+}
+
+static ValueId build_layers(Builder *builder, size_t count, AttentionKind kind, ValueId x)
+{
+    const Architecture *architecture = &builder->model->architecture;
+    for (builder->layer = 0; builder->layer < count; builder->layer++) {
+        const Layer *layer = &builder->stack->layers[builder->layer];
+        x = build_attention(builder, &layer->self, kind, x);
+        if (kind == ATTENTION_STEP)
+            x = build_attention(builder, &layer->cross, ATTENTION_CROSS, x);
+        ValueId inner = enter_part(builder, &layer->feed_forward_norm, &layer->up, x);
+        if (architecture->gated)
+            inner = apply(builder, &op_gate, &architecture->activation, inner);
+        x = leave_part(builder, &layer->feed_forward_norm, &layer->down, inner, x);
+    }
+    return x;
+}
+
+static ValueId build_embedding(Builder *builder)
+{
+    const Stack *stack = builder->stack;
+    const ValueId tokens = add_input(builder, "tokens");
+    const ValueId positions = add_input(builder, "positions");
+    if (stack->rotary.frequencies)
+        builder->angles = apply(builder, &op_rotary_angles, &stack->rotary, positions);
+    const ValueId addend = stack->positions.table.data
+                               ? apply(builder, &op_embedding, &stack->positions, positions)
+                               : NO_VALUE;
+    const ValueId x = emit(builder, &op_embedding, &stack->tokens, tokens, addend);
+    return stack->embedding_norm.weight ? apply(builder, &op_norm, &stack->embedding_norm, x) : x;
+}
+
+static ValueId build_stack(Builder *builder, AttentionKind kind)
+{
+    const Stack *stack = builder->stack;
+    const ValueId x = build_layers(builder, stack->size.layers, kind, build_embedding(builder));
+    return stack->final_norm.weight ? apply(builder, &op_norm, &stack->final_norm, x) : x;
+}
+
+static void store_keys(Builder *builder, ValueId keys_and_values)
+{
+    apply(builder, &op_store_keys, attention_params(builder, ATTENTION_CROSS), keys_and_values);
+}
+
+static void build_encoder(Builder *builder)
+{
+    const Stack *decoder = &builder->model->decoder;
+    builder->stack = &builder->model->encoder;
+    const ValueId encoded = build_stack(builder, ATTENTION_ENCODE);
+    builder->stack = decoder;
+    for (builder->layer = 0; builder->layer < decoder->size.layers; builder->layer++) {
+        const LinearParams *projection = &decoder->layers[builder->layer].cross.from_input;
+        store_keys(builder, apply(builder, &op_linear, projection, encoded));
+    }
+}
+
+/* The prompt gives no logits, so its last layer stops at the keys and values. */
+static void build_prompt_reader(Builder *builder)
+{
+    const size_t last = builder->stack->size.layers - 1;
+    const ValueId x = build_layers(builder, last, ATTENTION_PROMPT, build_embedding(builder));
+    store_keys(builder, project(builder, &builder->stack->layers[last].self, x));
+}
+
+static void build_stepper(Builder *builder)
+{
+    const Transformer *model = builder->model;
+    const AttentionKind kind =
+        model->family->encoder ? ATTENTION_STEP : ATTENTION_STEP_AFTER_PROMPT;
+    const ValueId logits = apply(builder, &op_linear, &model->head, build_stack(builder, kind));
+    builder->failed =
+        builder->failed || !value_list_add(&builder->graph->outputs, logits, builder->err);
+}
+
+static bool build_graph(const Transformer *model, void (*build)(Builder *), Graph **out, Error *err)
+{
+    *out = graph_create(err);
+    if (!*out)
+        return false;
+    Builder builder = {.model = model, .stack = &model->decoder, .graph = *out, .err = err};
+    build(&builder);
+    if (!builder.failed)
+        graph_plan(*out);
+    return !builder.failed;
+}
+
+bool transformer_build_graphs(Transformer *model, Error *err)
+{
+    return build_graph(model, model->family->encoder ? build_encoder : build_prompt_reader,
+                       &model->reader, err) &&
+           build_graph(model, build_stepper, &model->stepper, err);
+}

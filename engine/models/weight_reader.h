@@ -1,0 +1,51 @@
+/* Turns a checkpoint's named tensors into operators' params, checking each shape. The first error
+ * is kept and later calls do nothing, so the caller checks `failed` once, at the end. */
+#pragma once
+
+#include "engine/formats/weight_file.h"
+#include "engine/models/family.h"
+#include "engine/ops/linear.h"
+
+typedef struct {
+    const WeightFiles *files;
+    const Family *family;
+    Packer packer;
+    char scope[128]; /* goes before each name */
+    bool failed;
+    Error *err;
+} WeightReader;
+
+/* One of the modules that are joined into one multiplication. */
+typedef struct {
+    const char *module;
+    size_t columns;
+} LinearPart;
+
+enum {
+    MAX_LINEAR_PARTS = 3
+};
+
+void reader_set_scope(WeightReader *reader, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+
+/* Zeroed memory that lasts as long as the weights; NULL after any failure. */
+void *reader_alloc(WeightReader *reader, size_t count, size_t size);
+
+/* The tensor named scope + module + suffix, or NULL. */
+const StoredTensor *reader_find(const WeightReader *reader, const char *module, const char *suffix);
+
+/* A module's [columns, depth] weight, which must exist. */
+MatrixView reader_matrix(WeightReader *reader, const char *module, size_t columns, size_t depth);
+
+/* Reads a vector, which must exist, into `out`. */
+void reader_vector(WeightReader *reader, const char *module, const char *suffix, size_t size,
+                   float *out);
+
+Packed reader_pack(WeightReader *reader, const MatrixView *parts, size_t count, size_t width);
+
+LinearParams reader_linear(WeightReader *reader, const LinearPart *parts, size_t count,
+                           size_t depth, bool has_bias);
+
+/* `scale` multiplies the result. */
+Norm reader_norm(WeightReader *reader, const char *module, const Architecture *architecture,
+                 float scale);

@@ -1,0 +1,75 @@
+/* One request's cached keys and values.
+ *
+ * The shared part holds those of its input, once, packed for matrix multiplication. Those of
+ * generated tokens lie in slots, and each beam has a path of pointers to its slots. Reordering
+ * beams copies pointers only, and a slot that no beam leads through is used again. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "engine/base/pool.h"
+#include "engine/kernels/packed.h"
+
+typedef struct {
+    size_t layers;
+    size_t heads;
+    size_t head_size;
+    size_t panel_width;
+} KvShape;
+
+typedef struct {
+    size_t shared_tokens;
+    size_t beams;
+    size_t steps;
+} KvCapacity;
+
+typedef struct KvSlot KvSlot;
+
+typedef struct {
+    KvShape shape;
+    KvCapacity capacity;
+    Pool *pool;
+    float *shared;
+
+    size_t beams;
+    size_t length; /* of every path */
+    float **paths; /* [beams, capacity.steps] */
+    KvSlot **ends; /* each beam's latest slot */
+    float **next_paths;
+    KvSlot **next_ends;
+
+    KvSlot *slots;
+    size_t slot_count;
+    KvSlot *spare;
+} KvCache;
+
+/* One head's shared keys and values. */
+typedef struct {
+    Packed keys;
+    Packed values;
+} KvHead;
+
+/* The most memory that a cache can come to hold. */
+size_t kv_cache_bytes(const KvShape *shape, const KvCapacity *capacity);
+
+/* Close the cache even if this fails. */
+bool kv_cache_open(KvCache *cache, const KvShape *shape, const KvCapacity *capacity, Pool *pool,
+                   Error *err);
+void kv_cache_close(KvCache *cache);
+
+/* Adds a slot to the end of each path. After the first call, only reordering changes `beams`. */
+bool kv_cache_extend(KvCache *cache, size_t beams, Error *err);
+
+/* Makes beam i continue what was beam parents[i]. */
+void kv_cache_reorder(KvCache *cache, const uint32_t *parents, size_t count);
+
+/* From a slot's pointer to one head's key, in floats. Its value follows. */
+size_t kv_slot_offset(const KvShape *shape, size_t layer, size_t head);
+
+/* A head for `tokens` tokens, in kv_head_bytes of memory. */
+size_t kv_head_bytes(const KvShape *shape, size_t tokens);
+KvHead kv_head_in(const KvShape *shape, size_t tokens, void *memory);
+
+KvHead kv_cache_head(const KvCache *cache, size_t layer, size_t head);

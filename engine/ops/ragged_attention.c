@@ -1,0 +1,182 @@
+#include "engine/ops/ragged_attention.h"
+
+#include <string.h>
+
+#include "engine/ops/attend.h"
+
+/* One item of work: a segment's rows under one key head. */
+typedef struct {
+    const Segment *segment;
+    size_t head;
+    const float *rows; /* the segment's part of the input */
+    size_t stride;
+} HeadWork;
+
+static HeadWork head_work(const OpPlan *plan, size_t item)
+{
+    const Segment *segment = &plan->batch->segments[item % plan->batch->count];
+    const size_t stride = (size_t)plan->in[0]->shape.dims[1];
+    return (HeadWork){.segment = segment,
+                      .head = item / plan->batch->count,
+                      .rows = (const float *)plan->in[0]->data + segment->first_row * stride,
+                      .stride = stride};
+}
+
+/* Keys and values are the input's last columns. */
+static const float *first_key(const KvShape *kv, const HeadWork *work)
+{
+    return work->rows + work->stride - (2 * kv->heads - work->head) * kv->head_size;
+}
+
+/* Packs the segment's rows at its position, which is at the start of a panel. */
+static void pack_head(const OpPlan *plan, const HeadWork *work, KvHead head)
+{
+    const KvShape *kv = &((const AttentionParams *)plan->node->params)->kv;
+    const size_t position = work->segment->position;
+    const float *keys = first_key(kv, work);
+    head.keys.data = packed_panel(&head.keys, position / kv->panel_width);
+    head.keys.columns = work->segment->rows;
+    head.values.data = (float *)head.values.data + position * kv->panel_width;
+    head.values.depth = work->segment->rows;
+    plan->kernels->pack_columns(&head.keys, keys, work->stride);
+    plan->kernels->pack_rows(&head.values, keys + kv->heads * kv->head_size, work->stride);
+}
+
+/* Writes each beam's key and value into the slot at the end of its path. */
+static void join_paths(const AttentionParams *params, const HeadWork *work, Attend *job)
+{
+    const KvShape *kv = &params->kv;
+    const KvCache *cache = work->segment->cache;
+    job->paths = cache->paths;
+    job->path_stride = cache->capacity.steps;
+    job->path_length = cache->length;
+    job->path_offset = kv_slot_offset(kv, params->layer, work->head);
+    for (size_t beam = 0; beam < job->rows; beam++) {
+        const float *key = first_key(kv, work) + beam * work->stride;
+        float *slot = job->paths[beam * job->path_stride + cache->length - 1] + job->path_offset;
+        memcpy(slot, key, kv->head_size * sizeof *key);
+        memcpy(slot + kv->head_size, key + kv->heads * kv->head_size, kv->head_size * sizeof *key);
+    }
+}
+
+static size_t shared_keys(AttentionKind kind, const Segment *segment)
+{
+    if (kind == ATTENTION_ENCODE || kind == ATTENTION_PROMPT)
+        return segment->position + segment->rows;
+    return kind == ATTENTION_STEP ? 0 : segment->cache->capacity.shared_tokens;
+}
+
+static bool has_paths(AttentionKind kind)
+{
+    return kind == ATTENTION_STEP || kind == ATTENTION_STEP_AFTER_PROMPT;
+}
+
+static void attend_head(const OpPlan *plan, const HeadWork *work, char *scratch)
+{
+    const AttentionParams *params = plan->node->params;
+    const KvShape *kv = &params->kv;
+    const Segment *segment = work->segment;
+    const bool reading = params->kind == ATTENTION_ENCODE || params->kind == ATTENTION_PROMPT;
+
+    KvHead head = kv_head_in(kv, segment->rows, scratch);
+    if (params->kind == ATTENTION_ENCODE)
+        scratch += kv_head_bytes(kv, segment->rows);
+    else
+        head = kv_cache_head(segment->cache, params->layer, work->head);
+    if (reading)
+        pack_head(plan, work, head);
+
+    Attend job = {.query_stride = work->stride,
+                  .rows = segment->rows,
+                  .out_stride = params->query_heads * kv->head_size,
+                  .keys = head.keys,
+                  .values = head.values,
+                  .scale = params->scale,
+                  .bias_stride = reading ? -1 : 0,
+                  .causal = params->kind == ATTENTION_PROMPT,
+                  .visible = segment->position + 1};
+    job.keys.columns = job.values.depth = shared_keys(params->kind, segment);
+    if (has_paths(params->kind))
+        join_paths(params, work, &job);
+
+    float *out = (float *)plan->out[0]->data + segment->first_row * job.out_stride;
+    const RelativeBias *bias = &params->bias;
+    const size_t group = params->query_heads / kv->heads;
+    for (size_t query = work->head * group; query < (work->head + 1) * group; query++) {
+        job.queries = work->rows + query * kv->head_size;
+        job.out = out + query * kv->head_size;
+        if (bias->table)
+            job.bias =
+                bias->table + query * (2 * bias->reach + 1) + bias->reach - segment->position;
+        attend(plan->kernels, &job, (float *)scratch);
+    }
+}
+
+static bool attention_configure(OpPlan *plan, Error *err)
+{
+    (void)err;
+    const AttentionParams *params = plan->node->params;
+    const RaggedBatch *batch = plan->batch;
+    size_t most_keys = 0;
+    size_t pairs = 0;
+    for (size_t i = 0; i < batch->count; i++) {
+        const Segment *segment = &batch->segments[i];
+        const size_t keys = shared_keys(params->kind, segment) +
+                            (has_paths(params->kind) ? segment->cache->length : 0);
+        most_keys = size_max(most_keys, keys);
+        pairs += keys * segment->rows;
+    }
+
+    const size_t width = params->query_heads * params->kv.head_size;
+    const Shape shape = shape_matrix((size_t)plan->in[0]->shape.dims[0], width);
+    tensor_describe(plan->out[0], DTYPE_F32, &shape);
+    plan->thread_bytes = attend_scratch_bytes(most_keys);
+    if (params->kind == ATTENTION_ENCODE)
+        plan->thread_bytes += kv_head_bytes(&params->kv, most_keys);
+    const size_t items = batch->count * params->kv.heads;
+    plan->phases[0] = (OpPhase){.items = items, .cost = pairs * width / items};
+    return true;
+}
+
+static bool attention_run(const OpPlan *plan, const OpWork *work, Error *err)
+{
+    (void)err;
+    for (size_t item = work->begin; item < work->end; item++) {
+        const HeadWork head = head_work(plan, item);
+        attend_head(plan, &head, work->scratch);
+    }
+    return true;
+}
+
+static bool store_configure(OpPlan *plan, Error *err)
+{
+    (void)err;
+    const AttentionParams *params = plan->node->params;
+    const size_t items = plan->batch->count * params->kv.heads;
+    plan->phases[0] = (OpPhase){.items = items, .cost = shape_count(&plan->in[0]->shape) / items};
+    return true;
+}
+
+static bool store_run(const OpPlan *plan, const OpWork *work, Error *err)
+{
+    (void)err;
+    const AttentionParams *params = plan->node->params;
+    for (size_t item = work->begin; item < work->end; item++) {
+        const HeadWork head = head_work(plan, item);
+        pack_head(plan, &head, kv_cache_head(head.segment->cache, params->layer, head.head));
+    }
+    return true;
+}
+
+const OpDef op_ragged_attention = {.name = "RaggedAttention",
+                                   .min_inputs = 1,
+                                   .max_inputs = 1,
+                                   .max_outputs = 1,
+                                   .configure = attention_configure,
+                                   .run = attention_run};
+
+const OpDef op_store_keys = {.name = "StoreKeys",
+                             .min_inputs = 1,
+                             .max_inputs = 1,
+                             .configure = store_configure,
+                             .run = store_run};
