@@ -1,0 +1,230 @@
+/* From a request's texts and ids to parts that are ready to search. */
+#include <inttypes.h>
+#include <string.h>
+
+#include "engine/base/memory.h"
+#include "engine/base/utf8.h"
+#include "engine/runtime/generation_job.h"
+
+/* With no length set anywhere, transformers stops at 20 tokens, which cuts sentences. */
+enum {
+    DEFAULT_NEW_TOKENS = 512
+};
+
+typedef struct {
+    GenerationJob *job;
+    const Generator *generator;
+    EncodeOptions encode;
+    bool length_was_asked; /* by the request, which is then refused if it cannot be met */
+    size_t input;
+    Bytes tag; /* the document's ">>xx<< ", which each of its sentences gets */
+    Error *err;
+} Reading;
+
+static bool set_lengths(const Reading *reading, Part *part)
+{
+    const GenerationOptions *options = &reading->job->options;
+    const size_t prompt = generator_has_encoder(reading->generator) ? 1 : part->source.count;
+    const size_t room = reading->generator->transformer.max_positions + 1 - prompt;
+    size_t most = options->max_new_tokens;
+    if (most == UNSET && options->max_length != UNSET) {
+        if (options->max_length <= prompt)
+            return error_set(reading->err, ERR_INVALID,
+                             "'max_length' is %zu, but it counts a prompt of %zu tokens; raise it, "
+                             "or set 'max_new_tokens'",
+                             options->max_length, prompt);
+        most = options->max_length - prompt;
+    }
+    if (most != UNSET && most > room && reading->length_was_asked)
+        return error_set(reading->err, ERR_INVALID,
+                         "%zu new tokens were asked for, and the model has room for %zu; lower "
+                         "'max_new_tokens'",
+                         most, room);
+
+    if (options->min_new_tokens != UNSET)
+        part->min_new_tokens = options->min_new_tokens;
+    else if (options->min_length != UNSET && options->min_length > prompt)
+        part->min_new_tokens = options->min_length - prompt;
+    part->max_new_tokens = size_min(most == UNSET ? DEFAULT_NEW_TOKENS : most, room);
+    return true;
+}
+
+static bool check_id(const Reading *reading, int64_t id)
+{
+    const Transformer *model = &reading->generator->transformer;
+    const size_t vocabulary =
+        (model->family->encoder ? &model->encoder : &model->decoder)->size.vocabulary;
+    return (uint64_t)id < vocabulary ||
+           error_set(reading->err, ERR_INVALID,
+                     "the token id %" PRId64 " is out of range for a vocabulary of %zu", id,
+                     vocabulary);
+}
+
+/* Takes over `source`, which was `uncut_count` long before it was cut to the limit. */
+static bool add_part(const Reading *reading, TokenList *source, size_t uncut_count, Bytes separator)
+{
+    GenerationJob *job = reading->job;
+    if (!ARRAY_RESERVE(job->parts, job->part_capacity, job->job.task_count + 1, reading->err))
+        return false;
+    Part *part = &job->parts[job->job.task_count++];
+    *part = (Part){.input = reading->input, .source = *source};
+    *source = (TokenList){0};
+
+    GenerationResult *result = &job->inputs[reading->input].result;
+    result->input_tokens += part->source.count;
+    result->truncated |= uncut_count > part->source.count;
+    if (result->truncated && !job->options.truncate)
+        return error_set(reading->err, ERR_INVALID,
+                         "the input has %zu tokens, and the limit is %zu; shorten it, or set "
+                         "\"truncate\": true or \"split\": \"sentences\"",
+                         uncut_count, reading->generator->max_input_tokens);
+    if (part->source.count == 0)
+        return error_set(reading->err, ERR_INVALID, "the input has no tokens");
+    part->separator = arena_copy(&job->arena, separator.data, separator.size, reading->err);
+    return part->separator && set_lengths(reading, part);
+}
+
+static bool read_ids(const Reading *reading, const GenerationInput *input)
+{
+    const GenerationOptions *options = &reading->job->options;
+    if (options->split)
+        return error_set(reading->err, ERR_INVALID, "'split' needs text, not ids");
+    TokenList source = {0};
+    bool ok = true;
+    for (size_t i = 0; ok && i < size_min(input->id_count, reading->encode.max_tokens); i++) {
+        const int64_t id = input->ids[i];
+        ok = check_id(reading, id) &&
+             token_list_append(&source, &(Token){(Token)id}, 1, reading->err);
+    }
+    ok = ok && add_part(reading, &source, input->id_count, (Bytes){0});
+    token_list_free(&source);
+    return ok;
+}
+
+static bool tokenize(const Reading *reading, Bytes text, TokenList *out, size_t *uncut_count)
+{
+    const GenerationOptions *options = &reading->job->options;
+    Buffer whole = {0};
+    buffer_append_text(&whole, options->prefix ? options->prefix : "");
+    buffer_append(&whole, reading->tag.data, reading->tag.size);
+    buffer_append(&whole, text.data, text.size);
+    bool ok = buffer_check(&whole, reading->err) &&
+              tokenizer_encode(reading->generator->tokenizer, whole.data, whole.size,
+                               &reading->encode, out, uncut_count, reading->err);
+    buffer_free(&whole);
+    /* A tokenizer may have added tokens that the weights lack. */
+    for (size_t i = 0; ok && i < out->count; i++)
+        ok = check_id(reading, out->ids[i]);
+    /* A decoder-only model continues empty text from its start token. */
+    if (ok && out->count == 0 && options->bos_token_id != NO_TOKEN)
+        ok = token_list_append(out, &options->bos_token_id, 1, reading->err);
+    return ok;
+}
+
+/* The start of a word near the middle or, failing that, of a character. 0 if there is none. */
+static size_t find_middle(Bytes text)
+{
+    size_t middle = text.size / 2;
+    const char *space = memchr(text.data + middle, ' ', text.size / 4);
+    if (space)
+        return (size_t)(space - text.data) + 1;
+    while (middle > 0 && (text.data[middle] & 0xC0) == 0x80)
+        middle--;
+    return middle;
+}
+
+/* Adds text as one part. In a document, a sentence over the limit is halved until it fits. */
+static bool add_text(const Reading *reading, Bytes text, Bytes separator)
+{
+    TokenList source = {0};
+    size_t uncut_count = 0;
+    bool ok = tokenize(reading, text, &source, &uncut_count);
+    const bool halves = ok && reading->job->is_split && uncut_count > source.count;
+    const size_t middle = halves ? find_middle(text) : 0;
+    if (middle > 0)
+        ok = add_text(reading, (Bytes){text.data, middle - (text.data[middle - 1] == ' ')},
+                      separator) &&
+             add_text(reading, (Bytes){text.data + middle, text.size - middle}, (Bytes){" ", 1});
+    else
+        ok = ok && add_part(reading, &source, uncut_count, separator);
+    token_list_free(&source);
+    return ok;
+}
+
+static bool read_input(Reading *reading, const GenerationInput *input)
+{
+    if (!input->text)
+        return read_ids(reading, input);
+    if (!reading->generator->tokenizer)
+        return error_set(reading->err, ERR_INVALID,
+                         "this checkpoint has no tokenizer files; send 'input_ids'");
+    const size_t valid = utf8_valid_prefix(input->text, input->text_size);
+    if (valid < input->text_size)
+        return error_set(reading->err, ERR_INVALID, "the text is not UTF-8, from byte %zu", valid);
+    const size_t bom = utf8_bom_size(input->text, input->text_size);
+    const Bytes text = {input->text + bom, input->text_size - bom};
+    return reading->job->is_split
+               ? error_set(reading->err, ERR_UNSUPPORTED, "'split' is not supported")
+               : add_text(reading, text, (Bytes){0});
+}
+
+/* A target language follows the decoder's start where that is EOS, and otherwise is the start. */
+static bool choose_languages(Reading *reading, bool has_text)
+{
+    GenerationOptions *options = &reading->job->options;
+    const Tokenizer *tokenizer = reading->generator->tokenizer;
+    if (!tokenizer || !tokenizer_has_languages(tokenizer))
+        return !(options->source_lang || options->target_lang) ||
+               error_set(reading->err, ERR_INVALID,
+                         "this model has no language codes, so '%s' does not apply",
+                         options->source_lang ? "source_lang" : "target_lang");
+
+    if (has_text && !tokenizer_language(tokenizer, "source_lang", options->source_lang,
+                                        &reading->encode.source_lang, reading->err))
+        return false;
+    Token *target = token_list_has(&options->eos_token_id, options->decoder_start_token_id)
+                        ? &options->forced_bos_token_id
+                        : &options->decoder_start_token_id;
+    if (!options->target_lang && (*target != NO_TOKEN || !has_text))
+        return true;
+    if (!tokenizer_language(tokenizer, "target_lang", options->target_lang, target, reading->err))
+        return false;
+    return (size_t)*target < generator_vocabulary(reading->generator) ||
+           error_set(reading->err, ERR_BAD_MODEL, "the model lacks the token of 'target_lang'");
+}
+
+static bool choose_decoder_start(GenerationJob *job, Error *err)
+{
+    const GenerationOptions *options = &job->options;
+    const bool is_set = options->decoder_start_token_id != NO_TOKEN;
+    job->decoder_start = is_set ? options->decoder_start_token_id : options->bos_token_id;
+    return job->decoder_start != NO_TOKEN || !generator_has_encoder(job->job.model->generator) ||
+           error_set(err, ERR_INVALID, "the checkpoint has no 'decoder_start_token_id'; set one");
+}
+
+bool generation_read_inputs(GenerationJob *job, const GenerationRequest *request, Error *err)
+{
+    const cJSON *asked = request->parameters;
+    Reading reading = {.job = job, .generator = job->job.model->generator, .err = err};
+    reading.encode.max_tokens = reading.generator->max_input_tokens;
+    reading.length_was_asked = json_get(asked, "max_new_tokens") || json_get(asked, "max_tokens") ||
+                               json_get(asked, "max_length");
+    job->is_split = job->options.split != NULL;
+    job->inputs = arena_alloc(&job->arena, request->input_count, sizeof *job->inputs, err);
+    const bool has_text = request->input_count > 0 && request->inputs[0].text;
+    if (!job->inputs || !choose_languages(&reading, has_text) || !choose_decoder_start(job, err))
+        return false;
+
+    for (; reading.input < request->input_count; reading.input++) {
+        JobInput *input = &job->inputs[job->input_count++];
+        *input = (JobInput){.first_part = job->job.task_count, .ending = ""};
+        if (!read_input(&reading, &request->inputs[reading.input]))
+            return request->input_count > 1 && error_prefix(err, "input %zu", reading.input);
+        input->current_part = input->first_part;
+        input->end_part = job->job.task_count;
+        if (input->end_part == input->first_part &&
+            !generation_report_empty(job, reading.input, err))
+            return false;
+    }
+    return true;
+}

@@ -1,0 +1,217 @@
+/* From searches to events and results. A document's sentences are reported in their order, however
+ * they finish. */
+#include <string.h>
+
+#include "engine/base/memory.h"
+#include "engine/runtime/generation_job.h"
+
+static void free_sequence(Sequence *sequence)
+{
+    token_list_free(&sequence->tokens);
+    buffer_free(&sequence->text);
+}
+
+static void free_sequences(Sequence *sequences, size_t count)
+{
+    for (size_t i = 0; sequences && i < count; i++)
+        free_sequence(&sequences[i]);
+    free(sequences);
+}
+
+void generation_events_free(GenerationEvent *events)
+{
+    while (events) {
+        GenerationEvent *next = events->next;
+        token_list_free(&events->tokens);
+        buffer_free(&events->text);
+        free_sequences(events->beams, events->beam_count);
+        free(events);
+        events = next;
+    }
+}
+
+void generation_free_reports(GenerationJob *job)
+{
+    generation_events_free(job->events);
+    for (size_t i = 0; i < job->job.task_count; i++) {
+        free_sequence(&job->parts[i].unsent);
+        free_sequences(job->parts[i].sequences, job->parts[i].sequence_count);
+    }
+    for (size_t i = 0; i < job->input_count; i++)
+        free_sequences(job->inputs[i].result.sequences, job->inputs[i].result.sequence_count);
+}
+
+/* Copies a search's results once it is over, and its live hypotheses before that. */
+static Sequence *copy_hypotheses(const GenerationJob *job, const Search *search, size_t *count,
+                                 Error *err)
+{
+    const Tokenizer *tokenizer = job->job.model->generator->tokenizer;
+    const bool is_over = search_rows(search) == 0;
+    const size_t wanted = is_over ? search_result_count(search) : search_rows(search);
+    Sequence *sequences = mem_alloc(wanted, sizeof *sequences, err);
+    for (size_t i = 0; sequences && i < wanted; i++) {
+        const Hypothesis found = is_over ? search_result(search, i) : search_live(search, i);
+        Sequence *sequence = &sequences[i];
+        sequence->score = found.score;
+        if (is_over)
+            sequence->finish_reason = found.has_eos ? FINISH_EOS : FINISH_LENGTH;
+        if (!token_list_append(&sequence->tokens, found.tokens, found.length, err) ||
+            (tokenizer &&
+             !tokenizer_decode(tokenizer, found.tokens, found.length, &sequence->text, err))) {
+            free_sequences(sequences, wanted);
+            return NULL;
+        }
+    }
+    *count = sequences ? wanted : 0;
+    return sequences;
+}
+
+/* Adds what has newly become final to the part's unsent tokens and text. */
+static bool settle(const GenerationJob *job, Part *part, const Search *search, PartReport *report,
+                   Error *err)
+{
+    const Tokenizer *tokenizer = job->job.model->generator->tokenizer;
+    if (tokenizer && !report->text) {
+        buffer_append_text(&part->unsent.text, part->separator);
+        report->text = text_stream_open(tokenizer, err);
+        if (!report->text)
+            return false;
+    }
+    const Hypothesis settled = search_settled(search);
+    const Token *fresh = settled.tokens + report->tokens;
+    const size_t count = settled.length - report->tokens;
+    report->tokens = settled.length;
+    return token_list_append(&part->unsent.tokens, fresh, count, err) &&
+           (!tokenizer || text_stream_push(report->text, fresh, count, search_rows(search) == 0,
+                                           &part->unsent.text, err));
+}
+
+static bool append_sequence(TokenList *tokens, Buffer *text, const Sequence *more, Error *err)
+{
+    buffer_append(text, more->text.data, more->text.size);
+    return token_list_append(tokens, more->tokens.ids, more->tokens.count, err) &&
+           buffer_check(&more->text, err) && buffer_check(text, err);
+}
+
+/* A document is one sequence: its sentences in their white space, with their mean score. */
+static bool join_sentences(GenerationJob *job, JobInput *input, Error *err)
+{
+    Sequence *whole = input->result.sequences = mem_alloc(1, sizeof *whole, err);
+    if (!whole)
+        return false;
+    input->result.sequence_count = 1;
+    whole->finish_reason = FINISH_EOS;
+    for (size_t i = input->first_part; i < input->end_part; i++) {
+        const Sequence *sentence = &job->parts[i].sequences[0];
+        buffer_append_text(&whole->text, job->parts[i].separator);
+        if (!append_sequence(&whole->tokens, &whole->text, sentence, err))
+            return false;
+        whole->score += sentence->score / (float)(input->end_part - input->first_part);
+        if (sentence->finish_reason != FINISH_EOS)
+            whole->finish_reason = sentence->finish_reason;
+    }
+    buffer_append_text(&whole->text, input->ending);
+    return buffer_check(&whole->text, err);
+}
+
+static bool complete_input(GenerationJob *job, JobInput *input, Error *err)
+{
+    GenerationResult *result = &input->result;
+    if (job->is_split) {
+        if (!join_sentences(job, input, err))
+            return false;
+    } else {
+        Part *part = &job->parts[input->first_part];
+        result->sequences = part->sequences;
+        result->sequence_count = part->sequence_count;
+        part->sequences = NULL;
+    }
+    for (size_t i = 0; i < result->sequence_count; i++)
+        result->output_tokens += result->sequences[i].tokens.count;
+    return true;
+}
+
+/* Moves past the parts that are done, gathering into `event` all that is final up to there. */
+static bool catch_up(GenerationJob *job, GenerationEvent *event, Error *err)
+{
+    JobInput *input = &job->inputs[event->input];
+    for (; input->current_part < input->end_part; input->current_part++) {
+        Part *part = &job->parts[input->current_part];
+        if (!append_sequence(&event->tokens, &event->text, &part->unsent, err))
+            return false;
+        free_sequence(&part->unsent);
+        if (part->sequence_count == 0)
+            return true;
+    }
+    buffer_append_text(&event->text, input->ending);
+    return buffer_check(&event->text, err) && complete_input(job, input, err);
+}
+
+/* `drafted` is a running search whose beams the event should show, or NULL. */
+static bool publish(GenerationJob *job, size_t input, const Search *drafted, Error *err)
+{
+    GenerationEvent *event = mem_alloc(1, sizeof *event, err);
+    if (!event)
+        return false;
+    event->input = input;
+    if (drafted)
+        event->beams = copy_hypotheses(job, drafted, &event->beam_count, err);
+    const bool ok = (!drafted || event->beams) && catch_up(job, event, err);
+    if (ok && job->stream && (event->tokens.count > 0 || event->text.size > 0 || event->beams)) {
+        *job->events_end = event;
+        job->events_end = &event->next;
+        job_notify(&job->job);
+    } else {
+        generation_events_free(event);
+    }
+    return ok;
+}
+
+static bool report_locked(GenerationJob *job, size_t index, const Search *search,
+                          PartReport *report, Error *err)
+{
+    Part *part = &job->parts[index];
+    const bool is_over = search_rows(search) == 0;
+    if (job->stream && !settle(job, part, search, report, err))
+        return false;
+    if (is_over) {
+        part->sequences = copy_hypotheses(job, search, &part->sequence_count, err);
+        if (!part->sequences)
+            return false;
+    }
+    const bool drafts = job->options.draft && !is_over;
+    return job->inputs[part->input].current_part != index ||
+           publish(job, part->input, drafts ? search : NULL, err);
+}
+
+bool generation_report(GenerationJob *job, size_t part, const Search *search, PartReport *report,
+                       Error *err)
+{
+    if (!job->stream && search_rows(search) > 0)
+        return true;
+    pthread_mutex_lock(&job->job.lock);
+    const bool ok = report_locked(job, part, search, report, err);
+    pthread_mutex_unlock(&job->job.lock);
+    return ok;
+}
+
+bool generation_report_empty(GenerationJob *job, size_t input, Error *err)
+{
+    return publish(job, input, NULL, err);
+}
+
+GenerationEvent *generation_take_events(Job *base)
+{
+    GenerationJob *job = (GenerationJob *)base;
+    pthread_mutex_lock(&base->lock);
+    GenerationEvent *events = job->events;
+    job->events = NULL;
+    job->events_end = &job->events;
+    pthread_mutex_unlock(&base->lock);
+    return events;
+}
+
+const GenerationResult *generation_result(const Job *job, size_t input)
+{
+    return &((const GenerationJob *)job)->inputs[input].result;
+}

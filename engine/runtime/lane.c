@@ -1,0 +1,163 @@
+#include "engine/runtime/lane.h"
+
+#include <string.h>
+
+#include "engine/base/clock.h"
+#include "engine/base/memory.h"
+
+/* An unused seat keeps its buffers this long, for the next request. */
+enum {
+    SEAT_SECONDS = 5
+};
+
+static Seat *find_seat(const Lane *lane, const Model *model)
+{
+    Seat *seat = LIST_FIRST(&lane->seats);
+    while (seat && seat->model != model)
+        seat = LIST_NEXT(seat, link);
+    return seat;
+}
+
+static BatchPlace place_of(Seat *seat)
+{
+    return (BatchPlace){seat, seat->model, seat->lane->options, seat->lane->team};
+}
+
+bool lane_has_room(const Lane *lane, const Job *job, size_t rows)
+{
+    Seat *seat = find_seat(lane, job->model);
+    if (!seat || seat->task_count == 0)
+        return true;
+    const BatchPlace place = place_of(seat);
+    return seat->rows + rows <= seat->kind->seat_rows(&place);
+}
+
+bool lane_add_task(Lane *lane, Task *task, Error *err)
+{
+    Seat *seat = find_seat(lane, task->job->model);
+    if (!seat) {
+        seat = mem_alloc(1, sizeof *seat, err);
+        if (!seat)
+            return false;
+        *seat =
+            (Seat){.lane = lane, .model = model_retain(task->job->model), .kind = task->job->kind};
+        STAILQ_INIT(&seat->new_tasks);
+        LIST_INSERT_HEAD(&lane->seats, seat, link);
+    }
+    task->seat = seat;
+    STAILQ_INSERT_TAIL(&seat->new_tasks, task, link);
+    seat->task_count++;
+    seat->rows += task->needs.rows;
+    lane->rows += task->needs.rows;
+    pthread_cond_signal(&lane->wake);
+    return true;
+}
+
+void lane_remove_task(Task *task)
+{
+    task->seat->task_count--;
+    task->seat->rows -= task->needs.rows;
+    task->seat->lane->rows -= task->needs.rows;
+}
+
+void seat_take_tasks(Seat *seat, TaskList *out)
+{
+    pthread_mutex_lock(seat->lane->lock);
+    STAILQ_CONCAT(out, &seat->new_tasks);
+    pthread_mutex_unlock(seat->lane->lock);
+}
+
+static void take_turn(Seat *seat)
+{
+    Error err;
+    const BatchPlace place = place_of(seat);
+    if (!seat->batch)
+        seat->batch = seat->kind->open_batch(&place, &err);
+    if (seat->batch) {
+        seat->kind->take_turn(seat->batch);
+    } else {
+        TaskList tasks = STAILQ_HEAD_INITIALIZER(tasks);
+        seat_take_tasks(seat, &tasks);
+        while (!STAILQ_EMPTY(&tasks))
+            task_finish(task_list_pop(&tasks), &err);
+    }
+    seat->last_turn = clock_seconds();
+}
+
+static void close_seat(Seat *seat)
+{
+    if (seat->batch)
+        seat->kind->close_batch(seat->batch);
+    model_release(seat->model);
+    free(seat);
+}
+
+/* Gives each busy seat a turn and closes the unused ones, letting go of the lock meanwhile. Seats
+ * are removed only here. */
+static void go_round(Lane *lane)
+{
+    const double expiry = clock_seconds() - SEAT_SECONDS;
+    for (Seat *seat = LIST_FIRST(&lane->seats), *next; seat; seat = next) {
+        next = LIST_NEXT(seat, link);
+        const bool busy = seat->task_count > 0;
+        if (!busy && !lane->stopping && seat->last_turn > expiry)
+            continue;
+        if (!busy)
+            LIST_REMOVE(seat, link);
+        pthread_mutex_unlock(lane->lock);
+        if (busy)
+            take_turn(seat);
+        else
+            close_seat(seat);
+        pthread_mutex_lock(lane->lock);
+    }
+}
+
+static void sleep_until_needed(Lane *lane)
+{
+    struct timespec later;
+    clock_gettime(CLOCK_REALTIME, &later);
+    later.tv_sec += SEAT_SECONDS;
+    if (!LIST_EMPTY(&lane->seats))
+        pthread_cond_timedwait(&lane->wake, lane->lock, &later);
+    else
+        pthread_cond_wait(&lane->wake, lane->lock);
+}
+
+static void *run(void *argument)
+{
+    Lane *lane = argument;
+    pthread_mutex_lock(lane->lock);
+    while (!lane->stopping || !LIST_EMPTY(&lane->seats)) {
+        if (lane->rows == 0 && !lane->stopping)
+            sleep_until_needed(lane);
+        go_round(lane);
+    }
+    pthread_mutex_unlock(lane->lock);
+    return NULL;
+}
+
+bool lane_start(Lane *lane, size_t threads, Error *err)
+{
+    lane->team = team_start(threads, err);
+    if (!lane->team)
+        return false;
+    pthread_cond_init(&lane->wake, NULL);
+    const int failure = pthread_create(&lane->thread, NULL, run, lane);
+    if (!failure)
+        return true;
+    pthread_cond_destroy(&lane->wake);
+    team_stop(lane->team);
+    return error_set(err, ERR_SYSTEM, "cannot start a thread: %s", strerror(failure));
+}
+
+void lane_stop(Lane *lane)
+{
+    pthread_mutex_lock(lane->lock);
+    lane->stopping = true;
+    pthread_cond_signal(&lane->wake);
+    pthread_mutex_unlock(lane->lock);
+    pthread_join(lane->thread, NULL);
+    pthread_cond_destroy(&lane->wake);
+    team_stop(lane->team);
+}

@@ -1,0 +1,45 @@
+/* Inside the runtime: a lane is a team of threads that gives each of its seats a turn, in a loop.
+ */
+#pragma once
+
+#include "engine/runtime/task.h"
+
+typedef struct Lane Lane;
+
+/* Under the scheduler's lock, except for what only the lane's thread touches. */
+struct Seat {
+    Lane *lane;
+    Model *model;
+    const JobKind *kind;
+    size_t rows;
+    size_t task_count;
+    TaskList new_tasks;
+    LIST_ENTRY(Seat) link;
+
+    void *batch; /* the lane's own, as is the time */
+    double last_turn;
+};
+
+struct Lane {
+    Scheduler *scheduler;
+    const SchedulerOptions *options;
+    pthread_mutex_t *lock; /* the scheduler's */
+    Team *team;
+    pthread_t thread;
+
+    pthread_cond_t wake;
+    bool stopping;
+    LIST_HEAD(, Seat) seats;
+    size_t rows; /* of all seats */
+};
+
+/* Starts a lane whose first three fields are set. */
+bool lane_start(Lane *lane, size_t threads, Error *err);
+
+/* Waits for its tasks, which the caller has stopped, and for its threads. */
+void lane_stop(Lane *lane);
+
+/* These need the scheduler's lock. */
+bool lane_has_room(const Lane *lane, const Job *job, size_t rows);
+bool lane_add_task(Lane *lane, Task *task, Error *err);
+void lane_remove_task(Task *task);

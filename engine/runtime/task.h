@@ -1,0 +1,109 @@
+/* Inside the runtime: what the scheduler and each kind of job know of each other.
+ *
+ * A job is one or more tasks, such as the sentences of a document. The scheduler admits tasks to a
+ * seat, which is one model's place in one lane, and the lane gives each seat's batch a turn. */
+#pragma once
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <sys/queue.h>
+
+#include "engine/base/team.h"
+#include "engine/models/model.h"
+#include "engine/runtime/scheduler.h"
+
+typedef struct Seat Seat;
+
+typedef struct {
+    size_t rows;
+    size_t bytes; /* the most that it can come to hold */
+} TaskNeeds;
+
+typedef struct Task {
+    Job *job;
+    size_t index;
+    TaskNeeds needs;
+    Seat *seat;
+    STAILQ_ENTRY(Task) link; /* in whichever list holds the task */
+} Task;
+
+typedef STAILQ_HEAD(TaskList, Task) TaskList;
+
+typedef struct {
+    Seat *seat;
+    const Model *model;
+    const SchedulerOptions *options;
+    Team *team;
+} BatchPlace;
+
+typedef struct {
+    TaskNeeds (*needs)(const Job *job, size_t task);
+    void (*destroy)(Job *job);
+
+    /* The rows that a seat holds at once. A larger task gets a seat to itself. */
+    size_t (*seat_rows)(const BatchPlace *place);
+    void *(*open_batch)(const BatchPlace *place, Error *err);
+    /* Takes the seat's new tasks and does a short stretch of work, finishing any stopped tasks. */
+    void (*take_turn)(void *batch);
+    /* Called when the batch holds no tasks. */
+    void (*close_batch)(void *batch);
+} JobKind;
+
+struct Job {
+    const JobKind *kind;
+    Model *model;
+    size_t task_count;
+    atomic_size_t references;
+    atomic_bool stopped; /* cancelled or failed: its tasks should finish at once */
+
+    /* Under the scheduler's lock. */
+    Scheduler *scheduler;
+    size_t tasks_admitted;
+    size_t tasks_active;
+    bool in_queue;
+    bool in_unfinished;
+    TAILQ_ENTRY(Job) queue_link;
+    LIST_ENTRY(Job) unfinished_link;
+
+    /* Under `lock`, which also guards what the job's kind shares with its submitter. */
+    pthread_mutex_t lock;
+    pthread_cond_t ended;
+    bool done;
+    Error error;
+    JobNotify *notify;
+    void *context;
+};
+
+/* Makes a zeroed job of `size` bytes that starts with a Job. */
+void *job_create(size_t size, const JobKind *kind, Model *model, Error *err);
+void job_unreference(Job *job);
+
+/* Stops the job. The first reason is kept. */
+void job_stop(Job *job, const Error *reason);
+void job_end(Job *job);
+
+/* Call with the job's lock held. */
+void job_notify(Job *job);
+
+static inline bool task_is_stopped(const Task *task)
+{
+    return atomic_load(&task->job->stopped);
+}
+
+/* Appends the tasks admitted since the last call, oldest first. */
+void seat_take_tasks(Seat *seat, TaskList *out);
+
+/* Removes and gives the first task, or NULL. */
+static inline Task *task_list_pop(TaskList *list)
+{
+    Task *task = STAILQ_FIRST(list);
+    if (task)
+        STAILQ_REMOVE_HEAD(list, link);
+    return task;
+}
+
+/* Frees the task and its reservation. A failure, unless NULL, stops the whole job. Any thread. */
+void task_finish(Task *task, const Error *failure);
+
+/* Takes a stopped job out of the queue. */
+void scheduler_withdraw(Scheduler *scheduler, Job *job);
