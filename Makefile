@@ -9,7 +9,7 @@ MODEL ?= google-t5/t5-small
 CFLAGS ?= -O2 -g
 comma := ,
 BUILD ?= build$(if $(SANITIZE),/$(subst $(comma),-,$(SANITIZE)))
-MAKEFLAGS += -j$(shell nproc) --no-print-directory
+MAKEFLAGS += --no-print-directory $(if $(filter 0,$(MAKELEVEL)),-j$(shell nproc))
 
 # pkg-config name : Debian package
 LIBRARIES := libmicrohttpd:libmicrohttpd-dev libuv:libuv1-dev libcjson:libcjson-dev \

@@ -18,11 +18,26 @@ $(TEST_RUNS): run/%: $(BUILD)/% $(if $(wildcard server/main.c),$(BUILD)/beamd)
 
 $(BUILD)/tests/%: $(BUILD)/objects/tests/%.o $(BUILD)/libsupport.a $(BUILD)/libbeamd.a
 	@mkdir -p $(@D)
-	@$(LINK) -o $@ $^ $(LIBS) $(shell pkg-config --libs cmocka)
+	@$(LINK) -o $@ $(filter %.o,$^) $(filter %.a,$^) $(LIBS) $(shell pkg-config --libs cmocka)
 
 $(BUILD)/libsupport.a: $(SUPPORT_OBJECTS)
 	@rm -f $@
 	@$(AR) qcsTP $@ $^
+
+KERNEL_CHECKS := $(patsubst %.c,$(BUILD)/objects/%.o,$(wildcard tests/engine/kernels/check*.c))
+$(BUILD)/tests/engine/kernels/test_kernels: $(KERNEL_CHECKS)
+
+EMULATED_SOURCES := tests/engine/kernels/emulated.c $(wildcard engine/kernels/*.c) \
+    $(filter-out %/json.c %/utf8.c,$(wildcard engine/base/*.c)) engine/tensor/dtype.c
+$(BUILD)/emulated: $(EMULATED_SOURCES:%.c=$(BUILD)/objects/%.o) $(KERNEL_CHECKS) $(VECTOR_OBJECTS)
+	@$(LINK) -static -o $@ $^ -lm
+
+.PHONY: test-neon
+test-neon:
+	@config/install-packages $(NEEDS) aarch64-linux-gnu-gcc:gcc-aarch64-linux-gnu \
+	    /usr/aarch64-linux-gnu/include/stdio.h:libc6-dev-arm64-cross qemu-aarch64:qemu-user
+	@$(MAKE) CC=aarch64-linux-gnu-gcc BUILD=build/aarch64 build/aarch64/emulated
+	qemu-aarch64 build/aarch64/emulated
 
 # Python, for everything but `make test`. PYTHON=... names an environment of your own.
 PYTHON_HOME := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/beamd/python

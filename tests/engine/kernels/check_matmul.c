@@ -1,0 +1,119 @@
+#include <math.h>
+#include <stdlib.h>
+
+#include "engine/kernels/weights.h"
+#include "engine/tensor/half.h"
+#include "tests/engine/kernels/checks.h"
+
+typedef struct {
+    size_t rows;
+    size_t depth;
+    size_t columns;
+} Sizes;
+
+/* b is [depth, columns]. */
+static void compare_product(Check *check, const Matmul *job, const float *b)
+{
+    const size_t depth = job->b.depth;
+    const size_t columns = job->b.columns;
+    check->kernels->matmul(job, 0, packed_panels(&job->b));
+    for (size_t at = 0; at < job->rows * columns; at++) {
+        const size_t row = at / columns;
+        const size_t column = at % columns;
+        double sum = job->bias ? job->bias[column] + job->row_bias[row] + job->residual[at] : 0;
+        for (size_t k = 0; k < depth; k++)
+            sum += (double)job->a[row * depth + k] * b[k * columns + column];
+        if (job->activation != ACTIVATION_NONE)
+            sum = job->activation == ACTIVATION_RELU ? fmax(sum, 0) : tanh(sum);
+        check_close(check, "matmul", columns, job->out[at], sum, 1e-6 + 2e-7 * (double)depth);
+    }
+
+    /* The last row alone gives the same bits as among the others. */
+    const size_t last = job->rows - 1;
+    Matmul alone = *job;
+    alone.rows = 1;
+    alone.a += last * depth;
+    alone.out = check_floats(check, columns, 1);
+    alone.row_bias = job->bias ? job->row_bias + last : NULL;
+    alone.residual = job->bias ? job->residual + last * columns : NULL;
+    check->kernels->matmul(&alone, 0, packed_panels(&job->b));
+    for (size_t column = 0; column < columns; column++)
+        check_close(check, "matmul of one row", columns, alone.out[column],
+                    job->out[last * columns + column], 0);
+}
+
+static void multiply_by(Check *check, Sizes sizes, Packed packed, const float *b)
+{
+    static const Activation activations[] = {ACTIVATION_NONE, ACTIVATION_RELU, ACTIVATION_TANH};
+    Matmul job = {.a = check_floats(check, sizes.rows * sizes.depth, 1),
+                  .a_stride = sizes.depth,
+                  .rows = sizes.rows,
+                  .b = packed,
+                  .out = check_floats(check, sizes.rows * sizes.columns, 1),
+                  .out_stride = sizes.columns,
+                  .activation = activations[random_below(&check->random, COUNT_OF(activations))]};
+    if (random_below(&check->random, 2)) {
+        job.bias = check_floats(check, sizes.columns, 1);
+        job.row_bias = check_floats(check, sizes.rows, 1);
+        job.residual = check_floats(check, sizes.rows * sizes.columns, 1);
+    }
+    compare_product(check, &job, b);
+}
+
+/* Weights whose values fit `dtype` must be stored in it, and read back unchanged. */
+static void check_weights(Check *check, Sizes sizes, DType dtype)
+{
+    float *b = check_floats(check, sizes.depth * sizes.columns, 1);
+    for (size_t i = 0; i < sizes.depth * sizes.columns && dtype != DTYPE_F32; i++)
+        b[i] = dtype == DTYPE_BF16 ? bf16_to_float(bf16_from_float(b[i]))
+                                   : f16_to_float(f16_from_float(b[i]) | 1);
+    const MatrixView view = {b, DTYPE_F32, sizes.depth, sizes.columns, sizes.columns, 1, false};
+    Arena arena = {0};
+    const Packer packer = {.kernels = check->kernels, .arena = &arena};
+    Packed packed;
+    Error err;
+    if (!weights_pack(&packer, &view, 1, check->kernels->panel_width, &packed, &err))
+        abort();
+    check_close(check, "the stored type", sizes.columns, packed.dtype, dtype, 0);
+
+    float *column = check_floats(check, sizes.depth, 1);
+    packed_read_column(&packed, sizes.columns - 1, column);
+    for (size_t k = 0; k < sizes.depth; k++)
+        check_close(check, "a column", sizes.columns, column[k], b[(k + 1) * sizes.columns - 1], 0);
+    multiply_by(check, sizes, packed, b);
+    arena_free(&arena);
+    check_release();
+}
+
+static void check_packing(Check *check, Sizes sizes, bool by_columns)
+{
+    const float *b = check_floats(check, sizes.depth * sizes.columns, 1);
+    float *transposed = check_floats(check, sizes.depth * sizes.columns, 1);
+    for (size_t i = 0; i < sizes.depth * sizes.columns; i++)
+        transposed[i % sizes.columns * sizes.depth + i / sizes.columns] = b[i];
+    Packed packed =
+        packed_describe(DTYPE_F32, sizes.depth, sizes.columns, check->kernels->panel_width);
+    packed.data = check_memory(packed_bytes(&packed));
+    if (by_columns)
+        check->kernels->pack_columns(&packed, transposed, sizes.depth);
+    else
+        check->kernels->pack_rows(&packed, b, sizes.columns);
+    multiply_by(check, sizes, packed, b);
+    check_release();
+}
+
+void check_matmul(Check *check)
+{
+    static const DType dtypes[] = {DTYPE_F32, DTYPE_BF16, DTYPE_F16};
+    for (size_t columns = 1; columns <= LONGEST_ROW; columns++) {
+        for (size_t rows = 1; rows <= check->kernels->tile_rows + 2; rows++) {
+            for (size_t i = 0; i < COUNT_OF(dtypes); i++)
+                check_weights(check, (Sizes){rows, 6, columns}, dtypes[i]);
+        }
+        check_packing(check, (Sizes){3, LONGEST_ROW - columns, columns}, true);
+        check_packing(check, (Sizes){3, LONGEST_ROW - columns, columns}, false);
+    }
+    /* Deep enough to be summed in several blocks. */
+    for (size_t i = 0; i < COUNT_OF(dtypes); i++)
+        check_weights(check, (Sizes){13, 1100, 131}, dtypes[i]);
+}

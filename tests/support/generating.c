@@ -1,0 +1,137 @@
+#include "tests/support/generating.h"
+
+#include "engine/base/file.h"
+#include "engine/base/utf8.h"
+#include "tests/support/testing.h"
+
+const char *const checkpoint_names[] = {"t5", "flan-t5", NULL};
+
+Checkpoint checkpoint_open(const char *name, const Kernels *kernels)
+{
+    Error err;
+    const Path folder = path_join(CHECKPOINTS, name);
+    const ModelOptions options = {.kernels = kernels, .threads = 1};
+    Checkpoint checkpoint = {.model = model_load(folder.text, &options, &err)};
+    require(checkpoint.model, "%s: %s", name, err.message);
+    checkpoint.expected = json_read_file(path_join(folder.text, "expected.json").text, &err);
+    assert_ok(checkpoint.expected, err);
+    checkpoint.cases = json_get(checkpoint.expected, "cases");
+    assert_true(cJSON_GetArraySize(checkpoint.cases) > 0);
+    return checkpoint;
+}
+
+void checkpoint_close(Checkpoint *checkpoint)
+{
+    model_release(checkpoint->model);
+    cJSON_Delete(checkpoint->expected);
+}
+
+SchedulerOptions roomy_options(void)
+{
+    return (SchedulerOptions){.kernels = kernels_available(0),
+                              .threads = 1,
+                              .lane_threads = 8,
+                              .max_queue = 1000,
+                              .max_batch_rows = 256,
+                              .memory_budget = (size_t)1 << 32};
+}
+
+Scheduler *start_scheduler(SchedulerOptions options)
+{
+    Error err;
+    Scheduler *scheduler = scheduler_start(&options, &err);
+    assert_ok(scheduler, err);
+    return scheduler;
+}
+
+Job *job_from_body(Model *model, const cJSON *body, bool stream, Error *err)
+{
+    const cJSON *listed = json_get(body, "input_ids");
+    int64_t *ids = calloc((size_t)cJSON_GetArraySize(listed) + 1, sizeof *ids);
+    require(ids, "out of memory");
+    GenerationInput input = {.text = cJSON_GetStringValue(json_get(body, "text_input")),
+                             .ids = ids};
+    input.text_size = input.text ? strlen(input.text) : 0;
+    const cJSON *id;
+    cJSON_ArrayForEach (id, listed)
+        ids[input.id_count++] = id->valueint;
+
+    const GenerationRequest request = {.inputs = &input,
+                                       .input_count = 1,
+                                       .parameters = json_get(body, "parameters"),
+                                       .stream = stream};
+    Job *job = generation_create(model, &request, err);
+    free(ids);
+    return job;
+}
+
+Job *job_from_json(Model *model, const char *json, bool stream, Error *err)
+{
+    cJSON *body = json_parse(json, strlen(json), err);
+    assert_ok(body, *err);
+    Job *job = job_from_body(model, body, stream, err);
+    cJSON_Delete(body);
+    return job;
+}
+
+static Job *submit(Scheduler *scheduler, Job *job, Error *err)
+{
+    assert_ok(job, *err);
+    assert_ok(scheduler_submit(scheduler, job, NULL, NULL, err), *err);
+    return job;
+}
+
+Job *submit_body(Scheduler *scheduler, Model *model, const cJSON *body, bool stream)
+{
+    Error err;
+    return submit(scheduler, job_from_body(model, body, stream, &err), &err);
+}
+
+Job *submit_json(Scheduler *scheduler, Model *model, const char *json, bool stream)
+{
+    Error err;
+    return submit(scheduler, job_from_json(model, json, stream, &err), &err);
+}
+
+const GenerationResult *awaited(Job *job)
+{
+    Error err;
+    assert_ok(job_wait(job, &err), err);
+    return generation_result(job, 0);
+}
+
+static void assert_same_output(const Sequence *a, const Sequence *b)
+{
+    assert_int_equal(a->tokens.count, b->tokens.count);
+    assert_memory_equal(a->tokens.ids, b->tokens.ids, a->tokens.count * sizeof(Token));
+    assert_string_equal(buffer_text(&a->text), buffer_text(&b->text));
+}
+
+size_t assert_events_join(Job *job)
+{
+    Error err;
+    const GenerationResult *result = awaited(job);
+    Sequence joined = {0};
+    size_t count = 0;
+    GenerationEvent *events = generation_take_events(job);
+    for (const GenerationEvent *event = events; event; event = event->next, count++) {
+        assert_int_equal(utf8_valid_prefix(event->text.data, event->text.size), event->text.size);
+        buffer_append(&joined.text, event->text.data, event->text.size);
+        assert_ok(token_list_append(&joined.tokens, event->tokens.ids, event->tokens.count, &err),
+                  err);
+    }
+    assert_same_output(&joined, &result->sequences[0]);
+    generation_events_free(events);
+    token_list_free(&joined.tokens);
+    buffer_free(&joined.text);
+    return count;
+}
+
+void assert_same_result(const GenerationResult *a, const GenerationResult *b)
+{
+    assert_int_equal(a->sequence_count, b->sequence_count);
+    for (size_t i = 0; i < a->sequence_count; i++) {
+        assert_same_output(&a->sequences[i], &b->sequences[i]);
+        assert_memory_equal(&a->sequences[i].score, &b->sequences[i].score, sizeof(float));
+    }
+}

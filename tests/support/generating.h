@@ -1,0 +1,39 @@
+/* Generation through the runtime, on the tiny checkpoints in tests/fixtures/checkpoints. */
+#pragma once
+
+#include "engine/runtime/generation.h"
+#include "engine/runtime/scheduler.h"
+
+#define CHECKPOINTS "tests/fixtures/checkpoints"
+
+/* Their names; NULL after the last. */
+extern const char *const checkpoint_names[];
+
+typedef struct {
+    Model *model;
+    cJSON *expected;
+    const cJSON *cases; /* request bodies, each with the "sequences" that transformers gives */
+} Checkpoint;
+
+Checkpoint checkpoint_open(const char *name, const Kernels *kernels);
+void checkpoint_close(Checkpoint *checkpoint);
+
+/* One thread on the best kernels, with limits that tests do not reach. */
+SchedulerOptions roomy_options(void);
+Scheduler *start_scheduler(SchedulerOptions options);
+
+/* A job from a body with "text_input" or "input_ids", and "parameters"; or NULL. */
+Job *job_from_body(Model *model, const cJSON *body, bool stream, Error *err);
+Job *job_from_json(Model *model, const char *json, bool stream, Error *err);
+
+/* These fail the test on any error. */
+Job *submit_body(Scheduler *scheduler, Model *model, const cJSON *body, bool stream);
+Job *submit_json(Scheduler *scheduler, Model *model, const char *json, bool stream);
+const GenerationResult *awaited(Job *job);
+
+/* Awaits a stream, and checks that its events are whole UTF-8 and join to its best sequence.
+ * Gives their number. */
+size_t assert_events_join(Job *job);
+
+/* Tokens, text and scores, bit for bit. */
+void assert_same_result(const GenerationResult *a, const GenerationResult *b);
