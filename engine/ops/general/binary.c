@@ -213,7 +213,8 @@ static bool where_run(const OpPlan *plan, const OpWork *work, Error *err)
 
 #define ROW(name, least, most, operation, run)                                                     \
     {                                                                                              \
-        name, least, most, 1, &(const Binary){operation}, NULL, binary_configure, run              \
+        name, least, most, 1, &(const Binary){operation}, .configure = binary_configure,           \
+                                                          .run = run                               \
     }
 #define BINARY(name, operation) ROW(name, 2, 2, operation, binary_run)
 
