@@ -100,7 +100,8 @@ struct OpDef {
      * lets go of a constant that has been packed. */
     bool (*prepare)(Node *node, const Tensor *const *constants, const Packer *packer, Error *err);
     bool (*configure)(OpPlan *plan, Error *err);
-    /* Does not allocate, and fails only on bad data. */
+    /* Does not allocate, and fails only on bad data. A phase of one item may shrink the shape of an
+     * output that `configure` could only bound. */
     bool (*run)(const OpPlan *plan, const OpWork *work, Error *err);
 };
 

@@ -211,10 +211,10 @@ static bool where_run(const OpPlan *plan, const OpWork *work, Error *err)
     return true;
 }
 
-#define ROW(name, least, most, operation, run)                                                     \
+#define ROW(name, least, most, operation, runner)                                                  \
     {                                                                                              \
-        name, least, most, 1, &(const Binary){operation}, .configure = binary_configure,           \
-                                                          .run = run                               \
+        name, least, most, 1, .variant = &(const Binary){operation},                               \
+                              .configure = binary_configure, .run = runner                         \
     }
 #define BINARY(name, operation) ROW(name, 2, 2, operation, binary_run)
 

@@ -2,8 +2,6 @@
 
 #include <string.h>
 
-#include "engine/ops/general/arguments.h"
-
 enum {
     SHORT_BYTES = 32,     /* up to here a loop beats a call to memcpy */
     TRANSPOSED_ROWS = 32, /* moved together, so that whole cache lines are read */
@@ -111,6 +109,34 @@ void copy_walk(const Kernels *kernels, const Walk *walk, size_t size, void *targ
                       (const char *)source + patch.offsets[SOURCE] * (ptrdiff_t)size, row, rows,
                       size);
     }
+}
+
+/* How many of a slice's elements come before this one of the whole. */
+static size_t elements_before(const Slice *slice, size_t position)
+{
+    const size_t row = slice->around.length * slice->around.inner;
+    const size_t start = slice->start * slice->around.inner;
+    const size_t width = slice->length * slice->around.inner;
+    return position / row * width + size_min(size_max(position % row, start) - start, width);
+}
+
+void copy_slice(const Kernels *kernels, const Slice *slice, int whole_is, size_t begin, size_t end)
+{
+    const Around *around = &slice->around;
+    const size_t size = dtype_size(slice->whole->dtype);
+    const size_t width = slice->length * around->inner;
+    if (width == 0)
+        return;
+    WalkAxis rows = {around->outer, {width, width}};
+    rows.strides[whole_is] = (ptrdiff_t)(around->length * around->inner);
+    void *arrays[] = {slice->part, slice->part};
+    arrays[whole_is] = (char *)slice->whole->data + slice->start * around->inner * size;
+    Walk walk;
+    walk_init(&walk);
+    walk_add(&walk, (WalkAxis){width, {1, 1}});
+    walk_add(&walk, rows);
+    copy_walk(kernels, &walk, size, arrays[TARGET], arrays[SOURCE], elements_before(slice, begin),
+              elements_before(slice, end));
 }
 
 Strided strided_of(const Shape *shape)

@@ -1,45 +1,13 @@
 /* Concat and Split: copies between a whole and its slices along one axis. */
 #include <inttypes.h>
 
-#include "engine/ops/general/arguments.h"
 #include "engine/ops/general/copy.h"
-#include "engine/ops/general/numbers.h"
 
 typedef struct {
     Around whole;
     const Tensor *sizes; /* of a Split, or NULL */
     size_t even_size;
 } Parts;
-
-/* The columns [start, start + width) of a whole that is seen as rows. */
-typedef struct {
-    size_t start;
-    size_t width;
-    size_t row;
-} Columns;
-
-/* How many of the part's elements come before this one of the whole. */
-static size_t elements_before(Columns columns, size_t position)
-{
-    const size_t column = size_max(position % columns.row, columns.start);
-    return position / columns.row * columns.width + size_min(column - columns.start, columns.width);
-}
-
-/* Copies what a part shares with a span of the whole. `whole_array` is TARGET or SOURCE. */
-static void copy_part(const OpPlan *plan, const Tensor *whole, int whole_array, const Tensor *part,
-                      Columns columns, Span span)
-{
-    WalkAxis rows = {OP_STATE(const Parts, plan)->whole.outer, {columns.width, columns.width}};
-    rows.strides[whole_array] = (ptrdiff_t)columns.row;
-    void *arrays[] = {part->data, part->data};
-    arrays[whole_array] = tensor_at(whole, columns.start);
-    Walk walk;
-    walk_init(&walk);
-    walk_add(&walk, (WalkAxis){columns.width, {1, 1}});
-    walk_add(&walk, rows);
-    copy_walk(plan->kernels, &walk, dtype_size(whole->dtype), arrays[TARGET], arrays[SOURCE],
-              elements_before(columns, span.begin), elements_before(columns, span.end));
-}
 
 static bool concat_configure(OpPlan *plan, Error *err)
 {
@@ -72,10 +40,11 @@ static bool concat_run(const OpPlan *plan, const OpWork *work, Error *err)
     (void)err;
     const Around *whole = &OP_STATE(const Parts, plan)->whole;
     const Span span = elements_span(plan->out[0], work);
-    Columns columns = {.row = whole->length * whole->inner};
-    for (size_t i = 0; i < plan->node->input_count; i++, columns.start += columns.width) {
-        columns.width = (size_t)plan->in[i]->shape.dims[whole->axis] * whole->inner;
-        copy_part(plan, plan->out[0], TARGET, plan->in[i], columns, span);
+    Slice slice = {.whole = plan->out[0], .around = *whole};
+    for (size_t i = 0; i < plan->node->input_count; i++, slice.start += slice.length) {
+        slice.length = (size_t)plan->in[i]->shape.dims[whole->axis];
+        slice.part = plan->in[i]->data;
+        copy_slice(plan->kernels, &slice, TARGET, span.begin, span.end);
     }
     return true;
 }
@@ -158,11 +127,13 @@ static bool split_run(const OpPlan *plan, const OpWork *work, Error *err)
     (void)err;
     const Parts *parts = OP_STATE(const Parts, plan);
     const Span span = elements_span(plan->in[0], work);
-    Columns columns = {.row = parts->whole.length * parts->whole.inner};
-    for (size_t i = 0; i < plan->node->output_count; i++, columns.start += columns.width) {
-        columns.width = part_size(parts, i) * parts->whole.inner;
-        if (plan->out[i])
-            copy_part(plan, plan->in[0], SOURCE, plan->out[i], columns, span);
+    Slice slice = {.whole = plan->in[0], .around = parts->whole};
+    for (size_t i = 0; i < plan->node->output_count; i++, slice.start += slice.length) {
+        slice.length = part_size(parts, i);
+        if (!plan->out[i])
+            continue;
+        slice.part = plan->out[i]->data;
+        copy_slice(plan->kernels, &slice, SOURCE, span.begin, span.end);
     }
     return true;
 }

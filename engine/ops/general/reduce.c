@@ -292,8 +292,8 @@ static bool reduce_configure(OpPlan *plan, Error *err)
 
 #define REDUCE(name, fold, finish)                                                                 \
     {                                                                                              \
-        name, 1, 2, 1, &(const Reduction){fold, finish}, .configure = reduce_configure,            \
-                                                         .run = reduce_run                         \
+        name, 1, 2, 1, .variant = &(const Reduction){fold, finish}, .configure = reduce_configure, \
+                       .run = reduce_run                                                           \
     }
 
 const OpDef reduce_ops[] = {

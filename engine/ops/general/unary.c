@@ -191,7 +191,8 @@ static bool invert_run(const OpPlan *plan, const OpWork *work, Error *err)
 
 #define UNARY(name, ...)                                                                           \
     {                                                                                              \
-        name, 1, 1, 1, &(const Unary){__VA_ARGS__}, .configure = unary_configure, .run = unary_run \
+        name, 1, 1, 1, .variant = &(const Unary){__VA_ARGS__}, .configure = unary_configure,       \
+                       .run = unary_run                                                            \
     }
 
 const OpDef unary_ops[] = {

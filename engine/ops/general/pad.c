@@ -1,0 +1,250 @@
+/* Operators that keep some of their input, and fill in around it. */
+#include <math.h>
+#include <string.h>
+
+#include "engine/ops/general/arguments.h"
+#include "engine/ops/general/copy.h"
+#include "engine/ops/general/numbers.h"
+
+typedef enum {
+    PAD_CONSTANT,
+    PAD_REFLECT,
+    PAD_EDGE,
+    PAD_WRAP,
+    PAD_MODES,
+} PadMode;
+
+/* The input is cropped first, and what is kept is padded. */
+typedef struct {
+    int64_t skipped;
+    int64_t kept;
+    int64_t before;
+} PadAxis;
+
+typedef struct {
+    PadMode mode;
+    PadAxis axes[MAX_RANK];
+    int last;    /* the innermost axis that changes; an item is one line along it */
+    Bytes value; /* room for an element of any type */
+} Pad;
+
+/* The input's position for one of the output's, or -1 for the constant. */
+static int64_t source_position(const PadAxis *axis, PadMode mode, int64_t position)
+{
+    int64_t at = position - axis->before;
+    if (at >= 0 && at < axis->kept)
+        return axis->skipped + at;
+    if (mode == PAD_CONSTANT)
+        return -1;
+    if (mode == PAD_EDGE || axis->kept == 1)
+        return axis->skipped + (at < 0 ? 0 : axis->kept - 1);
+    const int64_t period = mode == PAD_WRAP ? axis->kept : 2 * (axis->kept - 1);
+    at = (at % period + period) % period;
+    return axis->skipped + (at < axis->kept ? at : period - at);
+}
+
+/* Where a line of the output starts in the input, or NULL if it is all the constant. */
+static const char *source_line(const OpPlan *plan, size_t line)
+{
+    const Pad *pad = OP_STATE(const Pad, plan);
+    const Shape *from = &plan->in[0]->shape;
+    size_t stride = shape_span(from, pad->last, from->rank);
+    size_t offset = 0;
+    for (int axis = pad->last - 1; axis >= 0; stride *= (size_t)from->dims[axis--]) {
+        const size_t dim = (size_t)plan->out[0]->shape.dims[axis];
+        const int64_t at = source_position(&pad->axes[axis], pad->mode, (int64_t)(line % dim));
+        if (at < 0)
+            return NULL;
+        offset += (size_t)at * stride;
+        line /= dim;
+    }
+    return tensor_at(plan->in[0], offset);
+}
+
+static bool pad_run(const OpPlan *plan, const OpWork *work, Error *err)
+{
+    (void)err;
+    const Pad *pad = OP_STATE(const Pad, plan);
+    const Tensor *out = plan->out[0];
+    const PadAxis *axis = &pad->axes[pad->last];
+    const size_t length = (size_t)out->shape.dims[pad->last];
+    const size_t size = dtype_size(out->dtype);
+    const size_t inner = shape_span(&out->shape, pad->last + 1, out->shape.rank);
+    const size_t bytes = inner * size;
+    const Span margins[] = {{0, axis->before}, {axis->before + axis->kept, length}};
+    for (size_t line = work->begin; line < work->end; line++) {
+        char *target = (char *)out->data + line * length * bytes;
+        const char *source = axis->kept > 0 ? source_line(plan, line) : NULL;
+        if (!source) {
+            copy_line(target, 1, &pad->value, 0, length * inner, size);
+            continue;
+        }
+        memcpy(target + axis->before * bytes, source + axis->skipped * bytes, axis->kept * bytes);
+        for (const Span *margin = margins; margin < margins + 2; margin++) {
+            if (pad->mode == PAD_CONSTANT)
+                copy_line(target + margin->begin * bytes, 1, &pad->value, 0,
+                          (margin->end - margin->begin) * inner, size);
+            for (size_t i = margin->begin; i < margin->end && pad->mode != PAD_CONSTANT; i++)
+                memcpy(target + i * bytes, source + source_position(axis, pad->mode, i) * bytes,
+                       bytes);
+        }
+    }
+    return true;
+}
+
+static int64_t positive_part(int64_t value)
+{
+    return value > 0 ? value : 0;
+}
+
+/* `pads` has the amounts before each of `axes`, and then those after. Negative ones crop. */
+static bool configure_pads(OpPlan *plan, const Axes *axes, const int64_t *pads, Error *err)
+{
+    const Tensor *x = plan->in[0];
+    Pad *pad = OP_STATE(Pad, plan);
+    Shape shape = x->shape;
+    bool lacks_source = false;
+    pad->last = -1;
+    for (int axis = 0; axis < shape.rank; axis++)
+        pad->axes[axis] = (PadAxis){.kept = shape.dims[axis]};
+    for (size_t i = 0; i < axes->count; i++) {
+        const int axis = axes->list[i];
+        const int64_t before = pads[i];
+        const int64_t after = pads[axes->count + i];
+        if (fmax(fabs((double)before), fabs((double)after)) > 0x1p60)
+            return error_set(err, ERR_INVALID, "the padding of axis %d is too large", axis);
+        const int64_t kept = shape.dims[axis] - positive_part(-before) - positive_part(-after);
+        pad->axes[axis] =
+            (PadAxis){positive_part(-before), positive_part(kept), positive_part(before)};
+        shape.dims[axis] += before + after;
+        lacks_source |= kept <= 0;
+        if ((before != 0 || after != 0) && axis > pad->last)
+            pad->last = axis;
+    }
+    if (!op_describe(plan->out[0], x->dtype, &shape, err))
+        return false;
+    plan->is_view = pad->last < 0;
+    if (plan->is_view || shape_count(&shape) == 0)
+        return true;
+    plan->phases[0] = (OpPhase){shape_span(&shape, 0, pad->last),
+                                16 + shape_span(&shape, pad->last, shape.rank) / 2};
+    return !lacks_source || pad->mode == PAD_CONSTANT ||
+           error_set(err, ERR_INVALID, "an empty axis can be padded only with a constant");
+}
+
+static bool read_mode(const Node *node, PadMode *mode, Error *err)
+{
+    static const char *const names[PAD_MODES] = {"constant", "reflect", "edge", "wrap"};
+    const char *name = node_text(node, "mode", "constant");
+    for (*mode = 0; *mode < PAD_MODES; ++*mode) {
+        if (strcmp(name, names[*mode]) == 0)
+            return true;
+    }
+    return error_set(err, ERR_UNSUPPORTED, "mode '%s' is unsupported", name);
+}
+
+static bool pad_prepare(Node *node, const Tensor *const *constants, const Packer *packer,
+                        Error *err)
+{
+    (void)constants, (void)packer;
+    return read_mode(node, &(PadMode){0}, err);
+}
+
+static bool pad_configure(OpPlan *plan, Error *err)
+{
+    const Tensor *x = plan->in[0];
+    const Tensor *value = op_input(plan, 2);
+    const float old_value = node_float(plan->node, "value", 0);
+    Pad *pad = OP_STATE(Pad, plan);
+    Integers pads;
+    Integers given_axes;
+    Axes axes;
+    pad->value = (Bytes){0};
+    if (x->dtype != DTYPE_BYTES)
+        numbers_convert(plan->kernels, &pad->value, x->dtype, &old_value, DTYPE_F32, 1);
+    if (value && shape_count(&value->shape) > 0 &&
+        !op_scalar(plan, 2, "constant_value", x->dtype, &pad->value, err))
+        return false;
+    if (!read_mode(plan->node, &pad->mode, err) || !op_integers(plan, 1, "pads", &pads, err) ||
+        !op_integers(plan, 3, "axes", &given_axes, err) ||
+        !op_resolve_axes(&given_axes, x->shape.rank, &axes, err))
+        return false;
+    if (pads.count != 2 * axes.count)
+        return error_set(err, ERR_INVALID, "pads must have %zu values, not %zu", 2 * axes.count,
+                         pads.count);
+    return configure_pads(plan, &axes, pads.values, err);
+}
+
+static bool center_configure(OpPlan *plan, Error *err)
+{
+    const Shape *from = &plan->in[0]->shape;
+    Shape wanted;
+    Integers given_axes;
+    Axes axes;
+    if (!op_shape(plan, 1, "shape", &wanted, err) ||
+        !op_describe(&(Tensor){0}, DTYPE_U8, &wanted, err) ||
+        !op_integers(plan, 2, "axes", &given_axes, err) ||
+        !op_resolve_axes(&given_axes, from->rank, &axes, err))
+        return false;
+    if ((size_t)wanted.rank != axes.count)
+        return error_set(err, ERR_INVALID, "shape must have %zu values, not %d", axes.count,
+                         wanted.rank);
+    int64_t pads[2 * MAX_RANK] = {0};
+    for (size_t i = 0; i < axes.count; i++) {
+        const int64_t growth = wanted.dims[i] - from->dims[axes.list[i]];
+        pads[i] = growth / 2;
+        pads[axes.count + i] = growth - growth / 2;
+    }
+    *OP_STATE(Pad, plan) = (Pad){.mode = PAD_CONSTANT};
+    return configure_pads(plan, &axes, pads, err);
+}
+
+typedef struct {
+    int64_t diagonal;
+    bool is_upper;
+} Triangle;
+
+static bool trilu_configure(OpPlan *plan, Error *err)
+{
+    const Tensor *x = plan->in[0];
+    Triangle *triangle = OP_STATE(Triangle, plan);
+    *triangle = (Triangle){.is_upper = node_int(plan->node, "upper", 1)};
+    if (!op_require_rank(x, "the input", 2, MAX_RANK, err) ||
+        !op_scalar(plan, 1, "k", DTYPE_I64, &triangle->diagonal, err))
+        return false;
+    triangle->diagonal = (int64_t)fmax(fmin((double)triangle->diagonal, 0x1p60), -0x1p60);
+    const size_t columns = (size_t)x->shape.dims[x->shape.rank - 1];
+    if (columns > 0)
+        plan->phases[0] = (OpPhase){shape_count(&x->shape) / columns, 8 + columns / 2};
+    plan->in_place = true;
+    return op_describe(plan->out[0], x->dtype, &x->shape, err);
+}
+
+static bool trilu_run(const OpPlan *plan, const OpWork *work, Error *err)
+{
+    (void)err;
+    const Triangle *triangle = OP_STATE(const Triangle, plan);
+    const Tensor *x = plan->in[0];
+    const size_t rows = (size_t)x->shape.dims[x->shape.rank - 2];
+    const size_t columns = (size_t)x->shape.dims[x->shape.rank - 1];
+    const size_t size = dtype_size(x->dtype);
+    for (size_t row = work->begin; row < work->end; row++) {
+        const int64_t edge = (int64_t)(row % rows) + triangle->diagonal + !triangle->is_upper;
+        const size_t cut = size_min((size_t)positive_part(edge), columns);
+        const Span sides[] = {{0, cut}, {cut, columns}};
+        const Span kept = sides[triangle->is_upper];
+        const Span cleared = sides[!triangle->is_upper];
+        char *target = tensor_at(plan->out[0], row * columns);
+        memmove(target + kept.begin * size, tensor_at(x, row * columns + kept.begin),
+                (kept.end - kept.begin) * size);
+        memset(target + cleared.begin * size, 0, (cleared.end - cleared.begin) * size);
+    }
+    return true;
+}
+
+const OpDef pad_ops[] = {
+    {"CenterCropPad", 2, 2, 1, .configure = center_configure, .run = pad_run},
+    {"Pad", 1, 4, 1, .prepare = pad_prepare, .configure = pad_configure, .run = pad_run},
+    {"Trilu", 1, 2, 1, .configure = trilu_configure, .run = trilu_run},
+    {0},
+};
