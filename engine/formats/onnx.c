@@ -6,6 +6,8 @@
 #include "engine/base/memory.h"
 #include "engine/formats/onnx_scope.h"
 #include "engine/formats/onnx_tensor.h"
+#include "engine/graph/control.h"
+#include "engine/ops/control.h"
 #include "engine/ops/registry.h"
 
 enum {
@@ -172,7 +174,8 @@ static bool import_attributes(Context *context, const Onnx__Node *source, Captur
             ok = false;
         else if (given->kind != ONNX__ATTRIBUTE__KIND__GRAPH)
             ok = !node->op || onnx_read_attribute(file, given, arena, &attribute->value);
-        else if (given != source->attributes[i] || ++subgraphs > MAX_SUBGRAPHS)
+        else if (given != source->attributes[i] || ++subgraphs > MAX_SUBGRAPHS ||
+                 (node->op && !op_is_control(node->op)))
             ok = onnx_lack(file, LACK_FEATURE, "the subgraph '%s' of %s", name, source->op_type);
         else
             ok = import_subgraph(context, given, captures, &attribute->graph);
@@ -213,6 +216,18 @@ static bool has_old_broadcast(const Node *node)
                                strcmp(node->op->name, "PRelu") == 0);
 }
 
+static bool add_node(Scope *scope, const Node *node)
+{
+    OnnxFile *file = scope->file;
+    if (has_old_broadcast(node))
+        return onnx_lack(file, LACK_OPERATOR, "%s before opset 7", node->op->name);
+    if (onnx_lacks_any(file))
+        return true;
+    if (op_is_control(node->op) && !control_check(node, file->err))
+        return error_prefix(file->err, "node '%s' (%s)", node->name, node->op->name);
+    return graph_add_node(scope->graph, node, file->err);
+}
+
 /* Reads all of a node even when `op` is NULL, since its subgraphs may lack more. */
 static bool import_operator(Context *context, const Onnx__Node *source, const OpDef *op)
 {
@@ -243,10 +258,7 @@ static bool import_operator(Context *context, const Onnx__Node *source, const Op
     node.outputs = outputs.ids;
     node.output_count = outputs.count;
     node.capture_count = captures.count;
-    if (ok && op && has_old_broadcast(&node))
-        ok = onnx_lack(file, LACK_OPERATOR, "%s before opset 7", op->name);
-    if (ok && !onnx_lacks_any(file))
-        ok = graph_add_node(scope->graph, &node, file->err);
+    ok = ok && (!op || add_node(scope, &node));
     free(captures.items);
     free(inputs.ids);
     free(outputs.ids);

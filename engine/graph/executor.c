@@ -4,16 +4,14 @@
 #include <string.h>
 
 #include "engine/base/memory.h"
+#include "engine/graph/control.h"
+#include "engine/graph/slot.h"
+#include "engine/ops/control.h"
 
 enum {
     LEAST_SPLIT_COST = 16384, /* below this, handing work to another thread takes longer */
     CALL_COST = 8192,         /* enough work to pay for claiming it */
 };
-
-typedef struct {
-    Tensor tensor;
-    void *buffer; /* the pool buffer that this value holds a reference to, if any */
-} Slot;
 
 struct Execution {
     const Graph *graph;
@@ -22,7 +20,8 @@ struct Execution {
     const Tensor **in;
     Tensor **out;
     size_t next_node;
-    size_t held; /* slots with a buffer */
+    size_t held;      /* slots with a buffer */
+    Control *control; /* of the next node, once its body has begun */
     OpPlan plan;
 };
 
@@ -66,14 +65,30 @@ void execution_free(Execution *execution)
     free(execution);
 }
 
+void execution_restart(Execution *execution)
+{
+    execution_end(execution);
+    execution->next_node = 0;
+}
+
 void execution_start(Execution *execution, const Tensor *inputs, const RaggedBatch *batch)
 {
     const Graph *graph = execution->graph;
-    execution_end(execution);
+    execution_restart(execution);
     for (size_t i = 0; i < graph->inputs.count; i++)
         execution->slots[graph->inputs.ids[i]].tensor = inputs[i];
     execution->plan.batch = batch;
-    execution->next_node = 0;
+}
+
+const Slot *execution_slot(const Execution *execution, ValueId id)
+{
+    return &execution->slots[id];
+}
+
+void execution_put(Execution *execution, ValueId id, Slot slot)
+{
+    execution->slots[id] = slot;
+    execution->held += slot.buffer != NULL;
 }
 
 bool execution_is_done(const Execution *execution)
@@ -189,13 +204,34 @@ static bool run_phases(Execution *execution, Error *err)
     return !atomic_load(&run.failed);
 }
 
+static bool run_operator(Execution *execution, const Node *node, Error *err)
+{
+    begin_plan(execution, node);
+    return node->op->configure(&execution->plan, err) && place_outputs(execution, node, err) &&
+           run_phases(execution, err);
+}
+
+static bool step_control(Execution *execution, const Node *node, Error *err)
+{
+    bool is_done;
+    if (!execution->control)
+        execution->control = control_start(node, execution, execution->workspace, err);
+    if (!execution->control || !control_step(execution->control, &is_done, err))
+        return false;
+    if (is_done) {
+        control_free(execution->control);
+        execution->control = NULL;
+    }
+    return true;
+}
+
 bool execution_step(Execution *execution, Error *err)
 {
     const Node *node = &execution->graph->nodes[execution->next_node];
-    begin_plan(execution, node);
-    if (!node->op->configure(&execution->plan, err) || !place_outputs(execution, node, err) ||
-        !run_phases(execution, err))
+    if (!(op_is_control(node->op) ? step_control : run_operator)(execution, node, err))
         return error_prefix(err, "node '%s' (%s)", node->name, node->op->name);
+    if (execution->control)
+        return true;
 
     release_dying(execution, node->inputs, node->input_count);
     release_dying(execution, node->outputs, node->output_count);
@@ -219,6 +255,8 @@ const Tensor *execution_output(const Execution *execution, size_t index)
 
 void execution_end(Execution *execution)
 {
+    control_free(execution->control);
+    execution->control = NULL;
     /* Outputs are mostly the last values, and all that a finished run still holds. */
     for (size_t i = execution->graph->value_count; i > 0 && execution->held > 0; i--)
         release(execution, &execution->slots[i - 1]);

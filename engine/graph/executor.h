@@ -29,7 +29,8 @@ void execution_start(Execution *execution, const Tensor *inputs, const RaggedBat
 
 bool execution_is_done(const Execution *execution);
 
-/* Runs the next node. After a failure the run can only be ended. */
+/* Runs the next node, or the next in the body of an If, Loop or Scan. After a failure the run can
+ * only be ended. */
 bool execution_step(Execution *execution, Error *err);
 
 /* Runs all the nodes that are left. */

@@ -1,0 +1,352 @@
+/* All three are one loop. If takes a single turn and carries nothing. Loop and Scan carry values
+ * from turn to turn, and stack the rest of what their body gives. */
+#include "engine/graph/control.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "engine/base/memory.h"
+#include "engine/graph/slot.h"
+#include "engine/ops/control.h"
+#include "engine/ops/general/copy.h"
+
+/* A node's inputs are [leading, carried, scanned, captured], and so are those of the body of a Loop
+ * or Scan. Its outputs are [kept, stacked]; a Loop's body gives its condition before those. */
+typedef struct {
+    ControlKind kind;
+    size_t leading;
+    size_t carried;
+    size_t scanned;
+    size_t kept;
+} Layout;
+
+struct Control {
+    const Node *node;
+    Execution *outer;
+    Workspace *workspace;
+    Layout layout;
+    const Graph *graph;
+    Execution *body;
+    bool is_in_body;
+    bool goes_on;
+    int64_t turn;
+    int64_t turns;
+    /* One for each of the node's outputs. A stack has the shape of one turn's part, and room for a
+     * power of two of them. */
+    Slot results[];
+};
+
+static const Graph *body_named(const Node *node, const char *name)
+{
+    const Attribute *attribute = node_attribute(node, name);
+    return attribute ? attribute->graph : NULL;
+}
+
+/* Counts wrap around for a node that control_check refuses. */
+static Layout layout_of(const Node *node)
+{
+    Layout layout = {.kind = *(const ControlKind *)node->op->variant};
+    if (layout.kind == CONTROL_SCAN)
+        layout.scanned = (size_t)node_int(node, "num_scan_inputs", 0);
+    else
+        layout.leading = layout.kind == CONTROL_IF ? 1 : 2;
+    layout.carried = node->input_count - node->capture_count - layout.leading - layout.scanned;
+    layout.kept = layout.kind == CONTROL_IF ? node->output_count : layout.carried;
+    return layout;
+}
+
+static bool check_body(const Node *node, const char *name, size_t inputs, size_t outputs,
+                       Error *err)
+{
+    const Graph *body = body_named(node, name);
+    if (!body)
+        return error_set(err, ERR_BAD_MODEL, "it has no %s", name);
+    return (body->inputs.count == inputs && body->outputs.count == outputs) ||
+           error_set(err, ERR_BAD_MODEL, "its %s must have %zu inputs and %zu outputs", name,
+                     inputs - node->capture_count, outputs);
+}
+
+bool control_check(const Node *node, Error *err)
+{
+    const Layout layout = layout_of(node);
+    if (layout.kind == CONTROL_SCAN && node->opset < 9)
+        return error_set(err, ERR_UNSUPPORTED, "it is unsupported before opset 9");
+    bool fits = layout.scanned <= node->input_count && layout.carried <= node->output_count &&
+                (layout.kind != CONTROL_SCAN || layout.scanned > 0) &&
+                (layout.kind != CONTROL_IF || layout.carried == 0);
+    for (size_t i = layout.leading; i < node->input_count; i++)
+        fits &= node->inputs[i] != NO_VALUE;
+    if (!fits)
+        return error_set(err, ERR_BAD_MODEL, "it has the wrong number of inputs or outputs");
+    if (layout.kind == CONTROL_IF)
+        return check_body(node, "then_branch", node->capture_count, node->output_count, err) &&
+               check_body(node, "else_branch", node->capture_count, node->output_count, err);
+    return check_body(node, "body", node->input_count,
+                      node->output_count + (layout.kind == CONTROL_LOOP), err);
+}
+
+static const Slot *input(const Control *control, size_t index)
+{
+    const ValueId id = control->node->inputs[index];
+    return id == NO_VALUE ? NULL : execution_slot(control->outer, id);
+}
+
+/* Leaves *out as it is when `slot` is NULL. */
+static bool read_scalar(const Slot *slot, const char *role, DType dtype, void *out, Error *err)
+{
+    if (!slot)
+        return true;
+    const Tensor *tensor = &slot->tensor;
+    if (tensor->dtype != dtype || shape_count(&tensor->shape) != 1)
+        return error_set(err, ERR_INVALID, "%s must be one %s, not %s %s", role, dtype_name(dtype),
+                         dtype_name(tensor->dtype), shape_text(&tensor->shape).text);
+    memcpy(out, tensor->data, dtype_size(dtype));
+    return true;
+}
+
+/* An entry of one of Scan's lists of axes and directions. */
+static int64_t listed(const Node *node, const char *name, size_t index)
+{
+    size_t count;
+    const int64_t *values = node_ints(node, name, &count);
+    return index < count ? values[index] : 0;
+}
+
+static bool scan_axis(const Control *control, size_t index, Around *around, Error *err)
+{
+    return op_around(&input(control, control->layout.carried + index)->tensor.shape,
+                     listed(control->node, "scan_input_axes", index), around, err);
+}
+
+static bool count_scan_turns(Control *control, Error *err)
+{
+    for (size_t i = 0; i < control->layout.scanned; i++) {
+        Around around;
+        if (!scan_axis(control, i, &around, err))
+            return false;
+        if (i > 0 && (int64_t)around.length != control->turns)
+            return error_set(err, ERR_INVALID,
+                             "the scanned inputs have lengths %" PRId64 " and %zu", control->turns,
+                             around.length);
+        control->turns = (int64_t)around.length;
+    }
+    return true;
+}
+
+static bool choose_body(Control *control, Error *err)
+{
+    const Node *node = control->node;
+    control->graph = body_named(node, "body");
+    if (control->layout.kind == CONTROL_SCAN)
+        return count_scan_turns(control, err);
+    if (control->layout.kind == CONTROL_LOOP) {
+        control->turns = INT64_MAX;
+        return read_scalar(input(control, 0), "the trip count", DTYPE_I64, &control->turns, err) &&
+               read_scalar(input(control, 1), "the condition", DTYPE_BOOL, &control->goes_on, err);
+    }
+    bool holds = false;
+    if (!read_scalar(input(control, 0), "the condition", DTYPE_BOOL, &holds, err))
+        return false;
+    control->graph = body_named(node, holds ? "then_branch" : "else_branch");
+    control->turns = 1;
+    return true;
+}
+
+Control *control_start(const Node *node, Execution *outer, Workspace *workspace, Error *err)
+{
+    Control *control = mem_alloc(1, sizeof(Control) + node->output_count * sizeof(Slot), err);
+    if (!control)
+        return NULL;
+    *control = (Control){node, outer, workspace, layout_of(node), .goes_on = true};
+    for (size_t i = 0; i < control->layout.carried; i++)
+        control->results[i] = slot_share(input(control, control->layout.leading + i));
+    if (choose_body(control, err))
+        control->body = execution_create(control->graph, workspace, err);
+    if (control->body)
+        return control;
+    control_free(control);
+    return NULL;
+}
+
+void control_free(Control *control)
+{
+    if (!control)
+        return;
+    for (size_t i = 0; i < control->node->output_count; i++)
+        pool_give(&control->workspace->pool, control->results[i].buffer);
+    execution_free(control->body);
+    free(control);
+}
+
+static bool allocate(const Control *control, DType dtype, const Shape *shape, Slot *out, Error *err)
+{
+    size_t bytes;
+    *out = (Slot){.tensor = {dtype, *shape, NULL}};
+    if (tensor_measure(&out->tensor, &bytes, err))
+        out->tensor.data = out->buffer = pool_take(&control->workspace->pool, bytes, err);
+    return out->buffer != NULL;
+}
+
+static bool slice_input(const Control *control, size_t index, Slot *out, Error *err)
+{
+    const Tensor *whole = &input(control, control->layout.carried + index)->tensor;
+    Around around;
+    Shape shape = {0};
+    if (!scan_axis(control, index, &around, err))
+        return false;
+    shape_append(&shape, &whole->shape, 0, around.axis);
+    shape_append(&shape, &whole->shape, around.axis + 1, whole->shape.rank);
+    if (!allocate(control, whole->dtype, &shape, out, err))
+        return false;
+    const bool is_reversed = listed(control->node, "scan_input_directions", index);
+    const size_t position = is_reversed ? control->turns - 1 - control->turn : control->turn;
+    copy_slice(control->workspace->kernels, &(Slice){whole, around, position, 1, out->buffer},
+               SOURCE, 0, shape_count(&whole->shape));
+    return true;
+}
+
+/* The value for the body that corresponds to the node's input `index`. */
+static bool body_input(Control *control, size_t index, Slot *out, Error *err)
+{
+    const Layout *layout = &control->layout;
+    if (index < layout->leading) {
+        if (!allocate(control, index == 0 ? DTYPE_I64 : DTYPE_BOOL, &(Shape){0}, out, err))
+            return false;
+        memcpy(out->buffer, index == 0 ? (void *)&control->turn : &control->goes_on,
+               tensor_bytes(&out->tensor));
+    } else if (index < layout->leading + layout->carried) {
+        *out = slot_move(&control->results[index - layout->leading]);
+    } else if (index < layout->leading + layout->carried + layout->scanned) {
+        return slice_input(control, index - layout->carried, out, err);
+    } else {
+        *out = slot_share(input(control, index));
+    }
+    return true;
+}
+
+static bool begin_turn(Control *control, Error *err)
+{
+    const ValueList *inputs = &control->graph->inputs;
+    const size_t skipped = control->node->input_count - inputs->count;
+    execution_restart(control->body);
+    for (size_t i = 0; i < inputs->count; i++) {
+        Slot slot;
+        if (!body_input(control, skipped + i, &slot, err))
+            return false;
+        execution_put(control->body, inputs->ids[i], slot);
+    }
+    return true;
+}
+
+static bool push(const Control *control, Slot *stack, const Tensor *part, Error *err)
+{
+    const size_t count = (size_t)control->turn;
+    const size_t bytes = tensor_bytes(part);
+    if (count > 0 &&
+        (part->dtype != stack->tensor.dtype || !shape_equal(&part->shape, &stack->tensor.shape)))
+        return error_set(err, ERR_INVALID, "an output changes from %s %s to %s %s between turns",
+                         dtype_name(stack->tensor.dtype), shape_text(&stack->tensor.shape).text,
+                         dtype_name(part->dtype), shape_text(&part->shape).text);
+    if ((count & (count - 1)) == 0) {
+        Pool *pool = &control->workspace->pool;
+        void *grown = pool_take(pool, size_max(2 * count, 1) * bytes, err);
+        if (!grown)
+            return false;
+        if (count > 0)
+            memcpy(grown, stack->buffer, count * bytes);
+        pool_give(pool, stack->buffer);
+        *stack = (Slot){{part->dtype, part->shape, grown}, grown};
+    }
+    memcpy((char *)stack->buffer + count * bytes, part->data, bytes);
+    return true;
+}
+
+static bool end_turn(Control *control, Error *err)
+{
+    const ValueId *ids = control->graph->outputs.ids;
+    if (control->layout.kind == CONTROL_LOOP &&
+        !read_scalar(execution_slot(control->body, *ids++), "the body's condition", DTYPE_BOOL,
+                     &control->goes_on, err))
+        return false;
+    for (size_t i = 0; i < control->node->output_count; i++) {
+        const Slot *slot = execution_slot(control->body, ids[i]);
+        if (i < control->layout.kept)
+            control->results[i] = slot_share(slot);
+        else if (!push(control, &control->results[i], &slot->tensor, err))
+            return false;
+    }
+    execution_end(control->body);
+    control->turn++;
+    return true;
+}
+
+/* With no turn to learn from, a part is as the body declares it, and open dimensions are empty. */
+static Tensor declared_part(const Control *control, size_t output)
+{
+    const ValueId id = control->graph->outputs.ids[output + (control->layout.kind == CONTROL_LOOP)];
+    Tensor part = control->graph->values[id].tensor;
+    part.dtype = part.dtype ? part.dtype : DTYPE_F32;
+    part.shape.rank = part.shape.rank == UNKNOWN_RANK ? 0 : part.shape.rank;
+    for (int axis = 0; axis < part.shape.rank; axis++)
+        part.shape.dims[axis] += part.shape.dims[axis] == UNKNOWN_DIM;
+    return part;
+}
+
+/* Gives a stack its axis of turns, where and in the direction that a Scan asks. */
+static bool finish_stack(Control *control, size_t output, Error *err)
+{
+    const size_t index = output - control->layout.kept;
+    Slot *stack = &control->results[output];
+    const Tensor part = control->turn > 0 ? stack->tensor : declared_part(control, output);
+    const int64_t given_axis = listed(control->node, "scan_output_axes", index);
+    int axis;
+    if (!op_require_room((size_t)part.shape.rank + 1, err) ||
+        !op_resolve_axis(given_axis, part.shape.rank + 1, &axis, err))
+        return false;
+    Shape shape = {0};
+    shape_append(&shape, &part.shape, 0, axis);
+    shape.dims[shape.rank++] = control->turn;
+    shape_append(&shape, &part.shape, axis, part.shape.rank);
+
+    Slot whole;
+    Around around;
+    if (!op_around(&shape, axis, &around, err) ||
+        !allocate(control, part.dtype, &shape, &whole, err))
+        return false;
+    const size_t bytes = tensor_bytes(&part);
+    const bool is_reversed = listed(control->node, "scan_output_directions", index);
+    for (size_t turn = 0; turn < around.length && bytes > 0; turn++) {
+        const Slice slice = {&whole.tensor, around, is_reversed ? around.length - 1 - turn : turn,
+                             1, (char *)stack->buffer + turn * bytes};
+        copy_slice(control->workspace->kernels, &slice, TARGET, 0, shape_count(&shape));
+    }
+    pool_give(&control->workspace->pool, stack->buffer);
+    *stack = whole;
+    return true;
+}
+
+static bool put_outputs(Control *control, Error *err)
+{
+    const Node *node = control->node;
+    for (size_t i = 0; i < node->output_count; i++) {
+        if (node->outputs[i] == NO_VALUE)
+            continue;
+        if (i >= control->layout.kept && !finish_stack(control, i, err))
+            return false;
+        execution_put(control->outer, node->outputs[i], slot_move(&control->results[i]));
+    }
+    return true;
+}
+
+bool control_step(Control *control, bool *is_done, Error *err)
+{
+    *is_done = !control->is_in_body && (!control->goes_on || control->turn >= control->turns);
+    if (*is_done)
+        return put_outputs(control, err);
+    if (!control->is_in_body && !begin_turn(control, err))
+        return false;
+    if (!execution_is_done(control->body) && !execution_step(control->body, err))
+        return false;
+    control->is_in_body = !execution_is_done(control->body);
+    return control->is_in_body || end_turn(control, err);
+}
