@@ -15,6 +15,6 @@ typedef struct {
 /* Syntax only: ORG/NAME or NAME, then an optional @REVISION, then an optional :FILE. */
 bool hub_is_id(const char *source);
 
-/* Fetches what the cache lacks, with progress on stderr. Setting *cancel, which may be NULL, ends it
- * within a second with ERR_CANCELLED. */
+/* Fetches what the cache lacks, with progress on stderr. Setting *cancel, which may be NULL, ends
+ * it within a second with ERR_CANCELLED. */
 bool hub_fetch(const char *source, const atomic_bool *cancel, HubFiles *out, Error *err);

@@ -1,0 +1,59 @@
+/* One model's part of the cache, laid out as huggingface_hub has it:
+ *   models--ORG--NAME/blobs/HASH              a file's contents
+ *                     snapshots/COMMIT/FILE   a link to them
+ *                     .no_exist/COMMIT/FILE   marks a file that the commit lacks
+ *                     refs/REVISION           holds a commit */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "engine/base/error.h"
+#include "engine/base/file.h"
+
+enum {
+    COMMIT_SIZE = 40
+};
+
+typedef struct {
+    Path folder;
+    Path locks;
+} HubCache;
+
+/* An environment variable, or NULL when it is unset or empty. */
+const char *hub_variable(const char *name);
+
+/* The folder that holds the token and, by default, the cache. */
+Path hub_home(void);
+
+/* Whether a name is a relative path that stays below its folder. */
+bool hub_is_safe_path(const char *name);
+
+bool hub_is_hex(const char *text, size_t digits);
+
+HubCache hub_cache_of(const char *repository);
+Path hub_cache_snapshot(const HubCache *cache, const char *commit);
+Path hub_cache_blob(const HubCache *cache, const char *hash);
+
+/* False when the cache does not know the revision. */
+bool hub_cache_read_ref(const HubCache *cache, const char *revision, char commit[COMMIT_SIZE + 1]);
+
+/* These two only save later requests, so they fail silently, as in a read-only cache. */
+void hub_cache_write_ref(const HubCache *cache, const char *revision, const char *commit);
+void hub_cache_mark_absent(const HubCache *cache, const char *commit, const char *name);
+
+bool hub_cache_is_absent(const HubCache *cache, const char *commit, const char *name);
+
+/* Waits for the right to write a blob. Gives a descriptor to close afterwards, or -1. */
+int hub_cache_lock(const HubCache *cache, const char *hash, const atomic_bool *cancel, Error *err);
+
+/* Opens a file to read and append to, making it and its folders if need be. Gives -1 on failure. */
+int hub_cache_open(const char *path, Error *err);
+
+bool hub_cache_link(const HubCache *cache, const char *commit, const char *name, const char *hash,
+                    Error *err);
+
+/* Reports errno for a path of the cache, and gives false. */
+bool hub_cache_failed(const char *path, Error *err);
+
+/* Gives false, with ERR_CANCELLED, once *cancel is set. */
+bool hub_check_cancel(const atomic_bool *cancel, Error *err);

@@ -1,0 +1,320 @@
+#include "server/hub_client.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <gnutls/crypto.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "engine/base/sizes.h"
+#include "engine/base/utf8.h"
+#include "server/hub_cache.h"
+#include "server/hub_progress.h"
+
+enum {
+    CONNECT_SECONDS = 15,
+    STALL_SECONDS = 60,
+    TRIES = 3, /* in a row that bring nothing */
+    PAUSE_MICROSECONDS = 250000,
+    LARGEST_RECORD = 64 * MEBIBYTE,
+    CHUNK = 64 * 1024,
+};
+
+static void append_trimmed(Buffer *out, const char *text, size_t size, const char *trimmed)
+{
+    size_t start = utf8_bom_size(text, size);
+    while (start < size && strchr(trimmed, text[start]))
+        start++;
+    while (size > start && strchr(trimmed, text[size - 1]))
+        size--;
+    buffer_append(out, text + start, size - start);
+}
+
+static void read_token(Buffer *token)
+{
+    const char *value = hub_variable("HF_TOKEN"), *path = hub_variable("HF_TOKEN_PATH");
+    MappedFile file = {0};
+    Error unreported;
+    if (value)
+        append_trimmed(token, value, strlen(value), " \t\r\n");
+    else if (file_map(path ? path : path_join(hub_home().text, "token").text, &file, &unreported))
+        append_trimmed(token, file.data, file.size, " \t\r\n");
+    file_unmap(&file);
+}
+
+bool hub_client_open(HubClient *client, const char *repository, const atomic_bool *cancel,
+                     Error *err)
+{
+    *client = (HubClient){.curl = curl_easy_init(), .repository = repository, .cancel = cancel};
+    const char *endpoint = hub_variable("HF_ENDPOINT");
+    if (!endpoint)
+        endpoint = "https://huggingface.co";
+    append_trimmed(&client->endpoint, endpoint, strlen(endpoint), " /");
+    read_token(&client->token);
+    if (strpbrk(buffer_text(&client->token), "\r\n"))
+        return error_set(err, ERR_INVALID, "the hub's token must be one line");
+    return (client->curl || error_set(err, ERR_SYSTEM, "libcurl cannot start")) &&
+           buffer_check(&client->endpoint, err) && buffer_check(&client->token, err);
+}
+
+void hub_client_close(HubClient *client)
+{
+    curl_easy_cleanup(client->curl);
+    buffer_free(&client->endpoint);
+    buffer_free(&client->token);
+    *client = (HubClient){0};
+}
+
+static int is_cancelled(void *context, curl_off_t a, curl_off_t b, curl_off_t c, curl_off_t d)
+{
+    (void)a, (void)b, (void)c, (void)d;
+    const HubClient *client = context;
+    return client->cancel && *client->cancel;
+}
+
+/* Starts a request afresh. libcurl gives the token to the first host, port and scheme only. */
+static bool prepare(HubClient *client, const char *prefix, const char *middle, const char *name,
+                    Error *err)
+{
+    CURL *curl = client->curl;
+    Buffer url = {0};
+    buffer_printf(&url, "%s/%s%s/%s/", buffer_text(&client->endpoint), prefix, client->repository,
+                  middle);
+    /* A file's slashes stay; a revision's are escaped. */
+    for (const char *at = name; *at; at++) {
+        const bool plain = isalnum((unsigned char)*at) || strchr(*prefix ? "-._" : "-._/", *at);
+        buffer_printf(&url, plain ? "%c" : "%%%02X", (unsigned char)*at);
+    }
+    const bool secure = strncmp(buffer_text(&url), "https:", 6) == 0;
+    curl_easy_reset(curl);
+    curl_easy_setopt(curl, CURLOPT_URL, buffer_text(&url));
+    curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, secure ? "https" : "http,https");
+    curl_easy_setopt(curl, CURLOPT_FOLLOWLOCATION, 1L);
+    curl_easy_setopt(curl, CURLOPT_MAXREDIRS, 10L);
+    curl_easy_setopt(curl, CURLOPT_FAILONERROR, 1L);
+    curl_easy_setopt(curl, CURLOPT_USERAGENT, "beamd");
+    curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, client->reason);
+    curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
+    curl_easy_setopt(curl, CURLOPT_QUICK_EXIT, 1L); /* a timeout does not wait for DNS */
+    curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, (long)CONNECT_SECONDS);
+    curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 1L);
+    curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, (long)STALL_SECONDS);
+    curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
+    curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, is_cancelled);
+    curl_easy_setopt(curl, CURLOPT_XFERINFODATA, client);
+    if (hub_variable("SSL_CERT_FILE"))
+        curl_easy_setopt(curl, CURLOPT_CAINFO, hub_variable("SSL_CERT_FILE"));
+    if (client->token.size > 0) {
+        curl_easy_setopt(curl, CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
+        curl_easy_setopt(curl, CURLOPT_XOAUTH2_BEARER, client->token.data);
+    }
+    const bool ok = buffer_check(&url, err);
+    buffer_free(&url);
+    return ok;
+}
+
+static bool prepare_file(HubClient *client, const RemoteFile *file, Error *err)
+{
+    return prepare(client, "", "resolve", path_join(file->commit, file->name).text, err);
+}
+
+/* Turns a failed request into an error. ERR_UNAVAILABLE means that another try may work. */
+static bool check(HubClient *client, CURLcode code, Error *err)
+{
+    if (code == CURLE_OK)
+        return true;
+    if (!hub_check_cancel(client->cancel, err))
+        return false;
+    if (code != CURLE_HTTP_RETURNED_ERROR)
+        return error_set(err, ERR_UNAVAILABLE, "cannot reach the hub: %s",
+                         *client->reason ? client->reason : curl_easy_strerror(code));
+    long status = 0;
+    curl_easy_getinfo(client->curl, CURLINFO_RESPONSE_CODE, &status);
+    if (status == 401 || status == 403)
+        return error_set(err, ERR_NOT_FOUND,
+                         "the hub refused access (HTTP %ld); check the name, and for a private or "
+                         "gated model set HF_TOKEN to a token that may read it",
+                         status);
+    if (status == 404)
+        return error_set(err, ERR_NOT_FOUND, "the hub has no such model or revision (HTTP 404)");
+    return error_set(err, ERR_UNAVAILABLE, "the hub answered HTTP %ld; try again later", status);
+}
+
+static size_t keep_record(char *data, size_t size, size_t count, void *context)
+{
+    Buffer *record = context;
+    buffer_append(record, data, size * count);
+    return record->failed || record->size > LARGEST_RECORD ? 0 : size * count;
+}
+
+cJSON *hub_client_describe(HubClient *client, const char *revision, long timeout_ms, Error *err)
+{
+    if (!prepare(client, "api/models/", "revision", revision, err))
+        return NULL;
+    Buffer record = {0};
+    curl_easy_setopt(client->curl, CURLOPT_TIMEOUT_MS, timeout_ms);
+    curl_easy_setopt(client->curl, CURLOPT_WRITEFUNCTION, keep_record);
+    curl_easy_setopt(client->curl, CURLOPT_WRITEDATA, &record);
+    cJSON *json = NULL;
+    if (check(client, curl_easy_perform(client->curl), err)) {
+        json = json_parse(buffer_text(&record), record.size, err);
+        if (!json)
+            error_format(err, ERR_UNAVAILABLE, "the hub's answer is not JSON; check HF_ENDPOINT");
+    }
+    buffer_free(&record);
+    return json;
+}
+
+/* A header of the last response, or NULL. It lasts until the next call. */
+static const char *header(CURL *curl, const char *name)
+{
+    struct curl_header *found;
+    return curl_easy_header(curl, name, 0, CURLH_HEADER, -1, &found) == CURLHE_OK ? found->value
+                                                                                  : NULL;
+}
+
+static bool read_metadata(CURL *curl, const char *tag_name, const char *size_name, RemoteFile *file)
+{
+    const char *tag = header(curl, tag_name);
+    if (!tag)
+        return false;
+    tag += strspn(tag, "W/\"");
+    snprintf(file->hash, sizeof file->hash, "%.*s", (int)strcspn(tag, "\""), tag);
+    const char *size = header(curl, size_name);
+    file->size = size ? strtoll(size, NULL, 10) : -1;
+    return file->size >= 0 && (hub_is_hex(file->hash, 40) || hub_is_hex(file->hash, 64));
+}
+
+/* A large file is described by the redirect to its store, whose own tags are no hashes. */
+bool hub_client_stat(HubClient *client, RemoteFile *file, Error *err)
+{
+    CURL *curl = client->curl;
+    if (!prepare_file(client, file, err))
+        return false;
+    curl_easy_setopt(curl, CURLOPT_NOBODY, 1L);
+    for (long follow = 0; follow <= 1; follow++) {
+        curl_easy_setopt(curl, CURLOPT_FOLLOWLOCATION, follow);
+        if (!check(client, curl_easy_perform(curl), err))
+            return false;
+        long status = 0;
+        curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &status);
+        if (read_metadata(curl, "X-Linked-Etag", "X-Linked-Size", file) ||
+            (status == 200 && read_metadata(curl, "ETag", "Content-Length", file)))
+            return true;
+    }
+    return error_set(err, ERR_UNAVAILABLE, "the hub gave no hash and size to check it by");
+}
+
+typedef struct {
+    const RemoteFile *file;
+    int descriptor;
+    int64_t size;
+    int write_error;
+    Progress progress;
+} Download;
+
+static size_t write_part(char *data, size_t size, size_t count, void *context)
+{
+    Download *download = context;
+    const size_t bytes = size * count;
+    if (download->size + (int64_t)bytes > download->file->size)
+        return 0;
+    for (size_t done = 0; done < bytes;) {
+        const ssize_t written = write(download->descriptor, data + done, bytes - done);
+        if (written < 0) {
+            download->write_error = errno;
+            return 0;
+        }
+        done += (size_t)written;
+        download->size += written;
+    }
+    progress_update(&download->progress, download->size);
+    return bytes;
+}
+
+static bool disk_failed(int code, Error *err)
+{
+    return error_set(err, ERR_SYSTEM, "cannot write to the cache: %s", strerror(code));
+}
+
+static bool start_again(Download *download, Error *err)
+{
+    download->size = 0;
+    return ftruncate(download->descriptor, 0) == 0 || disk_failed(errno, err);
+}
+
+static bool request_rest(HubClient *client, Download *download, Error *err)
+{
+    if (!prepare_file(client, download->file, err))
+        return false;
+    curl_easy_setopt(client->curl, CURLOPT_RESUME_FROM_LARGE, (curl_off_t)download->size);
+    curl_easy_setopt(client->curl, CURLOPT_BUFFERSIZE, (long)CURL_MAX_READ_SIZE);
+    curl_easy_setopt(client->curl, CURLOPT_WRITEFUNCTION, write_part);
+    curl_easy_setopt(client->curl, CURLOPT_WRITEDATA, download);
+    const CURLcode code = curl_easy_perform(client->curl);
+    if (download->write_error)
+        return disk_failed(download->write_error, err);
+    if (code == CURLE_RANGE_ERROR)
+        return start_again(download, err) && request_rest(client, download, err);
+    return check(client, code, err);
+}
+
+static bool transfer(HubClient *client, Download *download, Error *err)
+{
+    if (download->size >= download->file->size)
+        return true;
+    download->progress =
+        progress_start(stderr, download->file->name, download->size, download->file->size);
+    int64_t furthest = download->size;
+    bool ok = request_rest(client, download, err);
+    for (int tries = 1; !ok && err->code == ERR_UNAVAILABLE; tries++) {
+        if (download->size > furthest) {
+            furthest = download->size;
+            tries = 0;
+        }
+        if (tries == TRIES)
+            break;
+        usleep((useconds_t)tries * PAUSE_MICROSECONDS);
+        ok = request_rest(client, download, err);
+    }
+    progress_end(&download->progress);
+    return ok;
+}
+
+static bool check_hash(HubClient *client, const Download *download, Error *err)
+{
+    const char *expected = download->file->hash;
+    const bool is_git = strlen(expected) == 40;
+    gnutls_hash_hd_t hash;
+    if (gnutls_hash_init(&hash, is_git ? GNUTLS_DIG_SHA1 : GNUTLS_DIG_SHA256) < 0)
+        return error_set(err, ERR_SYSTEM, "GnuTLS cannot compute the file's hash");
+    char chunk[CHUNK];
+    if (is_git)
+        gnutls_hash(hash, chunk, (size_t)sprintf(chunk, "blob %" PRId64, download->size) + 1);
+    off_t at = 0;
+    for (ssize_t got; hub_check_cancel(client->cancel, err) &&
+                      (got = pread(download->descriptor, chunk, sizeof chunk, at)) > 0;
+         at += got)
+        gnutls_hash(hash, chunk, (size_t)got);
+
+    unsigned char digest[32];
+    gnutls_hash_deinit(hash, digest);
+    for (size_t i = 0; i < strlen(expected) / 2; i++)
+        sprintf(chunk + 2 * i, "%02x", digest[i]);
+    return hub_check_cancel(client->cancel, err) &&
+           (strcmp(chunk, expected) == 0 ||
+            error_set(err, ERR_BAD_MODEL, "what arrived does not have the hub's hash; try again"));
+}
+
+bool hub_client_download(HubClient *client, const RemoteFile *file, int descriptor, Error *err)
+{
+    Download download = {file, descriptor, .size = lseek(descriptor, 0, SEEK_END)};
+    const bool resumed = download.size > 0;
+    if (transfer(client, &download, err) && check_hash(client, &download, err))
+        return fdatasync(descriptor) == 0 || disk_failed(errno, err);
+    /* After a wrong hash, the fault may be in what an earlier run left. */
+    return err->code == ERR_BAD_MODEL && start_again(&download, err) && resumed &&
+           hub_client_download(client, file, descriptor, err);
+}

@@ -1,0 +1,38 @@
+/* A hub on loopback with one model, "org/model". As on the real one, large files are redirected to
+ * a store elsewhere, here a second port. */
+#pragma once
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stddef.h>
+
+typedef struct {
+    const char *name;
+    const char *content;
+    bool large;
+} MockFile;
+
+/* Change it only between fetches. */
+typedef struct {
+    const char *_Atomic commit;
+    const MockFile *_Atomic files; /* ends with {0} */
+    const char *_Atomic token;     /* if set, the hub demands it */
+    atomic_uint failure;           /* if set, the hub's status for every request */
+    atomic_uint store_failure;
+    atomic_size_t cut_after; /* if set, the store hangs up after sending this many bytes */
+    atomic_bool ignores_ranges;
+    atomic_bool corrupts;
+
+    atomic_size_t requests;
+    atomic_size_t store_bytes;
+    atomic_bool store_saw_token;
+
+    struct MHD_Daemon *hub, *store;
+    atomic_uint store_port;
+} MockHub;
+
+/* Also points HF_ENDPOINT at it. */
+void mock_hub_start(MockHub *mock);
+
+/* May be called twice. */
+void mock_hub_stop(MockHub *mock);
