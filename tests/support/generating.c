@@ -1,10 +1,13 @@
 #include "tests/support/generating.h"
 
+#include <stdio.h>
+
 #include "engine/base/file.h"
 #include "engine/base/utf8.h"
 #include "tests/support/testing.h"
 
-const char *const checkpoint_names[] = {"t5", "flan-t5", NULL};
+const char *const checkpoint_names[] = {"t5",     "flan-t5", "mt5",  "bart",  "mbart", "mbart50",
+                                        "m2m100", "pegasus", "gpt2", "llama", "qwen2", NULL};
 
 Checkpoint checkpoint_open(const char *name, const Kernels *kernels)
 {
@@ -134,4 +137,48 @@ void assert_same_result(const GenerationResult *a, const GenerationResult *b)
         assert_same_output(&a->sequences[i], &b->sequences[i]);
         assert_memory_equal(&a->sequences[i].score, &b->sequences[i].score, sizeof(float));
     }
+}
+
+static void count_event(void *context)
+{
+    Hold *hold = context;
+    if (atomic_fetch_add(&hold->events, 1) > 0)
+        return;
+    sem_post(&hold->reached);
+    sem_wait(&hold->released);
+}
+
+void hold_lane(Hold *hold, Scheduler *scheduler, Model *model, int steps)
+{
+    char json[200];
+    snprintf(
+        json, sizeof json,
+        "{\"input_ids\": [7, 8], \"parameters\": {\"draft\": true, \"forced_eos_token_id\": null,"
+        "\"min_new_tokens\": %d, \"max_new_tokens\": %d}}",
+        steps, steps);
+    Error err;
+    *hold = (Hold){.job = job_from_json(model, json, true, &err)};
+    sem_init(&hold->reached, 0, 0);
+    sem_init(&hold->released, 0, 0);
+    assert_ok(hold->job && scheduler_submit(scheduler, hold->job, count_event, hold, &err), err);
+    sem_wait(&hold->reached);
+}
+
+void release_lane(Hold *hold)
+{
+    sem_post(&hold->released);
+}
+
+static void mark(void *context)
+{
+    Hold *hold = context;
+    atomic_store(&hold->events_at_mark, atomic_load(&hold->events));
+}
+
+Job *submit_marked(Scheduler *scheduler, Model *model, const char *json, Hold *hold)
+{
+    Error err;
+    Job *job = job_from_json(model, json, false, &err);
+    assert_ok(job && scheduler_submit(scheduler, job, mark, hold, &err), err);
+    return job;
 }

@@ -1,6 +1,8 @@
 /* Generation through the runtime, on the tiny checkpoints in tests/fixtures/checkpoints. */
 #pragma once
 
+#include <semaphore.h>
+
 #include "engine/runtime/generation.h"
 #include "engine/runtime/scheduler.h"
 
@@ -37,3 +39,19 @@ size_t assert_events_join(Job *job);
 
 /* Tokens, text and scores, bit for bit. */
 void assert_same_result(const GenerationResult *a, const GenerationResult *b);
+
+/* A one-beam stream that stops its lane after its first step, until the test lets it go. Tests can
+ * then arrange what the lane finds next, with no timing involved. */
+typedef struct {
+    Job *job;
+    atomic_int events; /* one for each step */
+    atomic_int events_at_mark;
+    sem_t reached;
+    sem_t released;
+} Hold;
+
+void hold_lane(Hold *hold, Scheduler *scheduler, Model *model, int steps);
+void release_lane(Hold *hold);
+
+/* Submits a job whose end copies the hold's count of events to `events_at_mark`. */
+Job *submit_marked(Scheduler *scheduler, Model *model, const char *json, Hold *hold);

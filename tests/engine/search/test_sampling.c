@@ -1,0 +1,104 @@
+#include <math.h>
+
+#include "tests/support/generating.h"
+#include "tests/support/testing.h"
+
+enum {
+    SEEDS = 20,
+    SAMPLES_PER_SEED = 250,
+    MOST_TOKENS = 1000,
+};
+
+static void count_first_tokens(Scheduler *scheduler, Model *model, const cJSON *setting,
+                               int *counts)
+{
+    cJSON *body = cJSON_Duplicate(setting, true);
+    cJSON *parameters = cJSON_GetObjectItem(body, "parameters");
+    cJSON_AddNumberToObject(parameters, "num_return_sequences", SAMPLES_PER_SEED);
+    cJSON *seed = cJSON_AddNumberToObject(parameters, "seed", 0);
+    for (int i = 0; i < SEEDS; i++) {
+        cJSON_SetNumberValue(seed, i);
+        Job *job = submit_body(scheduler, model, body, false);
+        const GenerationResult *result = awaited(job);
+        assert_int_equal(result->sequence_count, SAMPLES_PER_SEED);
+        for (size_t n = 0; n < result->sequence_count; n++)
+            counts[result->sequences[n].tokens.ids[0]]++;
+        job_release(job);
+    }
+    cJSON_Delete(body);
+}
+
+static void tokens_are_drawn_with_the_reference_odds(void **state)
+{
+    (void)state;
+    Scheduler *scheduler = start_scheduler(roomy_options());
+    Checkpoint gpt2 = checkpoint_open("gpt2", kernels_available(0));
+    const cJSON *settings = json_get(gpt2.expected, "sampling");
+    assert_true(cJSON_GetArraySize(settings) > 0);
+    const cJSON *setting;
+    cJSON_ArrayForEach (setting, settings) {
+        int counts[MOST_TOKENS] = {0};
+        count_first_tokens(scheduler, gpt2.model, setting, counts);
+        const int *count = counts;
+        const cJSON *odds;
+        cJSON_ArrayForEach (odds, json_get(setting, "odds")) {
+            const double expected = odds->valuedouble * SEEDS * SAMPLES_PER_SEED;
+            const double slack = expected > 0 ? 4 * sqrt(expected) + 3 : 0;
+            require(fabs(*count - expected) <= slack, "token %td came %d times, not about %g",
+                    count - counts, *count, expected);
+            count++;
+        }
+    }
+    checkpoint_close(&gpt2);
+    scheduler_stop(scheduler);
+}
+
+static bool same_tokens(Job *a, Job *b)
+{
+    const TokenList *first = &awaited(a)->sequences[0].tokens;
+    const TokenList *second = &awaited(b)->sequences[0].tokens;
+    const bool same = first->count == second->count &&
+                      memcmp(first->ids, second->ids, first->count * sizeof(Token)) == 0;
+    job_release(a);
+    job_release(b);
+    return same;
+}
+
+#define BODY(parameters)                                                                           \
+    "{\"input_ids\": [5, 6], \"parameters\": {\"min_new_tokens\": 40, \"max_new_tokens\": "        \
+    "40, " parameters "}}"
+#define HOT "\"do_sample\": true, \"temperature\": 5"
+
+static void a_seed_fixes_the_draws(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *first;
+        const char *second;
+        bool same;
+    } pairs[] = {
+        {BODY(HOT ", \"seed\": 1"), BODY(HOT ", \"seed\": 1"), true},
+        {BODY(HOT ", \"seed\": 1"), BODY(HOT ", \"seed\": 2"), false},
+        {BODY(HOT), BODY(HOT), false},
+        {BODY(HOT ", \"num_beams\": 3"), BODY(HOT ", \"num_beams\": 3"), false},
+        {BODY(HOT ", \"top_k\": 1"), BODY("\"do_sample\": false"), true},
+        {BODY(HOT ", \"top_p\": 0"), BODY("\"do_sample\": false"), true},
+    };
+    Scheduler *scheduler = start_scheduler(roomy_options());
+    Checkpoint gpt2 = checkpoint_open("gpt2", kernels_available(0));
+    for (size_t i = 0; i < COUNT_OF(pairs); i++)
+        assert_int_equal(same_tokens(submit_json(scheduler, gpt2.model, pairs[i].first, false),
+                                     submit_json(scheduler, gpt2.model, pairs[i].second, false)),
+                         pairs[i].same);
+    checkpoint_close(&gpt2);
+    scheduler_stop(scheduler);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(tokens_are_drawn_with_the_reference_odds),
+        cmocka_unit_test(a_seed_fixes_the_draws),
+    };
+    return cmocka_run_group_tests_name("sampling", tests, NULL, NULL);
+}
