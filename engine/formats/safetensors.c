@@ -82,10 +82,6 @@ static bool read_header(const cJSON *header, Bytes data, WeightFiles *weights, E
 
 bool safetensors_read(const MappedFile *file, WeightFiles *weights, Error *err)
 {
-    static const char lfs_pointer[] = "version https://git-lfs";
-    if (file->size > strlen(lfs_pointer) && !memcmp(file->data, lfs_pointer, strlen(lfs_pointer)))
-        return error_set(err, ERR_BAD_MODEL, "this is a Git LFS pointer; run 'git lfs pull'");
-
     uint64_t length = 0;
     memcpy(&length, file->data, size_min(file->size, sizeof length));
     if (file->size < sizeof length || length > file->size - sizeof length)

@@ -5,6 +5,7 @@
 #include "engine/base/json.h"
 #include "engine/base/memory.h"
 #include "engine/base/sizes.h"
+#include "engine/formats/pytorch.h"
 #include "engine/formats/safetensors.h"
 
 typedef struct {
@@ -16,6 +17,7 @@ typedef struct {
 /* In order of preference. */
 static const WeightFormat formats[] = {
     {"model.safetensors", "model.safetensors.index.json", safetensors_read},
+    {"pytorch_model.bin", "pytorch_model.bin.index.json", pytorch_read},
 };
 
 static bool read_file(WeightFiles *weights, const WeightFormat *format, const char *folder,
@@ -27,6 +29,11 @@ static bool read_file(WeightFiles *weights, const WeightFormat *format, const ch
     if (!file_map(path_join(folder, name).text, file, err))
         return false;
     weights->file_count++;
+
+    static const char lfs_pointer[] = "version https://git-lfs";
+    if (file->size > strlen(lfs_pointer) && !memcmp(file->data, lfs_pointer, strlen(lfs_pointer)))
+        return error_set(err, ERR_BAD_MODEL, "%s: this is a Git LFS pointer; run 'git lfs pull'",
+                         name);
     return format->read(file, weights, err) || error_prefix(err, "%s", name);
 }
 
