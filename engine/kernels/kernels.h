@@ -21,6 +21,8 @@ typedef enum {
     ACTIVATION_TANH,
     ACTIVATION_EXP,
     ACTIVATION_ERF,
+    ACTIVATION_RELU6,
+    ACTIVATION_HARD_SWISH,
 } Activation;
 
 /* out = activation(a * b + bias + residual). Strides count floats. */
@@ -53,6 +55,29 @@ typedef struct {
     size_t count;
     size_t size;
 } ScatteredRows;
+
+/* A place in a sliding window that falls inside the image. */
+typedef struct {
+    size_t offset; /* of its pixel in the image, for the first window of a run */
+    size_t index;  /* among all the window's places */
+} Tap;
+
+/* Windows in a line, over an image whose channels are its last axis. They have the same taps. */
+typedef struct {
+    const float *image;
+    size_t channels;
+    const Tap *taps;
+    size_t tap_count;
+    size_t windows;
+    size_t step; /* from one window's pixels to the next's */
+} WindowRun;
+
+/* real = (integer - zero) * scale, for integers of type U8 or I8. */
+typedef struct {
+    DType dtype;
+    float scale;
+    float zero;
+} Quantization;
 
 typedef struct {
     const char *name;

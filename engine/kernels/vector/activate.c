@@ -16,6 +16,16 @@ INLINE Vec silu(Vec x)
     return x * vec_sigmoid(x);
 }
 
+INLINE Vec relu6(Vec x)
+{
+    return vec_select(x > 6, vec_splat(6), relu(x));
+}
+
+INLINE Vec hard_swish(Vec x)
+{
+    return x * relu6(x + 3) * (1.0F / 6);
+}
+
 #define MAP(activation, function)                                                                  \
     case activation:                                                                               \
         for (size_t i = 0; i < n; i += VEC_LANES)                                                  \
@@ -34,6 +44,8 @@ void KERNEL(activate)(float *out, const float *x, size_t n, Activation activatio
         MAP(ACTIVATION_TANH, vec_tanh);
         MAP(ACTIVATION_EXP, vec_exp);
         MAP(ACTIVATION_ERF, vec_erf);
+        MAP(ACTIVATION_RELU6, relu6);
+        MAP(ACTIVATION_HARD_SWISH, hard_swish);
     }
 }
 

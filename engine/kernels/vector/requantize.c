@@ -1,0 +1,73 @@
+/* ONNX's linear quantisation, to and from bytes. A signed byte is handled as an unsigned one with
+ * its top bit flipped. */
+#include "engine/kernels/vector/vec.h"
+
+enum {
+    BLOCK = 64 /* a loop of this fixed length is one that compilers turn into vector code */
+};
+
+INLINE void quantize_block(uint8_t *restrict out, const float *restrict x, float scale, float zero,
+                           uint8_t flip)
+{
+    /* Adding this leaves the nearest integer in a float's low bits. */
+    const float rounder = 0x1.8p23F;
+    uint32_t rounded[BLOCK];
+    UNROLLED_FOR (int i = 0; i < BLOCK; i += VEC_LANES) {
+        const Vec y = vec_load(x + i) / scale;
+        const Vec above = vec_select(y > -zero, y, vec_splat(-zero));
+        const Vec inside = vec_select(above < 255 - zero, above, vec_splat(255 - zero));
+        vec_store(rounded + i, inside + rounder + zero);
+    }
+    for (int i = 0; i < BLOCK; i++)
+        out[i] = (uint8_t)rounded[i] ^ flip;
+}
+
+INLINE void dequantize_block(float *restrict out, const uint8_t *restrict x, float scale,
+                             float zero, uint8_t flip)
+{
+    for (int i = 0; i < BLOCK; i++)
+        out[i] = ((float)(uint8_t)(x[i] ^ flip) - zero) * scale;
+}
+
+void KERNEL(quantize)(void *out, const float *x, size_t n, const Quantization *how)
+{
+    const uint8_t flip = how->dtype == DTYPE_I8 ? 0x80 : 0;
+    const float scale = how->scale;
+    const float zero = how->zero + flip;
+    size_t i = 0;
+    for (; i + BLOCK <= n; i += BLOCK)
+        quantize_block((uint8_t *)out + i, x + i, scale, zero, flip);
+    if (i < n) {
+        float reals[BLOCK] = {0};
+        uint8_t bytes[BLOCK];
+        memcpy(reals, x + i, (n - i) * sizeof *x);
+        quantize_block(bytes, reals, scale, zero, flip);
+        memcpy((uint8_t *)out + i, bytes, n - i);
+    }
+}
+
+void KERNEL(dequantize)(float *out, const void *x, size_t n, const Quantization *how)
+{
+    const uint8_t flip = how->dtype == DTYPE_I8 ? 0x80 : 0;
+    const float scale = how->scale;
+    const float zero = how->zero + flip;
+    const uint8_t *bytes = x;
+    size_t i = 0;
+    for (; i + BLOCK <= n; i += BLOCK)
+        dequantize_block(out + i, bytes + i, scale, zero, flip);
+    for (; i < n; i++)
+        out[i] = ((float)(bytes[i] ^ flip) - zero) * scale;
+}
+
+void KERNEL(widen_range)(float range[2], const float *x, size_t n)
+{
+    Vec least = vec_splat(range[0]);
+    Vec most = vec_splat(range[1]);
+    for (size_t i = 0; i < n; i += VEC_LANES) {
+        const Vec v = vec_load_or(x + i, n - i, x[0]);
+        least = vec_select(v < least, v, least);
+        most = vec_select(v > most, v, most);
+    }
+    range[0] = -vec_largest(-least);
+    range[1] = vec_largest(most);
+}
