@@ -19,26 +19,52 @@ static size_t constant_bytes(const Graph *graph)
     return bytes;
 }
 
+static bool compile(Graph *graph, const Rewriter *outer, bool is_subgraph);
+
 static void compile_subgraphs(Rewriter *rw, Node *node)
 {
     for (size_t i = 0; i < node->attribute_count && !rw->failed; i++) {
-        Graph *subgraph = node->attributes[i].graph;
-        if (subgraph)
-            rewrite_check(rw,
-                          graph_compile(subgraph, rw->packer->kernels, rw->packer->team, rw->err));
+        if (node->attributes[i].graph)
+            rewrite_check(rw, compile(node->attributes[i].graph, rw, true));
     }
 }
 
-bool graph_compile(Graph *graph, const Kernels *kernels, Team *team, Error *err)
+static Rule *const passes[] = {
+    refuse_doubles,    expand_cast_products, expand_operators,    fold_constants, merge_repeats,
+
+    fuse_gelu,         fuse_norms,           simplify_transposes, fuse_attention, fuse_weights,
+    place_channels,    fold_constants, /* which moves the channels of weights */
+    merge_repeats,     fuse_epilogues,
+
+    compile_subgraphs, prepare_node,         join_projections,
+};
+
+static bool compile(Graph *graph, const Rewriter *outer, bool is_subgraph)
 {
-    static Rule *const passes[] = {fold_constants, compile_subgraphs, prepare_node};
-    const Packer packer = {kernels, &graph->arena, team};
-    Rewriter rw = {.graph = graph, .packer = &packer, .err = err};
-    rw.spare_bytes = FOLDED_MULTIPLE * constant_bytes(graph) + FOLDED_EXTRA_BYTES;
+    const Packer packer = {outer->packer->kernels, &graph->arena, outer->packer->team};
+    Rewriter rw = {.graph = graph,
+                   .packer = &packer,
+                   .is_subgraph = is_subgraph,
+                   .widens = outer->widens,
+                   .err = outer->err};
+    if (rw.widens) {
+        widen_constants(&rw);
+        rewrite_sweep(&rw, widen_halves);
+    }
+    rw.spare_bytes =
+        FOLDED_MULTIPLE * constant_bytes(graph) + (is_subgraph ? MEBIBYTE : FOLDED_EXTRA_BYTES);
     for (size_t i = 0; i < COUNT_OF(passes); i++)
         rewrite_sweep(&rw, passes[i]);
     free(rw.uses);
     if (!rw.failed)
         graph_plan(graph);
     return !rw.failed;
+}
+
+bool graph_compile(Graph *graph, const Kernels *kernels, Team *team, Error *err)
+{
+    const Rewriter top = {.packer = &(Packer){.kernels = kernels, .team = team},
+                          .widens = needs_widening(graph),
+                          .err = err};
+    return compile(graph, &top, false);
 }

@@ -103,6 +103,11 @@ struct OpDef {
     /* Does not allocate, and fails only on bad data. A phase of one item may shrink the shape of an
      * output that `configure` could only bound. */
     bool (*run)(const OpPlan *plan, const OpWork *work, Error *err);
+
+    /* What graph_compile sees to. */
+    bool needs_f32;       /* a model of 16-bit floats that uses it is widened */
+    bool takes_f64;       /* else, if it needs FP32, a model that gives it FP64 is refused */
+    size_t channels_last; /* this many inputs, and then all outputs, have axis 1 moved to the end */
 };
 
 /* An optional input or output, or NULL. */

@@ -1,5 +1,3 @@
-#include <string.h>
-
 #include "engine/base/memory.h"
 #include "engine/graph/executor.h"
 #include "engine/graph/passes/passes.h"
@@ -30,20 +28,16 @@ void prepare_node(Rewriter *rw, Node *node)
     rewrite_check(rw, prepare(rw->graph, node, rw->packer, rw->err));
 }
 
-/* Whether the node's result is fixed, and takes a bounded time to find. */
 static bool can_fold(const Rewriter *rw, const Node *node, size_t *input_bytes)
 {
-    for (size_t i = 0; i < node->attribute_count; i++) {
-        if (node->attributes[i].graph)
-            return false;
-    }
     for (size_t i = 0; i < node->input_count; i++) {
         const Tensor *constant = match_constant(rw, node->inputs[i]);
         if (!constant && node->inputs[i] != NO_VALUE)
             return false;
         *input_bytes += constant ? tensor_bytes(constant) : 0;
     }
-    return strncmp(node->op->name, "Random", strlen("Random")) != 0;
+    /* Channels may not have been moved yet. */
+    return node_is_plain(node) && node->op->channels_last == 0;
 }
 
 /* Gives `alone` values that borrow from these, and renumbers them. */

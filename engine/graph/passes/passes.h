@@ -1,11 +1,49 @@
-/* The rules that graph_compile sweeps a graph with. Each keeps the result, to within rounding, for
- * every input that the graph accepted before. */
+/* The rules that graph_compile sweeps a graph with, in their order. Each keeps the result, to
+ * within rounding, for every input that the graph accepted before. */
 #pragma once
 
 #include "engine/graph/passes/rewrite.h"
 
+/* Whether the graph has both 16-bit floats and an operator that needs FP32. */
+bool needs_widening(const Graph *graph);
+
+/* Together these make it compute in FP32. Only the top graph keeps the types of its outputs. */
+void widen_constants(Rewriter *rw);
+void widen_halves(Rewriter *rw, Node *node);
+
+/* Refuses FP64 where an operator needs FP32 and the model shows the type. */
+void refuse_doubles(Rewriter *rw, Node *node);
+
+/* Computes in FP32 an integer product that is then cast to FP32. */
+void expand_cast_products(Rewriter *rw, Node *node);
+
+/* Writes in terms of other operators the quantised products and MeanVarianceNormalization. */
+void expand_operators(Rewriter *rw, Node *node);
+
 /* Computes nodes whose inputs are all constant, unless the result is large. */
 void fold_constants(Rewriter *rw, Node *node);
 
+/* Keeps the first of nodes that compute the same thing. */
+void merge_repeats(Rewriter *rw, Node *node);
+
+/* These find what exporters spell out in small steps. */
+void fuse_gelu(Rewriter *rw, Node *node);
+void fuse_norms(Rewriter *rw, Node *node);
+void simplify_transposes(Rewriter *rw, Node *node);
+void fuse_attention(Rewriter *rw, Node *node);
+
+/* Makes Dense of MatMul and Gemm. Takes into it, and into Conv, the constant scales, biases and
+ * batch norms that follow, and into Conv the padding before it. */
+void fuse_weights(Rewriter *rw, Node *node);
+
+/* Moves the channels for operators that need them last, and moves them back as late as it can. */
+void place_channels(Rewriter *rw, Node *node);
+
+/* Takes residuals and activations into Conv and Dense. */
+void fuse_epilogues(Rewriter *rw, Node *node);
+
 /* Calls the operator's `prepare`. */
 void prepare_node(Rewriter *rw, Node *node);
+
+/* Makes one node of prepared Dense nodes that read the same input. */
+void join_projections(Rewriter *rw, Node *node);

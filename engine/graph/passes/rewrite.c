@@ -1,10 +1,8 @@
 #include "engine/graph/passes/rewrite.h"
 
-#include <math.h>
 #include <string.h>
 
 #include "engine/base/memory.h"
-#include "engine/ops/registry.h"
 
 #define NO_NODE SIZE_MAX
 
@@ -69,7 +67,7 @@ static bool prune(Rewriter *rw)
     return true;
 }
 
-void rewrite_append(Rewriter *rw, const Node *node)
+static void append(Rewriter *rw, const Node *node)
 {
     Graph *graph = rw->graph;
     if (rw->failed || !rewrite_check(rw, ARRAY_RESERVE(graph->nodes, graph->node_capacity,
@@ -93,7 +91,7 @@ static void visit(Rewriter *rw, Rule *rule, Node *node, ValueId *before)
     }
     rule(rw, node);
     if (node->op)
-        rewrite_append(rw, node);
+        append(rw, node);
     if (rw->failed) {
         error_format_prefix(rw->err, "node '%s' (%s)", node->name, op);
         return;
@@ -122,19 +120,12 @@ bool rewrite_sweep(Rewriter *rw, Rule *rule)
                 rw, ARRAY_RESERVE(before.ids, before.capacity, nodes[i].input_count + 1, rw->err)))
             visit(rw, rule, &nodes[i], before.ids);
     }
+    string_map_free(&rw->seen);
+    rw->seen = (StringMap){0};
+    arena_free(&rw->keys);
     free(before.ids);
     free(nodes);
     return !rw->failed && rewrite_check(rw, prune(rw));
-}
-
-bool node_is(const Node *node, const char *op)
-{
-    return node && strcmp(node->op->name, op) == 0;
-}
-
-ValueId node_input(const Node *node, size_t index)
-{
-    return node && index < node->input_count ? node->inputs[index] : NO_VALUE;
 }
 
 Node *match_producer(const Rewriter *rw, ValueId id)
@@ -166,40 +157,6 @@ const Tensor *match_constant(const Rewriter *rw, ValueId id)
     return tensor && tensor->data ? tensor : NULL;
 }
 
-bool match_scalar(const Rewriter *rw, ValueId id, int most_rank, float *value)
-{
-    const Tensor *tensor = match_constant(rw, id);
-    if (!tensor || tensor->dtype != DTYPE_F32 || tensor->shape.rank > most_rank ||
-        shape_count(&tensor->shape) != 1)
-        return false;
-    *value = *(const float *)tensor->data;
-    return true;
-}
-
-bool match_number(const Rewriter *rw, ValueId id, double wanted)
-{
-    float value;
-    return match_scalar(rw, id, 0, &value) && fabs(value - wanted) <= 2e-7 * fabs(wanted);
-}
-
-ValueId match_beside(const Node *node, ValueId id)
-{
-    for (size_t side = 0; side < 2 && id != NO_VALUE; side++) {
-        if (node_input(node, side) == id)
-            return node_input(node, 1 - side);
-    }
-    return NO_VALUE;
-}
-
-ValueId match_beside_number(const Rewriter *rw, const Node *node, double wanted)
-{
-    for (size_t side = 0; side < 2; side++) {
-        if (match_number(rw, node_input(node, side), wanted))
-            return node_input(node, 1 - side);
-    }
-    return NO_VALUE;
-}
-
 /* `size` bytes of `data`, then `room` zeroed ones, in the graph's arena. */
 static void *keep(Rewriter *rw, const void *data, size_t size, size_t room)
 {
@@ -222,6 +179,16 @@ void rewrite_as(Rewriter *rw, Node *node, const OpDef *op, Ids inputs)
     node->params = NULL;
 }
 
+void rewrite_absorb(Rewriter *rw, Node *node, const Node *producer)
+{
+    ValueId *outputs = node->outputs;
+    *node = *producer;
+    node->outputs = outputs;
+    node->output_count = 1;
+    ValueId *inputs = keep(rw, producer->inputs, producer->input_count * sizeof(ValueId), 0);
+    node->inputs = inputs ? inputs : producer->inputs;
+}
+
 void rewrite_set_input(Rewriter *rw, Node *node, size_t index, ValueId id)
 {
     const size_t count = size_max(node->input_count, index + 1);
@@ -234,17 +201,45 @@ void rewrite_set_input(Rewriter *rw, Node *node, size_t index, ValueId id)
     node->input_count = count;
 }
 
-void rewrite_set_int(Rewriter *rw, Node *node, const char *name, int64_t value)
+void rewrite_add_output(Rewriter *rw, Node *node, ValueId id)
 {
+    ValueId *ids = keep(rw, node->outputs, node->output_count * sizeof id, sizeof id);
+    if (!ids)
+        return;
+    ids[node->output_count++] = id;
+    node->outputs = ids;
+}
+
+static void set_attribute(Rewriter *rw, Node *node, const char *name, DType dtype,
+                          const void *values, size_t count)
+{
+    void *data = keep(rw, values, count * dtype_size(dtype), 0);
+    if (!data)
+        return;
     const Attribute *old = node_attribute(node, name);
     const size_t index = old ? (size_t)(old - node->attributes) : node->attribute_count;
     Attribute *all = keep(rw, node->attributes, node->attribute_count * sizeof *all, sizeof *all);
-    int64_t *data = keep(rw, &value, sizeof value, 0);
-    if (!all || !data)
+    if (!all)
         return;
-    all[index] = (Attribute){.name = name, .value = {.dtype = DTYPE_I64, .data = data}};
+    all[index] = (Attribute){.name = name, .value = {dtype, shape_vector(count), data}};
     node->attributes = all;
     node->attribute_count += !old;
+}
+
+void rewrite_set_float(Rewriter *rw, Node *node, const char *name, float value)
+{
+    set_attribute(rw, node, name, DTYPE_F32, &value, 1);
+}
+
+void rewrite_set_ints(Rewriter *rw, Node *node, const char *name, const int64_t *values,
+                      size_t count)
+{
+    set_attribute(rw, node, name, DTYPE_I64, values, count);
+}
+
+void rewrite_set_int(Rewriter *rw, Node *node, const char *name, int64_t value)
+{
+    rewrite_set_ints(rw, node, name, &value, 1);
 }
 
 void rewrite_set_params(Rewriter *rw, Node *node, const void *params, size_t size)
@@ -252,7 +247,7 @@ void rewrite_set_params(Rewriter *rw, Node *node, const void *params, size_t siz
     node->params = keep(rw, params, size, 0);
 }
 
-ValueId rewrite_new_value(Rewriter *rw, const char *name)
+static ValueId new_value(Rewriter *rw, const char *name)
 {
     if (rw->failed || !rewrite_check(rw, ARRAY_RESERVE(rw->uses, rw->use_capacity,
                                                        rw->graph->value_count + 1, rw->err)))
@@ -268,11 +263,11 @@ ValueId rewrite_emit_copy(Rewriter *rw, const Node *node)
     Node copy = *node;
     copy.inputs = keep(rw, node->inputs, node->input_count * sizeof(ValueId), 0);
     copy.outputs = keep(rw, node->outputs, node->output_count * sizeof(ValueId), 0);
-    const ValueId id = rewrite_new_value(rw, node->name);
+    const ValueId id = new_value(rw, node->name);
     if (rw->failed)
         return NO_VALUE;
     copy.outputs[0] = id;
-    rewrite_append(rw, &copy);
+    append(rw, &copy);
     return rw->failed ? NO_VALUE : id;
 }
 
@@ -287,15 +282,34 @@ ValueId rewrite_emit(Rewriter *rw, const Node *origin, const OpDef *op, Ids inpu
 ValueId rewrite_emit_cast(Rewriter *rw, const Node *origin, ValueId id, int64_t onnx_type)
 {
     const ValueId cast = rewrite_emit(rw, origin, op_find("Cast"), IDS(id));
-    if (!rw->failed)
-        rewrite_set_int(rw, match_producer(rw, cast), "to", onnx_type);
+    rewrite_set_int(rw, match_producer(rw, cast), "to", onnx_type);
     return cast;
+}
+
+void rewrite_emit_now(Rewriter *rw, Node *node)
+{
+    append(rw, node);
+    node->op = NULL;
+}
+
+Node *rewrite_follow(Rewriter *rw, const Node *emitted, size_t output, const OpDef *op)
+{
+    const ValueId between = new_value(rw, emitted->name);
+    Node follower = {.name = emitted->name, .opset = emitted->opset, .output_count = 1};
+    follower.outputs = keep(rw, &emitted->outputs[output], sizeof(ValueId), 0);
+    rewrite_as(rw, &follower, op, IDS(between));
+    if (rw->failed)
+        return NULL;
+    rw->uses[between].producer = rw->uses[emitted->outputs[output]].producer;
+    emitted->outputs[output] = between;
+    append(rw, &follower);
+    return rw->failed ? NULL : match_producer(rw, follower.outputs[0]);
 }
 
 ValueId rewrite_constant(Rewriter *rw, const Tensor *tensor)
 {
     const Tensor source = *tensor; /* which may lie among the values that are about to move */
-    const ValueId id = rewrite_new_value(rw, "constant");
+    const ValueId id = new_value(rw, "constant");
     if (rw->failed)
         return NO_VALUE;
     Value *value = &rw->graph->values[id];

@@ -3,7 +3,17 @@
  * dropped. A failure is kept until the sweep ends, so rules need not check what they emit. */
 #pragma once
 
+#include "engine/base/string_map.h"
 #include "engine/graph/graph.h"
+#include "engine/ops/registry.h"
+
+/* Some of ONNX's numbers for types. */
+enum {
+    ONNX_FLOAT = 1,
+    ONNX_INT32 = 6,
+    ONNX_FLOAT16 = 10,
+    ONNX_BFLOAT16 = 16,
+};
 
 typedef struct ValueUse ValueUse;
 
@@ -11,9 +21,13 @@ typedef struct {
     Graph *graph;
     const Packer *packer;
     size_t spare_bytes; /* that folded constants may still take */
+    bool is_subgraph;
+    bool widens;
     bool failed;
     Error *err;
 
+    StringMap seen; /* for a rule to use during one sweep, with keys in `keys` */
+    Arena keys;
     ValueUse *uses;
     size_t use_capacity;
 } Rewriter;
@@ -26,6 +40,13 @@ bool rewrite_sweep(Rewriter *rw, Rule *rule);
 /* Looking. These accept NO_VALUE and NULL nodes. Pointers last until the next edit. */
 
 bool node_is(const Node *node, const char *op);
+
+/* `ops` ends with NULL. */
+bool node_is_any(const Node *node, const char *const *ops);
+
+/* Whether it has no subgraph, and gives the same outputs whenever it has the same inputs. */
+bool node_is_plain(const Node *node);
+
 ValueId node_input(const Node *node, size_t index);
 
 /* The node whose first output this is, or NULL. */
@@ -46,6 +67,16 @@ bool match_scalar(const Rewriter *rw, ValueId id, int most_rank, float *value);
 /* Whether it is a constant of rank 0 that equals `wanted`, give or take rounding. */
 bool match_number(const Rewriter *rw, ValueId id, double wanted);
 
+/* A constant list of integers that newer opsets give as an input and older ones as an attribute. */
+const int64_t *match_ints(const Rewriter *rw, const Node *node, size_t input, const char *name,
+                          size_t *count);
+
+/* Whether it is a list of just this integer. */
+bool match_one_int(const Rewriter *rw, ValueId id, int64_t wanted);
+
+/* A Transpose's permutation, if it is given and valid. */
+const int64_t *match_perm(const Node *node, size_t *rank);
+
 /* Of a node with two inputs, the one beside `id`, or beside the number; else NO_VALUE. */
 ValueId match_beside(const Node *node, ValueId id);
 ValueId match_beside_number(const Rewriter *rw, const Node *node, double wanted);
@@ -62,8 +93,15 @@ typedef struct {
 /* Makes the node an `op` of these inputs, with no attributes. It keeps its name and outputs. */
 void rewrite_as(Rewriter *rw, Node *node, const OpDef *op, Ids inputs);
 
+/* Makes the node a copy of one that feeds it, but for its outputs. */
+void rewrite_absorb(Rewriter *rw, Node *node, const Node *producer);
+
 void rewrite_set_input(Rewriter *rw, Node *node, size_t index, ValueId id);
+void rewrite_add_output(Rewriter *rw, Node *node, ValueId id);
 void rewrite_set_int(Rewriter *rw, Node *node, const char *name, int64_t value);
+void rewrite_set_float(Rewriter *rw, Node *node, const char *name, float value);
+void rewrite_set_ints(Rewriter *rw, Node *node, const char *name, const int64_t *values,
+                      size_t count);
 
 /* Gives the node a copy of `size` bytes as its params. */
 void rewrite_set_params(Rewriter *rw, Node *node, const void *params, size_t size);
@@ -76,10 +114,11 @@ ValueId rewrite_emit_copy(Rewriter *rw, const Node *node);
 ValueId rewrite_emit(Rewriter *rw, const Node *origin, const OpDef *op, Ids inputs);
 ValueId rewrite_emit_cast(Rewriter *rw, const Node *origin, ValueId id, int64_t onnx_type);
 
-/* Appends a node whose inputs and outputs are its own. */
-void rewrite_append(Rewriter *rw, const Node *node);
+/* Emits the rule's own node at once, so that others can follow it. */
+void rewrite_emit_now(Rewriter *rw, Node *node);
 
-ValueId rewrite_new_value(Rewriter *rw, const char *name);
+/* Puts an `op` between an emitted node and the readers of one of its outputs, and returns it. */
+Node *rewrite_follow(Rewriter *rw, const Node *emitted, size_t output, const OpDef *op);
 
 /* A constant with a copy of the tensor. */
 ValueId rewrite_constant(Rewriter *rw, const Tensor *tensor);

@@ -28,9 +28,9 @@ bool op_require_indices(const Tensor *tensor, const char *role, Error *err)
 
 bool op_require_rank(const Tensor *tensor, const char *role, int least, int most, Error *err)
 {
-    const int rank = tensor->shape.rank;
+    const int rank = tensor ? tensor->shape.rank : least;
     const char *bound = least == most ? "" : rank < least ? "at least " : "at most ";
-    return (rank >= least && rank <= most) ||
+    return !tensor || (rank >= least && rank <= most) ||
            error_set(err, ERR_INVALID, "%s is %s, but must have rank %s%d", role,
                      shape_text(&tensor->shape).text, bound, rank < least ? least : most);
 }

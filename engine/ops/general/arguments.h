@@ -14,6 +14,7 @@ bool op_require_numbers(const Tensor *tensor, const char *role, Error *err);
 /* INT32 or INT64, for index_at. */
 bool op_require_indices(const Tensor *tensor, const char *role, Error *err);
 
+/* Accepts an omitted input. */
 bool op_require_rank(const Tensor *tensor, const char *role, int least, int most, Error *err);
 
 /* Fails unless inputs from `first` on are all given, and all of one type. */

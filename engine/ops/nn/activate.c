@@ -1,0 +1,25 @@
+#include "engine/ops/nn/fused.h"
+
+static bool activate_configure(OpPlan *plan, Error *err)
+{
+    tensor_describe(plan->out[0], DTYPE_F32, &plan->in[0]->shape);
+    plan->in_place = true;
+    plan->phases[0] = (OpPhase){.items = shape_count(&plan->in[0]->shape), .cost = 1};
+    return require_floats(plan, 0, 1, err);
+}
+
+static bool activate_run(const OpPlan *plan, const OpWork *work, Error *err)
+{
+    (void)err;
+    plan->kernels->activate((float *)plan->out[0]->data + work->begin,
+                            floats_of(plan->in[0]) + work->begin, work->end - work->begin,
+                            node_activation(plan->node));
+    return true;
+}
+
+const OpDef op_activate = {.name = "Activate",
+                           .min_inputs = 1,
+                           .max_inputs = 1,
+                           .max_outputs = 1,
+                           .configure = activate_configure,
+                           .run = activate_run};

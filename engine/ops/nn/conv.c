@@ -1,0 +1,309 @@
+/* Convolution, with channels last: x is [batch, ..., channels] and the weights are [filters, ...,
+ * channels of a group]. Each output pixel is then a row, its patch, times the packed filters. */
+#include <inttypes.h>
+#include <string.h>
+
+#include "engine/ops/nn/epilogue.h"
+#include "engine/ops/nn/fused.h"
+#include "engine/ops/nn/stack.h"
+#include "engine/ops/nn/window.h"
+
+enum {
+    PHASE_PACK,
+    PHASE_MULTIPLY,
+    PHASE_EPILOGUE,
+
+    PATCH_BYTES = 384 * 1024, /* gathered at once; they stay in cache while the filters pass */
+    LEAST_BLOCK_TILES = 9,    /* enough arithmetic to hide reading the filters from memory */
+    MOST_BLOCK_TILES = 16,
+    ITEMS_PER_THREAD = 4,
+};
+
+typedef enum {
+    METHOD_PATCHES,
+    METHOD_POINTWISE, /* the pixels are the patches */
+    METHOD_DEPTHWISE, /* a filter for each channel */
+    METHOD_INTEGER,   /* ConvInteger's exact sums */
+} Method;
+
+typedef struct {
+    Window window;
+    MatrixStack filters;
+    Epilogue epilogue;
+    Method method;
+    size_t pixels; /* of the output, over the whole batch */
+    size_t block;  /* pixels in an item */
+    size_t parts;  /* items between which a block's panels are shared out */
+} ConvState;
+
+static bool gives_integers(const Node *node)
+{
+    return node->op->variant != NULL;
+}
+
+static bool read_filters(const Node *node, const Tensor *weights, ConvState *state, Error *err)
+{
+    if (!op_require_rank(weights, "the weights", 3, MAX_RANK, err) ||
+        !window_read(&state->window, node, weights->shape.dims + 1, weights->shape.rank - 2, err))
+        return false;
+    const int64_t groups = node_int(node, "group", 1);
+    const size_t filters = dim(weights, 0);
+    if (groups < 1 || filters % (size_t)groups != 0 || is_empty(weights))
+        return error_set(err, ERR_BAD_MODEL,
+                         "%zu filters of %zu channels cannot form %" PRId64 " groups", filters,
+                         dim(weights, -1), groups);
+
+    const bool is_depthwise = groups > 1 && filters == (size_t)groups && dim(weights, -1) == 1;
+    state->method = gives_integers(node) ? METHOD_INTEGER
+                    : is_depthwise       ? METHOD_DEPTHWISE
+                                         : METHOD_PATCHES;
+    const size_t count = state->method == METHOD_DEPTHWISE ? 1 : (size_t)groups;
+    state->filters = (MatrixStack){.input = INPUT_WEIGHTS,
+                                   .count = count,
+                                   .depth = state->window.places * dim(weights, -1),
+                                   .columns = filters / count,
+                                   .transposed = true,
+                                   .shape = weights->shape};
+    return true;
+}
+
+static bool conv_prepare(Node *node, const Tensor *const *constants, const Packer *packer,
+                         Error *err)
+{
+    const Tensor *weights = constants[INPUT_WEIGHTS];
+    if (!weights) {
+        Window window;
+        return !node_attribute(node, "kernel_shape") || window_read(&window, node, NULL, 0, err);
+    }
+    ConvState *state = arena_alloc(packer->arena, 1, sizeof *state, err);
+    node->params = state;
+    if (!state || !op_require_dtype(weights, "the weights", DTYPE_F32, err) ||
+        !read_filters(node, weights, state, err))
+        return false;
+    /* Depthwise filters are small, and their kernel does not read narrowed ones. */
+    return state->method != METHOD_PATCHES ||
+           stack_prepack(&state->filters, node, weights, packer, err);
+}
+
+static bool is_pointwise(const Window *window)
+{
+    for (int i = 0; i < WINDOW_AXES; i++) {
+        const WindowAxis *axis = &window->axes[i];
+        if (axis->kernel != 1 || axis->stride != 1 || axis->input != axis->output)
+            return false;
+    }
+    return true;
+}
+
+/* Padded by a cache line, so that patches do not all fall in the same cache sets. */
+static size_t patch_stride(const ConvState *state)
+{
+    const size_t line = CACHE_LINE / sizeof(float);
+    return round_up(state->filters.depth, line) | line;
+}
+
+/* Cuts the work into blocks of pixels and, where those are too few for the threads, by panels. */
+static OpPhase share_out(OpPlan *plan, ConvState *state)
+{
+    const MatrixStack *filters = &state->filters;
+    const size_t tile = plan->kernels->tile_rows;
+    const size_t fitting = PATCH_BYTES / (sizeof(float) * filters->depth * tile);
+    const size_t most = size_min(size_max(fitting, LEAST_BLOCK_TILES), MOST_BLOCK_TILES) * tile;
+    state->block = round_up(divide_up(state->pixels, divide_up(state->pixels, most)), tile);
+
+    const size_t blocks = divide_up(state->pixels, state->block) * filters->count;
+    const size_t panels = divide_up(filters->columns, plan->kernels->panel_width);
+    const bool multiplies = state->method == METHOD_PATCHES || state->method == METHOD_POINTWISE;
+    state->parts = 1;
+    if (multiplies && blocks < ITEMS_PER_THREAD * plan->threads)
+        state->parts = size_min(panels, plan->threads);
+
+    plan->thread_bytes = window_tap_bytes(&state->window);
+    if (state->method == METHOD_PATCHES)
+        plan->thread_bytes += state->block * patch_stride(state) * sizeof(float);
+    return (OpPhase){.items = blocks * state->parts,
+                     .cost = state->block * filters->depth * divide_up(panels, state->parts) * 2};
+}
+
+static bool conv_configure(OpPlan *plan, Error *err)
+{
+    ConvState *state = OP_STATE(ConvState, plan);
+    const Tensor *x = plan->in[0];
+    if (!require_floats(plan, 0, INPUT_RESIDUAL + 1, err))
+        return false;
+    if (plan->node->params)
+        *state = *(const ConvState *)plan->node->params;
+    else if (!read_filters(plan->node, plan->in[INPUT_WEIGHTS], state, err))
+        return false;
+
+    const Tensor weights = {.shape = state->filters.shape};
+    const size_t channels = dim(&weights, -1) * (size_t)node_int(plan->node, "group", 1);
+    if (!window_fit(&state->window, x, err) ||
+        !require_shape(op_input(plan, INPUT_BIAS), "the bias", shape_vector(dim(&weights, 0)), err))
+        return false;
+    if (dim(x, -1) != channels)
+        return error_set(err, ERR_INVALID, "the input must have %zu channels, not %zu", channels,
+                         dim(x, -1));
+
+    const Shape shape = window_output_shape(&state->window, dim(x, 0), dim(&weights, 0));
+    if (!epilogue_configure(&state->epilogue, plan, &shape, node_activation(plan->node),
+                            &plan->phases[PHASE_EPILOGUE], err))
+        return false;
+    if (state->method == METHOD_INTEGER)
+        plan->out[0]->dtype = DTYPE_I32;
+    if (is_empty(plan->out[0]))
+        return true;
+    if (state->method == METHOD_PATCHES && is_pointwise(&state->window))
+        state->method = METHOD_POINTWISE;
+    state->pixels = shape_span(&shape, 0, shape.rank - 1);
+    if (state->method != METHOD_INTEGER)
+        plan->phases[PHASE_PACK] = stack_plan(&state->filters, plan);
+    plan->phases[PHASE_MULTIPLY] = share_out(plan, state);
+    return true;
+}
+
+/* Output pixels [first, end), for one group and one part of its filters. */
+typedef struct {
+    size_t first;
+    size_t end;
+    size_t group;
+    size_t part;
+} Block;
+
+/* The next run of a block's windows, over its group's channels. */
+static WindowRun next_run(const OpPlan *plan, const Block *block, size_t pixel, Tap *taps)
+{
+    const ConvState *state = OP_STATE(const ConvState, plan);
+    WindowRun run = window_run(&state->window, pixel, block->end, taps);
+    run.channels /= state->filters.count;
+    run.image = floats_of(plan->in[0]) + block->group * run.channels;
+    return run;
+}
+
+static void gather_patches(const OpPlan *plan, const Block *block, Tap *taps, float *patches)
+{
+    const ConvState *state = OP_STATE(const ConvState, plan);
+    const size_t stride = patch_stride(state);
+    for (size_t pixel = block->first; pixel < block->end;) {
+        const WindowRun run = next_run(plan, block, pixel, taps);
+        float *out = patches + (pixel - block->first) * stride;
+        if (run.tap_count < state->window.places)
+            memset(out, 0, run.windows * stride * sizeof *out);
+        plan->kernels->window_copy(out, stride, &run);
+        pixel += run.windows;
+    }
+}
+
+static void multiply_block(const OpPlan *plan, const Block *block, void *scratch)
+{
+    const ConvState *state = OP_STATE(const ConvState, plan);
+    const MatrixStack *filters = &state->filters;
+    const Product product = epilogue_product(&state->epilogue, plan);
+    const float *bias = floats_of(op_input(plan, INPUT_BIAS));
+    const size_t width = filters->count * filters->columns;
+    const size_t at = block->first * width + block->group * filters->columns;
+    Matmul job = {.rows = block->end - block->first,
+                  .b = stack_matrix(filters, plan, block->group),
+                  .out = product.out + at,
+                  .out_stride = width,
+                  .bias = bias ? bias + block->group * filters->columns : NULL,
+                  .residual = product.residual ? product.residual + at : NULL,
+                  .activation = product.activation};
+    if (state->method == METHOD_POINTWISE) {
+        job.a_stride = state->window.channels;
+        job.a = floats_of(plan->in[0]) + block->first * job.a_stride + block->group * job.b.depth;
+    } else {
+        float *patches = (float *)((char *)scratch + window_tap_bytes(&state->window));
+        gather_patches(plan, block, scratch, patches);
+        job.a = patches;
+        job.a_stride = patch_stride(state);
+    }
+    const size_t panels = packed_panels(&job.b);
+    plan->kernels->matmul(&job, panels * block->part / state->parts,
+                          panels * (block->part + 1) / state->parts);
+}
+
+static void filter_block(const OpPlan *plan, const Block *block, Tap *taps)
+{
+    const ConvState *state = OP_STATE(const ConvState, plan);
+    const Product product = epilogue_product(&state->epilogue, plan);
+    const Packed filters = stack_matrix(&state->filters, plan, 0);
+    for (size_t pixel = block->first; pixel < block->end;) {
+        const WindowRun run = next_run(plan, block, pixel, taps);
+        const size_t n = run.windows * run.channels;
+        float *out = product.out + pixel * run.channels;
+        plan->kernels->window_filter(out, &run, &filters, floats_of(op_input(plan, INPUT_BIAS)));
+        if (product.residual)
+            plan->kernels->affine(out, out, n, NULL, product.residual + pixel * run.channels);
+        if (product.activation != ACTIVATION_NONE)
+            plan->kernels->activate(out, out, n, product.activation);
+        pixel += run.windows;
+    }
+}
+
+static void sum_integers(const OpPlan *plan, Block block, Tap *taps)
+{
+    const MatrixStack *filters = &OP_STATE(const ConvState, plan)->filters;
+    for (const size_t end = block.end; block.first < end; block.first++) {
+        block.end = block.first + 1;
+        const WindowRun run = next_run(plan, &block, block.first, taps);
+        for (size_t f = 0; f < filters->columns; f++) {
+            const size_t filter = block.group * filters->columns + f;
+            const float *weights = floats_of(plan->in[INPUT_WEIGHTS]) + filter * filters->depth;
+            uint32_t sum = 0;
+            for (const Tap *tap = taps; tap < taps + run.tap_count; tap++) {
+                for (size_t c = 0; c < run.channels; c++)
+                    sum += (uint32_t)(int32_t)(run.image[tap->offset + c] *
+                                               weights[tap->index * run.channels + c]);
+            }
+            ((uint32_t *)plan->out[0]->data)[block.first * dim(plan->out[0], -1) + filter] = sum;
+        }
+    }
+}
+
+static bool conv_run(const OpPlan *plan, const OpWork *work, Error *err)
+{
+    (void)err;
+    const ConvState *state = OP_STATE(const ConvState, plan);
+    if (work->phase == PHASE_PACK)
+        stack_pack(&state->filters, plan, plan->in[INPUT_WEIGHTS]->data, work);
+    if (work->phase == PHASE_EPILOGUE)
+        epilogue_run(&state->epilogue, plan, work);
+    const size_t blocks = divide_up(state->pixels, state->block);
+    for (size_t item = work->begin; item < work->end && work->phase == PHASE_MULTIPLY; item++) {
+        Block block = {.first = item % blocks * state->block,
+                       .group = item / blocks / state->parts,
+                       .part = item / blocks % state->parts};
+        block.end = size_min(block.first + state->block, state->pixels);
+        if (state->method == METHOD_DEPTHWISE)
+            filter_block(plan, &block, work->scratch);
+        else if (state->method == METHOD_INTEGER)
+            sum_integers(plan, block, work->scratch);
+        else
+            multiply_block(plan, &block, work->scratch);
+    }
+    return true;
+}
+
+const OpDef op_exact_conv = {.name = "ExactConv",
+                             .min_inputs = 2,
+                             .max_inputs = 2,
+                             .max_outputs = 1,
+                             .variant = &op_exact_conv,
+                             .channels_last = 2,
+                             .prepare = conv_prepare,
+                             .configure = conv_configure,
+                             .run = conv_run};
+
+const OpDef conv_ops[] = {
+    {.name = "Conv",
+     .min_inputs = 2,
+     .max_inputs = 3,
+     .max_outputs = 1,
+     .needs_f32 = true,
+     .channels_last = 2,
+     .prepare = conv_prepare,
+     .configure = conv_configure,
+     .run = conv_run},
+    {0},
+};

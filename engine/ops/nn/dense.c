@@ -1,0 +1,135 @@
+/* Multiplication by constant weights. */
+#include "engine/ops/linear.h"
+#include "engine/ops/nn/epilogue.h"
+#include "engine/ops/nn/fused.h"
+#include "engine/ops/nn/stack.h"
+
+enum {
+    MOST_JOINED = 3, /* queries, keys and values */
+};
+
+typedef struct {
+    LinearParams parts[MOST_JOINED]; /* one for each output */
+    bool needs_matrix;
+} DenseParams;
+
+typedef struct {
+    Epilogue epilogue;
+    size_t ends[MOST_JOINED]; /* of each part's items */
+} DenseState;
+
+static bool dense_prepare(Node *node, const Tensor *const *constants, const Packer *packer,
+                          Error *err)
+{
+    const Tensor *weights = constants[INPUT_WEIGHTS];
+    const bool transposed = node_int(node, "transB", 0) != 0;
+    MatrixStack stack = {.input = INPUT_WEIGHTS,
+                         .count = 1,
+                         .depth = dim(weights, transposed),
+                         .columns = dim(weights, !transposed),
+                         .transposed = transposed};
+    DenseParams *params = arena_alloc(packer->arena, 1, sizeof *params, err);
+    if (!params || !stack_prepack(&stack, node, weights, packer, err))
+        return false;
+    const Tensor *bias = node->input_count > INPUT_BIAS ? constants[INPUT_BIAS] : NULL;
+    params->parts[0] = (LinearParams){
+        .weights = *stack.packed, .bias = floats_of(bias), .activation = node_activation(node)};
+    params->needs_matrix = node_attribute(node, "transB") != NULL;
+    if (bias) { /* kept here, so that nodes can be joined */
+        params->parts[0].bias = arena_copy(packer->arena, bias->data, tensor_bytes(bias), err);
+        node->inputs[INPUT_BIAS] = NO_VALUE;
+    }
+    node->params = params;
+    return !bias || params->parts[0].bias;
+}
+
+static bool has_residual(const Node *node)
+{
+    return node->input_count > INPUT_RESIDUAL && node->inputs[INPUT_RESIDUAL] != NO_VALUE;
+}
+
+bool dense_join(Node *node, const Node *other)
+{
+    DenseParams *params = (DenseParams *)node->params;
+    const DenseParams *added = other->params;
+    if (node->output_count == MOST_JOINED || has_residual(node) || has_residual(other) ||
+        params->parts[0].weights.depth != added->parts[0].weights.depth)
+        return false;
+    params->parts[node->output_count] = added->parts[0];
+    params->needs_matrix |= added->needs_matrix;
+    return true;
+}
+
+static Matmul describe(const OpPlan *plan, size_t index)
+{
+    const LinearParams *part = &((const DenseParams *)plan->node->params)->parts[index];
+    const Tensor *x = plan->in[0];
+    return (Matmul){.a = x->data,
+                    .a_stride = part->weights.depth,
+                    .rows = shape_span(&x->shape, 0, x->shape.rank - 1),
+                    .b = part->weights,
+                    .out = plan->out[index]->data,
+                    .out_stride = part->weights.columns,
+                    .bias = part->bias,
+                    .activation = part->activation};
+}
+
+static bool dense_configure(OpPlan *plan, Error *err)
+{
+    const DenseParams *params = plan->node->params;
+    DenseState *state = OP_STATE(DenseState, plan);
+    const Tensor *x = plan->in[0];
+    if (!require_floats(plan, 0, INPUT_RESIDUAL + 1, err) ||
+        !op_require_rank(x, "the input", params->needs_matrix ? 2 : 1,
+                         params->needs_matrix ? 2 : MAX_RANK, err))
+        return false;
+    if (dim(x, -1) != params->parts[0].weights.depth)
+        return error_set(err, ERR_INVALID, "the input is %s, but its last dimension must be %zu",
+                         shape_text(&x->shape).text, params->parts[0].weights.depth);
+
+    for (size_t i = 0; i < plan->node->output_count; i++) {
+        const Matmul job = describe(plan, i);
+        Shape shape = x->shape;
+        shape.dims[shape.rank - 1] = (int64_t)job.b.columns;
+        if (i > 0 ? !op_describe(op_output(plan, i), DTYPE_F32, &shape, err)
+                  : !epilogue_configure(&state->epilogue, plan, &shape, job.activation,
+                                        &plan->phases[1], err))
+            return false;
+        const OpPhase phase = matmul_phase(plan->kernels, &job);
+        state->ends[i] = plan->phases[0].items += phase.items;
+        plan->phases[0].cost = phase.cost;
+    }
+    return true;
+}
+
+static bool dense_run(const OpPlan *plan, const OpWork *work, Error *err)
+{
+    (void)err;
+    const DenseState *state = OP_STATE(const DenseState, plan);
+    if (work->phase == 1) {
+        epilogue_run(&state->epilogue, plan, work);
+        return true;
+    }
+    for (size_t i = 0, first = 0; first < work->end; first = state->ends[i++]) {
+        if (work->begin >= state->ends[i])
+            continue;
+        Matmul job = describe(plan, i);
+        if (i == 0) {
+            const Product product = epilogue_product(&state->epilogue, plan);
+            job.out = product.out;
+            job.residual = product.residual;
+            job.activation = product.activation;
+        }
+        matmul_items(plan->kernels, &job, size_max(work->begin, first) - first,
+                     size_min(work->end, state->ends[i]) - first);
+    }
+    return true;
+}
+
+const OpDef op_dense = {.name = "Dense",
+                        .min_inputs = 2,
+                        .max_inputs = 4,
+                        .max_outputs = MOST_JOINED,
+                        .prepare = dense_prepare,
+                        .configure = dense_configure,
+                        .run = dense_run};

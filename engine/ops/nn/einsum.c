@@ -1,0 +1,191 @@
+/* Einsum. Two FP32 operands are rearranged into a batch of matrices and multiplied. */
+#include "engine/ops/general/copy.h"
+#include "engine/ops/linear.h"
+#include "engine/ops/nn/einsum_labels.h"
+#include "engine/ops/nn/stack.h"
+
+enum {
+    PHASE_GATHER,
+    PHASE_PACK,
+    PHASE_MULTIPLY,
+    PHASE_SCATTER,
+};
+
+typedef enum {
+    ROLE_BATCH,
+    ROLE_ROW,
+    ROLE_COLUMN,
+    ROLE_DEPTH,
+    ROLE_COUNT,
+} Role;
+
+typedef enum {
+    SIDE_LEFT,
+    SIDE_RIGHT,
+    SIDE_OUT,
+    SIDE_COUNT,
+} Side;
+
+static const Role layouts[SIDE_COUNT][3] = {
+    [SIDE_LEFT] = {ROLE_BATCH, ROLE_ROW, ROLE_DEPTH},
+    [SIDE_RIGHT] = {ROLE_BATCH, ROLE_DEPTH, ROLE_COLUMN},
+    [SIDE_OUT] = {ROLE_BATCH, ROLE_ROW, ROLE_COLUMN},
+};
+
+typedef struct {
+    Contraction contraction;
+    bool multiplies;
+    size_t sizes[ROLE_COUNT];
+    size_t offsets[SIDE_COUNT]; /* of each side's matrices */
+    MatrixStack right;
+} EinsumState;
+
+static bool einsum_prepare(Node *node, const Tensor *const *constants, const Packer *packer,
+                           Error *err)
+{
+    (void)constants, (void)packer;
+    return einsum_check(node, err);
+}
+
+static Role role_of(const Contraction *contraction, int label)
+{
+    if (label >= contraction->kept)
+        return ROLE_DEPTH;
+    return contraction->strides[1][label] == 0   ? ROLE_ROW
+           : contraction->strides[0][label] == 0 ? ROLE_COLUMN
+                                                 : ROLE_BATCH;
+}
+
+static size_t side_size(const EinsumState *state, Side side)
+{
+    const Role *roles = layouts[side];
+    return state->sizes[roles[0]] * state->sizes[roles[1]] * state->sizes[roles[2]];
+}
+
+static Matmul describe(const EinsumState *state, const OpPlan *plan)
+{
+    const size_t *sizes = state->sizes;
+    return (Matmul){.a_stride = sizes[ROLE_DEPTH],
+                    .rows = sizes[ROLE_ROW],
+                    .b = packed_describe(DTYPE_F32, sizes[ROLE_DEPTH], sizes[ROLE_COLUMN],
+                                         plan->kernels->panel_width),
+                    .out_stride = sizes[ROLE_COLUMN]};
+}
+
+/* Whether the matrices would be the operands rearranged, and worth the rearranging. */
+static bool is_multiplication(EinsumState *state, const OpPlan *plan)
+{
+    if (plan->node->input_count != 2 || plan->in[0]->dtype != DTYPE_F32 || is_empty(plan->in[0]) ||
+        is_empty(plan->in[1]))
+        return false;
+    const Contraction *all = &state->contraction;
+    for (Role role = 0; role < ROLE_COUNT; role++)
+        state->sizes[role] = 1;
+    for (int label = 0; label < all->labels; label++) {
+        const bool in_both = all->strides[0][label] > 0 && all->strides[1][label] > 0;
+        if (label >= all->kept && all->sizes[label] > 1 && !in_both)
+            return false;
+        state->sizes[role_of(all, label)] *= all->sizes[label];
+    }
+    return state->sizes[ROLE_ROW] > 1 || state->sizes[ROLE_COLUMN] > 1;
+}
+
+static bool einsum_configure(OpPlan *plan, Error *err)
+{
+    EinsumState *state = OP_STATE(EinsumState, plan);
+    Shape shape;
+    if (!einsum_label(plan, &state->contraction, &shape, err) ||
+        !contraction_configure(&state->contraction, plan, &shape, err))
+        return false;
+    state->multiplies = is_multiplication(state, plan);
+    if (!state->multiplies)
+        return true;
+
+    for (Side side = 0; side < SIDE_COUNT; side++)
+        state->offsets[side] = shared_reserve(plan, side_size(state, side) * sizeof(float));
+    state->right = (MatrixStack){.count = state->sizes[ROLE_BATCH],
+                                 .depth = state->sizes[ROLE_DEPTH],
+                                 .columns = state->sizes[ROLE_COLUMN]};
+    const Matmul job = describe(state, plan);
+    plan->phases[PHASE_GATHER] =
+        (OpPhase){side_size(state, SIDE_LEFT) + side_size(state, SIDE_RIGHT), 1};
+    plan->phases[PHASE_PACK] = stack_plan(&state->right, plan);
+    plan->phases[PHASE_MULTIPLY] = matmul_phase(plan->kernels, &job);
+    plan->phases[PHASE_MULTIPLY].items *= state->right.count;
+    plan->phases[PHASE_SCATTER] = (OpPhase){side_size(state, SIDE_OUT), 1};
+    return true;
+}
+
+/* Copies elements [begin, end) of a side's matrices from its operand, or to the output. */
+static void rearrange(const OpPlan *plan, Side side, size_t begin, size_t end)
+{
+    const EinsumState *state = OP_STATE(const EinsumState, plan);
+    const Contraction *all = &state->contraction;
+    const Tensor *tensor = side == SIDE_OUT ? plan->out[0] : plan->in[side];
+    const int strided = side == SIDE_OUT ? TARGET : SOURCE;
+    Walk walk;
+    walk_init(&walk);
+    for (int i = 2; i >= 0; i--) {
+        for (int label = all->labels - 1; label >= 0; label--) {
+            if (role_of(all, label) != layouts[side][i])
+                continue;
+            WalkAxis axis = {all->sizes[label], {walk.count, walk.count}};
+            axis.strides[strided] = side == SIDE_OUT
+                                        ? shape_span(&tensor->shape, label + 1, all->kept)
+                                        : all->strides[side][label];
+            walk_add(&walk, axis);
+        }
+    }
+    void *arrays[2];
+    arrays[TARGET] = arrays[SOURCE] = shared_at(plan, state->offsets[side]);
+    arrays[strided] = tensor->data;
+    if (begin < end)
+        copy_walk(plan->kernels, &walk, sizeof(float), arrays[TARGET], arrays[SOURCE], begin, end);
+}
+
+static void multiply(const EinsumState *state, const OpPlan *plan, const OpWork *work)
+{
+    const size_t items = plan->phases[PHASE_MULTIPLY].items / state->right.count;
+    Matmul job = describe(state, plan);
+    for (size_t item = work->begin; item < work->end; item++) {
+        const size_t row = item / items * job.rows;
+        job.a = (float *)shared_at(plan, state->offsets[SIDE_LEFT]) + row * job.a_stride;
+        job.b = stack_matrix(&state->right, plan, item / items);
+        job.out = (float *)shared_at(plan, state->offsets[SIDE_OUT]) + row * job.out_stride;
+        matmul_items(plan->kernels, &job, item % items, item % items + 1);
+    }
+}
+
+static bool einsum_run(const OpPlan *plan, const OpWork *work, Error *err)
+{
+    (void)err;
+    const EinsumState *state = OP_STATE(const EinsumState, plan);
+    if (!state->multiplies) {
+        contraction_run(&state->contraction, plan, work);
+    } else if (work->phase == PHASE_GATHER) {
+        const size_t left = side_size(state, SIDE_LEFT);
+        rearrange(plan, SIDE_LEFT, work->begin, size_min(work->end, left));
+        rearrange(plan, SIDE_RIGHT, size_max(work->begin, left) - left,
+                  size_max(work->end, left) - left);
+    } else if (work->phase == PHASE_PACK) {
+        stack_pack(&state->right, plan, shared_at(plan, state->offsets[SIDE_RIGHT]), work);
+    } else if (work->phase == PHASE_MULTIPLY) {
+        multiply(state, plan, work);
+    } else {
+        rearrange(plan, SIDE_OUT, work->begin, work->end);
+    }
+    return true;
+}
+
+const OpDef einsum_ops[] = {
+    {.name = "Einsum",
+     .min_inputs = 1,
+     .max_inputs = MAX_OPERANDS,
+     .max_outputs = 1,
+     .needs_f32 = true,
+     .takes_f64 = true,
+     .prepare = einsum_prepare,
+     .configure = einsum_configure,
+     .run = einsum_run},
+    {0},
+};

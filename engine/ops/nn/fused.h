@@ -1,0 +1,42 @@
+/* Operators that only passes make. */
+#pragma once
+
+#include "engine/ops/nn/common.h"
+
+/* (x, constant matrix, optional constant bias, optional residual) -> activation(x * matrix + bias +
+ * residual). The attribute transB is Gemm's; with it present, x must be a matrix too. */
+extern const OpDef op_dense;
+
+/* Makes a prepared Dense node also give the output of another that reads the same x, if it can.
+ * The caller adds that output to the node. */
+bool dense_join(Node *node, const Node *other);
+
+/* x -> activation(x), by the attribute FUSED_ACTIVATION. */
+extern const OpDef op_activate;
+
+/* These move axis 1 to the end, and back. Lesser ranks pass unchanged. */
+extern const OpDef op_channels_last;
+extern const OpDef op_channels_first;
+
+/* The axis of its input that each puts at `axis`. */
+int channels_last_source(int axis, int rank);
+int channels_first_source(int axis, int rank);
+
+/* (q, k, v, optional mask) -> softmax(q * k * scale + mask) * v, with MatMul's and Add's
+ * broadcasting, where q, k, v and the result are transposed on their way. */
+extern const OpDef op_fused_attention;
+
+typedef struct {
+    int64_t perms[4][4]; /* each keeps the last axis last, but k's may put it next to last */
+    float scale;
+    bool zeroes_nan; /* weights that are NaN, as in a row that is all masked, count as 0 */
+} FusedAttention;
+
+/* (x, optional zero point) -> x - zero point, as FP32. It takes DequantizeLinear's axis. */
+extern const OpDef op_centre;
+
+/* A vector of more than one element becomes [n, 1]. Anything else passes unchanged. */
+extern const OpDef op_as_column;
+
+/* Conv of centred bytes, summed exactly, as INT32. */
+extern const OpDef op_exact_conv;

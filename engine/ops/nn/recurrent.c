@@ -1,0 +1,318 @@
+/* RNN, GRU and LSTM. The inputs of all steps are multiplied at once; then each thread takes a few
+ * rows of the batch through every step in one direction. */
+#include <inttypes.h>
+#include <string.h>
+
+#include "engine/ops/linear.h"
+#include "engine/ops/nn/cells.h"
+#include "engine/ops/nn/stack.h"
+
+enum {
+    IN_W = 1,
+    IN_R,
+    IN_BIAS,
+    IN_LENGTHS,
+    IN_INITIAL, /* the hidden state, then an LSTM's cell */
+    IN_PEEPHOLES = IN_INITIAL + 2,
+
+    PHASE_PACK = 0, /* W, then R */
+    PHASE_PROJECT = 2,
+    PHASE_STEP,
+
+    MOST_ROWS = 48, /* in an item */
+};
+
+typedef enum {
+    FORWARD,
+    REVERSE,
+    BIDIRECTIONAL,
+} Direction;
+
+typedef struct {
+    Direction direction;
+    size_t directions;
+    bool batch_first;
+    Gate functions[2 * MAX_FUNCTIONS];
+    MatrixStack weights[2]; /* W for each direction; R for each direction and gate */
+
+    size_t steps;
+    size_t batch;
+    size_t size;
+    size_t block;     /* rows in an item */
+    size_t projected; /* the offset of [directions, the input's rows, gates * size] */
+} Recurrence;
+
+static bool read_weights(Recurrence *all, const Cell *cell, size_t input, const Tensor *tensor,
+                         Error *err)
+{
+    const char *role = input == IN_W ? "W" : "R";
+    if (!op_require_dtype(tensor, role, DTYPE_F32, err) ||
+        !op_require_rank(tensor, role, 3, 3, err))
+        return false;
+    if (dim(tensor, 0) != all->directions || dim(tensor, 1) % cell->gates != 0 || is_empty(tensor))
+        return error_set(err, ERR_BAD_MODEL, "%s cannot be %s", role,
+                         shape_text(&tensor->shape).text);
+    const size_t parts = input == IN_W ? 1 : cell->gates;
+    all->weights[input - IN_W] = (MatrixStack){.input = input,
+                                               .count = all->directions * parts,
+                                               .depth = dim(tensor, 2),
+                                               .columns = dim(tensor, 1) / parts,
+                                               .transposed = true};
+    return true;
+}
+
+static bool recurrent_prepare(Node *node, const Tensor *const *constants, const Packer *packer,
+                              Error *err)
+{
+    static const char *const directions[] = {"forward", "reverse", "bidirectional", NULL};
+    const Cell *cell = node->op->variant;
+    Recurrence *all = arena_alloc(packer->arena, 1, sizeof *all, err);
+    int direction;
+    if (!all || !node_choice(node, "direction", directions, &direction, err))
+        return false;
+    node->params = all;
+    all->direction = direction;
+    all->directions = direction == BIDIRECTIONAL ? 2 : 1;
+    all->batch_first = node_int(node, "layout", 0) != 0;
+    for (size_t input = IN_W; input <= IN_R; input++) {
+        if (constants[input] &&
+            (!read_weights(all, cell, input, constants[input], err) ||
+             !stack_prepack(&all->weights[input - IN_W], node, constants[input], packer, err)))
+            return false;
+    }
+    return gates_read(all->functions, node, cell->functions, cell->function_count, all->directions,
+                      err);
+}
+
+static Shape state_shape(const Recurrence *all)
+{
+    return all->batch_first ? (Shape){3, {all->batch, all->directions, all->size}}
+                            : (Shape){3, {all->directions, all->batch, all->size}};
+}
+
+static bool check_inputs(const Recurrence *all, const OpPlan *plan, Error *err)
+{
+    const size_t width = ((const Cell *)plan->node->op->variant)->gates * all->size;
+    const Tensor *lengths = op_input(plan, IN_LENGTHS);
+    if (all->weights[1].columns != all->size || all->weights[0].columns != width ||
+        node_int(plan->node, "hidden_size", (int64_t)all->size) != (int64_t)all->size)
+        return error_set(err, ERR_BAD_MODEL, "W, R and hidden_size do not agree");
+    if (dim(plan->in[0], 2) != all->weights[0].depth)
+        return error_set(err, ERR_INVALID, "the input is %s, but its last dimension must be %zu",
+                         shape_text(&plan->in[0]->shape).text, all->weights[0].depth);
+    if (!require_shape(op_input(plan, IN_BIAS), "B", shape_matrix(all->directions, 2 * width),
+                       err) ||
+        !require_shape(op_input(plan, IN_INITIAL), "initial_h", state_shape(all), err) ||
+        !require_shape(op_input(plan, IN_INITIAL + 1), "initial_c", state_shape(all), err) ||
+        !require_shape(op_input(plan, IN_PEEPHOLES), "P",
+                       shape_matrix(all->directions, 3 * all->size), err) ||
+        !require_shape(lengths, "sequence_lens", shape_vector(all->batch), err) ||
+        (lengths && !op_require_dtype(lengths, "sequence_lens", DTYPE_I32, err)))
+        return false;
+    for (size_t row = 0; lengths && row < all->batch; row++) {
+        const int32_t length = ((const int32_t *)lengths->data)[row];
+        if (length < 0 || (size_t)length > all->steps)
+            return error_set(err, ERR_INVALID,
+                             "sequence_lens holds %" PRId32 ", but there are %zu steps", length,
+                             all->steps);
+    }
+    return true;
+}
+
+static Matmul projection(const Recurrence *all, const OpPlan *plan)
+{
+    const MatrixStack *w = &all->weights[0];
+    return (Matmul){
+        .a = plan->in[0]->data,
+        .a_stride = w->depth,
+        .rows = all->steps * all->batch,
+        .b = packed_describe(DTYPE_F32, w->depth, w->columns, plan->kernels->panel_width),
+        .out_stride = w->columns};
+}
+
+static bool recurrent_configure(OpPlan *plan, Error *err)
+{
+    const Cell *cell = plan->node->op->variant;
+    Recurrence *all = OP_STATE(Recurrence, plan);
+    *all = *(const Recurrence *)plan->node->params;
+    const Tensor *x = plan->in[0];
+    if (!require_floats(plan, 0, IN_LENGTHS, err) ||
+        !require_floats(plan, IN_INITIAL, IN_PEEPHOLES + 1, err) ||
+        !op_require_rank(x, "the input", 3, 3, err))
+        return false;
+    for (size_t i = 0; i < 2; i++) {
+        if (plan->in[IN_W + i] && !read_weights(all, cell, IN_W + i, plan->in[IN_W + i], err))
+            return false;
+        plan->phases[PHASE_PACK + i] = stack_plan(&all->weights[i], plan);
+    }
+    all->steps = dim(x, all->batch_first);
+    all->batch = dim(x, !all->batch_first);
+    all->size = all->weights[1].depth;
+
+    const Shape last = state_shape(all);
+    const Shape every = all->batch_first
+                            ? (Shape){4, {all->batch, all->steps, all->directions, all->size}}
+                            : (Shape){4, {all->steps, all->directions, all->batch, all->size}};
+    const Matmul job = projection(all, plan);
+    if (!check_inputs(all, plan, err) || !op_describe(plan->out[0], DTYPE_F32, &every, err) ||
+        !op_describe(op_output(plan, 1), DTYPE_F32, &last, err) ||
+        !op_describe(op_output(plan, 2), DTYPE_F32, &last, err) ||
+        !shared_reserve_floats(plan, (Shape){3, {all->directions, job.rows, job.out_stride}},
+                               &all->projected, err))
+        return false;
+    if (all->batch == 0)
+        return true;
+
+    plan->phases[PHASE_PROJECT] = matmul_phase(plan->kernels, &job);
+    plan->phases[PHASE_PROJECT].items *= all->directions;
+    const size_t blocks =
+        size_max(divide_up(plan->threads, all->directions), divide_up(all->batch, MOST_ROWS));
+    all->block = divide_up(all->batch, blocks);
+    plan->thread_bytes = (2 + cell->gates) * all->block * all->size * sizeof(float);
+    plan->phases[PHASE_STEP] = (OpPhase){all->directions * divide_up(all->batch, all->block),
+                                         all->steps * all->block * job.out_stride * all->size / 8};
+    return true;
+}
+
+static const float *bias_of(const OpPlan *plan, size_t direction, size_t half)
+{
+    const Tensor *bias = op_input(plan, IN_BIAS);
+    return bias ? floats_of(bias) + (2 * direction + half) * dim(bias, 1) / 2 : NULL;
+}
+
+static void project(const Recurrence *all, const OpPlan *plan, size_t item)
+{
+    const size_t items = plan->phases[PHASE_PROJECT].items / all->directions;
+    const size_t direction = item / items;
+    Matmul job = projection(all, plan);
+    job.b = stack_matrix(&all->weights[0], plan, direction);
+    job.bias = bias_of(plan, direction, 0);
+    job.out = (float *)shared_at(plan, all->projected) + direction * job.rows * job.out_stride;
+    matmul_items(plan->kernels, &job, item % items, item % items + 1);
+}
+
+/* Rows of the batch, from `first`, in one direction. */
+typedef struct {
+    size_t direction;
+    size_t first;
+    CellStep step;
+} Traversal;
+
+static size_t length_of(const Recurrence *all, const OpPlan *plan, size_t row)
+{
+    const Tensor *lengths = op_input(plan, IN_LENGTHS);
+    return lengths ? (size_t)((const int32_t *)lengths->data)[row] : all->steps;
+}
+
+/* Copies a row, or zeros for NULL. */
+static void copy_row(float *out, const float *row, size_t n)
+{
+    if (row)
+        memcpy(out, row, n * sizeof *out);
+    else
+        memset(out, 0, n * sizeof *out);
+}
+
+/* Reads the initial states, or writes the final ones. */
+static void move_states(const Recurrence *all, const OpPlan *plan, const Traversal *walk,
+                        bool is_final)
+{
+    for (size_t i = 0; i < 2; i++) {
+        const Tensor *tensor = is_final ? op_output(plan, 1 + i) : op_input(plan, IN_INITIAL + i);
+        for (size_t r = 0; r < walk->step.rows; r++) {
+            const size_t row = walk->first + r;
+            const size_t at = all->batch_first ? row * all->directions + walk->direction
+                                               : walk->direction * all->batch + row;
+            float *outer = tensor ? (float *)tensor->data + at * all->size : NULL;
+            float *inner = (i == 0 ? walk->step.hidden : walk->step.memory) + r * all->size;
+            if (!is_final)
+                copy_row(inner, outer, all->size);
+            else if (outer)
+                copy_row(outer, length_of(all, plan, row) > 0 ? inner : NULL, all->size);
+        }
+    }
+}
+
+static void take_step(const Recurrence *all, const OpPlan *plan, const Traversal *walk, size_t time)
+{
+    const size_t width = all->weights[0].columns;
+    const float *projected = (float *)shared_at(plan, all->projected) +
+                             walk->direction * all->steps * all->batch * width;
+    const float *inputs[MOST_ROWS] = {0};
+    CellStep step = walk->step;
+    step.inputs = inputs;
+    for (size_t r = 0, row = walk->first; r < step.rows; r++, row++) {
+        const size_t at = all->batch_first ? row * all->steps + time : time * all->batch + row;
+        inputs[r] = time < length_of(all, plan, row) ? projected + at * width : NULL;
+    }
+    ((const Cell *)plan->node->op->variant)->step(&step);
+
+    for (size_t r = 0, row = walk->first; r < step.rows && op_output(plan, 0); r++, row++) {
+        const size_t at = all->batch_first
+                              ? (row * all->steps + time) * all->directions + walk->direction
+                              : (time * all->directions + walk->direction) * all->batch + row;
+        copy_row((float *)plan->out[0]->data + at * all->size,
+                 inputs[r] ? step.hidden + r * all->size : NULL, all->size);
+    }
+}
+
+static void walk_block(const Recurrence *all, const OpPlan *plan, size_t item, float *scratch)
+{
+    const Cell *cell = plan->node->op->variant;
+    const size_t blocks = divide_up(all->batch, all->block);
+    const size_t direction = item / blocks;
+    const size_t area = all->block * all->size;
+    const float *peepholes = floats_of(op_input(plan, IN_PEEPHOLES));
+    Traversal walk = {.direction = direction, .first = item % blocks * all->block};
+    walk.step = (CellStep){.kernels = plan->kernels,
+                           .node = plan->node,
+                           .functions = all->functions + direction * cell->function_count,
+                           .bias = bias_of(plan, direction, 1),
+                           .peepholes = peepholes ? peepholes + direction * 3 * all->size : NULL,
+                           .size = all->size,
+                           .rows = size_min(all->block, all->batch - walk.first),
+                           .hidden = scratch,
+                           .memory = scratch + area};
+    for (size_t gate = 0; gate < cell->gates; gate++) {
+        walk.step.weights[gate] =
+            stack_matrix(&all->weights[1], plan, direction * cell->gates + gate);
+        walk.step.gates[gate] = scratch + (2 + gate) * area;
+    }
+
+    const bool reverses = direction == 1 || all->direction == REVERSE;
+    move_states(all, plan, &walk, false);
+    for (size_t i = 0; i < all->steps; i++)
+        take_step(all, plan, &walk, reverses ? all->steps - 1 - i : i);
+    move_states(all, plan, &walk, true);
+}
+
+static bool recurrent_run(const OpPlan *plan, const OpWork *work, Error *err)
+{
+    (void)err;
+    const Recurrence *all = OP_STATE(const Recurrence, plan);
+    if (work->phase < PHASE_PROJECT) {
+        stack_pack(&all->weights[work->phase], plan, plan->in[IN_W + work->phase]->data, work);
+        return true;
+    }
+    for (size_t item = work->begin; item < work->end; item++) {
+        if (work->phase == PHASE_PROJECT)
+            project(all, plan, item);
+        else
+            walk_block(all, plan, item, work->scratch);
+    }
+    return true;
+}
+
+#define RECURRENT(title, cell, inputs, outputs)                                                    \
+    {                                                                                              \
+        .name = title, .min_inputs = 3, .max_inputs = inputs, .max_outputs = outputs,              \
+        .variant = &cell, .needs_f32 = true, .prepare = recurrent_prepare,                         \
+        .configure = recurrent_configure, .run = recurrent_run                                     \
+    }
+
+const OpDef recurrent_ops[] = {
+    RECURRENT("RNN", cell_rnn, 6, 2),
+    RECURRENT("GRU", cell_gru, 6, 2),
+    RECURRENT("LSTM", cell_lstm, 8, 3),
+    {0},
+};

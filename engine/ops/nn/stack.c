@@ -1,0 +1,63 @@
+#include "engine/ops/nn/stack.h"
+
+bool stack_prepack(MatrixStack *stack, Node *node, const Tensor *constant, const Packer *packer,
+                   Error *err)
+{
+    Packed *packed = arena_alloc(packer->arena, stack->count, sizeof *packed, err);
+    if (!packed)
+        return false;
+    for (size_t i = 0; i < stack->count; i++) {
+        const MatrixView view = {.data = floats_of(constant) + i * stack->depth * stack->columns,
+                                 .dtype = DTYPE_F32,
+                                 .depth = stack->depth,
+                                 .columns = stack->columns,
+                                 .depth_stride = stack->transposed ? 1 : stack->columns,
+                                 .column_stride = stack->transposed ? stack->depth : 1};
+        if (!weights_pack(packer, &view, 1, packer->kernels->panel_width, &packed[i], err))
+            return false;
+    }
+    stack->packed = packed;
+    stack->shape = constant->shape;
+    node->inputs[stack->input] = NO_VALUE;
+    return true;
+}
+
+static Packed describe(const MatrixStack *stack, const OpPlan *plan)
+{
+    return packed_describe(DTYPE_F32, stack->depth, stack->columns, plan->kernels->panel_width);
+}
+
+OpPhase stack_plan(MatrixStack *stack, OpPlan *plan)
+{
+    if (stack->packed)
+        return (OpPhase){0};
+    const Packed matrix = describe(stack, plan);
+    stack->offset = shared_reserve(plan, stack->count * packed_bytes(&matrix));
+    return (OpPhase){.items = stack->count * packed_panels(&matrix), .cost = 8 * stack->depth};
+}
+
+void stack_pack(const MatrixStack *stack, const OpPlan *plan, const float *source,
+                const OpWork *work)
+{
+    const size_t panels = divide_up(stack->columns, plan->kernels->panel_width);
+    for (size_t item = work->begin; item < work->end; item++) {
+        Packed panel = stack_matrix(stack, plan, item / panels);
+        const size_t column = item % panels * panel.width;
+        panel.data = packed_panel(&panel, item % panels);
+        panel.columns = size_min(panel.width, stack->columns - column);
+        const float *matrix = source + item / panels * stack->depth * stack->columns;
+        if (stack->transposed)
+            plan->kernels->pack_columns(&panel, matrix + column * stack->depth, stack->depth);
+        else
+            plan->kernels->pack_rows(&panel, matrix + column, stack->columns);
+    }
+}
+
+Packed stack_matrix(const MatrixStack *stack, const OpPlan *plan, size_t index)
+{
+    if (stack->packed)
+        return stack->packed[index];
+    Packed matrix = describe(stack, plan);
+    matrix.data = shared_at(plan, stack->offset + index * packed_bytes(&matrix));
+    return matrix;
+}

@@ -1,0 +1,29 @@
+/* The right-hand sides of an operator's multiplications. They are packed at load if they are
+ * constant, and otherwise in a phase of each run. */
+#pragma once
+
+#include "engine/ops/nn/common.h"
+
+/* FP32 matrices that lie one after another in an input. */
+typedef struct {
+    size_t input;
+    size_t count;
+    size_t depth;
+    size_t columns;
+    bool transposed; /* each is stored as [columns, depth] */
+
+    Shape shape;          /* of the input */
+    const Packed *packed; /* if that was done at load */
+    size_t offset;        /* else, in the shared scratch memory */
+} MatrixStack;
+
+/* Packs the stack, and lets go of its input. */
+bool stack_prepack(MatrixStack *stack, Node *node, const Tensor *constant, const Packer *packer,
+                   Error *err);
+
+/* The phase that stack_pack does, which is empty for a stack that was packed at load. */
+OpPhase stack_plan(MatrixStack *stack, OpPlan *plan);
+void stack_pack(const MatrixStack *stack, const OpPlan *plan, const float *source,
+                const OpWork *work);
+
+Packed stack_matrix(const MatrixStack *stack, const OpPlan *plan, size_t index);
