@@ -14,3 +14,4 @@ dependencies:
   - pip
   - pip:
       - ctranslate2==4.9.5
+      - onnxscript

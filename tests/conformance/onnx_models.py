@@ -1,0 +1,221 @@
+"""Real ONNX models, downloaded or exported once, and inputs for them."""
+
+import os
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from huggingface_hub import hf_hub_download
+
+from tests.conformance.cache import FOLDER
+
+Feed = dict[str, np.ndarray]
+Size = tuple[int, int]  # the batch, and the tokens, steps or samples, or the side of an image
+
+EXPORTERS = ("torchscript", "dynamo")
+FEATURES = 64  # of each step that the recurrent networks read
+
+
+def tokens(size: Size, types: bool = False) -> Feed:
+    """Each row after the first is padded, to a length of its own."""
+    rng = np.random.default_rng(size)
+    lengths = rng.integers(1, size[1] + 1, (size[0], 1))
+    lengths[0] = size[1]
+    mask = (np.arange(size[1]) < lengths).astype(np.int64)
+    feed = {"input_ids": rng.integers(1000, 30000, size) * mask, "attention_mask": mask}
+    return feed | ({"token_type_ids": np.zeros_like(mask)} if types else {})
+
+
+def noise(name: str, *shape: int) -> Feed:
+    return {name: np.random.default_rng(shape).standard_normal(shape, np.float32)}
+
+
+def images(size: Size) -> Feed:
+    return noise("pixel_values", size[0], 3, size[1], size[1])
+
+
+def audio(size: Size) -> Feed:
+    return noise("input_values", *size)
+
+
+def steps(size: Size) -> Feed:
+    return noise("steps", *size, FEATURES)
+
+
+def pretrained(task: str, repository: str) -> Any:
+    import transformers
+
+    return getattr(transformers, f"AutoModelFor{task}").from_pretrained(repository)
+
+
+def mobilenet() -> Any:
+    """MobileNetV2 with random weights, and the batch statistics that suit them."""
+    import torch
+    import transformers
+
+    config = transformers.MobileNetV2Config(num_labels=1000)
+    network = transformers.MobileNetV2ForImageClassification(config).train()
+    for module in network.modules():
+        if isinstance(module, torch.nn.BatchNorm2d):
+            module.momentum = 1.0
+            torch.nn.init.normal_(module.bias, 1.0, 0.5)
+    with torch.no_grad():
+        network(torch.from_numpy(images((4, 224))["pixel_values"]))
+    return network
+
+
+def recurrent(kind: str) -> Any:
+    """Two layers that read both ways, with random weights."""
+    import torch
+
+    return getattr(torch.nn, kind)(FEATURES, 256, 2, batch_first=True, bidirectional=True)
+
+
+@dataclass
+class Network:
+    build: Callable[[], Any]
+    feed: Callable[[Size], Feed]
+    free_axes: tuple[int, ...]
+    sizes: tuple[Size, ...]  # to check it at; the first is traced
+
+
+IMAGE_SIZES = ((2, 224), (1, 224), (3, 224))
+TEXT_SIZES = ((2, 24), (1, 1), (1, 16), (1, 128), (7, 53), (2, 512))
+STEP_SIZES = ((2, 24), (1, 1), (1, 100), (13, 37))
+
+NETWORKS = {
+    "resnet50": Network(
+        partial(pretrained, "ImageClassification", "microsoft/resnet-50"),
+        images,
+        (0, 2, 3),
+        (*IMAGE_SIZES, (1, 97)),
+    ),
+    "vit": Network(
+        partial(pretrained, "ImageClassification", "google/vit-base-patch16-224"),
+        images,
+        (0,),
+        IMAGE_SIZES,
+    ),
+    "distilbert": Network(
+        partial(
+            pretrained,
+            "SequenceClassification",
+            "distilbert/distilbert-base-uncased-finetuned-sst-2-english",
+        ),
+        tokens,
+        (0, 1),
+        TEXT_SIZES,
+    ),
+    "wav2vec2": Network(
+        partial(pretrained, "CTC", "facebook/wav2vec2-base-960h"),
+        audio,
+        (0, 1),
+        ((2, 8000), (1, 400), (1, 48000), (3, 12345)),
+    ),
+    "mobilenet": Network(mobilenet, images, (0,), IMAGE_SIZES),
+    "lstm": Network(partial(recurrent, "LSTM"), steps, (0, 1), STEP_SIZES),
+    "gru": Network(partial(recurrent, "GRU"), steps, (0, 1), STEP_SIZES),
+}
+
+
+def export(network: Network, exporter: str, path: Path) -> None:
+    import torch
+
+    class FirstOutput(torch.nn.Module):
+        def __init__(self) -> None:
+            super().__init__()
+            self.inner = network.build()
+
+        def forward(self, *inputs: Any) -> Any:
+            return self.inner(*inputs)[0]
+
+    torch.manual_seed(0)
+    feed = network.feed(network.sizes[0])
+    options: dict[str, Any]
+    if exporter == "dynamo":
+        free = dict.fromkeys(network.free_axes, torch.export.Dim.DYNAMIC)
+        options = {"dynamic_shapes": (tuple(free for _ in feed),), "external_data": False}
+    else:
+        named = {axis: f"axis{axis}" for axis in network.free_axes}
+        options = {"dynamic_axes": dict.fromkeys(feed, named), "dynamo": False, "opset_version": 17}
+    with warnings.catch_warnings(action="ignore"):
+        torch.onnx.export(
+            FirstOutput().eval(),
+            tuple(torch.from_numpy(value) for value in feed.values()),
+            path,
+            input_names=list(feed),
+            output_names=["output"],
+            verbose=False,
+            **options,
+        )
+
+
+def quantize(name: str, path: Path) -> None:
+    """To the QDQ form, with a scale for each channel of the weights."""
+    from onnxruntime import quantization
+
+    class Calibration(quantization.CalibrationDataReader):
+        feeds = map(NETWORKS[name].feed, NETWORKS[name].sizes)
+
+        def get_next(self) -> Feed | None:
+            return next(self.feeds, None)
+
+    quantization.quantize_static(
+        MODELS[f"{name}-torchscript"].path(),
+        path,
+        Calibration(),
+        per_channel=True,
+        activation_type=quantization.QuantType.QUInt8,
+    )
+
+
+def made_once(name: str, make: Callable[[Path], None]) -> Path:
+    versions = "-".join(version(package) for package in ("torch", "transformers"))
+    path = FOLDER / "exports" / versions / f"{name}.onnx"
+    if not path.exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        unfinished = path.with_suffix(f".{os.getpid()}")
+        make(unfinished)
+        unfinished.replace(path)
+    return path
+
+
+@dataclass
+class Model:
+    path: Callable[[], Path]
+    feed: Callable[[Size], Feed]
+    sizes: tuple[Size, ...]
+    quantized: bool = False
+
+
+def minilm(file: str, quantized: bool = False) -> Model:
+    def download() -> Path:
+        return Path(hf_hub_download("Xenova/all-MiniLM-L6-v2", f"onnx/{file}.onnx"))
+
+    return Model(download, partial(tokens, types=True), TEXT_SIZES, quantized)
+
+
+MODELS = {
+    "minilm": minilm("model"),
+    "minilm-int8": minilm("model_quantized", quantized=True),
+    **{
+        f"{name}-{exporter}": Model(
+            partial(made_once, f"{name}-{exporter}", partial(export, network, exporter)),
+            network.feed,
+            network.sizes,
+        )
+        for name, network in NETWORKS.items()
+        for exporter in EXPORTERS
+    },
+    "resnet50-qdq": Model(
+        partial(made_once, "resnet50-qdq", partial(quantize, "resnet50")),
+        images,
+        IMAGE_SIZES,
+        quantized=True,
+    ),
+}
