@@ -5,6 +5,7 @@
 #include "engine/base/memory.h"
 #include "engine/base/utf8.h"
 #include "engine/runtime/generation_job.h"
+#include "engine/text/sentences.h"
 
 /* With no length set anywhere, transformers stops at 20 tokens, which cuts sentences. */
 enum {
@@ -105,8 +106,8 @@ static bool tokenize(const Reading *reading, Bytes text, TokenList *out, size_t 
 {
     const GenerationOptions *options = &reading->job->options;
     Buffer whole = {0};
-    buffer_append_text(&whole, options->prefix ? options->prefix : "");
     buffer_append(&whole, reading->tag.data, reading->tag.size);
+    buffer_append_text(&whole, options->prefix ? options->prefix : "");
     buffer_append(&whole, text.data, text.size);
     bool ok = buffer_check(&whole, reading->err) &&
               tokenizer_encode(reading->generator->tokenizer, whole.data, whole.size,
@@ -151,6 +152,24 @@ static bool add_text(const Reading *reading, Bytes text, Bytes separator)
     return ok;
 }
 
+static bool read_document(Reading *reading, Bytes text)
+{
+    const size_t first = tokenizer_tag_size(reading->generator->tokenizer, text.data, text.size);
+    reading->tag = (Bytes){text.data, first};
+    size_t done = first;
+    for (size_t start, end; sentence_next(text.data, text.size, done, &start, &end); done = end) {
+        /* Scripts that put no space between sentences may be translated into ones that do. */
+        const bool adjoins = start == done && done > first;
+        const Bytes separator = adjoins ? (Bytes){" ", 1} : (Bytes){text.data + done, start - done};
+        if (!add_text(reading, (Bytes){text.data + start, end - start}, separator))
+            return false;
+    }
+    JobInput *input = &reading->job->inputs[reading->input];
+    input->ending =
+        arena_copy(&reading->job->arena, text.data + done, text.size - done, reading->err);
+    return input->ending != NULL;
+}
+
 static bool read_input(Reading *reading, const GenerationInput *input)
 {
     if (!input->text)
@@ -163,9 +182,8 @@ static bool read_input(Reading *reading, const GenerationInput *input)
         return error_set(reading->err, ERR_INVALID, "the text is not UTF-8, from byte %zu", valid);
     const size_t bom = utf8_bom_size(input->text, input->text_size);
     const Bytes text = {input->text + bom, input->text_size - bom};
-    return reading->job->is_split
-               ? error_set(reading->err, ERR_UNSUPPORTED, "'split' is not supported")
-               : add_text(reading, text, (Bytes){0});
+    return reading->job->is_split ? read_document(reading, text)
+                                  : add_text(reading, text, (Bytes){0});
 }
 
 /* A target language follows the decoder's start where that is EOS, and otherwise is the start. */
