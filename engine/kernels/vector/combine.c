@@ -144,7 +144,18 @@ INLINE void fold_each(float *out, Series series, const float *shifts, Fold fold)
                                 shifts ? shifts[i] : 0, fold);
         return;
     }
-    for (size_t i = 0; i < count; i += VEC_LANES) {
+    size_t i = 0;
+    for (; !shifts && i + CHAINS * VEC_LANES <= count; i += CHAINS * VEC_LANES) {
+        Vec chains[CHAINS] = {no_terms(fold), no_terms(fold), no_terms(fold), no_terms(fold)};
+        for (size_t k = 0; k < series.length; k++) {
+            const float *x = series.data + k * series.step + i;
+            UNROLLED_FOR (size_t c = 0; c < CHAINS; c++)
+                chains[c] =
+                    join(chains[c], terms(x + c * VEC_LANES, VEC_LANES, vec_zero(), fold), fold);
+        }
+        memcpy(out + i, chains, sizeof chains);
+    }
+    for (; i < count; i += VEC_LANES) {
         const Vec shift = shifts ? vec_load_n(shifts + i, count - i) : vec_zero();
         Vec all = no_terms(fold);
         for (size_t k = 0; k < series.length; k++)

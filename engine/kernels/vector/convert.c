@@ -6,9 +6,14 @@
 /* Past the range of 64 bits the result saturates, and NaN gives 0. */
 INLINE int64_t truncate_signed(double v)
 {
-    if (fabs(v) < 0x1p63)
-        return (int64_t)v;
-    return v > 0 ? INT64_MAX : v < 0 ? INT64_MIN : 0;
+    /* By masks, so that the loop is vectorised. */
+    uint64_t bits;
+    memcpy(&bits, &v, sizeof bits);
+    bits &= -(uint64_t)(fabs(v) < 0x1p63);
+    double in_range;
+    memcpy(&in_range, &bits, sizeof bits);
+    return (int64_t)in_range | (-(int64_t)(v >= 0x1p63) & INT64_MAX) |
+           (-(int64_t)(v <= -0x1p63) & INT64_MIN);
 }
 
 INLINE uint64_t truncate_unsigned(double v)

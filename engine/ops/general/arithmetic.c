@@ -121,6 +121,17 @@ static void on_integers(Binary operation, Arrays arrays)
     }
 }
 
+static void on_words(Binary operation, Arrays arrays)
+{
+    switch (operation) {
+        COMPARISONS(int32_t);
+        EACH(BINARY_ADD, uint32_t, uint32_t, a + b);
+        EACH(BINARY_SUBTRACT, uint32_t, uint32_t, a - b);
+    default:
+        EACH(BINARY_MULTIPLY, uint32_t, uint32_t, (a * b));
+    }
+}
+
 static void on_bits(Binary operation, Arrays arrays, size_t size)
 {
     arrays.n *= size;
@@ -156,6 +167,8 @@ static bool compute(const Kernels *kernels, Binary operation, DType working, Arr
         on_floats(kernels, operation, arrays);
     else if (working == DTYPE_F64)
         on_reals(operation, arrays);
+    else if (working == DTYPE_I32)
+        on_words(operation, arrays);
     else if (divides_by_zero(operation, arrays))
         return error_set(err, ERR_INVALID, "an integer is divided by zero");
     else if (working == DTYPE_U64)
@@ -169,6 +182,8 @@ static bool compute(const Kernels *kernels, Binary operation, DType working, Arr
 static DType working_type(Binary operation, DType a, DType b)
 {
     if (is_bitwise(operation))
+        return a;
+    if (a == DTYPE_I32 && (operation <= BINARY_MULTIPLY || operation >= BINARY_EQUAL))
         return a;
     const bool has_kernel = (int)operation < COMBINATIONS || operation >= BINARY_EQUAL;
     if (dtype_is_float(a) && a != DTYPE_F64 && b != DTYPE_F64 && has_kernel)
@@ -206,16 +221,19 @@ static bool compute_blocks(const Kernels *kernels, Binary operation, const Tenso
 {
     const DType working = working_type(operation, sides[0]->dtype, sides[1]->dtype);
     const bool is_direct = operation >= BINARY_EQUAL || working == out->dtype;
+    const ptrdiff_t *steps = patch->walk->axes[0].strides;
+    const bool needs_blocks = !is_direct || sides[0]->dtype != working ||
+                              sides[1]->dtype != working || steps[0] != 1 || steps[1] != 1;
+    const size_t most = needs_blocks ? BLOCK : patch->length;
     Block blocks[3];
     const void *read[2] = {NULL, NULL};
     for (size_t row = 0; row < patch->rows; row++) {
-        for (size_t i = 0; i < patch->length; i += BLOCK) {
-            const size_t n = size_min(BLOCK, patch->length - i);
+        for (size_t i = 0; i < patch->length; i += most) {
+            const size_t n = size_min(most, patch->length - i);
             for (size_t side = 0; side < 2; side++) {
-                const ptrdiff_t step = patch->walk->axes[0].strides[side];
-                if (i == 0 || step != 0)
+                if (i == 0 || steps[side] != 0)
                     read[side] = numbers_read(kernels, &blocks[side], working, sides[side],
-                                              patch_offset(patch, side, row, i), step, n);
+                                              patch_offset(patch, side, row, i), steps[side], n);
             }
             void *target = tensor_at(out, patch->position + row * patch->length + i);
             const Arrays arrays = {is_direct ? target : &blocks[2], read[0], read[1], n};

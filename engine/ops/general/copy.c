@@ -30,6 +30,7 @@ move_rows(char *target, const char *source, WalkAxis row, WalkAxis rows, ptrdiff
             for (; (length - i) * size >= SHORT_BYTES; i += SHORT_BYTES / size)
                 memcpy(to + i * size, pattern, SHORT_BYTES);
         }
+#pragma GCC unroll 4
         for (; i < length; i++)
             memcpy(to + i * row.strides[TARGET] * size, from + i * row.strides[SOURCE] * size,
                    size);
@@ -78,8 +79,9 @@ static void copy_transposed(const Kernels *kernels, const Patch *patch, size_t s
     WalkAxis rows = patch->walk->axes[1];
     for (size_t r = 0; r < patch->rows; r += TRANSPOSED_ROWS) {
         rows.length = size_min(TRANSPOSED_ROWS, patch->rows - r);
-        for (size_t c = 0; c < patch->length; c += TRANSPOSED_COLUMNS) {
-            row.length = size_min(TRANSPOSED_COLUMNS, patch->length - c);
+        const size_t columns = TRANSPOSED_ROWS / rows.length * TRANSPOSED_COLUMNS;
+        for (size_t c = 0; c < patch->length; c += columns) {
+            row.length = size_min(columns, patch->length - c);
             char *to = target + patch_offset(patch, TARGET, r, c) * (ptrdiff_t)size;
             const char *from = source + patch_offset(patch, SOURCE, r, c) * (ptrdiff_t)size;
             if (size == sizeof(float) && size_min(row.length, rows.length) > 4)

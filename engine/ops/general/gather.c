@@ -14,6 +14,7 @@ static inline __attribute__((always_inline)) void fetch_sized(char *out, const c
                                                               const size_t *offsets, size_t n,
                                                               size_t size, size_t bytes)
 {
+#pragma GCC unroll 4
     for (size_t i = 0; i < n; i++) {
         if (bytes >= CACHE_LINE && i + PREFETCH_AHEAD < n)
             __builtin_prefetch(table + offsets[i + PREFETCH_AHEAD] * size);

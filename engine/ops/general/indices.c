@@ -2,10 +2,31 @@
 
 #include <inttypes.h>
 
+/* An index is in range when neither of its distances from the ends is negative. */
+static bool all_in_range(const Tensor *indices, uint64_t size)
+{
+    const size_t count = shape_count(&indices->shape);
+    const int64_t *wide = indices->data;
+    const int32_t *narrow = indices->data;
+    uint64_t distances = 0;
+    if (indices->dtype == DTYPE_I64) {
+#pragma omp simd reduction(| : distances)
+        for (size_t i = 0; i < count; i++)
+            distances |= (wide[i] + size) | (size - 1 - wide[i]);
+    } else {
+#pragma omp simd reduction(| : distances)
+        for (size_t i = 0; i < count; i++)
+            distances |= (narrow[i] + size) | (size - 1 - narrow[i]);
+    }
+    return distances <= INT64_MAX;
+}
+
 bool indices_check(const Tensor *indices, const Shape *table, int first, int count, Error *err)
 {
     if (!op_require_indices(indices, "the indices", err))
         return false;
+    if (count == 1 && all_in_range(indices, (uint64_t)table->dims[first]))
+        return true;
     const Tensor list = *indices;
     const size_t total = shape_count(&list.shape);
     for (int axis = first; axis < first + count; axis++) {
@@ -52,6 +73,7 @@ void element_index_offsets(const ElementIndex *index, const Tensor *indices, siz
         for (size_t row = 0, length = patch.length; row < patch.rows; row++) {
             const size_t start = (size_t)patch_offset(&patch, 0, row, 0);
             const size_t position = patch.position + row * length;
+#pragma GCC unroll 4
             for (size_t i = 0; i < length; i++)
                 *offsets++ = start + i * step +
                              index_from_start(&list, position + i, table.length) * table.inner;

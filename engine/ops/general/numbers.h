@@ -23,8 +23,8 @@ DType dtype_widest(DType dtype);
 void numbers_convert(const Kernels *kernels, void *out, DType to, const void *x, DType from,
                      size_t n);
 
-/* At most BLOCK elements from `first` on, `step` apart, as a dense array of type `as`. It lies in
- * the tensor if it can, and else in the block. */
+/* Elements from `first` on, `step` apart, as a dense array of type `as`. It lies in the tensor if
+ * it can, and else in the block, where it must fit. */
 const void *numbers_read(const Kernels *kernels, Block *block, DType as, const Tensor *tensor,
                          ptrdiff_t first, ptrdiff_t step, size_t n);
 

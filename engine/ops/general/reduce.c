@@ -13,7 +13,7 @@ enum {
     MAX_PIECES = 16,
     /* FP32 is folded this far by the kernel, and from there on in doubles. */
     STRETCH_ALONG = 4096,
-    STRETCH_ACROSS = 16,
+    STRETCH_ACROSS = 64,
 };
 
 typedef enum {
@@ -123,7 +123,12 @@ static void absorb_floats(const OpPlan *plan, double *totals, Series series)
         Block widened;
         plan->kernels->fold(folded.floats, &part, fold);
         plan->kernels->convert(&widened, DTYPE_F64, &folded, DTYPE_F32, series.count);
-        absorb(totals, 1, &widened, series.count, DTYPE_F64, joining(fold));
+        if (joining(fold) == FOLD_SUM) {
+            SIMD_FOR (size_t i = 0; i < series.count; i++)
+                totals[i] += widened.reals[i];
+        } else {
+            absorb(totals, 1, &widened, series.count, DTYPE_F64, fold);
+        }
     }
 }
 

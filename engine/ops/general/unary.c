@@ -2,7 +2,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "engine/ops/general/arguments.h"
+#include "engine/ops/general/arithmetic.h"
 #include "engine/ops/general/numbers.h"
 
 typedef struct {
@@ -46,7 +46,6 @@ FORMULA(gelu_tanh, 0.5 * x * (1 + tanh(M_2_SQRTPI * M_SQRT1_2 * (x + 0.044715 * 
 FORMULA(hard_sigmoid, unit_clip(beta + alpha * x))
 FORMULA(hard_swish, unit_clip(x / 6 + 0.5) * x)
 FORMULA(is_inf, isinf(x) && (x < 0 ? alpha : beta) != 0)
-FORMULA(is_nan, isnan(x) != 0)
 FORMULA(leaky_relu, x < 0 ? alpha * x : x)
 FORMULA(negate, -x)
 FORMULA(reciprocal, 1 / x)
@@ -175,17 +174,37 @@ static bool invert_configure(OpPlan *plan, Error *err)
     return true;
 }
 
-static bool invert_run(const OpPlan *plan, const OpWork *work, Error *err)
+static void invert(const Tensor *out, const Tensor *x, Span span)
 {
-    (void)err;
-    const Tensor *x = plan->in[0];
-    const Span span = elements_span(x, work);
     const size_t bytes = (span.end - span.begin) * dtype_size(x->dtype);
     const char mask = x->dtype == DTYPE_BOOL ? 1 : ~0;
     const char *from = tensor_at(x, span.begin);
-    char *to = tensor_at(plan->out[0], span.begin);
+    char *to = tensor_at(out, span.begin);
     SIMD_FOR (size_t i = 0; i < bytes; i++)
         to[i] = from[i] ^ mask;
+}
+
+static bool invert_run(const OpPlan *plan, const OpWork *work, Error *err)
+{
+    (void)err;
+    invert(plan->out[0], plan->in[0], elements_span(plan->in[0], work));
+    return true;
+}
+
+static bool is_nan_configure(OpPlan *plan, Error *err)
+{
+    tensor_describe(plan->out[0], DTYPE_BOOL, &plan->in[0]->shape);
+    plan->phases[0] = elements_phase(plan->in[0], COST_VECTOR);
+    return op_require_numbers(plan->in[0], "the input", err);
+}
+
+static bool is_nan_run(const OpPlan *plan, const OpWork *work, Error *err)
+{
+    const Tensor *out = plan->out[0];
+    const Span span = elements_span(out, work);
+    if (!binary_apply(plan->kernels, BINARY_EQUAL, out, plan->in[0], plan->in[0], span, err))
+        return false;
+    invert(out, out, span);
     return true;
 }
 
@@ -214,7 +233,6 @@ const OpDef unary_ops[] = {
     UNARY("HardSigmoid", .function = MAP_HARD_SIGMOID, .formula = hard_sigmoid,
           .alpha = {"alpha", 0.2F}, .beta = {"beta", 0.5F}),
     UNARY("HardSwish", .function = MAP_HARD_SWISH, .formula = hard_swish),
-    UNARY("IsNaN", .formula = is_nan, .is_test = true),
     UNARY("LeakyRelu", .function = MAP_LEAKY_RELU, .formula = leaky_relu,
           .alpha = {"alpha", 0.01F}),
     UNARY("Log", .function = MAP_LOG, .library = log),
@@ -241,6 +259,7 @@ const OpDef unary_ops[] = {
     {"BitwiseNot", 1, 1, 1, .configure = invert_configure, .run = invert_run},
     {"Gelu", 1, 1, 1, .configure = gelu_configure, .run = unary_run},
     {"IsInf", 1, 1, 1, .configure = is_inf_configure, .run = unary_run},
+    {"IsNaN", 1, 1, 1, .configure = is_nan_configure, .run = is_nan_run},
     {"Not", 1, 1, 1, .configure = invert_configure, .run = invert_run},
     {0},
 };
