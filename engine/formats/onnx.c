@@ -268,6 +268,8 @@ static bool import_operator(Context *context, const Onnx__Node *source, const Op
 static bool import_node(Context *context, const Onnx__Node *node)
 {
     OnnxFile *file = context->scope.file;
+    if (!*node->op_type)
+        return error_set(file->err, ERR_BAD_MODEL, "node '%s' names no operator", node->name);
     if (node->n_attributes > MAX_ATTRIBUTES)
         return error_set(file->err, ERR_BAD_MODEL, "node '%s' has more than %d attributes",
                          node->name, MAX_ATTRIBUTES);

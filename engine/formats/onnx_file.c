@@ -7,7 +7,7 @@
 #include "engine/base/memory.h"
 
 enum {
-    LEAST_ALLOWANCE = 1024 * MEBIBYTE,
+    LEAST_ALLOWANCE = 256 * MEBIBYTE,
     ALLOWANCE_PER_BYTE = 16,
     ALIGNED_FROM = 1024, /* bytes; such a block may be a tensor's, which the graph takes over */
 };
