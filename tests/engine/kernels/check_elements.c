@@ -1,0 +1,183 @@
+#include <math.h>
+
+#include "engine/tensor/half.h"
+#include "tests/engine/kernels/checks.h"
+
+#define ALPHA 0.75
+#define BETA 1.5
+
+static double clamped(double x, double least, double most)
+{
+    return x < least ? least : x > most ? most : x;
+}
+
+static double mapped(MapFunction function, double x)
+{
+    const double softplus = x > 40 ? x : log1p(exp(x));
+    const double results[] = {
+        [MAP_NONE] = x,
+        [MAP_ABS] = fabs(x),
+        [MAP_CEIL] = ceil(x),
+        [MAP_CELU] = x > 0 ? x : ALPHA * expm1(x / ALPHA),
+        [MAP_CLIP] = clamped(x, ALPHA, BETA),
+        [MAP_COS] = cos(x),
+        [MAP_ELU] = x > 0 ? x : ALPHA * expm1(x),
+        [MAP_FLOOR] = floor(x),
+        [MAP_HARD_SIGMOID] = clamped(ALPHA * x + BETA, 0, 1),
+        [MAP_HARD_SWISH] = x * clamped(x / 6 + 0.5, 0, 1),
+        [MAP_LEAKY_RELU] = x < 0 ? ALPHA * x : x,
+        [MAP_LOG] = log(x),
+        [MAP_MISH] = x * tanh(softplus),
+        [MAP_NEG] = -x,
+        [MAP_RECIPROCAL] = (float)(1 / x),
+        [MAP_ROUND] = rint(x),
+        [MAP_SELU] = BETA * (x > 0 ? x : ALPHA * expm1(x)),
+        [MAP_SIGN] = x > 0   ? 1
+                     : x < 0 ? -1
+                             : x,
+        [MAP_SIN] = sin(x),
+        [MAP_SOFTPLUS] = softplus,
+        [MAP_SOFTSIGN] = x / (1 + fabs(x)),
+        [MAP_SQRT] = sqrt(x),
+        [MAP_SWISH] = x / (1 + exp(-ALPHA * x)),
+        [MAP_THRESHOLDED_RELU] = x > ALPHA ? x : 0,
+    };
+    return results[function];
+}
+
+static void compare_map(Check *check, MapFunction function, const float *x, size_t n)
+{
+    float *out = check_floats(check, n, 1);
+    check->kernels->map(out, x, n, &(Mapping){function, ALPHA, BETA});
+    const bool cancels =
+        function == MAP_HARD_SIGMOID || function == MAP_HARD_SWISH || function == MAP_SWISH;
+    for (size_t i = 0; i < n; i++) {
+        const double expected = mapped(function, x[i]);
+        check_close(check, "map", function, out[i], expected,
+                    1e-6 * fabs(expected) + (cancels ? 2e-7 : 1e-30));
+    }
+}
+
+static void check_map(Check *check, size_t n)
+{
+    static const float extremes[] = {0,      1e-20F,     1e-41F,   0.5F,      -1.5F,
+                                     2.5F,   -200,       8191,     8193,      1e10F,
+                                     -1e10F, 8388607.5F, INFINITY, -INFINITY, NAN};
+    static const float scales[] = {0.01F, 1, 6, 80, 9000};
+    const float *x = n ? check_floats(check, n, scales[n % COUNT_OF(scales)]) : extremes;
+    for (MapFunction function = MAP_NONE; function <= MAP_THRESHOLDED_RELU; function++)
+        compare_map(check, function, x, n ? n : COUNT_OF(extremes));
+}
+
+static double combined(Combination combination, double a, double b)
+{
+    const double results[] = {
+        [COMBINE_ADD] = a + b,
+        [COMBINE_SUBTRACT] = a - b,
+        [COMBINE_MULTIPLY] = a * b,
+        [COMBINE_DIVIDE] = a / b,
+        [COMBINE_MAX] = isnan(a + b) ? NAN : fmax(a, b),
+        [COMBINE_MIN] = isnan(a + b) ? NAN : fmin(a, b),
+        [COMBINE_PRELU] = a < 0 ? a * b : a,
+        [COMBINE_POWER] = pow(a, b),
+    };
+    return results[combination];
+}
+
+static void check_combine(Check *check, size_t n)
+{
+    float *a = check_floats(check, 2 * n, 3);
+    float *b = check_floats(check, n, 3);
+    float *out = check_floats(check, 2 * n, 1);
+    b[0] = (float)(n % 4);
+    a[n / 2] = b[(n + 1) / 3] = NAN;
+    const Pairs pairs = {{a, n, n % 3 == 1}, {b, 0, n % 3 == 2}, 2, n};
+    for (Combination combination = 0; combination < COMBINATIONS; combination++) {
+        check->kernels->combine(out, &pairs, combination);
+        for (size_t i = 0; i < 2 * n; i++) {
+            const double expected = combined(combination, a[pairs.a.repeats ? i / n * n : i],
+                                             b[pairs.b.repeats ? 0 : i % n]);
+            check_close(check, "combine", n, out[i], expected, 2e-7 * fabs(expected));
+        }
+    }
+}
+
+static double folded(Fold fold, const float *x, size_t length, size_t step)
+{
+    double results[] = {
+        [FOLD_PRODUCT] = 1, [FOLD_MAX] = -INFINITY, [FOLD_MIN] = INFINITY, [FOLD_LOG_SUM_EXP] = 0};
+    for (size_t k = 0; k < length; k++) {
+        const double term = x[k * step];
+        results[FOLD_SUM] += term;
+        results[FOLD_MAGNITUDES] += fabs(term);
+        results[FOLD_SQUARES] += term * term;
+        results[FOLD_PRODUCT] *= term;
+        results[FOLD_MAX] = combined(COMBINE_MAX, results[FOLD_MAX], term);
+        results[FOLD_MIN] = combined(COMBINE_MIN, results[FOLD_MIN], term);
+        results[FOLD_LOG_SUM_EXP] += exp(term);
+    }
+    return fold == FOLD_LOG_SUM_EXP ? log(results[fold]) : results[fold];
+}
+
+static void check_fold(Check *check, size_t n)
+{
+    float *x = check_floats(check, 3 * n, 2);
+    x[n / 2] = NAN;
+    const Series both_ways[] = {{x, 3, n, n, 1}, {x, n, 1, 3, n}};
+    for (const Series *series = both_ways; series < both_ways + 2; series++) {
+        float *out = check_floats(check, series->count, 1);
+        for (Fold fold = FOLD_SUM; fold <= FOLD_LOG_SUM_EXP; fold++) {
+            check->kernels->fold(out, series, fold);
+            for (size_t i = 0; i < series->count; i++) {
+                const double expected =
+                    folded(fold, x + i * series->stride, series->length, series->step);
+                check_close(check, "fold", n, out[i], expected, 1e-6 * fabs(expected) + 1e-5);
+            }
+        }
+    }
+}
+
+static void check_transpose(Check *check, size_t n)
+{
+    const size_t rows = LONGEST_ROW + 1 - n;
+    const float *source = check_floats(check, n * rows, 1);
+    float *target = check_floats(check, rows * n, 1);
+    check->kernels->transpose(&(Transposition){target, source, rows, n, n, rows});
+    for (size_t i = 0; i < rows * n; i++)
+        check_close(check, "transpose", n, target[i], source[i % n * rows + i / n], 0);
+}
+
+static void check_convert(Check *check, size_t n)
+{
+    static const float extremes[] = {NAN, INFINITY, -1e30F, 0x1p63F, -0x1p63F, 1e-7F};
+    float *x = check_floats(check, n, 70000);
+    x[n / 2] = extremes[n % COUNT_OF(extremes)];
+    uint16_t *halves = check_memory(n * sizeof *halves);
+    int64_t *integers = check_memory(n * sizeof *integers);
+    int8_t *bytes = check_memory(n);
+    float *back = check_floats(check, n, 1);
+    const Kernels *kernels = check->kernels;
+    const bool has_all = kernels->convert(halves, DTYPE_F16, x, DTYPE_F32, n) &&
+                         kernels->convert(back, DTYPE_F32, halves, DTYPE_F16, n) &&
+                         kernels->convert(integers, DTYPE_I64, x, DTYPE_F32, n) &&
+                         kernels->convert(bytes, DTYPE_I8, integers, DTYPE_I64, n);
+    check_close(check, "conversions", n, has_all, true, 0);
+    for (size_t i = 0; i < n; i++) {
+        const double whole = isnan(x[i]) ? 0 : clamped(trunc((double)x[i]), -0x1p63, 0x1p63);
+        check_close(check, "through FP16", n, back[i], f16_to_float(f16_from_float(x[i])), 0);
+        check_close(check, "to INT64", n, (double)integers[i], whole, 0);
+        check_close(check, "to INT8", n, bytes[i], (int8_t)integers[i], 0);
+    }
+}
+
+void check_elements(Check *check)
+{
+    check_map(check, 0);
+    for (size_t n = 1; n <= LONGEST_ROW; n++, check_release()) {
+        check_combine(check, n);
+        check_fold(check, n);
+        check_transpose(check, n);
+        check_convert(check, n);
+        check_map(check, n);
+    }
+}
