@@ -5,7 +5,9 @@
 #include <math.h>
 #include <string.h>
 
+#include "engine/base/buffer.h"
 #include "engine/base/file.h"
+#include "engine/base/string_map.h"
 #include "engine/base/utf8.h"
 
 static cJSON *refuse_at(const char *text, size_t offset, const char *what, Error *err)
@@ -192,5 +194,43 @@ bool json_read_string(const cJSON *item, const char **out, Error *err)
     if (!cJSON_IsString(item))
         return wrong_type(item, "a string", err);
     *out = item->valuestring;
+    return true;
+}
+
+bool json_check_unique_keys(const cJSON *item, Error *err)
+{
+    StringMap seen = {0};
+    bool ok = true;
+    for (const cJSON *child = item->child; ok && child; child = child->next) {
+        const size_t before = seen.count;
+        if (child->string) {
+            ok = string_map_put(&seen, child->string, strlen(child->string), 0, err);
+            if (ok && seen.count == before)
+                ok = error_set(err, ERR_INVALID, "'%s' appears twice; keep one", child->string);
+        }
+        ok = ok && json_check_unique_keys(child, err);
+    }
+    string_map_free(&seen);
+    return ok;
+}
+
+bool json_check_keys(const cJSON *object, const char *const *known, Error *err)
+{
+    if (!cJSON_IsObject(object))
+        return error_set(err, ERR_INVALID, "expected an object, not %s", json_type_name(object));
+    for (const cJSON *child = object->child; child; child = child->next) {
+        const char *const *key = known;
+        while (*key && strcmp(*key, child->string) != 0)
+            key++;
+        if (*key)
+            continue;
+        Buffer list = {0};
+        for (key = known; *key; key++)
+            buffer_printf(&list, "%s%s", key == known ? "" : ", ", *key);
+        error_format(err, ERR_INVALID, "unknown key '%.200s'; the keys are %s", child->string,
+                     buffer_text(&list));
+        buffer_free(&list);
+        return false;
+    }
     return true;
 }

@@ -31,3 +31,9 @@ bool json_read_number(const cJSON *item, double *out, Error *err);
 bool json_read_integer(const cJSON *item, int64_t least, int64_t most, int64_t *out, Error *err);
 bool json_read_size(const cJSON *item, size_t least, size_t most, size_t *out, Error *err);
 bool json_read_string(const cJSON *item, const char **out, Error *err);
+
+/* Refuses a tree in which some object has a key twice, as readers disagree on which one counts. */
+bool json_check_unique_keys(const cJSON *item, Error *err);
+
+/* Refuses anything but an object whose keys are all among `known`, which ends with NULL. */
+bool json_check_keys(const cJSON *object, const char *const *known, Error *err);
