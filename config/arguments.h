@@ -1,0 +1,36 @@
+/* A command line, split into options and other words. It borrows from argv. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "engine/base/error.h"
+
+/* "--max-queue 4" and "--max-queue=4" both have the key "max_queue". */
+typedef struct {
+    char key[64];
+    const char *flag;  /* as typed, perhaps with "=VALUE" */
+    const char *value; /* NULL when none follows */
+    bool taken;
+} Option;
+
+typedef struct {
+    Option *options;
+    size_t option_count;
+    const char **words;
+    size_t word_count;
+} Arguments;
+
+/* `switches` are the keys that never take the next word as their value, and end with NULL. All that
+ * follows "--" is words. */
+bool arguments_parse(int count, char *const *argv, const char *const *switches, Arguments *out,
+                     Error *err);
+
+/* Accepts a zeroed value. */
+void arguments_free(Arguments *arguments);
+
+/* Marks the first option with this key that is not yet taken, and gives it; else NULL. */
+const Option *arguments_take(Arguments *arguments, const char *key);
+
+/* Refuses any option that is not taken. */
+bool arguments_check_taken(const Arguments *arguments, Error *err);

@@ -1,0 +1,79 @@
+#include "config/machine.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <uv.h>
+
+#include "engine/base/file.h"
+
+/* The file's number at `index`. A missing file, "max" and -1 all mean no limit. */
+static double read_limit(const char *folder, const char *name, int index)
+{
+    FILE *file = fopen(path_join(folder, name).text, "re");
+    if (!file)
+        return INFINITY;
+    char words[2][32] = {"", ""};
+    const int count = fscanf(file, "%31s %31s", words[0], words[1]);
+    fclose(file);
+    const double value = count > index ? strtod(words[index], NULL) : 0;
+    return value > 0 ? value : INFINITY;
+}
+
+static void limit_cpus(CgroupLimits *limits, double quota, double period)
+{
+    if (isfinite(period))
+        limits->cpus = fmin(limits->cpus, quota / period);
+}
+
+static void apply_group(const char *folder, CgroupLimits *limits)
+{
+    limit_cpus(limits, read_limit(folder, "cpu.max", 0), read_limit(folder, "cpu.max", 1));
+    limit_cpus(limits, read_limit(folder, "cpu.cfs_quota_us", 0),
+               read_limit(folder, "cpu.cfs_period_us", 0));
+    limits->bytes = fmin(limits->bytes, read_limit(folder, "memory.max", 0));
+    limits->bytes = fmin(limits->bytes, read_limit(folder, "memory.limit_in_bytes", 0));
+}
+
+CgroupLimits cgroup_limits(const char *membership, const char *mount)
+{
+    CgroupLimits limits = {INFINITY, INFINITY};
+    FILE *file = fopen(membership, "re");
+    if (!file)
+        return limits;
+    char line[PATH_MAX];
+    while (fgets(line, sizeof line, file)) {
+        /* "ID:CONTROLLERS:PATH". Version 2 names no controllers, and is mounted at the top. */
+        char *rest = line;
+        strsep(&rest, ":");
+        const char *controllers = strsep(&rest, ":");
+        char *group = strsep(&rest, "\n");
+        if (!group)
+            continue;
+        const Path top = path_join(mount, controllers);
+        apply_group(path_join(top.text, group).text, &limits);
+        for (char *slash = strrchr(group, '/'); slash; slash = strrchr(group, '/')) {
+            *slash = '\0';
+            apply_group(path_join(top.text, group).text, &limits);
+        }
+    }
+    fclose(file);
+    return limits;
+}
+
+static CgroupLimits own_limits(void)
+{
+    return cgroup_limits("/proc/self/cgroup", "/sys/fs/cgroup");
+}
+
+size_t machine_cpus(void)
+{
+    /* Rounded down: a team that outruns its quota is paused as a whole. */
+    return (size_t)fmax(1, fmin(uv_available_parallelism(), floor(own_limits().cpus)));
+}
+
+size_t machine_memory(void)
+{
+    return (size_t)fmin((double)uv_get_total_memory(), own_limits().bytes);
+}

@@ -1,0 +1,270 @@
+#include "config/model_list.h"
+
+#include <ctype.h>
+#include <dirent.h>
+#include <errno.h>
+#include <string.h>
+#include <strings.h>
+#include <unistd.h>
+
+#include "engine/base/memory.h"
+#include "engine/base/utf8.h"
+
+enum {
+    MAX_NAME_SIZE = 255,
+    MAX_BATCH_SIZE = 1 << 20,
+};
+
+static bool exists(const char *path)
+{
+    return access(path, F_OK) == 0;
+}
+
+static char *copy_text(ModelList *list, const char *text, Error *err)
+{
+    return arena_copy(&list->arena, text, strlen(text), err);
+}
+
+/* The last part of a path, or of a hub id without its revision, less ".onnx". */
+static const char *default_name(ModelList *list, const char *source, Error *err)
+{
+    Path path;
+    snprintf(path.text, sizeof path.text, "%s", source);
+    char *start = path.text;
+    if (!exists(source)) {
+        char *file = strchr(start, ':');
+        start = file ? file + 1 : start;
+        start[strcspn(start, "@")] = '\0';
+    }
+    for (size_t size = strlen(start); size > 1 && start[size - 1] == '/'; size--)
+        start[size - 1] = '\0';
+    const char *name = path_basename(start);
+    Path resolved;
+    if ((strcmp(name, ".") == 0 || strcmp(name, "..") == 0) && realpath(source, resolved.text))
+        name = path_basename(resolved.text);
+    size_t size = strlen(name);
+    if (size > 5 && strcasecmp(name + size - 5, ".onnx") == 0)
+        size -= 5;
+    return arena_copy(&list->arena, name, size, err);
+}
+
+static bool is_valid_name(const char *name)
+{
+    const size_t size = strlen(name);
+    for (size_t i = 0; i < size; i++) {
+        if (name[i] == '/' || iscntrl((unsigned char)name[i]))
+            return false;
+    }
+    return size > 0 && size <= MAX_NAME_SIZE && utf8_valid_prefix(name, size) == size;
+}
+
+/* Copies the name, which may be NULL for the default, and the source. */
+static bool add_model(ModelList *list, ModelSettings model, Error *err)
+{
+    model.name =
+        model.name ? copy_text(list, model.name, err) : default_name(list, model.source, err);
+    model.source = copy_text(list, model.source, err);
+    if (!model.name || !model.source)
+        return false;
+    if (!is_valid_name(model.name))
+        return error_set(err, ERR_INVALID,
+                         "'%s' cannot name the model at '%s': a name is 1 to %d bytes of text, "
+                         "without '/'",
+                         model.name, model.source, MAX_NAME_SIZE);
+    for (size_t i = 0; i < list->count; i++) {
+        const ModelSettings *other = &list->models[i];
+        const bool are_versions = model.in_repository && other->in_repository;
+        if (!are_versions && strcmp(other->name, model.name) == 0)
+            return error_set(err, ERR_INVALID,
+                             "'%s' and '%s' are both named '%s'; name one otherwise, as in "
+                             "NAME=SOURCE",
+                             other->source, model.source, model.name);
+    }
+    if (!ARRAY_RESERVE(list->models, list->capacity, list->count + 1, err))
+        return false;
+    list->models[list->count++] = model;
+    return true;
+}
+
+bool model_list_add_source(ModelList *list, const char *word, Error *err)
+{
+    const char *equals = exists(word) ? NULL : strchr(word, '=');
+    ModelSettings model = {.version = 1, .source = equals ? equals + 1 : word};
+    if (equals) {
+        model.name = arena_copy(&list->arena, word, (size_t)(equals - word), err);
+        if (!model.name)
+            return false;
+    }
+    return add_model(list, model, err);
+}
+
+typedef bool FolderVisitor(ModelList *list, const char *parent, const char *name, Error *err);
+
+/* Visits the folders in `parent` that are not hidden, in order. */
+static bool visit_folders(ModelList *list, const char *parent, FolderVisitor *visit, Error *err)
+{
+    struct dirent **entries = NULL;
+    const int count = scandir(parent, &entries, NULL, versionsort);
+    if (count < 0)
+        return error_set(err, ERR_SYSTEM, "cannot list '%s': %s", parent, strerror(errno));
+    bool ok = true;
+    for (int i = 0; i < count; i++) {
+        const char *name = entries[i]->d_name;
+        if (ok && name[0] != '.' && path_is_folder(path_join(parent, name).text))
+            ok = visit(list, parent, name, err);
+        free(entries[i]);
+    }
+    free(entries);
+    return ok;
+}
+
+/* A version's folder holds model.onnx or a checkpoint. */
+static bool add_version(ModelList *list, const char *parent, const char *name, Error *err)
+{
+    const size_t digits = strspn(name, "0123456789");
+    if (name[digits] || digits > 18 || (name[0] == '0' && digits > 1))
+        return true;
+    const Path folder = path_join(parent, name);
+    const Path network = path_join(folder.text, "model.onnx");
+    const bool is_checkpoint =
+        !exists(network.text) && exists(path_join(folder.text, "config.json").text);
+    const ModelSettings model = {.name = path_basename(parent),
+                                 .version = strtoll(name, NULL, 10),
+                                 .source = is_checkpoint ? folder.text : network.text,
+                                 .in_repository = true,
+                                 .has_pbtxt = exists(path_join(parent, "config.pbtxt").text)};
+    return add_model(list, model, err);
+}
+
+static bool add_versions(ModelList *list, const char *parent, const char *name, Error *err)
+{
+    const Path folder = path_join(parent, name);
+    const size_t before = list->count;
+    if (access(folder.text, R_OK) == 0 && !visit_folders(list, folder.text, add_version, err))
+        return false;
+    /* With no version, it is listed as unavailable, for want of 1/model.onnx. */
+    return list->count > before || add_version(list, folder.text, "1", err);
+}
+
+/* One label a line. Blank lines within the list keep their place. */
+static bool read_label_file(ModelList *list, const char *path, ModelSettings *model, Error *err)
+{
+    MappedFile file;
+    if (!file_map(path, &file, err))
+        return false;
+    const size_t bom = utf8_bom_size(file.data, file.size);
+    const size_t size = file.size - bom;
+    char *text = arena_copy(&list->arena, file.data + bom, size, err);
+    file_unmap(&file);
+    if (!text)
+        return false;
+    if (utf8_valid_prefix(text, strlen(text)) < size)
+        return error_set(err, ERR_INVALID, "'%s' is not UTF-8 text; save it as UTF-8", path);
+
+    const char *line_end = strchr(text, '\n') ? "\n" : "\r";
+    size_t lines = 1;
+    for (size_t i = 0; i < size; i++)
+        lines += text[i] == *line_end;
+    const char **labels = arena_alloc(&list->arena, lines, sizeof *labels, err);
+    if (!labels)
+        return false;
+    model->labels = labels;
+    for (char *line = strsep(&text, line_end); line; line = strsep(&text, line_end)) {
+        line[strcspn(line, "\r")] = '\0';
+        labels[model->label_count++] = line;
+    }
+    return true;
+}
+
+static bool read_labels(ModelList *list, const Settings *settings, const cJSON *item,
+                        ModelSettings *model, Error *err)
+{
+    if (!item)
+        return true;
+    if (cJSON_IsString(item))
+        return read_label_file(list, settings_file_path(settings, item->valuestring).text, model,
+                               err);
+    if (!cJSON_IsArray(item))
+        return error_set(err, ERR_INVALID, "'labels' must be a list of strings or a file's path");
+    const char **labels =
+        arena_alloc(&list->arena, (size_t)cJSON_GetArraySize(item), sizeof *labels, err);
+    if (!labels)
+        return false;
+    model->labels = labels;
+    for (const cJSON *label = item->child; label; label = label->next) {
+        if (!json_read_string(label, &labels[model->label_count++], err))
+            return error_prefix(err, "'labels'");
+    }
+    return true;
+}
+
+static bool configure_named(ModelList *list, const ModelSettings *entry, Error *err)
+{
+    bool found = false;
+    for (size_t i = 0; entry->name && i < list->count; i++) {
+        ModelSettings *model = &list->models[i];
+        if (strcmp(model->name, entry->name) != 0)
+            continue;
+        found = true;
+        model->parameters = entry->parameters;
+        model->max_batch_size = entry->max_batch_size;
+        model->labels = entry->labels;
+        model->label_count = entry->label_count;
+    }
+    return found || error_set(err, ERR_INVALID,
+                              "it needs a 'source', or the 'name' of a model from the command line "
+                              "or the repository");
+}
+
+static bool add_entry(ModelList *list, const Settings *settings, const cJSON *entry, Error *err)
+{
+    static const char *const keys[] = {"name",           "source", "precision", "parameters",
+                                       "max_batch_size", "labels", NULL};
+    ModelSettings model = {.version = 1, .parameters = json_get(entry, "parameters")};
+    const char *precision = settings->precision;
+    if (!json_check_keys(entry, keys, err) ||
+        !json_read_string(json_get(entry, "name"), &model.name, err) ||
+        !json_read_string(json_get(entry, "source"), &model.source, err) ||
+        !json_read_string(json_get(entry, "precision"), &precision, err) ||
+        !settings_check_precision(precision, err) ||
+        !json_read_size(json_get(entry, "max_batch_size"), 0, MAX_BATCH_SIZE, &model.max_batch_size,
+                        err) ||
+        !read_labels(list, settings, json_get(entry, "labels"), &model, err))
+        return false;
+    if (model.parameters && !cJSON_IsObject(model.parameters))
+        return error_set(err, ERR_INVALID, "'parameters' must be an object, not %s",
+                         json_type_name(model.parameters));
+    if (!model.source)
+        return configure_named(list, &model, err);
+    /* What does not lie beside the file may be a hub id. */
+    const Path local = settings_file_path(settings, model.source);
+    if (exists(local.text))
+        model.source = local.text;
+    return add_model(list, model, err);
+}
+
+bool model_list_add_configured(ModelList *list, const Settings *settings, Error *err)
+{
+    if (settings->model_repository &&
+        !visit_folders(list, settings->model_repository, add_versions, err))
+        return error_prefix(err, "model repository");
+    const cJSON *entries = json_get(settings->file, "models");
+    if (entries && !cJSON_IsArray(entries))
+        return error_set(err, ERR_INVALID, "%s: 'models' must be a list, not %s", settings->config,
+                         json_type_name(entries));
+    size_t index = 0;
+    const cJSON *entry;
+    cJSON_ArrayForEach (entry, entries) {
+        if (!add_entry(list, settings, entry, err))
+            return error_prefix(err, "%s: models[%zu]", settings->config, index);
+        index++;
+    }
+    return true;
+}
+
+void model_list_free(ModelList *list)
+{
+    free(list->models);
+    arena_free(&list->arena);
+    *list = (ModelList){0};
+}

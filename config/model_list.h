@@ -1,0 +1,37 @@
+/* The models to serve: from the command line, the configuration file and a model repository. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "config/settings.h"
+
+typedef struct {
+    const char *name;
+    int64_t version;
+    const char *source;
+    bool in_repository; /* the server goes on when it cannot load */
+    bool has_pbtxt;     /* Triton's config.pbtxt, which is not read */
+    const cJSON *parameters;
+    size_t max_batch_size;
+    const char *const *labels;
+    size_t label_count;
+} ModelSettings;
+
+/* Starts as {0}. It borrows from the settings. */
+typedef struct {
+    ModelSettings *models;
+    size_t count;
+    size_t capacity;
+    Arena arena;
+} ModelList;
+
+/* Adds a "[NAME=]SOURCE" of the command line. */
+bool model_list_add_source(ModelList *list, const char *word, Error *err);
+
+/* Adds the repository's models, and then the file's. An entry of the file that has no source gives
+ * its settings to the model that already has its name. */
+bool model_list_add_configured(ModelList *list, const Settings *settings, Error *err);
+
+void model_list_free(ModelList *list);

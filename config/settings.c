@@ -1,0 +1,262 @@
+#include "config/settings.h"
+
+#include <ctype.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "config/machine.h"
+#include "engine/base/sizes.h"
+
+enum {
+    FILE_VERSION = 1,
+    DAY = 24 * 60 * 60,
+};
+
+typedef enum {
+    SETTING_TEXT,
+    SETTING_PATH,
+    SETTING_COUNT,
+    SETTING_SIZE, /* a count of bytes, which may have a unit */
+} SettingKind;
+
+/* The key "max_queue" also gives the flag --max-queue and the variable BEAMD_MAX_QUEUE. */
+typedef struct {
+    const char *key;
+    size_t offset;
+    SettingKind kind;
+    const char *placeholder;
+    const char *fallback; /* NULL for none, or for one that depends on the machine */
+    size_t least;
+    size_t most;
+    const char *help;
+} Setting;
+
+#define FIELD(name) #name, offsetof(Settings, name)
+#define ANY_SIZE ((size_t)1 << 50)
+
+static const Setting table[] = {
+    {FIELD(config), SETTING_PATH, "FILE", NULL, 0, 0, "a JSON file of settings and models"},
+    {FIELD(host), SETTING_TEXT, "ADDRESS", "127.0.0.1", 0, 0,
+     "where to listen; 0.0.0.0 or :: for every address"},
+    {FIELD(port), SETTING_COUNT, "N", "8000", 0, 65535, "the port; 0 picks a free one"},
+    {FIELD(api_key), SETTING_TEXT, "KEY", NULL, 0, 0,
+     "require this bearer token of all but health probes"},
+    {FIELD(model_repository), SETTING_PATH, "DIR", NULL, 0, 0,
+     "serve each DIR/NAME/VERSION/model.onnx"},
+    {FIELD(precision), SETTING_TEXT, "NAME", "fp32", 0, 0, "of the weights; only fp32 for now"},
+    {FIELD(isa), SETTING_TEXT, "NAME", "auto", 0, 0, "avx512, avx2, neon or portable"},
+    {FIELD(threads), SETTING_COUNT, "N", NULL, 1, 1024,
+     "threads that compute (default: the usable CPUs)"},
+    {FIELD(lane_threads), SETTING_COUNT, "N", "8", 1, 1024, "the most threads on one batch"},
+    {FIELD(max_queue), SETTING_COUNT, "N", "1024", 0, 1000000,
+     "requests that may wait; one more gets 429"},
+    {FIELD(max_batch_rows), SETTING_COUNT, "N", "128", 1, 65536,
+     "hypotheses that a lane decodes at once"},
+    {FIELD(memory_budget), SETTING_SIZE, "SIZE", NULL, 1, ANY_SIZE,
+     "for running requests (default: half the usable memory)"},
+    {FIELD(max_body_size), SETTING_SIZE, "SIZE", "64MiB", 1, ANY_SIZE,
+     "of a request, also once decompressed"},
+    {FIELD(max_connections), SETTING_COUNT, "N", "4096", 1, 1000000,
+     "open at once; more wait to be accepted"},
+    {FIELD(idle_timeout), SETTING_COUNT, "SECONDS", "75", 1, DAY,
+     "before an idle connection is closed"},
+    {FIELD(receive_timeout), SETTING_COUNT, "SECONDS", "60", 1, DAY,
+     "for a client to send a whole request"},
+    {FIELD(drain_timeout), SETTING_COUNT, "SECONDS", "25", 0, DAY,
+     "for requests to finish after SIGTERM"},
+};
+
+typedef struct {
+    char text[64];
+} Spelling;
+
+static Spelling flag_of(const Setting *setting)
+{
+    Spelling flag;
+    snprintf(flag.text, sizeof flag.text, "--%s", setting->key);
+    for (char *at = strchr(flag.text, '_'); at; at = strchr(at, '_'))
+        *at = '-';
+    return flag;
+}
+
+static Spelling variable_of(const Setting *setting)
+{
+    Spelling variable;
+    snprintf(variable.text, sizeof variable.text, "BEAMD_%s", setting->key);
+    for (char *at = variable.text; *at; at++)
+        *at = (char)toupper((unsigned char)*at);
+    return variable;
+}
+
+static bool is_number(const Setting *setting)
+{
+    return setting->kind == SETTING_COUNT || setting->kind == SETTING_SIZE;
+}
+
+static void *field_of(Settings *settings, const Setting *setting)
+{
+    return (char *)settings + setting->offset;
+}
+
+/* The bytes in a unit such as "M", "MB", "Mi" or "MiB", which all mean 2^20; 0 for no unit. */
+static double unit_bytes(const char *unit)
+{
+    static const char prefixes[] = "kmgt";
+    const char *prefix = *unit ? strchr(prefixes, tolower((unsigned char)*unit)) : NULL;
+    if (prefix)
+        unit += tolower((unsigned char)unit[1]) == 'i' ? 2 : 1;
+    if (*unit && strcasecmp(unit, "b") != 0)
+        return 0;
+    return prefix ? (double)(UINT64_C(1) << 10 * (prefix - prefixes + 1)) : 1;
+}
+
+static bool parse_number(const Setting *setting, const char *text, size_t *out, Error *err)
+{
+    const bool is_size = setting->kind == SETTING_SIZE;
+    char *rest = NULL;
+    double value = strtod(text, &rest);
+    bool valid = rest > text &&
+                 strspn(text, is_size ? "0123456789." : "0123456789") == (size_t)(rest - text);
+    if (is_size)
+        value *= unit_bytes(rest + strspn(rest, " "));
+    else
+        valid = valid && *rest == '\0';
+    if (valid && value >= (double)setting->least && value <= (double)setting->most) {
+        *out = (size_t)value;
+        return true;
+    }
+    if (is_size)
+        return error_set(err, ERR_INVALID,
+                         "expected a size such as 65536, 512MiB or 4GiB, not '%s'", text);
+    return error_set(err, ERR_INVALID, "expected an integer from %zu to %zu, not '%s'",
+                     setting->least, setting->most, text);
+}
+
+static bool set_from_text(Settings *settings, const Setting *setting, const char *text, Error *err)
+{
+    static const char spaces[] = " \t\r\n";
+    text += strspn(text, spaces);
+    size_t size = strlen(text);
+    while (size > 0 && strchr(spaces, text[size - 1]))
+        size--;
+    if (size == 0)
+        return error_set(err, ERR_INVALID, "expected a value (%s)", setting->placeholder);
+    const char *value = arena_copy(&settings->arena, text, size, err);
+    if (!value)
+        return false;
+    if (is_number(setting))
+        return parse_number(setting, value, field_of(settings, setting), err);
+    *(const char **)field_of(settings, setting) = value;
+    return true;
+}
+
+static bool set_from_file(Settings *settings, const Setting *setting, const cJSON *item, Error *err)
+{
+    if (is_number(setting) && !cJSON_IsString(item))
+        return json_read_size(item, setting->least, setting->most, field_of(settings, setting),
+                              err);
+    const char *text = "";
+    if (!json_read_string(item, &text, err))
+        return false;
+    const Path path = settings_file_path(settings, text);
+    const bool is_path = setting->kind == SETTING_PATH && *text;
+    return set_from_text(settings, setting, is_path ? path.text : text, err) ||
+           error_prefix(err, "'%s'", setting->key);
+}
+
+static const char *variable_value(const char *name)
+{
+    /* Kubernetes sets BEAMD_PORT to "tcp://..." in the pods beside a service named beamd. */
+    const char *value = getenv(name);
+    return value && *value && strncmp(value, "tcp://", 6) != 0 ? value : NULL;
+}
+
+static bool load_setting(Settings *settings, const Setting *setting, Arguments *arguments,
+                         Error *err)
+{
+    if (setting->fallback && !set_from_text(settings, setting, setting->fallback, err))
+        return false;
+    const cJSON *item = json_get(settings->file, setting->key);
+    if (item && !set_from_file(settings, setting, item, err))
+        return error_prefix(err, "%s", settings->config);
+
+    const Option *option = arguments_take(arguments, setting->key);
+    const Spelling variable = variable_of(setting);
+    const char *value = option ? NULL : variable_value(variable.text);
+    if (value && !set_from_text(settings, setting, value, err))
+        return error_prefix(err, "%s", variable.text);
+    for (; option; option = arguments_take(arguments, setting->key)) {
+        if (!set_from_text(settings, setting, option->value ? option->value : "", err))
+            return error_prefix(err, "%s", flag_of(setting).text);
+    }
+    return true;
+}
+
+static bool check_file(const cJSON *file, Error *err)
+{
+    const cJSON *version = json_get(file, "version");
+    if (version && cJSON_GetNumberValue(version) != FILE_VERSION)
+        return error_set(err, ERR_UNSUPPORTED, "this beamd reads only files whose 'version' is %d",
+                         FILE_VERSION);
+    /* The file cannot name another, so "version" takes the place of "config". */
+    const char *keys[COUNT_OF(table) + 2] = {"version", "models"};
+    for (size_t i = 1; i < COUNT_OF(table); i++)
+        keys[i + 1] = table[i].key;
+    return json_check_unique_keys(file, err) && json_check_keys(file, keys, err);
+}
+
+bool settings_load(Arguments *arguments, Settings *out, Error *err)
+{
+    *out = (Settings){.threads = machine_cpus(), .memory_budget = machine_memory() / 2};
+    if (!load_setting(out, &table[0], arguments, err))
+        return false;
+    if (out->config) {
+        out->file = json_read_file(out->config, err);
+        if (!out->file)
+            return false;
+        if (!check_file(out->file, err))
+            return error_prefix(err, "%s", out->config);
+    }
+    for (size_t i = 1; i < COUNT_OF(table); i++) {
+        if (!load_setting(out, &table[i], arguments, err))
+            return false;
+    }
+    return settings_check_precision(out->precision, err);
+}
+
+void settings_free(Settings *settings)
+{
+    cJSON_Delete(settings->file);
+    arena_free(&settings->arena);
+    *settings = (Settings){0};
+}
+
+Path settings_file_path(const Settings *settings, const char *path)
+{
+    const int folder_size =
+        path[0] == '/' ? 0 : (int)(path_basename(settings->config) - settings->config);
+    Path joined;
+    snprintf(joined.text, sizeof joined.text, "%.*s%s", folder_size, settings->config, path);
+    return joined;
+}
+
+bool settings_check_precision(const char *precision, Error *err)
+{
+    return strcasecmp(precision, "fp32") == 0 ||
+           error_set(err, ERR_UNSUPPORTED, "precision '%s' is not supported; only fp32 is, for now",
+                     precision);
+}
+
+void settings_print_help(FILE *out)
+{
+    for (const Setting *setting = table; setting < table + COUNT_OF(table); setting++) {
+        const Spelling flag = flag_of(setting);
+        fprintf(out, "  %s %-*s %s", flag.text, 25 - (int)strlen(flag.text), setting->placeholder,
+                setting->help);
+        if (setting->fallback)
+            fprintf(out, " (default: %s)", setting->fallback);
+        fputc('\n', out);
+    }
+}

@@ -1,0 +1,47 @@
+/* The settings. Flags beat BEAMD_* variables, which beat the file of --config. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdio.h>
+
+#include "config/arguments.h"
+#include "engine/base/arena.h"
+#include "engine/base/file.h"
+#include "engine/base/json.h"
+
+/* A text that is not set is NULL. Sizes are in bytes and timeouts in seconds. */
+typedef struct {
+    const char *config;
+    const char *host;
+    size_t port;
+    const char *api_key;
+    const char *model_repository;
+    const char *precision;
+    const char *isa;
+    size_t threads;
+    size_t lane_threads;
+    size_t max_queue;
+    size_t max_batch_rows;
+    size_t memory_budget;
+    size_t max_body_size;
+    size_t max_connections;
+    size_t idle_timeout;
+    size_t receive_timeout;
+    size_t drain_timeout;
+
+    cJSON *file; /* NULL without --config */
+    Arena arena;
+} Settings;
+
+/* Takes the options that are settings, and leaves the others. Free `out` even after a failure. */
+bool settings_load(Arguments *arguments, Settings *out, Error *err);
+void settings_free(Settings *settings);
+
+/* A path in the configuration file starts from that file's folder. */
+Path settings_file_path(const Settings *settings, const char *path);
+
+bool settings_check_precision(const char *precision, Error *err);
+
+/* Lists each flag with its meaning and default. */
+void settings_print_help(FILE *out);
