@@ -1,0 +1,215 @@
+/* A float is scaled, in a wider type, by the power of ten that leaves its neighbours 1 to 10 apart.
+ * The nearest integer then reads back as that float, and so may one multiple of ten, which is
+ * shorter. A margin covers the scaling's error, and readers that round twice. */
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "api/decimal.h"
+#include "api/decimal_powers.h"
+#include "engine/tensor/half.h"
+
+enum {
+    GROUP = 100000000, /* eight digits */
+    MOST_LEADING_ZEROS = 4,
+    MOST_WHOLE_DIGITS = 16,
+};
+
+/* The eight digits of a value below GROUP, one to a byte: it is halved three times in parallel. */
+static inline uint64_t spread_digits(uint64_t value)
+{
+    const uint64_t fours = value / 10000 | value % 10000 << 32;
+    const uint64_t hundreds = fours * 10486 >> 20 & UINT64_C(0x0000007F0000007F);
+    const uint64_t pairs = hundreds | (fours - 100 * hundreds) << 16;
+    const uint64_t tens = pairs * 103 >> 10 & UINT64_C(0x000F000F000F000F);
+    return tens | (pairs - 10 * tens) << 8;
+}
+
+static inline char *put_digits(char *out, uint64_t digits, int count)
+{
+    digits |= EIGHT_ZEROS;
+    memcpy(out, &digits, sizeof digits);
+    return out + count;
+}
+
+static inline char *write_leading_group(char *out, uint64_t value)
+{
+    const uint64_t digits = spread_digits(value);
+    const int zeros = __builtin_ctzll(digits | UINT64_C(1) << 56) / 8;
+    return put_digits(out, digits >> 8 * zeros, 8 - zeros);
+}
+
+char *decimal_write_unsigned(char *out, uint64_t value)
+{
+    if (value < GROUP)
+        return write_leading_group(out, value);
+    out = decimal_write_unsigned(out, value / GROUP);
+    return put_digits(out, spread_digits(value % GROUP), 8);
+}
+
+char *decimal_write_signed(char *out, int64_t value)
+{
+    *out = '-';
+    return decimal_write_unsigned(out + (value < 0),
+                                  value < 0 ? -(uint64_t)value : (uint64_t)value);
+}
+
+/* The digits of a number, as a first one and up to sixteen more, with zeros after the last. */
+typedef struct {
+    uint64_t first;
+    uint64_t rest[2];
+    int whole; /* how many come before the point; negative for zeros after it */
+} Digits;
+
+static inline int count_digits(const Digits *digits)
+{
+    if (digits->rest[1])
+        return 17 - __builtin_clzll(digits->rest[1]) / 8;
+    return digits->rest[0] ? 9 - __builtin_clzll(digits->rest[0]) / 8 : 1;
+}
+
+static inline void put_rest(char *out, const Digits *digits)
+{
+    put_digits(put_digits(out, digits->rest[0], 8), digits->rest[1], 8);
+}
+
+/* Always writes a point or an exponent, so that untyped readers see a float and keep -0.0. */
+static inline char *lay_out(char *out, const Digits *digits)
+{
+    const int count = count_digits(digits);
+    const int whole = digits->whole;
+    if (whole <= 0 && whole >= -MOST_LEADING_ZEROS) {
+        put_digits(out, 0, 8);
+        out[1] = '.';
+        out += 2 - whole;
+        out[0] = (char)('0' + digits->first);
+        put_rest(out + 1, digits);
+        return out + count;
+    }
+    out[0] = (char)('0' + digits->first);
+    if (whole > 1 && whole <= MOST_WHOLE_DIGITS) {
+        char rest[32] = "";
+        put_rest(rest, digits);
+        put_rest(out + 1, digits);
+        out[whole] = '.';
+        memcpy(out + whole + 1, rest + whole - 1, 16);
+        return out + 1 + (count > whole ? count : whole + 1);
+    }
+    out[1] = '.';
+    put_rest(out + 2, digits);
+    if (whole == 1)
+        return out + 1 + (count > 1 ? count : 2);
+    out += count > 1 ? count + 1 : 1;
+    *out = 'e';
+    return decimal_write_signed(out + 1, whole - 1);
+}
+
+/* Writes integer * 10^power, for an integer of 1 to 9 digits. */
+static inline char *write_short(char *out, uint64_t integer, int power)
+{
+    int whole = power + 9;
+    /* All but subnormals have seven digits or more: those steps are free of branches. */
+    for (; integer < GROUP / 100; whole--)
+        integer *= 10;
+    const int missing = (integer < GROUP) + (integer < GROUP / 10);
+    static const uint64_t scales[] = {1, 10, 100};
+    integer *= scales[missing];
+    const Digits digits = {integer / GROUP, {spread_digits(integer % GROUP)}, whole - missing};
+    return lay_out(out, &digits);
+}
+
+/* The same, for up to 17 digits. */
+static char *write_long(char *out, uint64_t integer, int power)
+{
+    const uint64_t two_groups = (uint64_t)GROUP * GROUP;
+    int whole = power + 17;
+    for (; integer < two_groups; whole--)
+        integer *= 10;
+    const Digits digits = {
+        integer / two_groups,
+        {spread_digits(integer / GROUP % GROUP), spread_digits(integer % GROUP)},
+        whole,
+    };
+    return lay_out(out, &digits);
+}
+
+static char *write_special(char *out, double value)
+{
+    if (value == 0)
+        return stpcpy(out, signbit(value) ? "-0.0" : "0.0");
+    return stpcpy(out, isnan(value) ? "\"NaN\"" : value > 0 ? "\"Infinity\"" : "\"-Infinity\"");
+}
+
+/* floor(log10(2^exponent)), or that of three quarters of it: below a power of two, floats lie half
+ * as far apart, so the span that reads back is that much narrower. */
+static inline int span_power(int exponent, bool is_power_of_two)
+{
+    return (exponent * 315653 - (is_power_of_two ? 131008 : 0)) >> 20;
+}
+
+/* Picks among the integers that lie less than `below` under, or `above` over, whole + fraction.
+ * Gives 0 when the margin leaves none. */
+static inline uint64_t pick_shortest(uint64_t whole, double fraction, double below, double above)
+{
+    const uint64_t last = whole % 10;
+    const double past_ten = (double)last + fraction;
+    const bool up = (fraction > 0.5) | (fraction >= below);
+    const uint64_t nearest = (whole + up) * (!up | (1 - fraction < above));
+    const bool ten_above = 10 - past_ten < above;
+    const uint64_t use_ten = -(uint64_t)((past_ten < below) | ten_above);
+    return ((whole - last + 10 * ten_above) & use_ten) | (nearest & ~use_ten);
+}
+
+char *decimal_write_float(char *out, float value)
+{
+    if (value == 0 || !isfinite(value))
+        return write_special(out, value);
+    *out = '-';
+    out += float_bits(value) >> 31;
+
+    const uint32_t biased = float_bits(value) >> 23 & 0xFF;
+    const uint32_t stored = float_bits(value) & 0x7FFFFF;
+    const int exponent = (biased ? (int)biased : 1) - 150;
+    const bool is_power_of_two = stored == 0 && biased > 1;
+    const int power = span_power(exponent, is_power_of_two);
+    const double scaled = fabs((double)value) * powers_for_floats[FLOAT_POWER_REACH - power];
+    const double half_gap = scaled / (2.0 * (stored | (biased ? 0x800000 : 0)));
+    const double margin = 1e-6;
+    const int64_t whole = (int64_t)scaled;
+    const uint64_t integer =
+        pick_shortest((uint64_t)whole, scaled - (double)whole,
+                      (is_power_of_two ? half_gap / 2 : half_gap) - margin, half_gap - margin);
+    if (integer == 0)
+        return out + snprintf(out, DECIMAL_ROOM - 1, "%.8e", fabs((double)value));
+    return write_short(out, integer, power);
+}
+
+char *decimal_write_double(char *out, double value)
+{
+    if (value == 0 || !isfinite(value))
+        return write_special(out, value);
+    uint64_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    *out = '-';
+    out += bits >> 63;
+
+    const int biased = (int)(bits >> 52 & 0x7FF);
+    const int64_t stored = (int64_t)(bits & ((UINT64_C(1) << 52) - 1));
+    const int exponent = (biased ? biased : 1) - 1075;
+    const bool is_power_of_two = stored == 0 && biased > 1;
+    const int power = span_power(exponent, is_power_of_two);
+    const long double scaled = fabs(value) * powers_for_doubles[DOUBLE_POWER_REACH - power];
+    const double half_gap = (double)scaled / (2.0 * (double)(stored | (int64_t)(biased > 0) << 52));
+    const double margin = 0.02;
+    /* Split through doubles, as converting a long double to an integer is slow. */
+    const int64_t rough = (int64_t)(double)scaled - 16;
+    const double rest = (double)(scaled - (long double)rough);
+    const int64_t steps = (int64_t)rest;
+    const uint64_t integer =
+        pick_shortest((uint64_t)(rough + steps), rest - (double)steps,
+                      (is_power_of_two ? half_gap / 2 : half_gap) - margin, half_gap - margin);
+    if (integer == 0)
+        return out + snprintf(out, DECIMAL_ROOM - 1, "%.16e", fabs(value));
+    return write_long(out, integer, power);
+}

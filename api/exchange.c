@@ -1,0 +1,355 @@
+#include "api/exchange.h"
+
+#include <gnutls/crypto.h>
+#include <gnutls/gnutls.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "api/json_writer.h"
+#include "api/route.h"
+#include "engine/base/sizes.h"
+
+enum {
+    HEAVY_BYTES = 16 * 1024, /* of text: about a millisecond of tokenizing */
+    DIGEST_SIZE = 32,
+};
+
+#define EVENT_START "data: "
+#define EVENT_END "\n\n"
+
+void reply_set_header(Reply *reply, const char *name, const char *value)
+{
+    size_t at = 0;
+    while (at < reply->header_count && strcmp(reply->headers[at].name, name) != 0)
+        at++;
+    if (at == MAX_REPLY_HEADERS)
+        return;
+    reply->header_count += at == reply->header_count;
+    ReplyHeader *header = &reply->headers[at];
+    header->name = name;
+    *(char *)mempcpy(header->value, value, size_min(strlen(value), sizeof header->value - 1)) =
+        '\0';
+}
+
+static void reply_reset(Reply *reply, unsigned status)
+{
+    buffer_free(&reply->body);
+    reply->status = status;
+    reply->header_count = 0;
+    reply_set_header(reply, "Content-Type", "application/json");
+}
+
+static unsigned status_of(ErrorCode code)
+{
+    switch (code) {
+    case ERR_INVALID:
+    case ERR_UNSUPPORTED:
+        return 400;
+    case ERR_NOT_FOUND:
+        return 404;
+    case ERR_TOO_LARGE:
+        return 413;
+    case ERR_BUSY:
+        return 429;
+    case ERR_UNAVAILABLE:
+    case ERR_CANCELLED:
+    case ERR_NO_MEMORY:
+        return 503;
+    default:
+        return 500;
+    }
+}
+
+void exchange_fail(Exchange *exchange, const Error *err)
+{
+    job_release(exchange->job);
+    exchange->job = NULL;
+    exchange->failure = err->code;
+    exchange->stage = STAGE_ANSWERED;
+    buffer_free(&exchange->body);
+
+    Reply *reply = &exchange->reply;
+    if (!reply->is_stream)
+        reply_reset(reply, status_of(err->code));
+    else if (reply->body.failed)
+        buffer_free(&reply->body);
+    if (reply->status == 429 || reply->status == 503)
+        reply_set_header(reply, "Retry-After", "1");
+    buffer_append_text(&reply->body, reply->is_stream ? EVENT_START "{\"error\":" : "{\"error\":");
+    json_put_text(&reply->body, err->message);
+    buffer_append_text(&reply->body, reply->is_stream ? "}" EVENT_END : "}\n");
+}
+
+/* Fails with a status that belongs to HTTP alone, and the header that goes with it. */
+static void refuse(Exchange *exchange, const Error *err, unsigned status, const char *header,
+                   const char *value)
+{
+    exchange_fail(exchange, err);
+    exchange->reply.status = status;
+    reply_set_header(&exchange->reply, header, value);
+}
+
+/* Digests are compared, so the time taken tells nothing of the key, not even its length. */
+static bool is_key(const char *given, const char *key)
+{
+    unsigned char digests[2][DIGEST_SIZE];
+    return gnutls_hash_fast(GNUTLS_DIG_SHA256, given, strlen(given), digests[0]) == 0 &&
+           gnutls_hash_fast(GNUTLS_DIG_SHA256, key, strlen(key), digests[1]) == 0 &&
+           gnutls_memcmp(digests[0], digests[1], DIGEST_SIZE) == 0;
+}
+
+static bool has_key(const RequestHead *head, const char *key)
+{
+    static const char scheme[] = "Bearer ";
+    const char *authorization = head->header(head->context, "Authorization");
+    if (!authorization || strncasecmp(authorization, scheme, strlen(scheme)) != 0)
+        return false;
+    const char *token = authorization + strlen(scheme);
+    return is_key(token + strspn(token, " "), key);
+}
+
+static bool refuse_size(const Exchange *exchange, Error *err)
+{
+    return error_set(err, ERR_TOO_LARGE,
+                     "the body is larger than the limit of %zu bytes (--max-body-size)",
+                     exchange->api->settings->max_body_size);
+}
+
+static bool read_headers(Exchange *exchange, const RequestHead *head, Error *err)
+{
+    const char *length = head->header(head->context, "Content-Length");
+    const size_t size = length ? strtoull(length, NULL, 10) : 0;
+    if (size > exchange->api->settings->max_body_size)
+        return refuse_size(exchange, err);
+    if (size > 0 && !buffer_reserve(&exchange->body, size))
+        return buffer_check(&exchange->body, err);
+
+    const char *coding = head->header(head->context, "Content-Encoding");
+    exchange->body_coding = coding_from_name(coding);
+    if (exchange->body_coding == CODING_UNKNOWN)
+        return error_set(err, ERR_UNSUPPORTED,
+                         "Content-Encoding '%.40s' is not supported; use gzip or deflate", coding);
+
+    /* Compressing is far slower than a local network. Libraries that list every coding that they
+     * know do not get it; a client that asks for one does. */
+    const Coding accepted = coding_from_name(head->header(head->context, "Accept-Encoding"));
+    if (exchange->route->flags & ROUTE_COMPRESSES && accepted != CODING_UNKNOWN)
+        exchange->reply_coding = accepted;
+
+    const char *json_size = head->header(head->context, JSON_SIZE_HEADER);
+    exchange->has_binary = json_size != NULL;
+    if (json_size && (!*json_size || json_size[strspn(json_size, "0123456789")]))
+        return error_set(err, ERR_INVALID,
+                         JSON_SIZE_HEADER " must be a number of bytes, not '%.40s'", json_size);
+    exchange->json_size = json_size ? strtoull(json_size, NULL, 10) : 0;
+    return true;
+}
+
+static bool find_model(Exchange *exchange, const RouteMatch *match, Error *err)
+{
+    if (!match->model[0] || registry_acquire(exchange->api->registry, match->model, match->version,
+                                             &exchange->served, err))
+        return true;
+    if (err->code != ERR_UNAVAILABLE || !(exchange->route->flags & ROUTE_ANY_STATE))
+        return false;
+    exchange->served.name = arena_copy(&exchange->arena, match->model, strlen(match->model), err);
+    return exchange->served.name != NULL;
+}
+
+static bool check_open(const Exchange *exchange, Error *err)
+{
+    return !exchange->api->stopping || !exchange->route->handler->finish ||
+           error_set(err, ERR_UNAVAILABLE, "the server is stopping");
+}
+
+void exchange_open(Exchange *exchange, Api *api, const RequestHead *head)
+{
+    *exchange = (Exchange){.api = api};
+    reply_reset(&exchange->reply, 200);
+    const char *method = strcmp(head->method, "HEAD") == 0 ? "GET" : head->method;
+    const char *key = api->settings->api_key;
+    RouteMatch match;
+    Error err;
+    const bool found = route_find(method, head->path, &match, &err);
+    const Route *route = exchange->route = match.route;
+
+    if (key && !(found && route->flags & ROUTE_PROBE) && !has_key(head, key)) {
+        error_format(
+            &err, ERR_INVALID,
+            "the API key is missing or wrong; send the header 'Authorization: Bearer KEY'");
+        refuse(exchange, &err, 401, "WWW-Authenticate", "Bearer");
+    } else if (found && strcmp(route->method, method) != 0) {
+        error_format(&err, ERR_INVALID, "this route takes %s, not %.20s", route->method, method);
+        refuse(exchange, &err, 405, "Allow", route->method);
+    } else if (!found || !check_open(exchange, &err) || !find_model(exchange, &match, &err) ||
+               !read_headers(exchange, head, &err)) {
+        exchange_fail(exchange, &err);
+    }
+}
+
+void exchange_close(Exchange *exchange)
+{
+    job_release(exchange->job);
+    model_release(exchange->served.model);
+    buffer_free(&exchange->body);
+    buffer_free(&exchange->reply.body);
+    arena_free(&exchange->arena);
+}
+
+void exchange_receive(Exchange *exchange, const char *data, size_t size)
+{
+    if (exchange->stage != STAGE_RECEIVE)
+        return;
+    Error err;
+    const bool fits = size <= exchange->api->settings->max_body_size - exchange->body.size;
+    if (fits)
+        buffer_append(&exchange->body, data, size);
+    if (!(fits ? buffer_check(&exchange->body, &err) : refuse_size(exchange, &err)))
+        exchange_fail(exchange, &err);
+}
+
+void exchange_end_body(Exchange *exchange)
+{
+    if (exchange->stage == STAGE_RECEIVE)
+        exchange->stage = STAGE_DECODE;
+}
+
+bool exchange_is_heavy(const Exchange *exchange)
+{
+    if (exchange->stage == STAGE_ENCODE)
+        return exchange->reply_coding != CODING_NONE ||
+               exchange->route->handler->reply_cost(exchange) > HEAVY_BYTES;
+    /* A generating model tokenizes even what comes as binary. */
+    const Model *model = exchange->served.model;
+    const size_t size = exchange->body.size;
+    const size_t text =
+        exchange->has_binary && model && model->graph ? size_min(exchange->json_size, size) : size;
+    return exchange->body_coding != CODING_NONE ||
+           text + (size - text) / BINARY_DISCOUNT > HEAVY_BYTES;
+}
+
+bool exchange_parse(Exchange *exchange, RequestJson *out, Error *err)
+{
+    const char *id = NULL;
+    if (!request_json_parse(exchange->body.data, exchange->json_size, out, err) ||
+        !json_read_string(json_get(out->root, "id"), &id, err))
+        return false;
+    exchange->id = id ? arena_copy(&exchange->arena, id, strlen(id), err) : NULL;
+    return !id || exchange->id;
+}
+
+void exchange_put_identity(Exchange *exchange)
+{
+    Buffer *out = &exchange->reply.body;
+    buffer_append_text(out, "{");
+    if (exchange->id) {
+        json_put_key(out, "id");
+        json_put_text(out, exchange->id);
+    }
+    json_put_key(out, "model_name");
+    json_put_text(out, exchange->served.name);
+    json_put_key(out, "model_version");
+    buffer_append_text(out, "\"");
+    json_put_integer(out, exchange->served.version);
+    buffer_append_text(out, "\"");
+}
+
+static bool decode(Exchange *exchange, Error *err)
+{
+    Buffer *body = &exchange->body;
+    if (exchange->body_coding != CODING_NONE && body->size > 0 &&
+        !buffer_inflate(body, exchange->api->settings->max_body_size, err))
+        return false;
+    if (!exchange->has_binary)
+        exchange->json_size = body->size;
+    if (exchange->json_size > body->size)
+        return error_set(err, ERR_INVALID, JSON_SIZE_HEADER " is %zu, but the body has %zu bytes",
+                         exchange->json_size, body->size);
+    const bool ok = exchange->route->handler->start(exchange, err);
+    buffer_free(body);
+    return ok && buffer_check(&exchange->reply.body, err);
+}
+
+static void start_events(Reply *reply)
+{
+    reply_set_header(reply, "Content-Type", "text/event-stream; charset=utf-8");
+    reply_set_header(reply, "Cache-Control", "no-cache");
+    reply_set_header(reply, "X-Accel-Buffering", "no"); /* or nginx holds the events back */
+}
+
+static bool encode(Exchange *exchange, Error *err)
+{
+    Reply *reply = &exchange->reply;
+    const size_t start = reply->body.size;
+    if (exchange_streams(exchange)) {
+        start_events(reply);
+        buffer_append_text(&reply->body, EVENT_START);
+    }
+    if (!exchange->route->handler->finish(exchange, err)) {
+        buffer_resize(&reply->body, start);
+        return false;
+    }
+    if (exchange_streams(exchange))
+        buffer_append_text(&reply->body, EVENT_END);
+    job_release(exchange->job);
+    exchange->job = NULL;
+    if (!buffer_check(&reply->body, err))
+        return false;
+    if (exchange->reply_coding == CODING_NONE)
+        return true;
+    reply_set_header(reply, "Content-Encoding", coding_name(exchange->reply_coding));
+    return buffer_deflate(&reply->body, exchange->reply_coding, err);
+}
+
+void exchange_compute(Exchange *exchange)
+{
+    Error err;
+    if (exchange->stage == STAGE_DECODE ? decode(exchange, &err) : encode(exchange, &err))
+        exchange->stage = exchange->job ? STAGE_SUBMIT : STAGE_ANSWERED;
+    else
+        exchange_fail(exchange, &err);
+}
+
+void exchange_submit(Exchange *exchange, JobNotify *notify, void *context)
+{
+    Error err;
+    if (!scheduler_submit(exchange->api->scheduler, exchange->job, notify, context, &err)) {
+        exchange_fail(exchange, &err);
+        return;
+    }
+    exchange->stage = STAGE_RUN;
+    /* A tensor model's stream is one event, so until then an error can have its own status. */
+    exchange->reply.is_stream = exchange_streams(exchange) && exchange->served.model->generator;
+    if (exchange->reply.is_stream)
+        start_events(&exchange->reply);
+}
+
+static void put_events(Exchange *exchange)
+{
+    Buffer *out = &exchange->reply.body;
+    GenerationEvent *events = generation_take_events(exchange->job);
+    for (const GenerationEvent *event = events; event; event = event->next) {
+        const size_t start = out->size;
+        buffer_append_text(out, EVENT_START);
+        exchange->route->handler->event(exchange, event);
+        if (out->size > start + strlen(EVENT_START))
+            buffer_append_text(out, EVENT_END);
+        else
+            buffer_resize(out, start);
+    }
+    generation_events_free(events);
+}
+
+void exchange_collect(Exchange *exchange)
+{
+    /* Asked first, so that no event can come between the last of them and the end. */
+    Error outcome;
+    const bool done = job_is_done(exchange->job, &outcome);
+    if (exchange->reply.is_stream)
+        put_events(exchange);
+    if (!buffer_check(&exchange->reply.body, &outcome) || (done && outcome.code != ERR_NONE))
+        exchange_fail(exchange, &outcome);
+    else if (done)
+        exchange->stage = STAGE_ENCODE;
+}

@@ -1,0 +1,101 @@
+/* One request, from its head to its reply. The server feeds it bytes and moves it through its
+ * stages; nothing here knows of sockets. One thread uses an exchange at a time. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "api/compression.h"
+#include "config/settings.h"
+#include "engine/base/arena.h"
+#include "engine/base/buffer.h"
+#include "engine/runtime/registry.h"
+#include "engine/runtime/scheduler.h"
+
+/* What all exchanges share. */
+typedef struct {
+    const Settings *settings;
+    Registry *registry;
+    Scheduler *scheduler;
+    atomic_bool stopping;
+} Api;
+
+typedef struct {
+    const char *method;
+    const char *path;                                       /* unescaped, without the query */
+    const char *(*header)(void *context, const char *name); /* NULL for one that is absent */
+    void *context;
+} RequestHead;
+
+typedef enum {
+    STAGE_RECEIVE,  /* exchange_receive, then exchange_end_body */
+    STAGE_DECODE,   /* exchange_compute */
+    STAGE_SUBMIT,   /* exchange_submit */
+    STAGE_RUN,      /* exchange_collect, after each notification */
+    STAGE_ENCODE,   /* exchange_compute */
+    STAGE_ANSWERED, /* the reply is whole; any stage may lead here */
+} Stage;
+
+enum {
+    MAX_REPLY_HEADERS = 4
+};
+
+typedef struct {
+    const char *name;
+    char value[48];
+} ReplyHeader;
+
+typedef struct {
+    unsigned status;
+    ReplyHeader headers[MAX_REPLY_HEADERS];
+    size_t header_count;
+    Buffer body;
+    /* The head may be sent now, and the body grows until STAGE_ANSWERED. The server empties the
+     * body as it sends it. */
+    bool is_stream;
+} Reply;
+
+typedef struct Route Route;
+
+typedef struct {
+    Api *api;
+    Stage stage;
+    const Route *route;
+    ServedModel served; /* for a route that names a model */
+
+    Buffer body;
+    Coding body_coding;
+    bool has_binary; /* tensors follow the body's JSON, which has `json_size` bytes */
+    size_t json_size;
+    Coding reply_coding;
+
+    const char *id; /* the client's, or NULL */
+    void *state;    /* the route's own */
+    Arena arena;    /* holds those two */
+    Job *job;
+
+    Reply reply;
+    ErrorCode failure;
+} Exchange;
+
+/* Checks the key, and finds the route and the model. Close the exchange in any case. */
+void exchange_open(Exchange *exchange, Api *api, const RequestHead *head);
+
+/* Cancels whatever work is left. */
+void exchange_close(Exchange *exchange);
+
+/* Once the exchange is answered, these two do nothing. */
+void exchange_receive(Exchange *exchange, const char *data, size_t size);
+void exchange_end_body(Exchange *exchange);
+
+/* Whether exchange_compute would hold up an event loop. */
+bool exchange_is_heavy(const Exchange *exchange);
+void exchange_compute(Exchange *exchange);
+
+void exchange_submit(Exchange *exchange, JobNotify *notify, void *context);
+
+/* Adds the job's new events to a streamed reply, and moves on if the job has ended. */
+void exchange_collect(Exchange *exchange);
+
+/* Cancels the work, and answers with the error: in a stream, as its last event. */
+void exchange_fail(Exchange *exchange, const Error *err);

@@ -1,0 +1,120 @@
+/* Routes that describe one model. */
+#include <inttypes.h>
+#include <string.h>
+
+#include "api/json_writer.h"
+#include "api/route.h"
+#include "api/signature.h"
+
+static Buffer *open_with_name(Exchange *exchange)
+{
+    Buffer *out = &exchange->reply.body;
+    buffer_append_text(out, "{\"name\":");
+    json_put_text(out, exchange->served.name);
+    return out;
+}
+
+static bool answer_model_ready(Exchange *exchange, Error *err)
+{
+    (void)err;
+    const bool ready = exchange->served.model && !exchange->api->stopping;
+    exchange->reply.status = ready ? 200 : 503;
+    buffer_append_text(open_with_name(exchange),
+                       ready ? ",\"ready\":true}\n"
+                             : ",\"ready\":false,\"error\":\"the model is not ready; see "
+                               "/v2/repository/index\"}\n");
+    return true;
+}
+
+static void put_version(void *context, const ServedModel *served, ModelState state,
+                        const char *reason)
+{
+    (void)reason;
+    Exchange *exchange = context;
+    if (state != MODEL_READY || strcmp(served->name, exchange->served.name) != 0)
+        return;
+    json_put_comma(&exchange->reply.body);
+    buffer_printf(&exchange->reply.body, "\"%" PRId64 "\"", served->version);
+}
+
+/* Writes what follows a tensor's name. */
+typedef void SpecWriter(Buffer *out, const Model *model, Side side, const TensorSpec *spec);
+
+static void put_specs(Buffer *out, const char *key, const Model *model, Side side, SpecWriter *put)
+{
+    json_put_key(out, key);
+    buffer_append_text(out, "[");
+    for (size_t i = 0; i < signature_count(model, side); i++) {
+        const TensorSpec spec = signature_spec(model, side, i);
+        json_put_comma(out);
+        buffer_append_text(out, "{\"name\":");
+        json_put_text(out, spec.name);
+        put(out, model, side, &spec);
+        buffer_append_text(out, "}");
+    }
+    buffer_append_text(out, "]");
+}
+
+static void put_metadata_spec(Buffer *out, const Model *model, Side side, const TensorSpec *spec)
+{
+    (void)model, (void)side;
+    buffer_printf(out, ",\"datatype\":\"%s\",\"shape\":", dtype_name(spec->dtype));
+    json_put_shape(out, &spec->shape);
+}
+
+static bool answer_model(Exchange *exchange, Error *err)
+{
+    (void)err;
+    const Model *model = exchange->served.model;
+    Buffer *out = open_with_name(exchange);
+    buffer_append_text(out, ",\"versions\":[");
+    registry_visit(exchange->api->registry, put_version, exchange);
+    buffer_printf(out, "],\"platform\":\"%s\"", signature_platform(model));
+    put_specs(out, "inputs", model, SIDE_INPUT, put_metadata_spec);
+    put_specs(out, "outputs", model, SIDE_OUTPUT, put_metadata_spec);
+
+    buffer_append_text(out, ",\"parameters\":{");
+    if (exchange->served.commit[0]) {
+        json_put_key(out, "commit");
+        json_put_text(out, exchange->served.commit);
+    }
+    if (model->generator) {
+        const GenerationInfo info = generation_info(model);
+        json_put_key(out, "family");
+        json_put_text(out, info.family);
+        buffer_printf(out, ",\"vocabulary_size\":%zu,\"max_input_tokens\":%zu",
+                      info.vocabulary_size, info.max_input_tokens);
+    }
+    buffer_append_text(out, "}}\n");
+    return true;
+}
+
+static void put_config_spec(Buffer *out, const Model *model, Side side, const TensorSpec *spec)
+{
+    Shape dims = spec->shape;
+    if (model->max_batch_size > 0 && dims.rank > 0)
+        memmove(dims.dims, dims.dims + 1, (size_t)--dims.rank * sizeof *dims.dims);
+    buffer_printf(out, ",\"data_type\":\"TYPE_%s\",\"dims\":",
+                  spec->dtype == DTYPE_BYTES ? "STRING" : dtype_name(spec->dtype));
+    json_put_shape(out, &dims);
+    if (side == SIDE_INPUT)
+        buffer_printf(out, ",\"format\":\"FORMAT_NONE\",\"optional\":%s",
+                      model->generator ? "true" : "false");
+}
+
+static bool answer_model_config(Exchange *exchange, Error *err)
+{
+    (void)err;
+    const Model *model = exchange->served.model;
+    Buffer *out = open_with_name(exchange);
+    buffer_printf(out, ",\"platform\":\"%s\",\"backend\":\"beamd\",\"max_batch_size\":%zu",
+                  signature_platform(model), model->max_batch_size);
+    put_specs(out, "input", model, SIDE_INPUT, put_config_spec);
+    put_specs(out, "output", model, SIDE_OUTPUT, put_config_spec);
+    buffer_append_text(out, "}\n");
+    return true;
+}
+
+const Handler handler_model_ready = {.start = answer_model_ready};
+const Handler handler_model = {.start = answer_model};
+const Handler handler_model_config = {.start = answer_model_config};

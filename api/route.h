@@ -1,0 +1,68 @@
+/* What a route is, and what its handlers share. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "api/exchange.h"
+#include "api/request_json.h"
+#include "engine/runtime/generation.h"
+
+/* A route writes JSON into exchange->reply.body, under status 200 unless it says otherwise. */
+typedef struct {
+    /* Writes the reply, or sets exchange->job. It may run on any thread. */
+    bool (*start)(Exchange *exchange, Error *err);
+    /* For a job that succeeded: roughly the bytes of text that `finish` has to format. */
+    size_t (*reply_cost)(const Exchange *exchange);
+    /* Writes the reply, which in a stream is the last event. It may run on any thread. */
+    bool (*finish)(Exchange *exchange, Error *err);
+    /* Writes one event of a stream, or nothing. */
+    void (*event)(Exchange *exchange, const GenerationEvent *event);
+} Handler;
+
+enum {
+    ROUTE_PROBE = 1 << 0,      /* needs no key */
+    ROUTE_ANY_STATE = 1 << 1,  /* its model need not be ready: served.model may be NULL */
+    ROUTE_STREAMS = 1 << 2,    /* answers with server-sent events */
+    ROUTE_COMPRESSES = 1 << 3, /* honours Accept-Encoding */
+};
+
+struct Route {
+    const char *method;
+    const char *path; /* a leading MODEL_PATH stands for /v2/models/NAME[/versions/N] */
+    unsigned flags;
+    const Handler *handler;
+};
+
+#define MODEL_PATH "{model}"
+
+typedef struct {
+    const Route *route; /* may have another method, when none has the right one */
+    char model[256];    /* empty unless the route names one */
+    int64_t version;
+} RouteMatch;
+
+bool route_find(const char *method, const char *path, RouteMatch *out, Error *err);
+
+extern const Handler handler_live, handler_ready, handler_server, handler_metrics, handler_index,
+    handler_model, handler_model_ready, handler_model_config, handler_generate, handler_infer;
+
+enum {
+    BINARY_DISCOUNT = 32 /* bytes that are copied in the time that one byte of text takes */
+};
+
+#define JSON_SIZE_HEADER "Inference-Header-Content-Length"
+
+/* Sets a header, in place of any of that name. */
+void reply_set_header(Reply *reply, const char *name, const char *value);
+
+/* Parses the body's JSON, and keeps its "id". Free `out` in any case. */
+bool exchange_parse(Exchange *exchange, RequestJson *out, Error *err);
+
+/* Opens a reply's object with the request's id and the model's name and version. */
+void exchange_put_identity(Exchange *exchange);
+
+static inline bool exchange_streams(const Exchange *exchange)
+{
+    return exchange->route->flags & ROUTE_STREAMS;
+}

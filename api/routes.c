@@ -1,0 +1,71 @@
+#include <stdlib.h>
+#include <string.h>
+
+#include "api/route.h"
+#include "engine/base/sizes.h"
+
+static const Route routes[] = {
+    {"POST", MODEL_PATH "/infer", ROUTE_COMPRESSES, &handler_infer},
+    {"POST", MODEL_PATH "/infer_stream", ROUTE_STREAMS, &handler_infer},
+    {"POST", MODEL_PATH "/generate", 0, &handler_generate},
+    {"POST", MODEL_PATH "/generate_stream", ROUTE_STREAMS, &handler_generate},
+    {"GET", MODEL_PATH, 0, &handler_model},
+    {"GET", MODEL_PATH "/ready", ROUTE_ANY_STATE, &handler_model_ready},
+    {"GET", MODEL_PATH "/config", 0, &handler_model_config},
+    {"GET", "/v2/health/live", ROUTE_PROBE, &handler_live},
+    {"GET", "/v2/health/ready", ROUTE_PROBE, &handler_ready},
+    {"GET", "/health", ROUTE_PROBE, &handler_ready},
+    {"GET", "/v2", 0, &handler_server},
+    {"POST", "/v2/repository/index", 0, &handler_index},
+    {"GET", "/metrics", 0, &handler_metrics},
+};
+
+static const char *after_prefix(const char *text, const char *prefix)
+{
+    const size_t size = strlen(prefix);
+    return strncmp(text, prefix, size) == 0 ? text + size : NULL;
+}
+
+/* Takes "/v2/models/NAME[/versions/N]" off the path; NULL when it does not start so. */
+static const char *take_model(const char *path, RouteMatch *match)
+{
+    const char *name = after_prefix(path, "/v2/models/");
+    const size_t size = name ? strcspn(name, "/") : 0;
+    if (size == 0 || size >= sizeof match->model)
+        return NULL;
+    memcpy(match->model, name, size);
+    match->model[size] = '\0';
+    const char *version = after_prefix(name + size, "/versions/");
+    const size_t digits = version ? strspn(version, "0123456789") : 0;
+    if (digits == 0)
+        return name + size;
+    match->version = strtoll(version, NULL, 10);
+    return version + digits;
+}
+
+static bool is_path(const char *path, const char *pattern)
+{
+    const char *rest = after_prefix(path, pattern);
+    return rest && (*rest == '\0' || strcmp(rest, "/") == 0);
+}
+
+bool route_find(const char *method, const char *path, RouteMatch *out, Error *err)
+{
+    *out = (RouteMatch){.version = LATEST_VERSION};
+    const char *action = take_model(path, out);
+    for (const Route *route = routes; route < routes + COUNT_OF(routes); route++) {
+        const char *model_action = after_prefix(route->path, MODEL_PATH);
+        const bool matches =
+            model_action ? action && is_path(action, model_action) : is_path(path, route->path);
+        if (!matches)
+            continue;
+        out->route = route;
+        if (strcmp(route->method, method) == 0)
+            break;
+    }
+    return out->route ||
+           error_set(err, ERR_NOT_FOUND,
+                     "there is no route %.300s; models answer at /v2/models/NAME/generate and "
+                     "/v2/models/NAME/infer, and POST /v2/repository/index lists them",
+                     path);
+}

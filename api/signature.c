@@ -1,0 +1,229 @@
+#include "api/signature.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+#include "engine/base/memory.h"
+#include "engine/base/sizes.h"
+#include "engine/base/utf8.h"
+#include "engine/runtime/generation.h"
+#include "engine/runtime/inference.h"
+
+/* Text comes last on both sides, as a model with no tokenizer lacks it. */
+enum {
+    IN_IDS,
+    IN_MASK,
+    IN_TEXT,
+};
+
+enum {
+    OUT_SEQUENCES,
+    OUT_LENGTHS,
+    OUT_SCORES,
+    OUT_TEXT,
+};
+
+static const TensorSpec generator_inputs[] = {
+    [IN_IDS] = {"input_ids", DTYPE_I64, {2, {-1, -1}}},
+    [IN_MASK] = {"attention_mask", DTYPE_I64, {2, {-1, -1}}},
+    [IN_TEXT] = {"text_input", DTYPE_BYTES, {1, {-1}}},
+};
+
+static const TensorSpec generator_outputs[] = {
+    [OUT_SEQUENCES] = {"sequences", DTYPE_I64, {3, {-1, -1, -1}}},
+    [OUT_LENGTHS] = {"lengths", DTYPE_I64, {2, {-1, -1}}},
+    [OUT_SCORES] = {"scores", DTYPE_F32, {2, {-1, -1}}},
+    [OUT_TEXT] = {"text_output", DTYPE_BYTES, {2, {-1, -1}}},
+};
+
+const char *side_name(Side side)
+{
+    return side == SIDE_INPUT ? "input" : "output";
+}
+
+static const ValueList *graph_side(const Graph *graph, Side side)
+{
+    return side == SIDE_INPUT ? &graph->inputs : &graph->outputs;
+}
+
+size_t signature_count(const Model *model, Side side)
+{
+    if (model->graph)
+        return graph_side(model->graph, side)->count;
+    return (side == SIDE_INPUT ? IN_TEXT : OUT_TEXT) + generation_info(model).has_tokenizer;
+}
+
+TensorSpec signature_spec(const Model *model, Side side, size_t index)
+{
+    if (model->graph)
+        return graph_spec(model->graph, graph_side(model->graph, side)->ids[index]);
+    return side == SIDE_INPUT ? generator_inputs[index] : generator_outputs[index];
+}
+
+bool signature_find(const Model *model, Side side, const char *name, size_t *index, Error *err)
+{
+    const size_t count = signature_count(model, side);
+    for (*index = 0; *index < count; ++*index) {
+        if (strcmp(signature_spec(model, side, *index).name, name) == 0)
+            return true;
+    }
+    Buffer names = {0};
+    for (size_t i = 0; i < count; i++)
+        buffer_printf(&names, "%s'%s'", i ? ", " : "", signature_spec(model, side, i).name);
+    error_format(err, ERR_INVALID, "the model has no %s '%.200s'; it has %s", side_name(side), name,
+                 count ? buffer_text(&names) : "none");
+    buffer_free(&names);
+    return false;
+}
+
+const char *signature_platform(const Model *model)
+{
+    return model->graph ? "onnx_onnxv1" : "transformers";
+}
+
+static bool check_generator_input(const Tensor *tensor, const TensorSpec *spec, Error *err)
+{
+    /* Triton's clients often send texts as a column. */
+    const bool is_text_column =
+        spec->dtype == DTYPE_BYTES && tensor->shape.rank == 2 && tensor->shape.dims[1] == 1;
+    if (tensor->dtype != spec->dtype ||
+        !(is_text_column || shape_fits(&tensor->shape, &spec->shape)))
+        return error_set(err, ERR_INVALID, "input '%s' must be %s of shape %s, not %s of shape %s",
+                         spec->name, dtype_name(spec->dtype), shape_text(&spec->shape).text,
+                         dtype_name(tensor->dtype), shape_text(&tensor->shape).text);
+    return shape_count(&tensor->shape) > 0 ||
+           error_set(err, ERR_INVALID, "input '%s' is empty, but there must be something to read",
+                     spec->name);
+}
+
+/* Gives the one of the text and the ids that was sent. */
+static const Tensor *choose_source(const Model *model, const Tensor *inputs, Error *err)
+{
+    const size_t count = signature_count(model, SIDE_INPUT);
+    for (size_t i = 0; i < count; i++) {
+        if (inputs[i].dtype && !check_generator_input(&inputs[i], &generator_inputs[i], err))
+            return NULL;
+    }
+    const bool has_text = count > IN_TEXT && inputs[IN_TEXT].dtype;
+    if (has_text == (inputs[IN_IDS].dtype != DTYPE_NONE))
+        error_format(err, ERR_INVALID,
+                     "send exactly one of the inputs 'text_input' and 'input_ids'");
+    else if (inputs[IN_MASK].dtype && !shape_equal(&inputs[IN_MASK].shape, &inputs[IN_IDS].shape))
+        error_format(err, ERR_INVALID,
+                     "input 'attention_mask' needs 'input_ids' of the same shape");
+    else
+        return &inputs[has_text ? IN_TEXT : IN_IDS];
+    return NULL;
+}
+
+static bool take_text(const Tensor *texts, size_t row, GenerationInput *out, Error *err)
+{
+    const Bytes *text = (const Bytes *)texts->data + row;
+    *out = (GenerationInput){.text = text->data, .text_size = text->size};
+    return utf8_valid_prefix(text->data, text->size) == text->size ||
+           error_set(err, ERR_INVALID, "input 'text_input': element %zu is not UTF-8", row);
+}
+
+/* Moves the ids that the mask keeps to the start of their row. */
+static bool take_ids(const Tensor *inputs, size_t row, GenerationInput *out, Error *err)
+{
+    const size_t length = (size_t)inputs[IN_IDS].shape.dims[1];
+    int64_t *ids = (int64_t *)inputs[IN_IDS].data + row * length;
+    const int64_t *mask = inputs[IN_MASK].data;
+    *out = (GenerationInput){.ids = ids};
+    for (size_t i = 0; i < length; i++) {
+        const int64_t keep = mask ? mask[row * length + i] : 1;
+        if (keep != 0 && keep != 1)
+            return error_set(err, ERR_INVALID,
+                             "input 'attention_mask' must hold 0 or 1, not %" PRId64, keep);
+        if (keep)
+            ids[out->id_count++] = ids[i];
+    }
+    return true;
+}
+
+static Job *create_generation(const ServedModel *served, TensorCall *call, Error *err)
+{
+    const Tensor *source = choose_source(served->model, call->inputs, err);
+    if (!source)
+        return NULL;
+    call->rows = (size_t)source->shape.dims[0];
+    GenerationInput *rows = mem_alloc(call->rows, sizeof *rows, err);
+    bool ok = rows != NULL;
+    for (size_t row = 0; ok && row < call->rows; row++)
+        ok = source->dtype == DTYPE_BYTES ? take_text(source, row, &rows[row], err)
+                                          : take_ids(call->inputs, row, &rows[row], err);
+    const GenerationRequest request = {.inputs = rows,
+                                       .input_count = call->rows,
+                                       .defaults = served->parameters,
+                                       .parameters = call->parameters,
+                                       .stream = call->stream};
+    Job *job = ok ? generation_create(served->model, &request, err) : NULL;
+    free(rows);
+    return job;
+}
+
+Job *tensor_call_create(const ServedModel *served, TensorCall *call, Error *err)
+{
+    if (served->model->graph)
+        return inference_create(served->model, call->inputs, err);
+    Job *job = create_generation(served, call, err);
+    tensor_call_free_inputs(served->model, call);
+    return job;
+}
+
+void tensor_call_free_inputs(const Model *model, TensorCall *call)
+{
+    for (size_t i = 0; i < signature_count(model, SIDE_INPUT); i++) {
+        free(call->inputs[i].data);
+        call->inputs[i].data = NULL;
+    }
+}
+
+/* A row with fewer sequences than others is filled with empty ones, which score minus infinity. */
+static void fill_slot(Tensor *outputs, size_t slot, const Sequence *sequence)
+{
+    static const Sequence none = {.score = -INFINITY};
+    sequence = sequence ? sequence : &none;
+    const size_t length = (size_t)outputs[OUT_SEQUENCES].shape.dims[2];
+    int64_t *ids = (int64_t *)outputs[OUT_SEQUENCES].data + slot * length;
+    for (size_t i = 0; i < length; i++)
+        ids[i] = i < sequence->tokens.count ? sequence->tokens.ids[i] : -1;
+    ((int64_t *)outputs[OUT_LENGTHS].data)[slot] = (int64_t)sequence->tokens.count;
+    ((float *)outputs[OUT_SCORES].data)[slot] = sequence->score;
+    ((Bytes *)outputs[OUT_TEXT].data)[slot] =
+        (Bytes){buffer_text(&sequence->text), sequence->text.size};
+}
+
+const Tensor *tensor_call_outputs(const Model *model, const TensorCall *call, const Job *job,
+                                  Arena *arena, Error *err)
+{
+    if (model->graph)
+        return inference_outputs(job);
+    size_t width = 0;
+    size_t length = 0;
+    for (size_t row = 0; row < call->rows; row++) {
+        const GenerationResult *result = generation_result(job, row);
+        width = size_max(width, result->sequence_count);
+        for (size_t i = 0; i < result->sequence_count; i++)
+            length = size_max(length, result->sequences[i].tokens.count);
+    }
+    Tensor *outputs = arena_alloc(arena, COUNT_OF(generator_outputs), sizeof *outputs, err);
+    for (size_t i = 0; outputs && i < COUNT_OF(generator_outputs); i++) {
+        const TensorSpec *spec = &generator_outputs[i];
+        const Shape shape = {spec->shape.rank,
+                             {(int64_t)call->rows, (int64_t)width, (int64_t)length}};
+        tensor_describe(&outputs[i], spec->dtype, &shape);
+        outputs[i].data = arena_alloc_aligned(arena, tensor_bytes(&outputs[i]), err);
+        if (!outputs[i].data)
+            return NULL;
+    }
+    for (size_t row = 0; outputs && row < call->rows; row++) {
+        const GenerationResult *result = generation_result(job, row);
+        for (size_t i = 0; i < width; i++)
+            fill_slot(outputs, row * width + i,
+                      i < result->sequence_count ? &result->sequences[i] : NULL);
+    }
+    return outputs;
+}
