@@ -1,0 +1,280 @@
+/* A call is one request on a connection. It is suspended while it waits for libuv's pool or for its
+ * job, and libmicrohttpd never ends a suspended connection, so a call outlives both. */
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "engine/base/memory.h"
+#include "engine/base/sizes.h"
+#include "server/connection.h"
+#include "server/log.h"
+
+enum {
+    STREAM_BLOCK = 4096,
+    /* Many clients read no reply until they have sent everything, so a refused body is read and
+     * dropped, up to this much past the limit. */
+    MAX_DROPPED = 256 * MEBIBYTE,
+};
+
+struct Call {
+    Connection *connection;
+    Exchange exchange;
+    size_t received; /* of the body */
+    size_t sent;     /* of what a stream's body now holds */
+    bool is_suspended;
+    bool is_on_pool; /* the exchange belongs to another thread */
+    bool has_replied;
+    uv_work_t work;
+
+    bool is_woken; /* under the wake lock, like the link */
+    TAILQ_ENTRY(Call) link;
+};
+
+static void on_job_news(void *context)
+{
+    Call *call = context;
+    Http *http = call->connection->http;
+    pthread_mutex_lock(&http->wake_lock);
+    if (!call->is_woken)
+        TAILQ_INSERT_TAIL(&http->woken, call, link);
+    call->is_woken = true;
+    pthread_mutex_unlock(&http->wake_lock);
+    uv_async_send(&http->waker);
+}
+
+/* Takes `call` off the list of woken calls or, given NULL, the first that is there. */
+static Call *take_woken(Http *http, Call *call)
+{
+    pthread_mutex_lock(&http->wake_lock);
+    call = call ? call : TAILQ_FIRST(&http->woken);
+    if (call && call->is_woken) {
+        TAILQ_REMOVE(&http->woken, call, link);
+        call->is_woken = false;
+    }
+    pthread_mutex_unlock(&http->wake_lock);
+    return call;
+}
+
+void calls_on_wake(uv_async_t *waker)
+{
+    for (Call *call; (call = take_woken(waker->data, NULL));)
+        call_review(call);
+}
+
+static void compute_on_pool(uv_work_t *work)
+{
+    exchange_compute(&((Call *)work->data)->exchange);
+}
+
+static void after_pool(uv_work_t *work, int status)
+{
+    (void)status;
+    Call *call = work->data;
+    call->is_on_pool = false;
+    call_review(call);
+}
+
+/* Whether nobody is left to wait for the call's work. */
+static bool is_abandoned(const Call *call, Error *why)
+{
+    if (call->connection->http->gave_up)
+        error_format(why, ERR_UNAVAILABLE, "the server stopped before the request could finish");
+    else if (call->connection->has_left)
+        error_format(why, ERR_CANCELLED, "the client closed its side of the connection");
+    else
+        return false;
+    return true;
+}
+
+/* Takes the exchange as far as it can go now. Gives whether there is something to send. */
+static bool advance(Call *call)
+{
+    Exchange *exchange = &call->exchange;
+    while (exchange->stage != STAGE_ANSWERED) {
+        const bool computes = exchange->stage == STAGE_DECODE || exchange->stage == STAGE_ENCODE;
+        Error why;
+        if (computes && !exchange_is_heavy(exchange)) {
+            exchange_compute(exchange);
+        } else if (is_abandoned(call, &why)) {
+            exchange_fail(exchange, &why);
+        } else if (computes) {
+            call->is_on_pool = true;
+            uv_queue_work(call->connection->http->loop, &call->work, compute_on_pool, after_pool);
+            return false;
+        } else if (exchange->stage == STAGE_SUBMIT) {
+            exchange_submit(exchange, on_job_news, call);
+        } else {
+            exchange_collect(exchange);
+            if (exchange->stage == STAGE_RUN)
+                return exchange->reply.is_stream &&
+                       (!call->has_replied || exchange->reply.body.size > 0);
+        }
+    }
+    return true;
+}
+
+static void suspend(Call *call)
+{
+    call->is_suspended = true;
+    MHD_suspend_connection(call->connection->handle);
+}
+
+void call_review(Call *call)
+{
+    if (call->is_on_pool) {
+        /* Work that has not started comes back at once. */
+        Error why;
+        if (is_abandoned(call, &why))
+            uv_cancel((uv_req_t *)&call->work);
+    } else if (call->is_suspended && advance(call)) {
+        call->is_suspended = false;
+        MHD_resume_connection(call->connection->handle);
+        http_mark_due(call->connection->http);
+    }
+}
+
+static ssize_t read_stream(void *context, uint64_t position, char *out, size_t room)
+{
+    (void)position;
+    Call *call = context;
+    if (call->is_suspended)
+        return 0;
+    Buffer *body = &call->exchange.reply.body;
+    if (call->sent == body->size) {
+        call->sent = 0;
+        buffer_resize(body, 0);
+        if (!advance(call)) {
+            suspend(call);
+            return 0;
+        }
+    }
+    const size_t size = size_min(room, body->size - call->sent);
+    if (size == 0)
+        return MHD_CONTENT_READER_END_OF_STREAM;
+    memcpy(out, body->data + call->sent, size);
+    call->sent += size;
+    return (ssize_t)size;
+}
+
+static enum MHD_Result send_reply(Call *call)
+{
+    Connection *connection = call->connection;
+    const Reply *reply = &call->exchange.reply;
+    struct MHD_Response *response =
+        reply->is_stream ? MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, STREAM_BLOCK,
+                                                             read_stream, call, NULL)
+                         : MHD_create_response_from_buffer(reply->body.size, reply->body.data,
+                                                           MHD_RESPMEM_PERSISTENT);
+    if (!response)
+        return MHD_NO;
+    bool ok = !connection->http->api->stopping ||
+              MHD_add_response_header(response, "Connection", "close");
+    for (size_t i = 0; ok && i < reply->header_count; i++)
+        ok = MHD_add_response_header(response, reply->headers[i].name, reply->headers[i].value);
+    ok = ok && MHD_queue_response(connection->handle, reply->status, response);
+    MHD_destroy_response(response);
+    call->has_replied = true;
+    return ok ? MHD_YES : MHD_NO;
+}
+
+static const char *find_header(void *handle, const char *name)
+{
+    return MHD_lookup_connection_value(handle, MHD_HEADER_KIND, name);
+}
+
+/* libmicrohttpd would wait for ever on other codings, and a second length invites smuggling. */
+static bool check_framing(struct MHD_Connection *handle, Error *err)
+{
+    const char *coding = find_header(handle, "Transfer-Encoding");
+    return !coding ||
+           (strcasecmp(coding, "chunked") == 0 && !find_header(handle, "Content-Length")) ||
+           error_set(
+               err, ERR_INVALID,
+               "send either Content-Length or 'Transfer-Encoding: chunked', and nothing else");
+}
+
+static bool is_too_much_to_drop(const Call *call, size_t size)
+{
+    return size > call->connection->http->api->settings->max_body_size + MAX_DROPPED;
+}
+
+/* A reply from here closes the connection, with the body unread. */
+static enum MHD_Result open_call(Connection *connection, const RequestHead *head, void **slot)
+{
+    Error err;
+    Call *call = *slot = connection->call = mem_alloc(1, sizeof *call, &err);
+    if (!call)
+        return MHD_NO;
+    call->connection = connection;
+    call->work.data = call;
+    connection->http->call_count++;
+    exchange_open(&call->exchange, connection->http->api, head);
+    if (!check_framing(connection->handle, &err)) {
+        exchange_fail(&call->exchange, &err);
+        return send_reply(call);
+    }
+    if (call->exchange.stage != STAGE_ANSWERED)
+        return MHD_YES;
+    const char *length = find_header(connection->handle, "Content-Length");
+    const bool at_once = find_header(connection->handle, "Expect") ||
+                         (length && is_too_much_to_drop(call, strtoull(length, NULL, 10)));
+    return at_once ? send_reply(call) : MHD_YES;
+}
+
+enum MHD_Result call_on_request(void *context, struct MHD_Connection *handle, const char *path,
+                                const char *method, const char *version, const char *data,
+                                size_t *size, void **slot)
+{
+    (void)version;
+    const Http *http = context;
+    Call *call = *slot;
+    if (!call) {
+        Connection *connection =
+            MHD_get_connection_info(handle, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
+        const RequestHead head = {method, path, find_header, handle};
+        return connection ? open_call(connection, &head, slot) : MHD_NO;
+    }
+    if (call->is_suspended)
+        return MHD_YES;
+    if (*size > 0) {
+        exchange_receive(&call->exchange, data, *size);
+        call->received += *size;
+        *size = 0;
+        return is_too_much_to_drop(call, call->received) ? MHD_NO : MHD_YES;
+    }
+    if (!http->gave_up)
+        call->connection->deadline = NO_DEADLINE;
+    exchange_end_body(&call->exchange);
+    if (advance(call))
+        return send_reply(call);
+    suspend(call);
+    return MHD_YES;
+}
+
+static void log_fault(const Exchange *exchange)
+{
+    const ErrorCode code = exchange->failure;
+    if (code == ERR_NO_MEMORY || code == ERR_SYSTEM || code == ERR_BAD_MODEL)
+        log_line("a request to model '%s' failed with %s",
+                 exchange->served.name ? exchange->served.name : "",
+                 code == ERR_NO_MEMORY ? "a lack of memory" : "an internal error");
+}
+
+void call_on_completed(void *context, struct MHD_Connection *handle, void **slot,
+                       enum MHD_RequestTerminationCode reason)
+{
+    (void)handle, (void)reason;
+    Http *http = context;
+    Call *call = *slot;
+    if (!call)
+        return;
+    log_fault(&call->exchange);
+    exchange_close(&call->exchange);
+    take_woken(http, call);
+    call->connection->call = NULL;
+    if (!http->gave_up)
+        connection_allow(call->connection, http->api->settings->idle_timeout);
+    http->call_count--;
+    free(call);
+    *slot = NULL;
+}

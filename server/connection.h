@@ -1,0 +1,71 @@
+/* What the two halves of the HTTP server share: http.c drives libmicrohttpd and keeps the
+ * connections, and call.c takes one request through its exchange. */
+#pragma once
+
+#include <microhttpd.h>
+#include <pthread.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/queue.h>
+
+#include "server/http.h"
+
+typedef struct Call Call;
+
+#define NO_DEADLINE UINT64_MAX
+
+typedef struct Connection {
+    Http *http;
+    struct MHD_Connection *handle;
+    int socket;
+    uint64_t deadline; /* on the loop's clock; then the socket is shut down */
+    bool has_left;     /* the client has closed its side */
+    Call *call;        /* the request in progress, or NULL */
+    LIST_ENTRY(Connection) link;
+} Connection;
+
+struct Http {
+    Api *api;
+    uv_loop_t *loop;
+    struct MHD_Daemon *daemon;
+    LIST_HEAD(, Connection) connections;
+    size_t call_count;
+    bool gave_up; /* the drain's time is over */
+
+    uv_poll_t daemon_poll;
+    uv_timer_t daemon_timer;
+    uv_idle_t due; /* active while libmicrohttpd has work, so that the loop does not sleep */
+    uv_check_t runner;
+
+    /* libmicrohttpd does not watch suspended connections, so a second epoll set does. */
+    int departures;
+    uv_poll_t departure_poll;
+
+    uv_timer_t deadline_timer;
+    uint64_t next_sweep;
+    uv_timer_t drain_timer;
+
+    /* Calls whose jobs have news. Workers add to the list. */
+    pthread_mutex_t wake_lock;
+    TAILQ_HEAD(, Call) woken;
+    uv_async_t waker;
+};
+
+/* Has libmicrohttpd run in this turn of the loop. */
+void http_mark_due(Http *http);
+
+/* Gives the client this long to send what comes next. */
+void connection_allow(Connection *connection, size_t seconds);
+
+/* libmicrohttpd's callbacks for a request. */
+enum MHD_Result call_on_request(void *context, struct MHD_Connection *handle, const char *path,
+                                const char *method, const char *version, const char *data,
+                                size_t *size, void **slot);
+void call_on_completed(void *context, struct MHD_Connection *handle, void **slot,
+                       enum MHD_RequestTerminationCode reason);
+
+/* The waker's callback. */
+void calls_on_wake(uv_async_t *waker);
+
+/* Looks again at a call that waits, after its client has left or the server has given up. */
+void call_review(Call *call);

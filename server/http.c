@@ -1,0 +1,250 @@
+#include "server/http.h"
+
+#include <errno.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <unistd.h>
+
+#include "engine/base/memory.h"
+#include "engine/base/sizes.h"
+#include "server/connection.h"
+
+enum {
+    CONNECTION_BYTES = 32 * 1024, /* for a request's head, and for each read of its body */
+    SWEEP_SPACING_MS = 250,
+    FAREWELL_SECONDS = 1, /* to send the 503s of a drain that ran out of time */
+};
+
+static void stay_awake(uv_idle_t *idle)
+{
+    (void)idle;
+}
+
+void http_mark_due(Http *http)
+{
+    uv_idle_start(&http->due, stay_awake);
+}
+
+static void on_daemon_ready(uv_poll_t *poll, int status, int events)
+{
+    (void)status, (void)events;
+    http_mark_due(poll->data);
+}
+
+static void on_daemon_timer(uv_timer_t *timer)
+{
+    http_mark_due(timer->data);
+}
+
+static void run_daemon(uv_check_t *check)
+{
+    Http *http = check->data;
+    if (!uv_is_active((uv_handle_t *)&http->due))
+        return;
+    uv_idle_stop(&http->due);
+    MHD_run(http->daemon);
+
+    MHD_UNSIGNED_LONG_LONG wait = 0;
+    if (MHD_get_timeout(http->daemon, &wait) != MHD_YES)
+        uv_timer_stop(&http->daemon_timer);
+    else if (wait > 0)
+        uv_timer_start(&http->daemon_timer, on_daemon_timer, wait, 0);
+    else
+        http_mark_due(http);
+    if (http->api->stopping && http->call_count == 0)
+        uv_stop(http->loop);
+}
+
+static void sweep_deadlines(uv_timer_t *timer);
+
+static void plan_sweep(Http *http, uint64_t deadline)
+{
+    if (deadline >= http->next_sweep)
+        return;
+    http->next_sweep = deadline;
+    const uint64_t wait = deadline - uv_now(http->loop);
+    uv_timer_start(&http->deadline_timer, sweep_deadlines, size_max(wait, SWEEP_SPACING_MS), 0);
+}
+
+/* Each byte resets libmicrohttpd's own timeout, so that alone would never end a slow sender. */
+static void sweep_deadlines(uv_timer_t *timer)
+{
+    Http *http = timer->data;
+    http->next_sweep = NO_DEADLINE;
+    Connection *connection;
+    LIST_FOREACH (connection, &http->connections, link) {
+        if (connection->deadline <= uv_now(http->loop)) {
+            shutdown(connection->socket, SHUT_RDWR);
+            connection->deadline = NO_DEADLINE;
+        }
+        plan_sweep(http, connection->deadline);
+    }
+}
+
+void connection_allow(Connection *connection, size_t seconds)
+{
+    connection->deadline = uv_now(connection->http->loop) + 1000 * seconds;
+    plan_sweep(connection->http, connection->deadline);
+}
+
+static void on_departures(uv_poll_t *poll, int status, int events)
+{
+    (void)status, (void)events;
+    const Http *http = poll->data;
+    struct epoll_event departed[64];
+    const int count = epoll_wait(http->departures, departed, COUNT_OF(departed), 0);
+    for (int i = 0; i < count; i++) {
+        Connection *connection = departed[i].data.ptr;
+        connection->has_left = true;
+        if (connection->call)
+            call_review(connection->call);
+    }
+}
+
+static Connection *open_connection(Http *http, struct MHD_Connection *handle)
+{
+    const int socket =
+        MHD_get_connection_info(handle, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+    Error unreported;
+    Connection *connection = mem_alloc(1, sizeof *connection, &unreported);
+    struct epoll_event watch = {EPOLLRDHUP | EPOLLONESHOT, {.ptr = connection}};
+    if (!connection || epoll_ctl(http->departures, EPOLL_CTL_ADD, socket, &watch) != 0) {
+        free(connection);
+        shutdown(socket, SHUT_RDWR);
+        return NULL;
+    }
+    const int on = 1;
+    setsockopt(socket, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
+    *connection = (Connection){.http = http, .handle = handle, .socket = socket};
+    LIST_INSERT_HEAD(&http->connections, connection, link);
+    connection_allow(connection, http->api->settings->idle_timeout);
+    return connection;
+}
+
+static void on_connection(void *context, struct MHD_Connection *handle, void **slot,
+                          enum MHD_ConnectionNotificationCode event)
+{
+    Http *http = context;
+    if (event == MHD_CONNECTION_NOTIFY_STARTED) {
+        *slot = open_connection(http, handle);
+        return;
+    }
+    Connection *connection = *slot;
+    if (connection) {
+        epoll_ctl(http->departures, EPOLL_CTL_DEL, connection->socket, NULL);
+        LIST_REMOVE(connection, link);
+        free(connection);
+    }
+    /* At the limit of connections, accepting starts again only in another run. */
+    if (!http->api->stopping)
+        http_mark_due(http);
+}
+
+/* The request line has come: the rest of the request has its own time. */
+static void *on_request_line(void *context, const char *target, struct MHD_Connection *handle)
+{
+    (void)target;
+    const Http *http = context;
+    Connection *connection =
+        MHD_get_connection_info(handle, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
+    if (connection && !http->gave_up)
+        connection_allow(connection, http->api->settings->receive_timeout);
+    return NULL;
+}
+
+static struct MHD_Daemon *start_daemon(Http *http, int listener)
+{
+    const Settings *settings = http->api->settings;
+    // clang-format off
+    return MHD_start_daemon(
+        MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL, call_on_request, http,
+        MHD_OPTION_LISTEN_SOCKET, listener,
+        MHD_OPTION_CONNECTION_LIMIT, (unsigned)settings->max_connections,
+        MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)CONNECTION_BYTES,
+        MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)settings->idle_timeout,
+        MHD_OPTION_SIGPIPE_HANDLED_BY_APP, 1,
+        MHD_OPTION_NOTIFY_CONNECTION, on_connection, http,
+        MHD_OPTION_URI_LOG_CALLBACK, on_request_line, http,
+        MHD_OPTION_NOTIFY_COMPLETED, call_on_completed, http,
+        MHD_OPTION_END);
+    // clang-format on
+}
+
+static int start_handles(Http *http)
+{
+    uv_loop_t *loop = http->loop;
+    http->daemon_poll.data = http->daemon_timer.data = http->runner.data = http;
+    http->departure_poll.data = http->deadline_timer.data = http->drain_timer.data = http;
+    http->waker.data = http;
+    uv_timer_init(loop, &http->daemon_timer);
+    uv_timer_init(loop, &http->deadline_timer);
+    uv_timer_init(loop, &http->drain_timer);
+    uv_idle_init(loop, &http->due);
+    uv_check_init(loop, &http->runner);
+    uv_check_start(&http->runner, run_daemon);
+
+    const int epoll = MHD_get_daemon_info(http->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd;
+    int status = uv_async_init(loop, &http->waker, calls_on_wake);
+    if (status == 0)
+        status = uv_poll_init(loop, &http->daemon_poll, epoll);
+    if (status == 0)
+        status = uv_poll_init(loop, &http->departure_poll, http->departures);
+    if (status == 0) {
+        uv_poll_start(&http->daemon_poll, UV_READABLE, on_daemon_ready);
+        uv_poll_start(&http->departure_poll, UV_READABLE, on_departures);
+        http_mark_due(http);
+    }
+    return status;
+}
+
+bool http_start(uv_loop_t *loop, Api *api, int listener, Http **out, Error *err)
+{
+    Http *http = *out = mem_alloc(1, sizeof *http, err);
+    if (!http)
+        return false;
+    *http = (Http){.api = api,
+                   .loop = loop,
+                   .departures = epoll_create1(EPOLL_CLOEXEC),
+                   .next_sweep = NO_DEADLINE,
+                   .wake_lock = PTHREAD_MUTEX_INITIALIZER};
+    TAILQ_INIT(&http->woken);
+    http->daemon = http->departures >= 0 ? start_daemon(http, listener) : NULL;
+    const int status = http->daemon ? start_handles(http) : uv_translate_sys_error(errno);
+    return (http->daemon && status == 0) ||
+           error_set(err, ERR_SYSTEM, "cannot start the HTTP server: %s", uv_strerror(status));
+}
+
+static void give_up(uv_timer_t *timer)
+{
+    Http *http = timer->data;
+    http->gave_up = true;
+    Connection *connection;
+    LIST_FOREACH (connection, &http->connections, link) {
+        connection_allow(connection, FAREWELL_SECONDS);
+        if (connection->call)
+            call_review(connection->call);
+    }
+}
+
+void http_drain(Http *http, size_t timeout_seconds)
+{
+    http->api->stopping = true;
+    const int listener = MHD_quiesce_daemon(http->daemon);
+    if (listener >= 0)
+        close(listener);
+    uv_timer_start(&http->drain_timer, give_up, 1000 * timeout_seconds, 0);
+    http_mark_due(http);
+}
+
+void http_free(Http *http)
+{
+    if (!http)
+        return;
+    if (http->daemon)
+        MHD_stop_daemon(http->daemon);
+    if (http->departures >= 0)
+        close(http->departures);
+    free(http);
+}

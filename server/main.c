@@ -1,0 +1,93 @@
+#include <stdlib.h>
+#include <string.h>
+
+#include "config/version.h"
+#include "engine/base/sizes.h"
+#include "server/commands.h"
+
+static const struct {
+    const char *name;
+    Command *run;
+} commands[] = {
+    {"serve", command_serve},
+    {"pull", command_pull},
+    {"health", command_health},
+};
+
+static const char usage[] =
+    "Usage:\n"
+    "  beamd serve [NAME=]SOURCE...   serve models over HTTP\n"
+    "  beamd run SOURCE [TEXT]        run a model on TEXT, or on each line of stdin\n"
+    "  beamd inspect SOURCE           show a model's inputs, outputs, size and operators\n"
+    "  beamd pull HUB_ID              download a model into the Hugging Face cache\n"
+    "  beamd health                   exit 0 when the local server is ready\n"
+    "\n"
+    "A SOURCE is a checkpoint folder, an .onnx file or a hub id: ORG/NAME[@REVISION][:FILE].\n"
+    "\n"
+    "Examples:\n"
+    "  beamd serve google-t5/t5-small\n"
+    "  beamd run google-t5/t5-small 'translate English to German: Hello.' --num-beams 4\n"
+    "  beamd run model.onnx --input x=x.npy --input 'ids=[[1, 2, 3]]'\n"
+    "\n"
+    "Options of run and inspect:\n"
+    "  --input NAME=VALUE         run: a tensor, as a .npy file, a .json file or JSON\n"
+    "  --PARAMETER VALUE          run: any generation parameter, such as --max-new-tokens 50\n"
+    "  --tensor NAME              inspect: print one of an ONNX model's constants\n"
+    "  --full                     print large tensors whole\n"
+    "  --indices                  print each element with its index\n"
+    "\n"
+    "Settings (--max-queue is also BEAMD_MAX_QUEUE, and \"max_queue\" in the file of --config):\n";
+
+static void print_help(FILE *out)
+{
+    fputs(usage, out);
+    settings_print_help(out);
+}
+
+static bool run_command(Arguments *arguments, Error *err)
+{
+    const char *name = arguments->words[0];
+    for (size_t i = 0; i < COUNT_OF(commands); i++) {
+        if (strcmp(name, commands[i].name) != 0)
+            continue;
+        Arguments rest = *arguments;
+        rest.words++;
+        rest.word_count--;
+        Settings settings;
+        const bool ok =
+            settings_load(&rest, &settings, err) && commands[i].run(&settings, &rest, err);
+        settings_free(&settings);
+        return ok;
+    }
+    return error_set(err, ERR_INVALID, "unknown command '%s'; --help lists the commands", name);
+}
+
+static bool dispatch(Arguments *arguments, Error *err)
+{
+    const bool has_command = arguments->word_count > 0;
+    if (arguments_take(arguments, "version")) {
+        puts("beamd " BEAMD_VERSION);
+    } else if (arguments_take(arguments, "help") ||
+               (has_command && strcmp(arguments->words[0], "help") == 0)) {
+        print_help(stdout);
+    } else if (!has_command) {
+        print_help(stderr);
+        return error_set(err, ERR_INVALID, "name a command");
+    } else {
+        return run_command(arguments, err);
+    }
+    return true;
+}
+
+int main(int argc, char **argv)
+{
+    static const char *const switches[] = {"help", "version", "full", "indices", NULL};
+    Arguments arguments = {0};
+    Error err;
+    const bool ok = arguments_parse(argc - 1, argv + 1, switches, &arguments, &err) &&
+                    dispatch(&arguments, &err);
+    arguments_free(&arguments);
+    if (!ok)
+        fprintf(stderr, "beamd: %s\n", err.message);
+    return ok ? EXIT_SUCCESS : EXIT_FAILURE;
+}
