@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "engine/base/memory.h"
+#include "engine/formats/onnx_order.h"
 #include "engine/formats/onnx_scope.h"
 #include "engine/formats/onnx_tensor.h"
 #include "engine/graph/control.h"
@@ -216,11 +217,22 @@ static bool has_old_broadcast(const Node *node)
                                strcmp(node->op->name, "PRelu") == 0);
 }
 
+/* The standard lets these read strings, which beamd only moves and compares. */
+static bool computes_on_strings(const Graph *graph, const Node *node)
+{
+    const char *op = node->op->name;
+    return (strcmp(op, "Cast") == 0 || strcmp(op, "Unique") == 0) && node->input_count > 0 &&
+           node->inputs[0] != NO_VALUE &&
+           graph->values[node->inputs[0]].tensor.dtype == DTYPE_BYTES;
+}
+
 static bool add_node(Scope *scope, const Node *node)
 {
     OnnxFile *file = scope->file;
     if (has_old_broadcast(node))
         return onnx_lack(file, LACK_OPERATOR, "%s before opset 7", node->op->name);
+    if (computes_on_strings(scope->graph, node))
+        return onnx_lack(file, LACK_OPERATOR, "%s of strings", node->op->name);
     if (onnx_lacks_any(file))
         return true;
     if (op_is_control(node->op) && !control_check(node, file->err))
@@ -299,11 +311,12 @@ static bool import_node(Context *context, const Onnx__Node *node)
 
 static bool import_nodes(Context *context, Onnx__Node *const *nodes, size_t count)
 {
-    for (size_t i = 0; i < count; i++) {
-        if (!import_node(context, nodes[i]))
-            return false;
-    }
-    return true;
+    size_t *order = onnx_order_nodes(context->scope.file, nodes, count);
+    bool ok = order != NULL;
+    for (size_t i = 0; ok && i < count; i++)
+        ok = import_node(context, nodes[order[i]]);
+    free(order);
+    return ok;
 }
 
 static bool import_initializers(Scope *scope, const Onnx__Graph *graph)

@@ -21,6 +21,15 @@ bool onnx_spend(OnnxFile *file, size_t bytes)
     return true;
 }
 
+bool onnx_allow_for(OnnxFile *file, const char *path, size_t size)
+{
+    if (string_map_get(&file->paths_read, path, strlen(path)) >= 0)
+        return true;
+    file->allowance += ALLOWANCE_PER_BYTE * size;
+    const char *key = arena_copy(&file->arena, path, strlen(path), file->err);
+    return key && string_map_put(&file->paths_read, key, strlen(key), 0, file->err);
+}
+
 static void *allocate(void *context, size_t bytes)
 {
     OnnxFile *file = context;
@@ -74,6 +83,7 @@ void onnx_file_close(OnnxFile *file)
     onnx__model__free_unpacked(file->model, &file->allocator);
     file_unmap(&file->mapped);
     arena_free(&file->arena);
+    string_map_free(&file->paths_read);
     string_map_free(&file->lacked);
     for (size_t kind = 0; kind < LACK_KINDS; kind++)
         buffer_free(&file->lacks[kind]);

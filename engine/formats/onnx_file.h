@@ -21,6 +21,7 @@ typedef struct {
     MappedFile mapped; /* until the model is unpacked */
     ProtobufCAllocator allocator;
     size_t allowance; /* bytes that the import may still make; it grows with the bytes read */
+    StringMap paths_read;
     Arena arena;
     StringMap lacked;
     Buffer lacks[LACK_KINDS];
@@ -34,6 +35,9 @@ Onnx__Graph *onnx_unpack_graph(OnnxFile *file, const ProtobufCBinaryData *bytes)
 
 /* Accounts for memory, so that a small file cannot ask for a vast amount. */
 bool onnx_spend(OnnxFile *file, size_t bytes);
+
+/* Raises the allowance for a file of external data, the first time that it is read. */
+bool onnx_allow_for(OnnxFile *file, const char *path, size_t size);
 
 /* Notes something unsupported, once. The import goes on, to find the rest. */
 bool onnx_lack(OnnxFile *file, Lack kind, const char *format, ...)

@@ -86,10 +86,10 @@ static bool read_external(OnnxFile *file, const Onnx__Tensor *tensor, Tensor *ou
     if (offset > data.size || bytes > data.size - offset)
         error_format(err, ERR_BAD_MODEL, "it needs %zu bytes from byte %zu, but '%s' has %zu",
                      bytes, offset, location, data.size);
-    else if (tensor_allocate(out, err))
+    else if (onnx_allow_for(file, path.text, data.size) && onnx_spend(file, bytes) &&
+             tensor_allocate(out, err))
         memcpy(out->data, data.data + offset, bytes);
     file_unmap(&data);
-    file->allowance += 3 * bytes; /* for the copies that subgraphs take */
     return out->data != NULL;
 }
 

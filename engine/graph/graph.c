@@ -94,6 +94,16 @@ TensorSpec graph_spec(const Graph *graph, ValueId id)
     return (TensorSpec){value->name, value->tensor.dtype, value->tensor.shape};
 }
 
+size_t graph_bytes(const Graph *graph)
+{
+    size_t bytes = graph->arena.bytes;
+    for (size_t i = 0; i < graph->value_count; i++)
+        bytes += graph->values[i].owns_data ? tensor_bytes(&graph->values[i].tensor) : 0;
+    for (const Graph *subgraph = graph->subgraphs; subgraph; subgraph = subgraph->next)
+        bytes += graph_bytes(subgraph);
+    return bytes;
+}
+
 static void mark_use(Graph *graph, const ValueId *ids, size_t count, size_t node)
 {
     for (size_t i = 0; i < count; i++) {

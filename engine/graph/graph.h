@@ -56,6 +56,9 @@ bool value_list_add(ValueList *list, ValueId id, Error *err);
 /* What the graph declares of a value, such as graph->inputs.ids[i]. */
 TensorSpec graph_spec(const Graph *graph, ValueId id);
 
+/* The memory that its weights take, with those of its subgraphs. */
+size_t graph_bytes(const Graph *graph);
+
 /* The memory plan: finds each value's last use. It holds for any shapes, as buffers come from a
  * pool by capacity. Call it once the nodes are final. */
 void graph_plan(Graph *graph);

@@ -26,9 +26,7 @@ static bool load_onnx(Model *model, const char *path, const Kernels *kernels, Te
     Graph *graph = model->graph = onnx_import(path, err);
     if (!graph || !graph_compile(graph, kernels, team, err))
         return false;
-    model->bytes = graph->arena.bytes;
-    for (size_t i = 0; i < graph->value_count; i++)
-        model->bytes += graph->values[i].owns_data ? tensor_bytes(&graph->values[i].tensor) : 0;
+    model->bytes = graph_bytes(graph);
     return true;
 }
 

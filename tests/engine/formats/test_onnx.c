@@ -12,11 +12,12 @@
 
 static const float external_data[] = {0, 1.5F, -2};
 
-static void test_functions_and_typed_fields_match_the_reference(void **state)
+static void test_models_match_the_reference(void **state)
 {
     (void)state;
     case_check("functions");
     case_check("fields");
+    case_check("unsorted");
 }
 
 static void assert_spec(const Graph *graph, ValueId id, const char *name, DType dtype,
@@ -49,10 +50,10 @@ static void test_wrong_models_are_refused(void **state)
         const char *message;
     } models[] = {
         {"lacking", ERR_UNSUPPORTED,
-         "unsupported operators: DFT, com.vendor.Fused, SequenceAt; "
+         "unsupported operators: DFT, com.vendor.Fused, Cast of strings, SequenceAt; "
          "unsupported features: type FLOAT8E5M2, sequences"},
         {"future", ERR_UNSUPPORTED, "opset 99 (export with opset 26 or lower)"},
-        {"undefined", ERR_BAD_MODEL, "'later' is used before anything defines it"},
+        {"cycle", ERR_BAD_MODEL, "'y' is used before anything defines it"},
         {"twice", ERR_BAD_MODEL, "'y' is defined twice"},
         {"too_few_inputs", ERR_BAD_MODEL, "node 'y' (Add) lacks its input 2"},
         {"wrong_size", ERR_BAD_MODEL, "tensor 'w' of FP32 [3]: it needs 3 elements, but has 2"},
@@ -168,6 +169,7 @@ static bool try_model(const char *path)
     Error err = {0};
     Workspace workspace = {.kernels = kernels_available(0), .pool.limit = MEBIBYTE};
     Graph *graph = onnx_import(path, &err);
+    unlink(path); /* overwriting it would wait for the disk */
     const bool loads = graph && graph_compile(graph, workspace.kernels, NULL, &err);
     assert_true(loads || (err.code != ERR_NONE && err.message[0]));
     if (loads && graph->inputs.count == 0) {
@@ -212,7 +214,7 @@ static void test_damaged_files_give_errors(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(test_functions_and_typed_fields_match_the_reference),
+        cmocka_unit_test(test_models_match_the_reference),
         cmocka_unit_test(test_inputs_and_outputs_are_as_declared),
         cmocka_unit_test(test_wrong_models_are_refused),
         cmocka_unit_test(test_other_files_are_named_for_what_they_are),
