@@ -1,0 +1,83 @@
+"""Serves many ONNX models at once, and runs them over HTTP with binary tensors."""
+
+import json
+import math
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+import ml_dtypes
+import numpy as np
+
+from tests.conformance.serving import Server, serve
+
+DTYPES = {
+    "BOOL": np.dtype(bool),
+    **{f"INT{bits}": np.dtype(f"int{bits}") for bits in (8, 16, 32, 64)},
+    **{f"UINT{bits}": np.dtype(f"uint{bits}") for bits in (8, 16, 32, 64)},
+    **{f"FP{bits}": np.dtype(f"float{bits}") for bits in (16, 32, 64)},
+    "BF16": np.dtype(ml_dtypes.bfloat16),
+}
+DATATYPES = {dtype: name for name, dtype in DTYPES.items()}
+JSON_SIZE = "Inference-Header-Content-Length"
+
+
+@contextmanager
+def serve_models(models: Mapping[str, bytes], *arguments: str) -> Iterator[Server]:
+    with tempfile.TemporaryDirectory() as folder:
+        for name, model in models.items():
+            path = Path(folder, name, "1", "model.onnx")
+            path.parent.mkdir(parents=True)
+            path.write_bytes(model)
+        with serve("--model-repository", folder, *arguments) as server:
+            yield server
+
+
+def refusals(server: Server) -> dict[str, str]:
+    """Why each model that did not load was refused."""
+    with server.request("/v2/repository/index", {}) as response:
+        index = json.load(response)
+    return {entry["name"]: entry["reason"] for entry in index if entry["state"] != "READY"}
+
+
+def infer(server: Server, model: str, feeds: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    inputs = [
+        {
+            "name": name,
+            "datatype": DATATYPES[x.dtype],
+            "shape": x.shape,
+            "parameters": {"binary_data_size": x.nbytes},
+        }
+        for name, x in feeds.items()
+    ]
+    header = json.dumps({"inputs": inputs, "parameters": {"binary_data_output": True}}).encode()
+    body = b"".join([header, *(x.tobytes() for x in feeds.values())])
+    connection = server.connect()
+    try:
+        connection.request("POST", f"/v2/models/{model}/infer", body, {JSON_SIZE: str(len(header))})
+        response = connection.getresponse()
+        reply = response.read()
+    finally:
+        connection.close()
+    if response.status != 200:
+        raise RuntimeError(f"{response.status}: {reply.decode()}")
+
+    offset = int(response.headers.get(JSON_SIZE, len(reply)))
+    outputs = {}
+    for output in json.loads(reply[:offset])["outputs"]:
+        flat = np.frombuffer(reply, DTYPES[output["datatype"]], math.prod(output["shape"]), offset)
+        outputs[output["name"]] = flat.reshape(output["shape"])
+        offset += flat.nbytes
+    return outputs
+
+
+def difference(got: np.ndarray, expected: np.ndarray, rtol: float, atol: float) -> str:
+    """What is wrong with a result, or nothing. Integers must be exact."""
+    if (got.dtype, got.shape) != (expected.dtype, expected.shape):
+        return f"{got.dtype} {got.shape} in place of {expected.dtype} {expected.shape}"
+    if got.dtype.kind in "biu":
+        wrong = got != expected
+    else:
+        wrong = ~np.isclose(got.astype("f8"), expected.astype("f8"), rtol, atol, equal_nan=True)
+    return f"{got[wrong][:4]} in place of {expected[wrong][:4]}" if wrong.any() else ""
