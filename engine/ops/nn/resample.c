@@ -80,7 +80,7 @@ size_t resample_width(const Resampling *how, const ResampledAxis *axis)
     return 2 * (size_t)ceil((how->mode == RESAMPLE_CUBIC ? 2 : 1) / narrowing(how, axis));
 }
 
-static double weight_at(const Resampling *how, double distance)
+double resample_weight(const Resampling *how, double distance)
 {
     const double a = how->cubic;
     if (how->mode == RESAMPLE_LINEAR)
@@ -110,7 +110,7 @@ void resample_sources(const Resampling *how, const ResampledAxis *axis, size_t p
         const double inside = fmin(fmax(at, 0), last);
         const double weight = how->excludes_outside && at != inside
                                   ? 0
-                                  : weight_at(how, fabs(at - x) * narrowing(how, axis));
+                                  : resample_weight(how, fabs(at - x) * narrowing(how, axis));
         sources[i] = (Source){(size_t)inside, (float)weight};
         total += weight;
     }

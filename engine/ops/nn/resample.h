@@ -56,3 +56,6 @@ bool resampling_read(Resampling *how, const Node *node, Error *err);
 size_t resample_width(const Resampling *how, const ResampledAxis *axis);
 void resample_sources(const Resampling *how, const ResampledAxis *axis, size_t position,
                       Source *sources);
+
+/* The linear or cubic filter, at a distance in pixels. */
+double resample_weight(const Resampling *how, double distance);
