@@ -24,6 +24,10 @@ static double reference(Activation activation, double x)
         return exp(x) > FLT_MAX ? INFINITY : exp(x);
     case ACTIVATION_ERF:
         return erf(x);
+    case ACTIVATION_RELU6:
+        return x < 0 ? 0 : x > 6 ? 6 : x;
+    case ACTIVATION_HARD_SWISH:
+        return x * reference(ACTIVATION_RELU6, (float)(x + 3)) / 6;
     }
     return NAN;
 }
@@ -44,7 +48,8 @@ void check_activations(Check *check)
 {
     static const float extremes[] = {0, 1e-20F, 88.7F, 89, -200, 1e10F, -1e10F, INFINITY, NAN};
     static const float scales[] = {0.01F, 1, 6, 80};
-    for (Activation activation = ACTIVATION_NONE; activation <= ACTIVATION_ERF; activation++) {
+    for (Activation activation = ACTIVATION_NONE; activation <= ACTIVATION_HARD_SWISH;
+         activation++) {
         compare(check, activation, extremes, COUNT_OF(extremes));
         for (size_t n = 0; n <= LONGEST_ROW; n++, check_release())
             compare(check, activation, check_floats(check, n, scales[n % COUNT_OF(scales)]), n);

@@ -1,0 +1,147 @@
+#include "engine/base/buffer.h"
+#include "engine/ops/registry.h"
+#include "tests/support/fed_cases.h"
+#include "tests/support/testing.h"
+
+/* Checks a program's results, and the operators that it is left with. */
+static void compiles_to(const char *name, const char *expected)
+{
+    fed_check(name);
+    Error err;
+    FedCase *fed = fed_open(name, kernels_available(0));
+    assert_ok(fed_compile(fed, &err), err);
+    Buffer ops = {0};
+    for (size_t i = 0; i < fed->graph->node_count; i++)
+        buffer_printf(&ops, "%s%s", i ? " " : "", fed->graph->nodes[i].op->name);
+    assert_string_equal(buffer_text(&ops), expected);
+    buffer_free(&ops);
+    fed_close(fed);
+}
+
+static void transformers_are_fused(void **state)
+{
+    (void)state;
+    compiles_to("encoder", "Dense Reshape Reshape Reshape FusedAttention Reshape Dense "
+                           "LayerNormalization Dense");
+    compiles_to("exported", "FusedAttention RMSNormalization Activate");
+}
+
+static void channels_are_moved_only_at_the_ends(void **state)
+{
+    (void)state;
+    compiles_to("convolutional", "ChannelsLast Conv Conv Conv GlobalAveragePool Mul PRelu Concat "
+                                 "Resize MaxPool Transpose ReduceMean ChannelsFirst Flatten Dense");
+}
+
+static void fusions_keep_every_broadcast(void **state)
+{
+    (void)state;
+    compiles_to("stretched", "Dense Dense Dense RMSNormalization ChannelsLast Conv GlobalMaxPool "
+                             "Conv ChannelsFirst Add FusedAttention");
+}
+
+static void near_misses_are_left_alone(void **state)
+{
+    (void)state;
+    compiles_to("unfused", "Div Erf Add Mul Mul Pow ReduceMean Add Sqrt Div Transpose MatMul "
+                           "Softmax MatMul Transpose Dense Relu");
+}
+
+static void quantised_and_half_models_agree(void **state)
+{
+    (void)state;
+    fed_check("quantized");
+    fed_check("halves");
+}
+
+static void packed_constants_are_released(void **state)
+{
+    (void)state;
+    Error err;
+    FedCase *fed = fed_open("recurrent", kernels_available(0));
+    const ValueId weights = fed_node(fed, "LSTM")->inputs[1];
+    assert_non_null(fed->graph->values[weights].tensor.data);
+    assert_ok(fed_compile(fed, &err), err);
+    assert_null(fed->graph->values[weights].tensor.data);
+    fed_close(fed);
+}
+
+/* Whether a constant number is folded when it is expanded to this many. */
+static bool folds_expansion(int64_t count)
+{
+    Error err;
+    FedCase *fed = fed_open("convolutional", kernels_available(0));
+    Node *node = fed_node(fed, "Pad");
+    node->op = op_find("Expand");
+    node->inputs[0] = fed_node(fed, "Clip")->inputs[2];
+    Tensor *shape = &fed->graph->values[node->inputs[1]].tensor;
+    fed_reshape(shape, DTYPE_I64, shape_vector(1));
+    *(int64_t *)shape->data = count;
+    fed->graph->outputs.ids[0] = node->outputs[0];
+    fed->graph->outputs.count = 1;
+    assert_ok(fed_compile(fed, &err), err);
+    const bool folded = fed->graph->node_count == 0;
+    fed_close(fed);
+    return folded;
+}
+
+static void folding_is_bounded(void **state)
+{
+    (void)state;
+    assert_true(folds_expansion(1000));
+    assert_false(folds_expansion(100 * MEBIBYTE));
+}
+
+/* Runs a batch of many copies of the inputs on three threads, and compares each with one alone. */
+static void check_company(const char *name, const Kernels *kernels)
+{
+    enum {
+        COPIES = 251
+    };
+    Error err;
+    FedCase *fed = fed_open(name, kernels);
+    Tensor alone;
+    assert_ok(fed_compile(fed, &err) && fed_run(fed, &err) &&
+                  tensor_clone(execution_output(fed->execution, 0), &alone, &err),
+              err);
+    for (Tensor *input = fed->inputs; input < fed->inputs + fed->graph->inputs.count; input++) {
+        Shape shape = input->shape;
+        shape.dims[0] *= COPIES;
+        fed_reshape(input, input->dtype, shape);
+    }
+    Team *team = fed->workspace.team = team_start(3, &err);
+    assert_ok(team && fed_run(fed, &err), err);
+    const Tensor *all = execution_output(fed->execution, 0);
+    const size_t bytes = tensor_bytes(&alone);
+    assert_int_equal(tensor_bytes(all), COPIES * bytes);
+    for (size_t i = 0; i < COPIES; i++)
+        assert_memory_equal((char *)all->data + i * bytes, alone.data, bytes);
+    free(alone.data);
+    fed_close(fed);
+    team_stop(team);
+}
+
+static void threads_and_other_rows_change_no_bit(void **state)
+{
+    (void)state;
+    static const char *const names[] = {"encoder", "exported", "convolutional", "recurrent"};
+    for (size_t set = 0; kernels_available(set); set++) {
+        for (size_t i = 0; i < COUNT_OF(names); i++)
+            check_company(names[i], kernels_available(set));
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(transformers_are_fused),
+        cmocka_unit_test(channels_are_moved_only_at_the_ends),
+        cmocka_unit_test(fusions_keep_every_broadcast),
+        cmocka_unit_test(near_misses_are_left_alone),
+        cmocka_unit_test(quantised_and_half_models_agree),
+        cmocka_unit_test(packed_constants_are_released),
+        cmocka_unit_test(folding_is_bounded),
+        cmocka_unit_test(threads_and_other_rows_change_no_bit),
+    };
+    return cmocka_run_group_tests_name("passes", tests, NULL, NULL);
+}

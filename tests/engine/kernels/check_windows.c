@@ -1,0 +1,76 @@
+#include <math.h>
+
+#include "tests/engine/kernels/checks.h"
+
+enum {
+    PLACES = 5,
+    PIXELS = 20, /* just enough for the windows below */
+};
+
+/* Seven windows, two pixels apart, that lack one of their places. */
+static void check_run(Check *check, size_t channels)
+{
+    const Kernels *kernels = check->kernels;
+    const Tap taps[] = {{0, 0}, {channels, 1}, {2 * channels, 3}, {7 * channels, 4}};
+    float *image = check_floats(check, PIXELS * channels, 1);
+    image[3 * channels] = NAN;
+    const WindowRun run = {image, channels, taps, COUNT_OF(taps), 7, 2 * channels};
+    const float *weights = check_floats(check, PLACES * channels, 1);
+    const float *bias = check_floats(check, channels, 1);
+    Packed filter = packed_describe(DTYPE_F32, PLACES, channels, kernels->panel_width);
+    filter.data = check_memory(packed_bytes(&filter));
+    kernels->pack_rows(&filter, weights, channels);
+
+    const size_t n = run.windows * channels;
+    float *filtered = check_floats(check, n, 1);
+    float *largest = check_floats(check, n, 1);
+    float *sums = check_floats(check, n, 1);
+    float *patches = check_floats(check, n * PLACES, 0);
+    kernels->window_filter(filtered, &run, &filter, bias);
+    kernels->window_max(largest, &run);
+    kernels->window_sum(sums, &run);
+    kernels->window_copy(patches, PLACES * channels, &run);
+
+    for (size_t i = 0; i < n; i++) {
+        const size_t c = i % channels;
+        const float *patch = patches + i / channels * PLACES * channels + c;
+        double dot = bias[c];
+        double most = -INFINITY;
+        double sum = 0;
+        for (const Tap *tap = taps; tap < taps + COUNT_OF(taps); tap++) {
+            const double x = image[i / channels * run.step + tap->offset + c];
+            dot += x * weights[tap->index * channels + c];
+            most = x > most || isnan(x) ? x : most;
+            sum += x;
+            check_close(check, "window_copy", channels, patch[tap->index * channels], x, 0);
+        }
+        check_close(check, "window_copy's gap", channels, patch[2 * channels], 0, 0);
+        check_close(check, "window_filter", channels, filtered[i], dot, 1e-6);
+        check_close(check, "window_max", channels, largest[i], most, 0);
+        check_close(check, "window_sum", channels, sums[i], sum, 1e-6);
+    }
+}
+
+static void check_affine(Check *check, size_t n)
+{
+    const float *x = check_floats(check, n, 3);
+    const float *scales = n % 3 == 0 ? NULL : check_floats(check, n, 3);
+    const float *shifts = n % 5 == 0 ? NULL : check_floats(check, n, 3);
+    float *each = check_floats(check, n, 1);
+    float *uniform = check_floats(check, n, 1);
+    check->kernels->affine(each, x, n, scales, shifts);
+    check->kernels->affine_uniform(uniform, x, n, 3, -2);
+    for (size_t i = 0; i < n; i++) {
+        check_close(check, "affine", n, each[i],
+                    x[i] * (scales ? scales[i] : 1) + (shifts ? shifts[i] : 0), 0);
+        check_close(check, "affine_uniform", n, uniform[i], x[i] * 3 - 2, 0);
+    }
+}
+
+void check_windows(Check *check)
+{
+    for (size_t n = 1; n <= LONGEST_ROW; n++, check_release()) {
+        check_run(check, n);
+        check_affine(check, n);
+    }
+}

@@ -1,0 +1,143 @@
+#include "engine/base/random.h"
+#include "tests/support/fed_cases.h"
+#include "tests/support/testing.h"
+
+static const char *const files[] = {"layers9", "layers11", "layers21", "layers23"};
+
+static void results_match_the_reference(void **state)
+{
+    (void)state;
+    for (size_t i = 0; i < COUNT_OF(files); i++)
+        fed_check(files[i]);
+}
+
+/* Leaves the graph just this node's outputs, so that no other node runs. */
+static void keep_only(FedCase *fed, const Node *node)
+{
+    memcpy(fed->graph->outputs.ids, node->outputs, node->output_count * sizeof(ValueId));
+    fed->graph->outputs.count = node->output_count;
+}
+
+static Tensor *input_of(const FedCase *fed, const Node *node, size_t index)
+{
+    return &fed->graph->values[node->inputs[index]].tensor;
+}
+
+typedef struct {
+    const char *op;
+    size_t input;
+    DType dtype;
+    Shape shape;
+    bool at_load;
+    const char *message;
+} Refusal;
+
+static void wrong_inputs_are_named(void **state)
+{
+    (void)state;
+    static const Refusal refusals[] = {
+        {"Conv", 0, DTYPE_F32, {3, {1, 99, 9}}, false, "channels, not 99"},
+        {"Conv", 0, DTYPE_F32, {2, {1, 1}}, false, "must have rank 3"},
+        {"Conv", 0, DTYPE_F64, {3, {1, 1, 9}}, true, "FP64 is unsupported"},
+        {"Gemm", 0, DTYPE_F32, {3, {1, 1, 1}}, false, "must have rank 2"},
+        {"Einsum", 0, DTYPE_F32, {1, {2}}, false, "input 1 is [2], which does not fit"},
+        {"BatchNormalization", 3, DTYPE_F32, {1, {77}}, false, "the mean must be"},
+        {"LSTM", 0, DTYPE_F32, {3, {1, 1, 77}}, false, "its last dimension must be"},
+        {"Resize", 3, DTYPE_I64, {1, {2}}, false, "sizes must be [4], not [2]"},
+        {"QuantizeLinear", 1, DTYPE_F32, {1, {77}}, false, "the scale is [77]"},
+        {"MatMulInteger", 0, DTYPE_F32, {1, {2}}, false, "a quantised input cannot be FP32"},
+    };
+    for (const Refusal *refusal = refusals; refusal < refusals + COUNT_OF(refusals); refusal++) {
+        Error err;
+        FedCase *fed = fed_open("layers21", kernels_available(0));
+        const Node *node = fed_node(fed, refusal->op);
+        keep_only(fed, node);
+        fed_reshape(input_of(fed, node, refusal->input), refusal->dtype, refusal->shape);
+        assert_int_equal(fed_compile(fed, &err), !refusal->at_load);
+        assert_true(refusal->at_load || !fed_run(fed, &err));
+        assert_contains(err.message, refusal->message);
+        fed_close(fed);
+    }
+}
+
+static int64_t odd_number(Random *random)
+{
+    static const int64_t numbers[] = {0, 0, 1, 1, 2, 3, 5, -1, -2, 1 << 20, INT64_MAX, INT64_MIN};
+    return numbers[random_below(random, COUNT_OF(numbers))];
+}
+
+static void spoil_tensor(Random *random, Tensor *tensor)
+{
+    Shape shape = tensor->shape;
+    DType dtype = tensor->dtype;
+    const size_t how = random_below(random, 6);
+    if (how == 0 && tensor_bytes(tensor) >= sizeof(int64_t)) {
+        const int64_t number = odd_number(random);
+        const size_t at = random_below(random, tensor_bytes(tensor) / sizeof number);
+        memcpy((int64_t *)tensor->data + at, &number, sizeof number);
+    } else if (how == 1) {
+        dtype = (DType)(DTYPE_U8 + random_below(random, DTYPE_F64 - DTYPE_BOOL));
+    } else if (how == 2 && shape.rank > 0) {
+        shape.rank--;
+    } else if (how == 3 || shape.rank == 0) {
+        shape.dims[shape.rank++] = 1;
+    } else {
+        shape.dims[random_below(random, shape.rank)] = (int64_t)random_below(random, 5);
+    }
+    fed_reshape(tensor, dtype, shape);
+}
+
+static void spoil(Random *random, const FedCase *fed, Node *node)
+{
+    const size_t index = random_below(random, node->input_count + node->attribute_count);
+    if (index >= node->input_count) {
+        Tensor *value = &node->attributes[index - node->input_count].value;
+        const size_t count = value->dtype == DTYPE_I64 ? shape_count(&value->shape) : 0;
+        if (count > 0)
+            ((int64_t *)value->data)[random_below(random, count)] = odd_number(random);
+    } else if (index >= node->op->min_inputs && random_below(random, 4) == 0) {
+        node->inputs[index] = NO_VALUE;
+    } else if (node->inputs[index] != NO_VALUE && input_of(fed, node, index)->data) {
+        spoil_tensor(random, input_of(fed, node, index));
+    }
+}
+
+static bool try_spoiled(Random *random, const char *file, bool is_network)
+{
+    FedCase *fed = fed_open(file, kernels_available(0));
+    Graph *graph = fed->graph;
+    Node *node = &graph->nodes[random_below(random, graph->node_count)];
+    if (!is_network)
+        keep_only(fed, node);
+    for (size_t left = 1 + random_below(random, 2); left > 0; left--)
+        spoil(random, fed, node);
+    Error err;
+    const bool ran = fed_compile(fed, &err) && fed_run(fed, &err);
+    fed_close(fed);
+    return ran;
+}
+
+static void no_model_or_input_crashes(void **state)
+{
+    (void)state;
+    static const char *const networks[] = {"encoder", "exported", "convolutional", "quantized"};
+    const size_t rounds = 400;
+    Random random = {1};
+    size_t successes = 0;
+    for (size_t i = 0; i < rounds; i++) {
+        successes += try_spoiled(&random, "layers21", false);
+        successes += try_spoiled(&random, files[i % COUNT_OF(files)], false);
+        successes += try_spoiled(&random, networks[i % COUNT_OF(networks)], true);
+    }
+    assert_in_range(successes, rounds / 2, 2 * rounds);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(results_match_the_reference),
+        cmocka_unit_test(wrong_inputs_are_named),
+        cmocka_unit_test(no_model_or_input_crashes),
+    };
+    return cmocka_run_group_tests_name("layers", tests, NULL, NULL);
+}
