@@ -15,3 +15,5 @@ dependencies:
   - pip:
       - ctranslate2==4.9.5
       - onnxscript
+      - openvino==2026.5.1
+      - sacrebleu

@@ -1,0 +1,71 @@
+"""The benchmark's pieces, and their results on disk."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from bench.generation.engines import PEERS
+from bench.generation.models import Model
+from tests.conformance.serving import BINARY
+
+Result = dict[str, dict[str, Any]]  # by engine
+
+
+@dataclass(frozen=True)
+class Piece:
+    """What is measured in one go, with the engines taking turns."""
+
+    section: str
+    model: Model
+    precision: str
+    clients: int = 1
+
+    @property
+    def name(self) -> str:
+        return f"{self.section}.{self.model.name}.{self.precision}.{self.clients}"
+
+    @property
+    def engines(self) -> list[str]:
+        if self.section in ("scaling", "streaming"):
+            return ["beamd"]
+        if self.section in ("avx2", "loading", "quality"):
+            return ["beamd", "ctranslate2"]
+        return ["beamd", *PEERS[self.precision]]
+
+
+@cache
+def _build() -> str:
+    binary = Path(BINARY)
+    return hashlib.sha256(binary.read_bytes()).hexdigest() if binary.exists() else ""
+
+
+class Results:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    def read(self, piece: Piece) -> Result:
+        path = self.folder / f"{piece.name}.json"
+        return json.loads(path.read_text()) if path.exists() else {}
+
+    def write(self, piece: Piece, result: Result) -> None:
+        stamped = {engine: found | {"build": _build()} for engine, found in result.items()}
+        self.folder.mkdir(parents=True, exist_ok=True)
+        (self.folder / f"{piece.name}.json").write_text(json.dumps(self.read(piece) | stamped))
+
+    def has(self, piece: Piece, engines: list[str]) -> bool:
+        """Whether these were measured beside the present build of beamd."""
+        result = self.read(piece)
+        return all(result.get(engine, {}).get("build") == _build() for engine in engines)
+
+
+def request_seconds(found: dict[str, Any]) -> float:
+    """The fastest round's time for each request. Noise only ever adds time."""
+    return min(found["seconds"]) / len(found["outputs"])
+
+
+def fastest_peer(result: Result) -> str:
+    peers = (engine for engine in result if engine != "beamd")
+    return min(peers, key=lambda peer: request_seconds(result[peer]))

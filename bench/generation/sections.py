@@ -1,0 +1,188 @@
+"""How each section of the benchmark is measured."""
+
+import itertools
+import random
+import time
+from contextlib import AbstractContextManager, ExitStack
+from dataclasses import dataclass, replace
+from typing import Any
+
+import sacrebleu
+
+from bench.generation.engines import PRECISIONS, Beamd, Engine, start_beamd, start_peer
+from bench.generation.models import BART, ENCODER_DECODERS, FLAN_T5_SMALL, GPT2, T5_SMALL
+from bench.generation.results import Piece, Result, Results, fastest_peer, request_seconds
+from bench.generation.tuning import Settings, Use, best_settings
+from bench.generation.work import Input, Job, Search
+from tests.conformance.cache import cached
+
+OUT_OF_THE_RUNNING = 1.5  # times the fastest peer's time
+ARRIVAL_LOAD = 0.7
+QUALITY_SENTENCES = 300
+SCALING = [(beams, 32) for beams in (1, 2, 4, 8, 16, 32)] + [(4, n) for n in (50, 100, 200, 500)]
+
+SECTION_MODELS = {
+    "beams": [*ENCODER_DECODERS, GPT2],
+    "greedy": [T5_SMALL, GPT2],
+    "avx2": ENCODER_DECODERS,
+    "arrivals": ENCODER_DECODERS,
+    "scaling": [T5_SMALL],
+    "streaming": [T5_SMALL, FLAN_T5_SMALL, BART],
+    "loading": [BART],
+    "quality": [T5_SMALL, FLAN_T5_SMALL],
+}
+RACES = ["beams", "greedy", "avx2"]
+
+
+def pieces_of(section: str) -> list[Piece]:
+    found = []
+    for model, precision in itertools.product(SECTION_MODELS[section], PRECISIONS):
+        if section in RACES:
+            found += [Piece(section, model, precision, n) for n in (1, model.many_clients)]
+        elif section in ("arrivals", "quality"):
+            # The peers are too slow for enough arrivals at the large models in fp32.
+            if precision == "int8" or (section == "arrivals" and not model.large):
+                found.append(Piece(section, model, precision, model.many_clients))
+        else:
+            found.append(Piece(section, model, precision))
+    return found
+
+
+def settings_for(piece: Piece, engine: str) -> Settings:
+    if engine == "beamd":
+        return {}
+    use = Use(
+        engine, piece.precision, piece.clients > 1, piece.model.large, piece.section == "avx2"
+    )
+    return best_settings(use)
+
+
+def _start(piece: Piece, engine: str) -> AbstractContextManager[Engine]:
+    avx2 = piece.section == "avx2"
+    if engine == "beamd":
+        return start_beamd(piece.model, piece.precision, avx2)
+    return start_peer(engine, piece.model, piece.precision, settings_for(piece, engine), avx2)
+
+
+def _race_job(piece: Piece) -> Job:
+    model = piece.model
+    if piece.clients > 1:
+        count = piece.clients if model.large or model is GPT2 else 2 * piece.clients
+    else:
+        count = 2 if model.large or model is GPT2 else 6
+    job = model.job(count, piece.clients)
+    return (
+        replace(job, search=replace(job.search, num_beams=1)) if piece.section == "greedy" else job
+    )
+
+
+def _contenders(result: Result) -> list[str]:
+    """CTranslate2 always goes on, since it has ratios of its own."""
+    peers = {name: request_seconds(found) for name, found in result.items() if name != "beamd"}
+    limit = OUT_OF_THE_RUNNING * min(peers.values(), default=0)
+    return [name for name in result if name in ("beamd", "ctranslate2") or peers[name] <= limit]
+
+
+def _first_text(beamd: Beamd, given: Input, search: Search) -> tuple[float, float]:
+    """When the first text arrives, and when the stream ends."""
+    start = time.perf_counter()
+    events = beamd.server.stream("model", beamd.body(given, search))
+    times = [time.perf_counter() - start for event in events if event["text_output"]]
+    end = time.perf_counter() - start
+    return min(times, default=end), end
+
+
+@dataclass
+class Measurer:
+    results: Results
+    rounds: int
+
+    def measure(self, piece: Piece, engines: list[str]) -> Result:
+        if piece.section in RACES:
+            return self.race(piece, engines)
+        if piece.section == "arrivals":
+            return self.arrivals(piece, engines)
+        return {engine: getattr(self, piece.section)(piece, engine) for engine in engines}
+
+    def engines_of(self, piece: Piece) -> list[str]:
+        if piece.section != "arrivals":
+            return piece.engines
+        race = self.results.read(replace(piece, section="beams"))
+        return ["beamd", fastest_peer(race)] if race.keys() - {"beamd"} else []
+
+    def race(self, piece: Piece, engines: list[str]) -> Result:
+        job = _race_job(piece)
+        result: Result = {
+            name: {"seconds": [], "settings": settings_for(piece, name)} for name in engines
+        }
+        with ExitStack() as stack:
+            running = {name: stack.enter_context(_start(piece, name)) for name in engines}
+            for engine in running.values():
+                engine.run(job.warm_up())
+            for _ in range(self.rounds):
+                for name in engines:
+                    outcome = running[name].run(job)
+                    result[name]["seconds"].append(outcome.seconds)
+                    result[name] |= {"outputs": outcome.outputs, "memory": running[name].memory()}
+                engines = _contenders(result)
+
+        work = {"beams": job.search.num_beams, "input_tokens": [len(x.ids) for x in job.inputs]}
+        return {name: found | work for name, found in result.items()}
+
+    def arrivals(self, piece: Piece, engines: list[str]) -> Result:
+        race = self.results.read(replace(piece, section="beams"))
+        rate = ARRIVAL_LOAD / request_seconds(race[fastest_peer(race)])
+        count = 20 if piece.model.large else 60
+        # Given their number, the times of a Poisson process are uniform.
+        rng = random.Random(0)
+        times = sorted(rng.uniform(0, count / rate) for _ in range(count))
+        job = replace(piece.model.job(count, piece.clients), arrivals=times)
+
+        result = {}
+        for name in engines:
+            with _start(piece, name) as engine:
+                engine.run(job.warm_up())
+                result[name] = {"rate": rate, "latencies": engine.run(job).latencies}
+        return result
+
+    def scaling(self, piece: Piece, _: str) -> dict[str, Any]:
+        ids = [token for given in piece.model.job(60).inputs for token in given.ids[:-1]]
+        points = []
+        with start_beamd(piece.model, piece.precision) as beamd:
+            for beams, tokens in SCALING:
+                job = Job([Input(ids[:tokens])], Search(num_beams=beams).of_length(tokens))
+                seconds = min(beamd.run(job).seconds for _ in range(self.rounds))
+                points.append({"beams": beams, "tokens": tokens, "seconds": seconds})
+        return {"points": points}
+
+    def streaming(self, piece: Piece, _: str) -> dict[str, Any]:
+        job = piece.model.job(3 if piece.model.large else 15)
+        with start_beamd(piece.model, piece.precision) as beamd:
+            beamd.run(job.warm_up())
+            return {"times": [_first_text(beamd, given, job.search) for given in job.inputs]}
+
+    def loading(self, piece: Piece, name: str) -> dict[str, Any]:
+        def load() -> dict[str, Any]:
+            with _start(piece, name) as engine:
+                memory = {"peak": engine.memory("VmHWM"), "held": engine.memory()}
+                return {"seconds": engine.load_seconds} | memory
+
+        return min((load() for _ in range(2)), key=lambda found: found["seconds"])
+
+    def quality(self, piece: Piece, name: str) -> dict[str, Any]:
+        """Every engine is scored against beamd's fp32 text, which is that of transformers."""
+        job = piece.model.job(QUALITY_SENTENCES, piece.clients)
+        tokenizer = piece.model.tokenizer()
+
+        def translate(engine_name: str, precision: str) -> list[str]:
+            with _start(replace(piece, precision=precision), engine_name) as engine:
+                return tokenizer.decode_batch(engine.run(job).outputs)
+
+        key = ["fp32 text", piece.model.name, vars(job.search), [x.ids for x in job.inputs]]
+        exact = cached(key, lambda: translate("beamd", "fp32"))
+        texts = translate(name, piece.precision)
+        return {
+            "chrf": sacrebleu.corpus_chrf(texts, [exact]).score,
+            "same": sum(text == wanted for text, wanted in zip(texts, exact, strict=True)),
+            "sentences": len(texts),
+        }
