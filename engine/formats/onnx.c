@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "engine/base/memory.h"
+#include "engine/formats/onnx_function.h"
 #include "engine/formats/onnx_order.h"
 #include "engine/formats/onnx_scope.h"
 #include "engine/formats/onnx_tensor.h"
@@ -12,24 +13,18 @@
 #include "engine/ops/registry.h"
 
 enum {
-    MAX_DEPTH = 32, /* of subgraphs and function calls together */
-    MAX_ATTRIBUTES = 256,
+    MAX_DEPTH = 32,    /* of subgraphs and function calls together */
     MAX_SUBGRAPHS = 2, /* of one node */
 };
 
 /* Where nodes are being read: the main graph, a subgraph or a call to a local function. */
-typedef struct Context Context;
-
-struct Context {
+typedef struct {
     Scope scope;
     const StringMap *functions;
     int opset;
     int depth;
-    /* Inside a function: */
-    const Onnx__Function *function;
-    const Onnx__Node *call;
-    const Context *caller;
-};
+    const Call *call; /* NULL outside functions */
+} Context;
 
 static bool import_graph(Context *context, const Onnx__Graph *graph);
 static bool import_nodes(Context *context, Onnx__Node *const *nodes, size_t count);
@@ -54,53 +49,6 @@ static bool read_opset(Context *context, Onnx__Opset *const *opsets, size_t coun
     return true;
 }
 
-static char *function_key(OnnxFile *file, const char *domain, const char *name,
-                          const char *overload)
-{
-    char *key = mem_printf(file->err, "%s\n%s\n%s", domain, name, overload);
-    char *kept = NULL;
-    if (key && onnx_spend(file, strlen(key)))
-        kept = arena_copy(&file->arena, key, strlen(key), file->err);
-    free(key);
-    return kept;
-}
-
-static bool index_functions(OnnxFile *file, StringMap *functions)
-{
-    for (size_t i = 0; i < file->model->n_functions; i++) {
-        const Onnx__Function *function = file->model->functions[i];
-        const char *key = function_key(file, function->domain, function->name, function->overload);
-        if (!key || !string_map_put(functions, key, strlen(key), (int32_t)i, file->err))
-            return false;
-    }
-    return true;
-}
-
-static const Onnx__Attribute *find_attribute(Onnx__Attribute *const *attributes, size_t count,
-                                             const char *name)
-{
-    for (size_t i = 0; i < size_min(count, MAX_ATTRIBUTES); i++) {
-        if (strcmp(attributes[i]->name, name) == 0)
-            return attributes[i];
-    }
-    return NULL;
-}
-
-/* Follows an attribute that refers to one of its function's. NULL if the call leaves that out. */
-static const Onnx__Attribute *dereference(const Context *context, const Onnx__Attribute *attribute)
-{
-    if (!attribute || !*attribute->reference)
-        return attribute;
-    if (!context->call)
-        return NULL;
-    const char *name = attribute->reference;
-    const Onnx__Attribute *given =
-        dereference(context->caller,
-                    find_attribute(context->call->attributes, context->call->n_attributes, name));
-    const Onnx__Function *function = context->function;
-    return given ? given : find_attribute(function->defaults, function->n_defaults, name);
-}
-
 static bool descend(const Context *context, Context *inner)
 {
     *inner = *context;
@@ -120,9 +68,8 @@ static bool inline_call(Context *context, const Onnx__Node *call, const Onnx__Fu
     bool ok = descend(context, &inner) &&
               read_opset(&inner, function->opsets, function->n_opsets) &&
               onnx_spend(file, (function->n_inputs + function->n_opsets) * sizeof(Value));
-    inner.function = function;
-    inner.call = call;
-    inner.caller = context;
+    const Call frame = {function, call, context->call};
+    inner.call = &frame;
 
     for (size_t i = 0; ok && i < function->n_inputs; i++) {
         ValueId id;
@@ -166,7 +113,7 @@ static bool import_attributes(Context *context, const Onnx__Node *source, Captur
     size_t subgraphs = 0;
     for (size_t i = 0; ok && i < source->n_attributes; i++) {
         const char *name = source->attributes[i]->name;
-        const Onnx__Attribute *given = dereference(context, source->attributes[i]);
+        const Onnx__Attribute *given = call_attribute(context->call, source->attributes[i]);
         if (!given)
             continue;
         Attribute *attribute = &node->attributes[node->attribute_count++];
@@ -194,7 +141,7 @@ static bool import_constant(Context *context, const Onnx__Node *source)
     Arena *arena = &scope->graph->arena;
     const Onnx__Attribute *value = NULL;
     for (size_t i = 0; !value && i < source->n_attributes; i++)
-        value = dereference(context, source->attributes[i]);
+        value = call_attribute(context->call, source->attributes[i]);
     if (!value || source->n_outputs != 1 || !*source->outputs[0])
         return error_set(scope->file->err, ERR_BAD_MODEL,
                          "node '%s' (Constant) must have one value and one output", source->name);
@@ -298,12 +245,11 @@ static bool import_node(Context *context, const Onnx__Node *node)
     if (op)
         return import_operator(context, node, op);
 
-    const char *key = function_key(file, node->domain, node->op_type, node->overload);
-    if (!key)
+    const Onnx__Function *function;
+    if (!functions_find(file, context->functions, node, &function))
         return false;
-    const int32_t function = string_map_get(context->functions, key, strlen(key));
-    if (function >= 0)
-        return inline_call(context, node, file->model->functions[function]);
+    if (function)
+        return inline_call(context, node, function);
     return onnx_lack(file, LACK_OPERATOR, "%s%s%s", standard ? "" : node->domain,
                      standard ? "" : ".", node->op_type) &&
            import_operator(context, node, NULL);
@@ -403,7 +349,7 @@ static bool import_model(OnnxFile *file, Graph *graph)
     const Onnx__Model *model = file->model;
     StringMap functions = {0};
     Context context = {.scope = {.file = file, .graph = graph}, .functions = &functions};
-    const bool ok = index_functions(file, &functions) &&
+    const bool ok = functions_index(file, &functions) &&
                     read_opset(&context, model->opsets, model->n_opsets) &&
                     import_graph(&context, model->graph);
     string_map_free(&context.scope.names);

@@ -64,6 +64,17 @@ static bool locate_external(const char *model, const char *location, Path *out, 
     return true;
 }
 
+/* In pieces, so that a large tensor is not resident twice. */
+static void copy_from_file(char *target, const char *mapped, size_t bytes)
+{
+    const size_t piece = (size_t)8 * MEBIBYTE;
+    for (size_t at = 0; at < bytes; at += piece) {
+        const size_t size = size_min(piece, bytes - at);
+        memcpy(target + at, mapped + at, size);
+        file_evict(mapped + at, size);
+    }
+}
+
 static bool read_external(OnnxFile *file, const Onnx__Tensor *tensor, Tensor *out)
 {
     Error *err = file->err;
@@ -88,7 +99,7 @@ static bool read_external(OnnxFile *file, const Onnx__Tensor *tensor, Tensor *ou
                      bytes, offset, location, data.size);
     else if (onnx_allow_for(file, path.text, data.size) && onnx_spend(file, bytes) &&
              tensor_allocate(out, err))
-        memcpy(out->data, data.data + offset, bytes);
+        copy_from_file(out->data, data.data + offset, bytes);
     file_unmap(&data);
     return out->data != NULL;
 }

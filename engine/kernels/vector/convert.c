@@ -43,7 +43,7 @@ static void narrow_to_halves(uint16_t *out, const float *x, size_t n)
 
 #define WAY(from, to) (DTYPE_##from * DTYPE_COUNT + DTYPE_##to)
 #define EACH(from, From, to, To, formula)                                                          \
-    case WAY(from, to):                                                                            \
+    case WAY(from, to): /* NOLINT(bugprone-branch-clone): it cannot see into the loop */           \
         SIMD_FOR (size_t i = 0; i < n; i++) {                                                      \
             const From v = ((const From *)x)[i];                                                   \
             ((To *)out)[i] = (To)(formula);                                                        \

@@ -15,7 +15,7 @@ typedef struct {
 } Arrays;
 
 #define EACH(operation, In, Out, formula)                                                          \
-    case operation:                                                                                \
+    case operation: /* NOLINT(bugprone-branch-clone): it cannot see into the loop */               \
         SIMD_FOR (size_t i = 0; i < arrays.n; i++) {                                               \
             const In a = ((const In *)arrays.a)[i];                                                \
             const In b = ((const In *)arrays.b)[i];                                                \

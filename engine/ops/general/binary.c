@@ -148,7 +148,7 @@ static bool where_configure(OpPlan *plan, Error *err)
 
 /* By masks, since a branch on the condition would be mispredicted. */
 #define CHOOSE(Bits)                                                                               \
-    case sizeof(Bits):                                                                             \
+    case sizeof(Bits): /* NOLINT(bugprone-branch-clone): it cannot see into the loop */            \
         SIMD_FOR (size_t i = 0; i < n; i++) {                                                      \
             const Bits mask = (Bits)((Bits)0 - conditions[i]);                                     \
             ((Bits *)out)[i] = (((const Bits *)yes)[i] & mask) | (((const Bits *)no)[i] & ~mask);  \

@@ -164,7 +164,7 @@ static bool compress_run(const OpPlan *plan, const OpWork *work, Error *err)
     const size_t kept = (size_t)plan->out[0]->shape.dims[table.axis];
     for (size_t outer = work->begin; outer < work->end; outer++) {
         for (size_t first = 0, next = 0; first < kept; first += BLOCK) {
-            size_t offsets[BLOCK];
+            size_t offsets[BLOCK] = {0};
             const size_t n = size_min(BLOCK, kept - first);
             for (size_t i = 0; i < n; i += conditions[next++])
                 offsets[i] = (outer * table.length + next) * table.inner;

@@ -57,19 +57,26 @@ static size_t part_size(const Parts *parts, size_t index)
     return size_min(parts->even_size, length - size_min(length, index * parts->even_size));
 }
 
-static bool check_sizes(const Parts *parts, size_t count, Error *err)
+static bool add_sizes(const Tensor *sizes, size_t count, int64_t *total, Error *err)
 {
-    if (!op_require_indices(parts->sizes, "split", err))
+    if (!op_require_indices(sizes, "split", err))
         return false;
-    if (shape_count(&parts->sizes->shape) != count)
+    if (shape_count(&sizes->shape) != count)
         return error_set(err, ERR_INVALID, "split has %zu sizes for %zu outputs",
-                         shape_count(&parts->sizes->shape), count);
-    int64_t total = 0;
+                         shape_count(&sizes->shape), count);
     for (size_t i = 0; i < count; i++) {
-        const int64_t size = index_at(parts->sizes, i);
-        if (size < 0 || __builtin_add_overflow(total, size, &total))
+        const int64_t size = index_at(sizes, i);
+        if (size < 0 || __builtin_add_overflow(*total, size, total))
             return error_set(err, ERR_INVALID, "a part cannot have size %" PRId64, size);
     }
+    return true;
+}
+
+static bool check_sizes(const Parts *parts, size_t count, Error *err)
+{
+    int64_t total = 0;
+    if (!add_sizes(parts->sizes, count, &total, err))
+        return false;
     return (size_t)total == parts->whole.length ||
            error_set(err, ERR_INVALID, "the sizes add up to %" PRId64 ", but axis %d has %zu",
                      total, parts->whole.axis, parts->whole.length);
@@ -90,13 +97,17 @@ static bool split_prepare(Node *node, const Tensor *const *constants, const Pack
                           Error *err)
 {
     (void)packer;
-    const int64_t count = (int64_t)node->output_count;
-    const int64_t stated = node->input_count > 1 && constants[1]
-                               ? (int64_t)shape_count(&constants[1]->shape)
-                               : node_int(node, "num_outputs", count);
-    return stated == count || stated == 0 ||
-           error_set(err, ERR_BAD_MODEL, "it makes %" PRId64 " parts for %" PRId64 " outputs",
-                     stated, count);
+    const size_t count = node->output_count;
+    const Attribute *attribute = node_attribute(node, "split");
+    const Tensor *sizes = attribute               ? &attribute->value
+                          : node->input_count > 1 ? constants[1]
+                                                  : NULL;
+    if (sizes && shape_count(&sizes->shape) > 0)
+        return add_sizes(sizes, count, &(int64_t){0}, err);
+    const int64_t stated = node_int(node, "num_outputs", (int64_t)count);
+    return (size_t)stated == count ||
+           error_set(err, ERR_BAD_MODEL, "it makes %" PRId64 " parts for %zu outputs", stated,
+                     count);
 }
 
 static bool split_configure(OpPlan *plan, Error *err)

@@ -138,12 +138,12 @@ static bool non_zero_run(const OpPlan *plan, const OpWork *work, Error *err)
     (void)work, (void)err;
     const Shape shape = plan->in[0]->shape;
     const int last = shape.rank - 1;
+    size_t positions[BLOCK] = {0};
     const size_t total = (size_t)plan->out[0]->shape.dims[1];
     int64_t *out = plan->out[0]->data;
     int64_t at[MAX_RANK] = {0};
     size_t previous = 0;
     for (size_t first = 0; first < shape_count(&shape); first += BLOCK) {
-        size_t positions[BLOCK];
         const size_t count = find_non_zero(plan, first, positions);
         for (size_t i = 0; i < count; previous = positions[i++], out++) {
             at[last] += (int64_t)(positions[i] - previous);

@@ -1,5 +1,7 @@
 #include "engine/ops/general/walk.h"
 
+#include "engine/base/sizes.h"
+
 void walk_init(Walk *walk)
 {
     walk->rank = 0;
@@ -33,7 +35,7 @@ void walk_broadcast(Walk *walk, const Shape *shape, const Tensor *const *tensors
     walk_init(walk);
     for (int back = 1; back <= shape->rank; back++) {
         WalkAxis axis = {.length = (size_t)shape->dims[shape->rank - back]};
-        for (size_t i = 0; i < count; i++) {
+        for (size_t i = 0; i < size_min(count, WALK_ARRAYS); i++) {
             const Shape *own = &tensors[i]->shape;
             if (back <= own->rank && own->dims[own->rank - back] != 1) {
                 axis.strides[i] = spans[i];
