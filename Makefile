@@ -3,6 +3,7 @@
 # make test         runs the tests (SANITIZE=address,undefined or SANITIZE=thread instruments them)
 # make conformance  compares real models with the references
 # make bench        times beamd beside its peers
+# make fuzz         feeds the file readers and tokenizers random input
 # make lint         checks format, includes and static analysis
 
 MODEL ?= google-t5/t5-small

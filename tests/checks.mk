@@ -88,3 +88,5 @@ lint: python $(TIDY_RUNS)
 	$(PYTHON) -m ruff format --check .
 	$(PYTHON) -m ruff check .
 	$(PYTHON) -m mypy $(call find,bench tests/fixtures,*.py)
+
+include tests/fuzz/fuzz.mk

@@ -80,8 +80,8 @@ static bool find_tokens(const Step *step, Span text, Encoding *encoding)
                                 ? trie_longest(&finder->trie, span_from(text, at), &index)
                                 : 0;
         end = at + (size ? size : 1);
-        const AddedToken *token = &finder->tokens[index];
-        if (size == 0 || (token->single_word && touches_word(text, at, end)))
+        const AddedToken *token = size ? &finder->tokens[index] : NULL;
+        if (!token || (token->single_word && touches_word(text, at, end)))
             continue;
         const size_t start = token->lstrip ? spaces_start(text, done, at) : at;
         if (!step_forward(step, span_slice(text, done, start), encoding) ||

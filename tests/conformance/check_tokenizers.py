@@ -5,6 +5,7 @@ import argparse
 import json
 import os
 import random
+import re
 import shutil
 import subprocess
 import sys
@@ -13,11 +14,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import transformers
-from huggingface_hub import snapshot_download
+from huggingface_hub import hf_hub_download, snapshot_download
 
 from tests.conformance import handbook
 from tests.fixtures.tokenizer_texts import AWKWARD, jumbles, random_ids
-from tests.fixtures.tokenizer_training import KINDS, VARIANTS, Recipe
+from tests.fixtures.tokenizer_training import KINDS, VARIANTS, Recipe, configure
 
 BUILD = Path(os.environ.get("BEAMD_TEST_BINARY", "build/beamd")).parent
 PUBLISHED = [
@@ -75,7 +76,9 @@ def handbook_lines(per_language, part):
 def differences(what, inputs, ours, theirs):
     wrong = [case for case in zip(inputs, ours, theirs, strict=True) if case[1] != case[2]]
     for given, got, expected in sorted(wrong, key=lambda case: len(case[0]))[:2]:
-        print(f"  {what} {given!r}\n    beamd        {got!r}\n    transformers {expected!r}")
+        print(
+            f"  {what} {given!r:.300}\n    beamd        {got!r:.300}\n    transformers {expected!r:.300}"
+        )
     return len(wrong)
 
 
@@ -112,13 +115,23 @@ def check_growth(subject):
 
 
 def subjects(scratch, only, sample):
-    for name in (name for name in PUBLISHED if only in name):
+    for name in (name for name in PUBLISHED if re.search(only, name)):
         folder = Path(snapshot_download(name, allow_patterns=FILES))
         yield Subject(name, folder, json.loads((folder / "config.json").read_text())["model_type"])
 
+    # XLM-R's SentencePiece model is also mBART's, and stands for the large multilingual ones.
+    if not sample and re.search(only, "mbart50-large"):
+        folder = scratch / "mbart50-large"
+        folder.mkdir()
+        shutil.copy(
+            hf_hub_download("FacebookAI/xlm-roberta-base", "sentencepiece.bpe.model"), folder
+        )
+        configure(folder, "MBart50Tokenizer")
+        yield Subject(folder.name, folder, "mbart", "de_DE")
+
     recipe = Recipe(handbook_lines(8 if sample else 40, "tuning"), 2000 if sample else 4000)
     for name, kind in (KINDS if sample else KINDS | VARIANTS).items():
-        if only in name:
+        if re.search(only, name):
             folder = scratch / name
             folder.mkdir()
             kind.make(folder, recipe)
@@ -130,12 +143,14 @@ def subjects(scratch, only, sample):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sample", action="store_true")
-    parser.add_argument("--only", default="", help="a part of the names of tokenizers to check")
+    parser.add_argument("--only", default="", help="a pattern for the names of tokenizers to check")
     arguments = parser.parse_args()
     transformers.logging.set_verbosity_error()
 
     texts = handbook_lines(10 if arguments.sample else 120, "measuring") + AWKWARD + ["a\0b"]
     texts += jumbles(300 if arguments.sample else 2000, seed=1)
+    if not arguments.sample:
+        texts.append("".join("".join(texts).split()).encode()[: 1 << 20].decode(errors="ignore"))
     passed = True
     with tempfile.TemporaryDirectory() as scratch:
         for subject in subjects(Path(scratch), arguments.only, arguments.sample):
