@@ -42,11 +42,15 @@ bool word_precedes_numbers(Span word)
         word);
 }
 
+bool word_ends_lists(Span word)
+{
+    return is_listed(" etc usw ecc enz itd itp atd osv т.д т.п др пр ", word);
+}
+
 bool word_is_abbreviation(Span word)
 {
-    return is_listed(" etc al Inc Ltd Corp Co Bros Jr Sr St Ave Blvd Rd dept Univ Assn govt misc "
-                     "resp ibid usw Str Mio Mrd Tsd Jh env Ud Uds ecc enz itd itp atd osv "
-                     "др пр гг руб тыс млн млрд ",
+    return is_listed(" al Inc Ltd Corp Co Bros Jr Sr St Ave Blvd Rd dept Univ Assn govt misc resp "
+                     "ibid Str Mio Mrd Tsd Jh env Ud Uds гг руб тыс млн млрд ",
                      word);
 }
 

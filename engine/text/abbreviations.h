@@ -11,7 +11,10 @@ bool word_leads_on(Span word);
 /* "Fig", "No": an abbreviation when a number follows. */
 bool word_precedes_numbers(Span word);
 
-/* "etc", "Inc": an abbreviation that may also end a sentence. */
+/* "etc": an abbreviation that ends a sentence when a capital follows. */
+bool word_ends_lists(Span word);
+
+/* "Inc", "St": an abbreviation that now and then ends a sentence. */
 bool word_is_abbreviation(Span word);
 
 /* "The", "However": with a capital, it is far likelier to open a sentence than to be a name. */

@@ -41,13 +41,13 @@ static const char qwen2_pattern[] =
 
 static const TokenizerClass classes[] = {
     {
-        .names = "PreTrainedTokenizer TokenizersBackend PythonBackend BloomTokenizer",
+        .names = "PreTrainedTokenizer TokenizersBackend PythonBackend BloomTokenizer MT5Tokenizer",
         .model_types = "",
         .model = MODEL_OF_FILE,
         .tokens = no_tokens,
     },
     {
-        .names = "T5Tokenizer MT5Tokenizer",
+        .names = "T5Tokenizer",
         .model_types = "t5 mt5",
         .model = MODEL_UNIGRAM,
         .model_file = "spiece.model",

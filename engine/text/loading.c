@@ -63,6 +63,8 @@ static bool read_files(Loader *loader, const char *model_type)
         !read_optional(loader, "tokenizer.json", &loader->file))
         return false;
     if (loader->class->model == MODEL_OF_FILE && !loader->file)
+        loader->class = tokenizer_class_find(NULL, model_type, loader->err);
+    if (loader->class->model == MODEL_OF_FILE && !loader->file)
         return error_set(loader->err, ERR_UNSUPPORTED,
                          "without tokenizer.json, tokenizer_config.json must name a "
                          "tokenizer_class that reads the other files");

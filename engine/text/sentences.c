@@ -168,6 +168,8 @@ static bool full_stop_ends(Span text, size_t stop, size_t next)
     const size_t word_start = (size_t)(word.data - text.data);
     if (word_leads_on(word) || (is_digit(peek(text, next)) && word_precedes_numbers(word)))
         return false;
+    if (word_ends_lists(word))
+        return following.size > 0 && !is_lower(peek(text, next));
     if (is_initials(word) || word_is_abbreviation(word))
         return word_start > 0 && word_opens_sentences(following) &&
                peek(text, next + following.size) != '.' && !is_lower(peek(text, next));

@@ -47,7 +47,7 @@ static void passes_abbreviations_and_numbers(void **state)
         "Dr. Smith met Mrs. Jones on Mt. Everest.^ They talked.^",
         "J. A. Smith and J.-P. Sartre wrote it.^ So did I.^ Then we left.^",
         "The U.S. Army left at 5 p.m. on Monday for the U.S.^ It rained.^",
-        "Use a tool, e.g. The Gimp, pens, etc. and paper, etc.^ Then draw.^",
+        "Use a tool, e.g. The Gimp, pens, etc. and paper, etc.^ Draw.^",
         "See Fig. 3 and No. 5 on p. 12.^ He said no.^ Nobody minded.^",
         "Pi is 3.14, not 3.^ It cost $1.50.^ Version 2.0.1 came in 1998.^ Good.^",
         "See https://example.org/a.b?c=d!e or mail a.b@example.org.^ Open main.c now.^",

@@ -245,6 +245,7 @@ static void reads_files_as_people_save_them(void **state)
         edited("gpt2", "merges.txt", "#version", "\xEF\xBB\xBF#version"),
         edited("gpt2", "tokenizer_config.json", "\"GPT2Tokenizer\"", "null"),
         edited("t5", "tokenizer_config.json", "T5Tokenizer", "T5TokenizerFast"),
+        edited("mt5", "tokenizer_config.json", "T5Tokenizer", "MT5Tokenizer"),
         edited("qwen2", "tokenizer_config.json", "Qwen2Tokenizer", "LlamaTokenizer"),
     };
     for (size_t i = 0; i < COUNT_OF(copies); i++) {
