@@ -17,7 +17,6 @@ from tests.conformance.cache import FOLDER
 Feed = dict[str, np.ndarray]
 Size = tuple[int, int]  # the batch, and the tokens, steps or samples, or the side of an image
 
-EXPORTERS = ("torchscript", "dynamo")
 FEATURES = 64  # of each step that the recurrent networks read
 
 
@@ -82,11 +81,13 @@ class Network:
     feed: Callable[[Size], Feed]
     free_axes: tuple[int, ...]
     sizes: tuple[Size, ...]  # to check it at; the first is traced
+    exporters: tuple[str, ...] = ("torchscript", "dynamo")
 
 
 IMAGE_SIZES = ((2, 224), (1, 224), (3, 224))
 TEXT_SIZES = ((2, 24), (1, 1), (1, 16), (1, 128), (7, 53), (2, 512))
 STEP_SIZES = ((2, 24), (1, 1), (1, 100), (13, 37))
+FIXED_STEP_SIZES = ((2, 24), (1, 24), (13, 24))
 
 NETWORKS = {
     "resnet50": Network(
@@ -118,8 +119,11 @@ NETWORKS = {
         ((2, 8000), (1, 400), (1, 48000), (3, 12345)),
     ),
     "mobilenet": Network(mobilenet, images, (0,), IMAGE_SIZES),
-    "lstm": Network(partial(recurrent, "LSTM"), steps, (0, 1), STEP_SIZES),
-    "gru": Network(partial(recurrent, "GRU"), steps, (0, 1), STEP_SIZES),
+    # torch.export fixes a recurrent network's number of steps.
+    "lstm": Network(partial(recurrent, "LSTM"), steps, (0, 1), STEP_SIZES, ("torchscript",)),
+    "gru": Network(partial(recurrent, "GRU"), steps, (0, 1), STEP_SIZES, ("torchscript",)),
+    "lstm24": Network(partial(recurrent, "LSTM"), steps, (0,), FIXED_STEP_SIZES, ("dynamo",)),
+    "gru24": Network(partial(recurrent, "GRU"), steps, (0,), FIXED_STEP_SIZES, ("dynamo",)),
 }
 
 
@@ -190,19 +194,19 @@ class Model:
     path: Callable[[], Path]
     feed: Callable[[Size], Feed]
     sizes: tuple[Size, ...]
-    quantized: bool = False
+    original: str = ""  # the model that it is quantised from
 
 
-def minilm(file: str, quantized: bool = False) -> Model:
+def minilm(file: str, original: str = "") -> Model:
     def download() -> Path:
         return Path(hf_hub_download("Xenova/all-MiniLM-L6-v2", f"onnx/{file}.onnx"))
 
-    return Model(download, partial(tokens, types=True), TEXT_SIZES, quantized)
+    return Model(download, partial(tokens, types=True), TEXT_SIZES, original)
 
 
 MODELS = {
     "minilm": minilm("model"),
-    "minilm-int8": minilm("model_quantized", quantized=True),
+    "minilm-int8": minilm("model_quantized", original="minilm"),
     **{
         f"{name}-{exporter}": Model(
             partial(made_once, f"{name}-{exporter}", partial(export, network, exporter)),
@@ -210,12 +214,12 @@ MODELS = {
             network.sizes,
         )
         for name, network in NETWORKS.items()
-        for exporter in EXPORTERS
+        for exporter in network.exporters
     },
     "resnet50-qdq": Model(
         partial(made_once, "resnet50-qdq", partial(quantize, "resnet50")),
         images,
         IMAGE_SIZES,
-        quantized=True,
+        original="resnet50-torchscript",
     ),
 }

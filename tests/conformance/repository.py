@@ -4,7 +4,8 @@ import json
 import math
 import tempfile
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from http.client import HTTPConnection
 from pathlib import Path
 
 import ml_dtypes
@@ -42,6 +43,13 @@ def refusals(server: Server) -> dict[str, str]:
 
 
 def infer(server: Server, model: str, feeds: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    with closing(server.connect()) as connection:
+        return infer_on(connection, model, feeds)
+
+
+def infer_on(
+    connection: HTTPConnection, model: str, feeds: Mapping[str, np.ndarray]
+) -> dict[str, np.ndarray]:
     inputs = [
         {
             "name": name,
@@ -53,13 +61,9 @@ def infer(server: Server, model: str, feeds: Mapping[str, np.ndarray]) -> dict[s
     ]
     header = json.dumps({"inputs": inputs, "parameters": {"binary_data_output": True}}).encode()
     body = b"".join([header, *(x.tobytes() for x in feeds.values())])
-    connection = server.connect()
-    try:
-        connection.request("POST", f"/v2/models/{model}/infer", body, {JSON_SIZE: str(len(header))})
-        response = connection.getresponse()
-        reply = response.read()
-    finally:
-        connection.close()
+    connection.request("POST", f"/v2/models/{model}/infer", body, {JSON_SIZE: str(len(header))})
+    response = connection.getresponse()
+    reply = response.read()
     if response.status != 200:
         raise RuntimeError(f"{response.status}: {reply.decode()}")
 

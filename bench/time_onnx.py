@@ -1,0 +1,102 @@
+"""Times ONNX models: beamd over HTTP with binary tensors, beside ONNX Runtime in this process.
+
+The two take short turns, with a pause between so that neither's spinning threads slow the other.
+ONNX Runtime gets whichever of its settings proves fastest for each model and size.
+"""
+
+import argparse
+import itertools
+import os
+import statistics
+import time
+from collections.abc import Callable
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+
+import onnxruntime
+
+from tests.conformance.onnx_models import MODELS, Feed, Size
+from tests.conformance.repository import infer_on
+from tests.conformance.serving import serve
+
+TURN_SECONDS = 0.2
+PAUSE_SECONDS = 0.1
+SIZES: dict[str, list[Size]] = {
+    "minilm": [(1, 16), (1, 128), (32, 128)],
+    "minilm-int8": [(1, 16), (1, 128), (32, 128)],
+    "distilbert-dynamo": [(1, 128)],
+    "resnet50-dynamo": [(1, 224), (8, 224)],
+    "resnet50-qdq": [(1, 224)],
+    "mobilenet-dynamo": [(1, 224), (8, 224)],
+    "vit-dynamo": [(1, 224)],
+    "wav2vec2-dynamo": [(1, 48000)],
+    "lstm-torchscript": [(1, 100), (16, 100)],
+    "gru-torchscript": [(1, 100), (16, 100)],
+}
+
+Call = Callable[[], object]
+
+
+def take_turn(call: Call) -> float:
+    """The median seconds of a call, after one that wakes the threads and fills the caches."""
+    time.sleep(PAUSE_SECONDS)
+    call()
+    seconds: list[float] = []
+    while sum(seconds) < TURN_SECONDS:
+        start = time.perf_counter()
+        call()
+        seconds.append(time.perf_counter() - start)
+    return statistics.median(seconds)
+
+
+def sessions(path: Path) -> list[onnxruntime.InferenceSession]:
+    """With every optimisation, and with all but the changes of layout; on all threads, and one."""
+    levels = onnxruntime.GraphOptimizationLevel
+    found = []
+    for level, threads in itertools.product(
+        [levels.ORT_ENABLE_ALL, levels.ORT_ENABLE_EXTENDED], {len(os.sched_getaffinity(0)), 1}
+    ):
+        options = onnxruntime.SessionOptions()
+        options.graph_optimization_level = level
+        options.intra_op_num_threads = threads
+        found.append(onnxruntime.InferenceSession(path, options))
+    return found
+
+
+def fastest(choices: list[onnxruntime.InferenceSession], feed: Feed) -> Call:
+    calls = [partial(session.run, None, feed) for session in choices]
+    return min(calls, key=lambda call: min(take_turn(call), take_turn(call)))
+
+
+def compare(name: str, rounds: int) -> None:
+    model = MODELS[name]
+    choices = sessions(model.path())
+    with serve(f"model={model.path()}") as server:
+        for size in SIZES[name]:
+            feed = model.feed(size)
+            peer = fastest(choices, feed)
+            with closing(server.connect()) as connection:
+                ours = partial(infer_on, connection, "model", feed)
+                turns = [(take_turn(ours), take_turn(peer)) for _ in range(rounds)]
+            times = [1e3 * statistics.median(side) for side in zip(*turns, strict=True)]
+            ratio = statistics.median(theirs / own for own, theirs in turns)
+            row = (
+                f"| {name} | {size[0]}x{size[1]} | {times[0]:.2f} | {times[1]:.2f} | {ratio:.2f} |"
+            )
+            print(row, flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rounds", type=int, default=9)
+    parser.add_argument("models", nargs="*", choices=SIZES, metavar="MODEL")
+    arguments = parser.parse_args()
+    print(f"| Model | Size | beamd, ms | ONNX Runtime {onnxruntime.__version__}, ms | Speed-up |")
+    print("|---|---|---|---|---|")
+    for name in arguments.models or SIZES:
+        compare(name, arguments.rounds)
+
+
+if __name__ == "__main__":
+    main()
