@@ -17,3 +17,7 @@ dependencies:
       - onnxscript
       - openvino==2026.5.1
       - sacrebleu
+      - tritonclient[http]
+      - fastapi
+      - uvicorn[standard]
+      - orjson
