@@ -16,6 +16,9 @@ Path path_join(const char *folder, const char *name);
 /* The part after the last slash. */
 const char *path_basename(const char *path);
 
+/* Ignores case. */
+bool path_has_suffix(const char *path, const char *suffix);
+
 bool path_is_file(const char *path);
 bool path_is_folder(const char *path);
 
