@@ -361,14 +361,20 @@ static bool import_model(OnnxFile *file, Graph *graph)
            error_set(file->err, ERR_BAD_MODEL, "the model has no outputs");
 }
 
-Graph *onnx_import(const char *path, Error *err)
+bool onnx_import_partly(const char *path, Graph **out, Error *err)
 {
     OnnxFile file;
-    Graph *graph = onnx_file_open(&file, path, err) ? graph_create(err) : NULL;
-    if (graph && !import_model(&file, graph)) {
-        graph_free(graph);
-        graph = NULL;
-    }
+    *out = onnx_file_open(&file, path, err) ? graph_create(err) : NULL;
+    const bool ok = *out && import_model(&file, *out);
     onnx_file_close(&file);
-    return graph;
+    return ok;
+}
+
+Graph *onnx_import(const char *path, Error *err)
+{
+    Graph *graph = NULL;
+    if (onnx_import_partly(path, &graph, err))
+        return graph;
+    graph_free(graph);
+    return NULL;
 }

@@ -13,3 +13,8 @@ enum {
  * closed: it has its own copy of each outer constant that it reads, and other outer values are the
  * last inputs both of it and of its node. */
 Graph *onnx_import(const char *path, Error *err);
+
+/* The same, for describing a model. After a failure *out is NULL, or a graph that cannot run but
+ * still has to be freed; with ERR_UNSUPPORTED, it has what could be read of the inputs and outputs.
+ */
+bool onnx_import_partly(const char *path, Graph **out, Error *err);
