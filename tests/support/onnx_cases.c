@@ -7,6 +7,7 @@
 #include "engine/graph/compile.h"
 #include "engine/graph/executor.h"
 #include "engine/ops/general/numbers.h"
+#include "tests/support/tensors.h"
 #include "tests/support/testing.h"
 
 Path case_path(const char *name)
@@ -48,11 +49,7 @@ static bool elements_agree(const Tensor *got, const Tensor *expected, size_t i)
 
 void assert_tensors_agree(const char *what, const Tensor *got, const Tensor *expected)
 {
-    require(got->dtype == expected->dtype && shape_equal(&got->shape, &expected->shape),
-            "%s is %s %s, not %s %s", what, dtype_name(got->dtype), shape_text(&got->shape).text,
-            dtype_name(expected->dtype), shape_text(&expected->shape).text);
-    for (size_t i = 0; i < shape_count(&got->shape); i++)
-        require(elements_agree(got, expected, i), "%s differs at element %zu", what, i);
+    assert_tensors_match(what, got, expected, elements_agree);
 }
 
 static void check_halves(const Graph *graph, const Kernels *kernels)
