@@ -4,7 +4,6 @@
 #include <dirent.h>
 #include <errno.h>
 #include <string.h>
-#include <strings.h>
 #include <unistd.h>
 
 #include "engine/base/memory.h"
@@ -42,9 +41,7 @@ static const char *default_name(ModelList *list, const char *source, Error *err)
     Path resolved;
     if ((strcmp(name, ".") == 0 || strcmp(name, "..") == 0) && realpath(source, resolved.text))
         name = path_basename(resolved.text);
-    size_t size = strlen(name);
-    if (size > 5 && strcasecmp(name + size - 5, ".onnx") == 0)
-        size -= 5;
+    const size_t size = strlen(name) - (path_has_suffix(name, ".onnx") ? strlen(".onnx") : 0);
     return arena_copy(&list->arena, name, size, err);
 }
 
@@ -211,9 +208,10 @@ static bool configure_named(ModelList *list, const ModelSettings *entry, Error *
         model->labels = entry->labels;
         model->label_count = entry->label_count;
     }
-    return found || error_set(err, ERR_INVALID,
-                              "it needs a 'source', or the 'name' of a model from the command line "
-                              "or the repository");
+    return found || (entry->name && list->is_partial) ||
+           error_set(err, ERR_INVALID,
+                     "it needs a 'source', or the 'name' of a model from the command line "
+                     "or the repository");
 }
 
 static bool add_entry(ModelList *list, const Settings *settings, const cJSON *entry, Error *err)
@@ -260,6 +258,22 @@ bool model_list_add_configured(ModelList *list, const Settings *settings, Error 
         index++;
     }
     return true;
+}
+
+const ModelSettings *model_list_pick(ModelList *list, const Settings *settings, const char *word,
+                                     Error *err)
+{
+    list->is_partial = true;
+    if (!model_list_add_configured(list, settings, err))
+        return NULL;
+    for (size_t i = list->count; i > 0; i--) {
+        if (strcmp(list->models[i - 1].name, word) == 0)
+            return &list->models[i - 1];
+    }
+    list->count = 0;
+    if (!model_list_add_source(list, word, err))
+        return NULL;
+    return list->models;
 }
 
 void model_list_free(ModelList *list)

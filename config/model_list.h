@@ -24,6 +24,7 @@ typedef struct {
     ModelSettings *models;
     size_t count;
     size_t capacity;
+    bool is_partial; /* the file may give settings to models that are not listed */
     Arena arena;
 } ModelList;
 
@@ -33,5 +34,9 @@ bool model_list_add_source(ModelList *list, const char *word, Error *err);
 /* Adds the repository's models, and then the file's. An entry of the file that has no source gives
  * its settings to the model that already has its name. */
 bool model_list_add_configured(ModelList *list, const Settings *settings, Error *err);
+
+/* The model that a command runs alone: the configured one of that name, or else that source. */
+const ModelSettings *model_list_pick(ModelList *list, const Settings *settings, const char *word,
+                                     Error *err);
 
 void model_list_free(ModelList *list);

@@ -19,8 +19,7 @@ Scheduler *scheduler_from_settings(const Settings *settings, Error *err)
 /* A mistyped path should not send its name to the hub. */
 static bool looks_like_path(const char *source)
 {
-    const size_t size = strlen(source);
-    return !strchr(source, ':') && size >= 5 && strcasecmp(source + size - 5, ".onnx") == 0;
+    return !strchr(source, ':') && path_has_suffix(source, ".onnx");
 }
 
 bool locate_source(const char *source, const atomic_bool *cancel, HubFiles *out, Error *err)

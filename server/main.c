@@ -9,9 +9,8 @@ static const struct {
     const char *name;
     Command *run;
 } commands[] = {
-    {"serve", command_serve},
-    {"pull", command_pull},
-    {"health", command_health},
+    {"serve", command_serve}, {"run", command_run},       {"inspect", command_inspect},
+    {"pull", command_pull},   {"health", command_health},
 };
 
 static const char usage[] =

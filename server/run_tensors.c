@@ -1,0 +1,106 @@
+/* beamd run on tensors. */
+#include <string.h>
+
+#include "api/json_scan.h"
+#include "api/signature.h"
+#include "api/tensor_json.h"
+#include "engine/base/memory.h"
+#include "engine/base/utf8.h"
+#include "engine/tensor/npy.h"
+#include "server/session.h"
+
+/* The type is the model's, and the shape is that of the nested lists. */
+static bool read_json(const char *text, size_t size, DType dtype, Tensor *out, Error *err)
+{
+    const char *end = text + size;
+    text = json_skip_space(text + utf8_bom_size(text, size), end);
+    while (end > text && json_is_space(end[-1]))
+        end--;
+    const Bytes json = {text, (size_t)(end - text)};
+    out->dtype = dtype;
+    return tensor_json_shape(json, &out->shape, err) && tensor_read_json(json, out, err);
+}
+
+static bool read_json_file(const char *path, DType dtype, Tensor *out, Error *err)
+{
+    MappedFile file;
+    if (!file_map(path, &file, err))
+        return false;
+    char *text = mem_copy(file.data, file.size, err);
+    const bool ok = text && (utf8_valid_prefix(text, strlen(text)) == file.size
+                                 ? read_json(text, file.size, dtype, out, err)
+                                 : error_set(err, ERR_INVALID, "'%s' is not UTF-8 text", path));
+    free(text);
+    file_unmap(&file);
+    return ok;
+}
+
+static bool read_value(const char *value, DType dtype, Tensor *out, Error *err)
+{
+    if (path_has_suffix(value, ".npy"))
+        return npy_read(value, out, err);
+    if (path_has_suffix(value, ".json"))
+        return read_json_file(value, dtype, out, err);
+    return read_json(value, strlen(value), dtype, out, err);
+}
+
+static bool read_input(const Model *model, const char *word, Tensor *inputs, Error *err)
+{
+    const char *equals = strchr(word, '=');
+    if (!equals)
+        return error_set(err, ERR_INVALID, "expected --input NAME=FILE.npy or NAME=JSON, not '%s'",
+                         word);
+    char *name = mem_copy(word, (size_t)(equals - word), err);
+    size_t index = 0;
+    const bool found = name && signature_find(model, SIDE_INPUT, name, &index, err);
+    free(name);
+    if (!found)
+        return false;
+    const TensorSpec spec = signature_spec(model, SIDE_INPUT, index);
+    if (inputs[index].dtype != DTYPE_NONE)
+        return error_set(err, ERR_INVALID, "input '%s' is given twice", spec.name);
+    return read_value(equals + 1, spec.dtype, &inputs[index], err) ||
+           error_prefix(err, "input '%s'", spec.name);
+}
+
+static bool print_outputs(const Model *model, const Tensor *outputs, PrintOptions options,
+                          Error *err)
+{
+    Buffer out = {0};
+    for (size_t i = 0; i < signature_count(model, SIDE_OUTPUT); i++)
+        tensor_print_named(signature_spec(model, SIDE_OUTPUT, i).name, &outputs[i], options, &out);
+    const bool ok = flush_text(&out, err);
+    buffer_free(&out);
+    return ok;
+}
+
+static Job *create_job(const Session *session, const char *const *inputs, size_t count,
+                       TensorCall *call, Error *err)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (!read_input(session->served.model, inputs[i], call->inputs, err)) {
+            tensor_call_free_inputs(session->served.model, call);
+            return NULL;
+        }
+    }
+    return tensor_call_create(&session->served, call, err);
+}
+
+bool run_tensors(const Session *session, const char *const *inputs, size_t count,
+                 PrintOptions options, Error *err)
+{
+    const Model *model = session->served.model;
+    Arena arena = {0};
+    TensorCall call = {
+        .inputs = arena_alloc(&arena, signature_count(model, SIDE_INPUT), sizeof(Tensor), err),
+        .parameters = session->parameters,
+    };
+    Job *job = call.inputs ? create_job(session, inputs, count, &call, err) : NULL;
+    const Tensor *outputs = NULL;
+    if (job && scheduler_submit(session->scheduler, job, NULL, NULL, err) && job_wait(job, err))
+        outputs = tensor_call_outputs(model, &call, job, &arena, err);
+    const bool ok = outputs && print_outputs(model, outputs, options, err);
+    job_release(job);
+    arena_free(&arena);
+    return ok;
+}
