@@ -31,10 +31,12 @@ COMPILE = $(CC) $(COMPILE_FLAGS) $(CPPFLAGS) $(CFLAGS) $(SANITIZE_FLAGS) -MMD -M
 LINK = $(CC) $(CFLAGS) $(SANITIZE_FLAGS) $(LDFLAGS) -pthread -Wl,--as-needed
 LIBS = $(shell pkg-config --libs $(MODULES)) -lm
 
-ISAS_x86_64 := avx512 avx2
-ISAS_aarch64 := neon
+ISAS_x86_64 := avx512vnni avx512 avx2
+ISAS_aarch64 := neondot neon
 ISAS := $(ISAS_$(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))) portable
 ISA_FLAGS_avx512 := -mavx512f -mavx512bw -mavx512dq -mavx512vl -mfma -mf16c
+ISA_FLAGS_avx512vnni := $(ISA_FLAGS_avx512) -mavx512vnni
+ISA_FLAGS_neondot := -march=armv8.2-a+dotprod
 ISA_FLAGS_avx2 := -mavx2 -mfma -mf16c
 
 find = $(sort $(shell find $(1) -name '$(2)'))

@@ -203,6 +203,7 @@ static bool configure_named(ModelList *list, const ModelSettings *entry, Error *
         if (strcmp(model->name, entry->name) != 0)
             continue;
         found = true;
+        model->precision = entry->precision;
         model->parameters = entry->parameters;
         model->max_batch_size = entry->max_batch_size;
         model->labels = entry->labels;
@@ -219,12 +220,12 @@ static bool add_entry(ModelList *list, const Settings *settings, const cJSON *en
     static const char *const keys[] = {"name",           "source", "precision", "parameters",
                                        "max_batch_size", "labels", NULL};
     ModelSettings model = {.version = 1, .parameters = json_get(entry, "parameters")};
-    const char *precision = settings->precision;
+
     if (!json_check_keys(entry, keys, err) ||
         !json_read_string(json_get(entry, "name"), &model.name, err) ||
         !json_read_string(json_get(entry, "source"), &model.source, err) ||
-        !json_read_string(json_get(entry, "precision"), &precision, err) ||
-        !settings_check_precision(precision, err) ||
+        !json_read_string(json_get(entry, "precision"), &model.precision, err) ||
+        (model.precision && !settings_check_precision(model.precision, err)) ||
         !json_read_size(json_get(entry, "max_batch_size"), 0, MAX_BATCH_SIZE, &model.max_batch_size,
                         err) ||
         !read_labels(list, settings, json_get(entry, "labels"), &model, err))

@@ -11,8 +11,9 @@ typedef struct {
     const char *name;
     int64_t version;
     const char *source;
-    bool in_repository; /* the server goes on when it cannot load */
-    bool has_pbtxt;     /* Triton's config.pbtxt, which is not read */
+    bool in_repository;    /* the server goes on when it cannot load */
+    bool has_pbtxt;        /* Triton's config.pbtxt, which is not read */
+    const char *precision; /* NULL for that of the settings */
     const cJSON *parameters;
     size_t max_batch_size;
     const char *const *labels;

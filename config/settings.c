@@ -45,8 +45,9 @@ static const Setting table[] = {
      "require this bearer token of all but health probes"},
     {FIELD(model_repository), SETTING_PATH, "DIR", NULL, 0, 0,
      "serve each DIR/NAME/VERSION/model.onnx"},
-    {FIELD(precision), SETTING_TEXT, "NAME", "fp32", 0, 0, "of the weights; only fp32 for now"},
-    {FIELD(isa), SETTING_TEXT, "NAME", "auto", 0, 0, "avx512, avx2, neon or portable"},
+    {FIELD(precision), SETTING_TEXT, "NAME", "fp32", 0, 0, "of checkpoints: fp32 or int8"},
+    {FIELD(isa), SETTING_TEXT, "NAME", "auto", 0, 0,
+     "avx512vnni, avx512, avx2, neondot, neon or portable"},
     {FIELD(threads), SETTING_COUNT, "N", NULL, 1, 1024,
      "threads that compute (default: the usable CPUs)"},
     {FIELD(lane_threads), SETTING_COUNT, "N", "8", 1, 1024, "the most threads on one batch"},
@@ -244,8 +245,8 @@ Path settings_file_path(const Settings *settings, const char *path)
 
 bool settings_check_precision(const char *precision, Error *err)
 {
-    return strcasecmp(precision, "fp32") == 0 ||
-           error_set(err, ERR_UNSUPPORTED, "precision '%s' is not supported; only fp32 is, for now",
+    return strcasecmp(precision, "fp32") == 0 || strcasecmp(precision, "int8") == 0 ||
+           error_set(err, ERR_UNSUPPORTED, "precision '%s' is not supported; choose fp32 or int8",
                      precision);
 }
 

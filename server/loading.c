@@ -1,6 +1,7 @@
 #include "server/loading.h"
 
 #include <string.h>
+#include <strings.h>
 #include <unistd.h>
 
 #include "engine/runtime/generation.h"
@@ -57,7 +58,9 @@ static bool check_parameters(const Model *model, const cJSON *parameters, Error 
 bool load_served_model(const Settings *settings, const ModelSettings *model,
                        const atomic_bool *cancel, ServedModel *out, Error *err)
 {
+    const char *precision = model->precision ? model->precision : settings->precision;
     const ModelOptions options = {.kernels = kernels_select(settings->isa, err),
+                                  .int8 = strcasecmp(precision, "int8") == 0,
                                   .threads = settings->threads,
                                   .max_batch_size = model->max_batch_size};
     *out = served_model_of(model);

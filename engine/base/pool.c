@@ -2,8 +2,8 @@
 
 #include <stdalign.h>
 #include <stdint.h>
+#include <string.h>
 
-#include "engine/base/memory.h"
 #include "engine/base/sizes.h"
 
 #ifdef __SANITIZE_ADDRESS__
@@ -13,11 +13,12 @@
 #define ASAN_UNPOISON_MEMORY_REGION(start, size) ((void)0)
 #endif
 
+/* Capacities come in classes, four to each doubling. */
 enum {
-    SMALLEST_CLASS = 8
+    CLASSES_PER_DOUBLING = 4,
+    LEAST_CAPACITY = 256,
 };
 
-/* Holds 2^size_class bytes. */
 struct PoolBlock {
     PoolBlock *next;
     size_t bytes;
@@ -33,7 +34,32 @@ static PoolBlock *block_of(const void *buffer)
 
 static unsigned class_for(size_t bytes)
 {
-    return bytes <= 1U << SMALLEST_CLASS ? SMALLEST_CLASS : 64 - __builtin_clzll(bytes - 1);
+    const size_t last = size_max(bytes, LEAST_CAPACITY) - 1;
+    const unsigned shift = 61 - __builtin_clzll(last); /* leaves its top three bits */
+    return shift * CLASSES_PER_DOUBLING + (unsigned)(last >> shift) - 3;
+}
+
+static size_t capacity_of(unsigned size_class)
+{
+    return (size_t)(CLASSES_PER_DOUBLING + size_class % CLASSES_PER_DOUBLING)
+           << size_class / CLASSES_PER_DOUBLING;
+}
+
+/* A spare block of up to twice the size, or else a new one. */
+static PoolBlock *find_block(Pool *pool, unsigned least_class, Error *err)
+{
+    for (unsigned i = least_class; i <= least_class + CLASSES_PER_DOUBLING; i++) {
+        PoolBlock *block = pool->spare[i];
+        if (block) {
+            pool->spare[i] = block->next;
+            return block;
+        }
+    }
+    PoolBlock *block =
+        arena_alloc_aligned(&pool->arena, sizeof *block + capacity_of(least_class), err);
+    if (block)
+        block->size_class = least_class;
+    return block;
 }
 
 void *pool_take(Pool *pool, size_t bytes, Error *err)
@@ -47,18 +73,12 @@ void *pool_take(Pool *pool, size_t bytes, Error *err)
         return NULL;
     }
 
-    const unsigned size_class = class_for(bytes);
-    const size_t capacity = (size_t)1 << size_class;
-    PoolBlock *block = pool->spare[size_class];
-    if (block)
-        pool->spare[size_class] = block->next;
-    else
-        block = mem_alloc_aligned(sizeof *block + capacity, err);
+    PoolBlock *block = find_block(pool, class_for(bytes), err);
     if (!block)
         return NULL;
-
-    *block = (PoolBlock){.bytes = bytes, .size_class = size_class, .references = 1};
-    ASAN_POISON_MEMORY_REGION(block->data, capacity);
+    block->bytes = bytes;
+    block->references = 1;
+    ASAN_POISON_MEMORY_REGION(block->data, capacity_of(block->size_class));
     ASAN_UNPOISON_MEMORY_REGION(block->data, bytes);
     pool->in_use += bytes;
     return block->data;
@@ -89,11 +109,6 @@ void pool_give(Pool *pool, void *buffer)
 
 void pool_trim(Pool *pool)
 {
-    for (size_t i = 0; i < COUNT_OF(pool->spare); i++) {
-        while (pool->spare[i]) {
-            PoolBlock *next = pool->spare[i]->next;
-            free(pool->spare[i]);
-            pool->spare[i] = next;
-        }
-    }
+    arena_free(&pool->arena);
+    memset(pool->spare, 0, sizeof pool->spare);
 }

@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#include "engine/base/error.h"
+#include "engine/base/arena.h"
 
 typedef struct PoolBlock PoolBlock;
 
@@ -13,7 +13,8 @@ typedef struct PoolBlock PoolBlock;
 typedef struct {
     size_t limit;  /* on `in_use`; 0 for none */
     size_t in_use; /* bytes asked for and not given back */
-    PoolBlock *spare[64];
+    Arena arena;   /* in which small buffers share huge pages */
+    PoolBlock *spare[256];
 } Pool;
 
 /* Uninitialised bytes, aligned to a cache line, with one reference. */
@@ -25,5 +26,5 @@ bool pool_is_shared(const void *buffer);
 /* Drops a reference. Accepts NULL. */
 void pool_give(Pool *pool, void *buffer);
 
-/* Frees the buffers that are not in use. */
+/* Frees the buffers, once none is in use. The pool can be used again. */
 void pool_trim(Pool *pool);

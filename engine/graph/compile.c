@@ -41,7 +41,8 @@ static Rule *const passes[] = {
 
 static bool compile(Graph *graph, const Rewriter *outer, bool is_subgraph)
 {
-    const Packer packer = {outer->packer->kernels, &graph->arena, outer->packer->team};
+    const Packer packer = {
+        .kernels = outer->packer->kernels, .arena = &graph->arena, .team = outer->packer->team};
     Rewriter rw = {.graph = graph,
                    .packer = &packer,
                    .is_subgraph = is_subgraph,

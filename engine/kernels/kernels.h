@@ -25,9 +25,20 @@ typedef enum {
     ACTIVATION_HARD_SWISH,
 } Activation;
 
-/* out = activation(a * b + bias + residual). Strides count floats. */
+/* real = (integer - zero) * scale, for integers of type U8 or I8. */
 typedef struct {
-    const float *a; /* [rows, b.depth] */
+    DType dtype;
+    float scale;
+    float zero;
+} Quantization;
+
+/* out = activation(a * b + bias + residual). Strides count 32-bit words. */
+typedef struct {
+    union { /* [rows, b.depth] */
+        const float *a;
+        const uint32_t *a_bytes; /* when b is I8: of the kernels' byte type */
+    };
+    const Quantization *a_scales; /* when b is I8: one for each row */
     size_t a_stride;
     size_t rows;
     Packed b;
@@ -72,17 +83,11 @@ typedef struct {
     size_t step; /* from one window's pixels to the next's */
 } WindowRun;
 
-/* real = (integer - zero) * scale, for integers of type U8 or I8. */
-typedef struct {
-    DType dtype;
-    float scale;
-    float zero;
-} Quantization;
-
 typedef struct {
     const char *name;
     size_t panel_width; /* that of a Packed given to these kernels */
     size_t tile_rows;   /* the rows that matmul computes at once */
+    DType byte_type;    /* U8 or I8: what this CPU best multiplies I8 weights by */
 #define KERNEL_ROW(result, name, parameters) result(*name) parameters;
 #include "engine/kernels/kernels.def"
 #undef KERNEL_ROW

@@ -12,15 +12,21 @@
  * are zero up to the end of their vector. */
 typedef struct {
     void *data;
-    DType dtype; /* F32, BF16 or F16 */
+    DType dtype; /* F32, BF16, F16 or I8 */
     size_t depth;
     size_t columns;
     size_t width;
     size_t panel_bytes; /* from one panel to the next */
+
+    /* For I8, whose values run from -127 to 127: each column's scale, and the sum of its values. */
+    float *scales;
+    int32_t *sums;
 } Packed;
 
 static inline size_t packed_group(DType dtype)
 {
+    if (dtype == DTYPE_I8)
+        return 4;
     return dtype == DTYPE_BF16 ? 2 : 1;
 }
 

@@ -10,6 +10,7 @@ enum {
     BLOCK_COLUMNS = 64, /* a multiple of every panel width */
     BLOCK_DEPTH = 128,
     SLAB_BYTES = 8 * MEBIBYTE, /* of a source that are resident at once */
+    MOST_BYTE_DEPTH = 65536,   /* at which a sum of products still fits 32 bits */
 };
 
 /* The columns of `parts`, side by side, from `first_column` on. */
@@ -68,6 +69,43 @@ static bool all_exact(const float *values, size_t count, DType dtype)
     return lost == 0;
 }
 
+/* The scale that takes a column's largest size to 127. It is NaN if any value is. */
+static float column_scale(const PackJob *job, size_t column)
+{
+    uint32_t largest = 0;
+    for (size_t k = 0; k < job->out->depth; k += BLOCK_DEPTH) {
+        float values[BLOCK_DEPTH] = {0};
+        read_column(job, column, k, size_min(BLOCK_DEPTH, job->out->depth - k), values);
+        for (size_t i = 0; i < BLOCK_DEPTH; i++) {
+            const uint32_t size = float_bits(values[i]) & INT32_MAX;
+            largest = size > largest ? size : largest;
+        }
+    }
+    const float size = float_from_bits(largest);
+    return size < 0x1p-100F ? 1 : size / 127;
+}
+
+/* Replaces the start of `values` with the words that hold `depth` of them. */
+static void narrow(const PackJob *job, size_t column, float values[BLOCK_DEPTH], size_t depth)
+{
+    const Packed *out = job->out;
+    if (out->dtype == DTYPE_BF16) {
+        uint16_t halves[BLOCK_DEPTH];
+        for (size_t i = 0; i < BLOCK_DEPTH; i++)
+            halves[i] = (uint16_t)(float_bits(values[i]) >> 16);
+        memcpy(values, halves, sizeof halves);
+    } else if (out->dtype == DTYPE_I8) {
+        int8_t bytes[BLOCK_DEPTH] = {0};
+        const Quantization how = {.dtype = DTYPE_I8, .scale = out->scales[column]};
+        job->packer->kernels->quantize(bytes, values, depth, &how);
+        int32_t sum = 0;
+        for (size_t i = 0; i < BLOCK_DEPTH; i++)
+            sum += bytes[i];
+        out->sums[column] += sum;
+        memcpy(values, bytes, sizeof bytes);
+    }
+}
+
 /* Stores values[column][k], which it may overwrite, from depth `k` of the panel at `column`. */
 static void store_block(const PackJob *job, float values[][BLOCK_DEPTH], size_t column, size_t k,
                         size_t depth)
@@ -84,13 +122,8 @@ static void store_block(const PackJob *job, float values[][BLOCK_DEPTH], size_t 
     }
 
     const size_t words = depth / packed_group(out->dtype);
-    for (size_t c = 0; c < width && out->dtype == DTYPE_BF16; c++) {
-        for (size_t i = 0; i < words; i++) {
-            const uint32_t pair =
-                float_bits(values[c][2 * i]) >> 16 | float_bits(values[c][2 * i + 1]);
-            memcpy(&values[c][i], &pair, sizeof pair);
-        }
-    }
+    for (size_t c = 0; c < width; c++)
+        narrow(job, column + c, values[c], depth);
     Packed block = packed_describe(DTYPE_F32, words, width, width);
     block.data = target;
     if (width == 1)
@@ -105,9 +138,11 @@ static void visit_panels(void *context, size_t begin, size_t end, size_t thread)
     (void)thread;
     PackJob *job = context;
     const Packed *out = job->out;
-    float values[BLOCK_COLUMNS][BLOCK_DEPTH];
+    float values[BLOCK_COLUMNS][BLOCK_DEPTH] = {0};
     for (size_t panel = begin; panel < end; panel++) {
         const size_t column = job->first_column + panel * out->width;
+        for (size_t c = 0; c < out->width && out->scales; c++)
+            out->scales[column + c] = column_scale(job, column + c);
         for (size_t k = 0; k < out->depth && !atomic_load(&job->inexact); k += BLOCK_DEPTH) {
             const size_t depth = size_min(BLOCK_DEPTH, out->depth - k);
             for (size_t c = 0; c < out->width; c++) {
@@ -157,19 +192,35 @@ static bool holds_exactly(const Packer *packer, const MatrixView *parts, size_t 
            visit_all(packer, parts, part_count, candidate);
 }
 
+static Packed narrowest_exact(const Packer *packer, const MatrixView *parts, size_t part_count,
+                              size_t columns, size_t width)
+{
+    static const DType narrowest_first[] = {DTYPE_BF16, DTYPE_F16, DTYPE_F32};
+    for (const DType *dtype = narrowest_first;; dtype++) {
+        Packed candidate = packed_describe(*dtype, parts[0].depth, columns, width);
+        if (holds_exactly(packer, parts, part_count, &candidate))
+            return candidate;
+    }
+}
+
 bool weights_pack(const Packer *packer, const MatrixView *parts, size_t part_count, size_t width,
                   Packed *out, Error *err)
 {
+    const size_t depth = parts[0].depth;
     size_t columns = 0;
     for (size_t i = 0; i < part_count; i++)
         columns += parts[i].columns;
 
-    static const DType narrowest_first[] = {DTYPE_BF16, DTYPE_F16, DTYPE_F32};
-    const DType *dtype = narrowest_first;
-    do
-        *out = packed_describe(*dtype++, parts[0].depth, columns, width);
-    while (!holds_exactly(packer, parts, part_count, out));
-
+    if (packer->int8 && depth % packed_group(DTYPE_I8) == 0 && depth <= MOST_BYTE_DEPTH) {
+        *out = packed_describe(DTYPE_I8, depth, columns, width);
+        out->scales =
+            arena_alloc(packer->arena, round_up(columns, width), sizeof *out->scales, err);
+        out->sums = arena_alloc(packer->arena, round_up(columns, width), sizeof *out->sums, err);
+        if (!out->scales || !out->sums)
+            return false;
+    } else {
+        *out = narrowest_exact(packer, parts, part_count, columns, width);
+    }
     out->data = arena_alloc_aligned(packer->arena, packed_bytes(out), err);
     return out->data && visit_all(packer, parts, part_count, out);
 }
@@ -183,10 +234,12 @@ void packed_read_column(const Packed *matrix, size_t column, float *out)
         floats_widen(out, start, matrix->dtype, matrix->width, matrix->depth);
         return;
     }
-    for (size_t k = 0; k < matrix->depth; k += 2) {
-        uint32_t pair;
-        memcpy(&pair, start + k * matrix->width * sizeof(uint16_t), sizeof pair);
-        out[k] = bf16_to_float((uint16_t)pair);
-        out[k + 1] = bf16_to_float((uint16_t)(pair >> 16));
+    for (size_t k = 0; k < matrix->depth; k += group) {
+        uint32_t word;
+        memcpy(&word, start + k / group * matrix->width * sizeof word, sizeof word);
+        for (size_t i = 0; i < group; i++)
+            out[k + i] = matrix->dtype == DTYPE_I8
+                             ? (float)(int8_t)(word >> 8 * i) * matrix->scales[column]
+                             : bf16_to_float((uint16_t)(word >> 16 * i));
     }
 }

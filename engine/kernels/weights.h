@@ -23,11 +23,12 @@ typedef struct {
     const Kernels *kernels;
     Arena *arena;
     Team *team; /* may be NULL */
+    bool int8;  /* round each column to bytes, where the depth is a multiple of 4 */
 } Packer;
 
 /* Packs matrices of one depth side by side, in the narrowest type that holds every value exactly,
- * so results are those of F32 while fewer bytes are read. `width` is the kernels' panel width, or
- * 1 for a table that only packed_read_column reads. */
+ * so results are those of F32 while fewer bytes are read; or in I8, if asked. `width` is the
+ * kernels' panel width, or 1 for a table that only packed_read_column reads. */
 bool weights_pack(const Packer *packer, const MatrixView *parts, size_t part_count, size_t width,
                   Packed *out, Error *err);
 

@@ -49,8 +49,7 @@ static bool read_generation_config(Generator *generator, const char *folder, Err
     return ok || error_prefix(err, "%s", name);
 }
 
-static bool load(Generator *generator, const char *folder, const Kernels *kernels, Team *team,
-                 Error *err)
+static bool load(Generator *generator, const char *folder, const Packer *packer, Error *err)
 {
     Transformer *model = &generator->transformer;
     generator->generation_config = json_read_file(path_join(folder, "config.json").text, err);
@@ -63,14 +62,14 @@ static bool load(Generator *generator, const char *folder, const Kernels *kernel
         !tokenizer_open(folder, model->family->model_type, &generator->tokenizer, err))
         return false;
     set_limits(generator);
-    return transformer_load_weights(model, folder, kernels, team, err) &&
+    return transformer_load_weights(model, folder, packer, err) &&
            transformer_build_graphs(model, err);
 }
 
-Generator *generator_load(const char *folder, const Kernels *kernels, Team *team, Error *err)
+Generator *generator_load(const char *folder, const Packer *packer, Error *err)
 {
     Generator *generator = mem_alloc(1, sizeof *generator, err);
-    if (generator && load(generator, folder, kernels, team, err))
+    if (generator && load(generator, folder, packer, err))
         return generator;
     generator_free(generator);
     return NULL;

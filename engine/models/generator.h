@@ -13,7 +13,8 @@ struct Generator {
     size_t max_input_tokens;
 };
 
-Generator *generator_load(const char *folder, const Kernels *kernels, Team *team, Error *err);
+/* The weights go in an arena of the generator's own, not the packer's. */
+Generator *generator_load(const char *folder, const Packer *packer, Error *err);
 
 /* Accepts NULL. */
 void generator_free(Generator *generator);

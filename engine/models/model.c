@@ -6,25 +6,23 @@
 #include "engine/graph/compile.h"
 #include "engine/models/generator.h"
 
-static bool load_checkpoint(Model *model, const char *folder, const Kernels *kernels, Team *team,
-                            Error *err)
+static bool load_checkpoint(Model *model, const char *folder, const Packer *packer, Error *err)
 {
     if (!path_is_file(path_join(folder, "config.json").text))
         return error_set(
             err, ERR_BAD_MODEL,
             "the folder has no config.json; name a checkpoint folder or an .onnx file");
-    model->generator = generator_load(folder, kernels, team, err);
+    model->generator = generator_load(folder, packer, err);
     if (!model->generator)
         return false;
     model->bytes = model->generator->transformer.weights.bytes;
     return true;
 }
 
-static bool load_onnx(Model *model, const char *path, const Kernels *kernels, Team *team,
-                      Error *err)
+static bool load_onnx(Model *model, const char *path, const Packer *packer, Error *err)
 {
     Graph *graph = model->graph = onnx_import(path, err);
-    if (!graph || !graph_compile(graph, kernels, team, err))
+    if (!graph || !graph_compile(graph, packer->kernels, packer->team, err))
         return false;
     model->bytes = graph_bytes(graph);
     return true;
@@ -39,8 +37,9 @@ Model *model_load(const char *path, const ModelOptions *options, Error *err)
     model->max_batch_size = options->max_batch_size;
 
     Team *team = team_start(size_max(options->threads, 1), err);
-    const bool ok = team && (path_is_folder(path) ? load_checkpoint : load_onnx)(
-                                model, path, options->kernels, team, err);
+    const Packer packer = {.kernels = options->kernels, .team = team, .int8 = options->int8};
+    const bool ok =
+        team && (path_is_folder(path) ? load_checkpoint : load_onnx)(model, path, &packer, err);
     team_stop(team);
     if (ok)
         return model;

@@ -13,7 +13,8 @@ typedef struct Generator Generator;
 
 typedef struct {
     const Kernels *kernels;
-    size_t threads;        /* to load with */
+    bool int8;      /* quantise a checkpoint's weights; an ONNX model runs as it is written */
+    size_t threads; /* to load with */
     size_t max_batch_size; /* rows that a tensor model may join along axis 0; 0 to join none */
 } ModelOptions;
 

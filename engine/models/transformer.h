@@ -51,7 +51,7 @@ typedef struct {
 } Transformer;
 
 /* Reads the weights in a folder, given the first three fields. */
-bool transformer_load_weights(Transformer *model, const char *folder, const Kernels *kernels,
-                              Team *team, Error *err);
+bool transformer_load_weights(Transformer *model, const char *folder, const Packer *packer,
+                              Error *err);
 
 bool transformer_build_graphs(Transformer *model, Error *err);

@@ -53,8 +53,7 @@ static RelativeBias load_relative_bias(WeightReader *reader, const Transformer *
 {
     const size_t heads = stack->size.heads;
     const size_t reach = model->max_positions;
-    const MatrixView stored = reader_matrix(reader, module, model->architecture.buckets, heads);
-    const Packed buckets = reader_pack(reader, &stored, 1, 1);
+    const Packed buckets = reader_exact_table(reader, module, model->architecture.buckets, heads);
     float *values = reader_alloc(reader, heads, sizeof *values);
     float *table = reader_alloc(reader, heads * (2 * reach + 1), sizeof *table);
     for (size_t at = 0; at <= 2 * reach && table; at++) {
@@ -76,10 +75,8 @@ static Packed load_position_table(WeightReader *reader, const Transformer *model
     const size_t hidden = architecture->hidden;
     size_t rows = model->max_positions + model->family->position_offset;
     if (kind == POSITIONS_LEARNED ||
-        (kind == POSITIONS_SINUSOID && reader_find(reader, module, ".weight"))) {
-        const MatrixView stored = reader_matrix(reader, module, rows, hidden);
-        return reader_pack(reader, &stored, 1, 1);
-    }
+        (kind == POSITIONS_SINUSOID && reader_find(reader, module, ".weight")))
+        return reader_exact_table(reader, module, rows, hidden);
 
     rows += kind == POSITIONS_SINUSOID ? 0 : architecture->pad_token + 1;
     Packed table = packed_describe(DTYPE_F32, hidden, rows, 1);
@@ -214,22 +211,21 @@ static bool check_positions(const Transformer *model, Error *err)
     return true;
 }
 
-bool transformer_load_weights(Transformer *model, const char *folder, const Kernels *kernels,
-                              Team *team, Error *err)
+bool transformer_load_weights(Transformer *model, const char *folder, const Packer *packer,
+                              Error *err)
 {
     const Architecture *architecture = &model->architecture;
     const StackSize *size = &architecture->decoder;
     model->encoder.size = architecture->encoder;
     model->decoder.size = *size;
-    model->kv = (KvShape){size->layers, size->kv_heads, size->head_size, kernels->panel_width};
+    model->kv =
+        (KvShape){size->layers, size->kv_heads, size->head_size, packer->kernels->panel_width};
 
     WeightFiles files;
     if (!check_positions(model, err) || !weight_files_open(folder, &files, err))
         return false;
-    WeightReader reader = {.files = &files,
-                           .family = model->family,
-                           .packer = {kernels, &model->weights, team},
-                           .err = err};
+    WeightReader reader = {.files = &files, .family = model->family, .packer = *packer, .err = err};
+    reader.packer.arena = &model->weights;
     load_vocabulary(&reader, model);
     if (model->family->encoder)
         load_stack(&reader, model, &model->encoder, model->family->encoder, 1);

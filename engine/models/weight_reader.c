@@ -99,6 +99,16 @@ Packed reader_pack(WeightReader *reader, const MatrixView *parts, size_t count, 
     return packed;
 }
 
+Packed reader_exact_table(WeightReader *reader, const char *module, size_t rows, size_t width)
+{
+    WeightReader exact = *reader;
+    exact.packer.int8 = false;
+    const MatrixView stored = reader_matrix(&exact, module, rows, width);
+    const Packed table = reader_pack(&exact, &stored, 1, 1);
+    reader->failed = exact.failed;
+    return table;
+}
+
 LinearParams reader_linear(WeightReader *reader, const LinearPart *parts, size_t count,
                            size_t depth, bool has_bias)
 {

@@ -43,6 +43,9 @@ void reader_vector(WeightReader *reader, const char *module, const char *suffix,
 
 Packed reader_pack(WeightReader *reader, const MatrixView *parts, size_t count, size_t width);
 
+/* A module's [rows, width] table for packed_read_column, never quantised. */
+Packed reader_exact_table(WeightReader *reader, const char *module, size_t rows, size_t width);
+
 LinearParams reader_linear(WeightReader *reader, const LinearPart *parts, size_t count,
                            size_t depth, bool has_bias);
 

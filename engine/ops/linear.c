@@ -1,13 +1,20 @@
 #include "engine/ops/linear.h"
 
+#include <math.h>
+
 enum {
     ROW_BLOCK_BYTES = 512 * 1024, /* of the left side, which stays in cache while panels pass */
     LEAST_BLOCK_TILES = 12,       /* enough arithmetic to hide reading a panel from memory */
 };
 
+static size_t row_words(const Packed *b)
+{
+    return b->dtype == DTYPE_I8 ? b->depth / packed_group(DTYPE_I8) : b->depth;
+}
+
 static size_t rows_per_block(const Kernels *kernels, const Matmul *job)
 {
-    const size_t fitting = ROW_BLOCK_BYTES / (sizeof(float) * size_max(job->b.depth, 1));
+    const size_t fitting = ROW_BLOCK_BYTES / (sizeof(float) * size_max(row_words(&job->b), 1));
     const size_t most = size_max(fitting, LEAST_BLOCK_TILES * kernels->tile_rows);
     const size_t rows = size_max(job->rows, 1);
     return round_up(divide_up(rows, divide_up(rows, most)), kernels->tile_rows);
@@ -34,6 +41,8 @@ void matmul_items(const Kernels *kernels, const Matmul *job, size_t begin, size_
         block.rows = size_min(rows, job->rows - row);
         block.a += row * job->a_stride;
         block.out += row * job->out_stride;
+        if (job->a_scales)
+            block.a_scales += row;
         if (job->row_bias)
             block.row_bias += row;
         if (job->residual)
@@ -42,6 +51,11 @@ void matmul_items(const Kernels *kernels, const Matmul *job, size_t begin, size_
         begin += count;
     }
 }
+
+enum {
+    PHASE_QUANTIZE,
+    PHASE_MULTIPLY
+};
 
 static Matmul describe(const OpPlan *plan)
 {
@@ -77,14 +91,47 @@ static bool linear_configure(OpPlan *plan, Error *err)
         return error_set(err, ERR_INVALID, "the residual must be FP32 %s", shape_text(&shape).text);
     tensor_describe(plan->out[0], DTYPE_F32, &shape);
     const Matmul job = describe(plan);
-    plan->phases[0] = matmul_phase(plan->kernels, &job);
+    if (job.b.dtype == DTYPE_I8) {
+        plan->shared_bytes = job.rows * (sizeof(Quantization) + job.b.depth);
+        plan->phases[PHASE_QUANTIZE] = (OpPhase){.items = job.rows, .cost = job.b.depth};
+    }
+    plan->phases[PHASE_MULTIPLY] = matmul_phase(plan->kernels, &job);
     return true;
+}
+
+/* Spreads a row's range, with 0 exactly in it, over the bytes. Each row has its own scale, so it
+ * gives the same answer in any batch. */
+static Quantization quantize_row(const Kernels *kernels, void *out, const float *x, size_t n)
+{
+    float range[2] = {0, 0x1p-100F};
+    kernels->widen_range(range, x, n);
+    Quantization how = {.dtype = kernels->byte_type, .scale = (range[1] - range[0]) / 255};
+    const bool is_number = isfinite(how.scale) && !isnan(x[0]);
+    how.zero =
+        (how.dtype == DTYPE_I8 ? INT8_MIN : 0) + (is_number ? rintf(-range[0] / how.scale) : 0);
+    how.scale = is_number ? how.scale : NAN;
+    kernels->quantize(out, x, n, &how);
+    return how;
 }
 
 static bool linear_run(const OpPlan *plan, const OpWork *work, Error *err)
 {
     (void)err;
-    const Matmul job = describe(plan);
+    Matmul job = describe(plan);
+    if (job.b.dtype == DTYPE_I8) {
+        const size_t words = row_words(&job.b);
+        uint32_t *bytes = plan->shared;
+        Quantization *scales = (Quantization *)(bytes + job.rows * words);
+        if (work->phase == PHASE_QUANTIZE) {
+            for (size_t row = work->begin; row < work->end; row++)
+                scales[row] = quantize_row(plan->kernels, bytes + row * words,
+                                           job.a + row * job.a_stride, job.b.depth);
+            return true;
+        }
+        job.a_bytes = bytes;
+        job.a_stride = words;
+        job.a_scales = scales;
+    }
     matmul_items(plan->kernels, &job, work->begin, work->end);
     return true;
 }

@@ -14,10 +14,11 @@ typedef struct {
 
 static HeadWork head_work(const OpPlan *plan, size_t item)
 {
-    const Segment *segment = &plan->batch->segments[item % plan->batch->count];
+    const size_t heads = ((const AttentionParams *)plan->node->params)->kv.heads;
+    const Segment *segment = &plan->batch->segments[item / heads];
     const size_t stride = (size_t)plan->in[0]->shape.dims[1];
     return (HeadWork){.segment = segment,
-                      .head = item / plan->batch->count,
+                      .head = item % heads,
                       .rows = (const float *)plan->in[0]->data + segment->first_row * stride,
                       .stride = stride};
 }

@@ -12,9 +12,14 @@ const char *const checkpoint_names[] = {"t5",      "flan-t5", "mt5",    "bart", 
 
 Checkpoint checkpoint_open(const char *name, const Kernels *kernels)
 {
+    return checkpoint_open_with(name, (ModelOptions){.kernels = kernels});
+}
+
+Checkpoint checkpoint_open_with(const char *name, ModelOptions options)
+{
     Error err;
     const Path folder = path_join(CHECKPOINTS, name);
-    const ModelOptions options = {.kernels = kernels, .threads = 1};
+
     Checkpoint checkpoint = {.model = model_load(folder.text, &options, &err)};
     require(checkpoint.model, "%s: %s", name, err.message);
     checkpoint.expected = json_read_file(path_join(folder.text, "expected.json").text, &err);

@@ -18,6 +18,7 @@ typedef struct {
 } Checkpoint;
 
 Checkpoint checkpoint_open(const char *name, const Kernels *kernels);
+Checkpoint checkpoint_open_with(const char *name, ModelOptions options);
 void checkpoint_close(Checkpoint *checkpoint);
 
 /* One thread on the best kernels, with limits that tests do not reach. */

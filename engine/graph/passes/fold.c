@@ -61,7 +61,8 @@ static bool isolate(const Rewriter *rw, const Node *node, Graph *alone, Error *e
     if (!graph_add_node(alone, node, err))
         return false;
     Node *copy = &alone->nodes[0];
-    const Packer packer = {rw->packer->kernels, &alone->arena, rw->packer->team};
+    const Packer packer = {
+        .kernels = rw->packer->kernels, .arena = &alone->arena, .team = rw->packer->team};
     if (!borrow_values(rw->graph, alone, copy->inputs, copy->input_count, err) ||
         !borrow_values(rw->graph, alone, copy->outputs, copy->output_count, err) ||
         !prepare(alone, copy, &packer, err))

@@ -1,4 +1,5 @@
-/* Every output is one chain of multiply-adds in order of depth, whatever tile it falls in. */
+/* Every output is one chain of multiply-adds in order of depth, whatever tile it falls in.
+ * With I8 weights a step of depth is a word of four bytes, and sums hold integers until the end. */
 #include "engine/kernels/vector/vec.h"
 
 enum {
@@ -14,6 +15,7 @@ typedef struct {
     size_t columns;
     size_t k;
     size_t depth;
+    bool is_last;
     const char *b;
     const char *ahead; /* prefetches start here, and lie `ahead_gap` bytes apart */
     size_t ahead_gap;
@@ -26,14 +28,21 @@ INLINE Vec load_weights(const char *b, int vector, int member, DType dtype)
     if (dtype == DTYPE_F16)
         return vec_load_f16(b + vector * sizeof(Vec) / 2);
     const Vec loaded = vec_load(b + vector * sizeof(Vec));
-    if (dtype == DTYPE_F32)
+    if (dtype != DTYPE_BF16)
         return loaded;
     return (Vec)(member == 0 ? (VecBits)loaded << 16 : (VecBits)loaded & 0xFFFF0000U);
 }
 
+INLINE Vec splat_word(const void *word)
+{
+    float value;
+    memcpy(&value, word, sizeof value);
+    return vec_splat(value);
+}
+
 INLINE void accumulate(const Tile *tile, Sums sums, int rows, int vectors, DType dtype)
 {
-    const int group = (int)packed_group(dtype);
+    const int group = dtype == DTYPE_BF16 ? 2 : 1;
     const int group_bytes = PANEL_WIDTH * (dtype == DTYPE_F16 ? 2 : 4);
     const size_t stride = tile->job->a_stride;
     const float *a = tile->job->a + tile->row * stride + tile->k;
@@ -54,17 +63,28 @@ INLINE void accumulate(const Tile *tile, Sums sums, int rows, int vectors, DType
             UNROLLED_FOR (int v = 0; v < vectors; v++)
                 weights[v] = load_weights(b, v, member, dtype);
             UNROLLED_FOR (int r = 0; r < rows; r++) {
-                const Vec x = vec_splat(a[r * stride + member]);
+                const Vec x = splat_word(&a[r * stride + member]);
                 UNROLLED_FOR (int v = 0; v < vectors; v++)
-                    sums[r][v] = vec_fma(x, weights[v], sums[r][v]);
+                    sums[r][v] =
+                        (dtype == DTYPE_I8 ? vec_dot_bytes : vec_fma)(x, weights[v], sums[r][v]);
             }
         }
     }
 }
 
-/* Adds what the job adds to `n` or more finished sums, which belong at out[at]. */
-INLINE Vec finish(const Matmul *job, Vec sum, size_t row, size_t column, size_t n)
+INLINE Vec to_real(const Matmul *job, Vec sum, size_t row, size_t column, size_t n)
 {
+    const Quantization *how = &job->a_scales[row];
+    const VecInt column_sums = (VecInt)vec_load_n((const float *)job->b.sums + column, n);
+    const VecInt exact = (VecInt)sum - column_sums * (int32_t)how->zero;
+    return __builtin_convertvector(exact, Vec) * vec_load_n(job->b.scales + column, n) * how->scale;
+}
+
+/* Adds what the job adds to `n` finished sums. */
+INLINE Vec finish(const Matmul *job, Vec sum, size_t row, size_t column, size_t n, DType dtype)
+{
+    if (dtype == DTYPE_I8)
+        sum = to_real(job, sum, row, column, n);
     if (job->bias)
         sum += vec_load_n(job->bias + column, n);
     if (job->row_bias)
@@ -90,16 +110,22 @@ INLINE void compute_tile(const Tile *tile, int rows, int vectors, DType dtype)
     accumulate(tile, sums, rows, vectors, dtype);
 
     const Matmul job = *tile->job; /* a copy, which the stores below cannot change */
-    const bool is_last = tile->k + tile->depth == job.b.depth;
+
     UNROLLED_FOR (int r = 0; r < rows; r++) {
         UNROLLED_FOR (int v = 0; v < vectors; v++) {
             const size_t n = v == vectors - 1 ? last_lanes : VEC_LANES;
             const size_t column = tile->column + v * VEC_LANES;
-            const Vec sum =
-                is_last ? finish(&job, sums[r][v], tile->row + r, column, n) : sums[r][v];
+            const Vec sum = tile->is_last
+                                ? finish(&job, sums[r][v], tile->row + r, column, n, dtype)
+                                : sums[r][v];
             vec_store_n(out + r * stride + v * VEC_LANES, sum, n);
         }
     }
+}
+
+INLINE size_t tile_rows(DType dtype)
+{
+    return dtype == DTYPE_I8 ? BYTE_TILE_ROWS : TILE_ROWS;
 }
 
 typedef void TileFunction(const Tile *tile);
@@ -108,33 +134,32 @@ typedef void TileFunction(const Tile *tile);
 #define DEFINE_TILE(type, rows, vectors)                                                           \
     static void tile_##type##_##rows##_##vectors(const Tile *tile)                                 \
     {                                                                                              \
-        if (rows <= TILE_ROWS && vectors <= TILE_VECTORS)                                          \
+        if (rows <= tile_rows(DTYPE_##type) && vectors <= TILE_VECTORS)                            \
             compute_tile(tile, rows, vectors, DTYPE_##type);                                       \
     }
 #define LIST_TILE(type, rows, vectors)                                                             \
-    [DTYPE_##type - DTYPE_F16][rows - 1][vectors - 1] = tile_##type##_##rows##_##vectors,
+    [DTYPE_##type][rows - 1][vectors - 1] = tile_##type##_##rows##_##vectors,
 #define EACH_WIDTH(X, type, rows)                                                                  \
     X(type, rows, 1) X(type, rows, 2) X(type, rows, 3) X(type, rows, 4)
 #define EACH_SIZE(X, type)                                                                         \
     EACH_WIDTH(X, type, 1)                                                                         \
     EACH_WIDTH(X, type, 2)                                                                         \
     EACH_WIDTH(X, type, 3) EACH_WIDTH(X, type, 4) EACH_WIDTH(X, type, 5) EACH_WIDTH(X, type, 6)
-#define EACH_TILE(X) EACH_SIZE(X, F16) EACH_SIZE(X, BF16) EACH_SIZE(X, F32)
+#define EACH_TILE(X) EACH_SIZE(X, F16) EACH_SIZE(X, BF16) EACH_SIZE(X, F32) EACH_SIZE(X, I8)
 
 EACH_TILE(DEFINE_TILE)
 
-static TileFunction *const tile_functions[3][6][4] = {EACH_TILE(LIST_TILE)};
+static TileFunction *const tile_functions[DTYPE_COUNT][6][4] = {EACH_TILE(LIST_TILE)};
 
 /* Runs every row over one block of a panel. The tiles share out the prefetching of the next block,
  * so that reading weights from memory overlaps with arithmetic. */
 static void compute_block(Tile *tile, size_t row_bytes)
 {
     const Matmul *job = tile->job;
-    const size_t count = divide_up(job->rows, TILE_ROWS);
+    const size_t count = divide_up(job->rows, tile_rows(job->b.dtype));
     const size_t block_bytes = tile->depth * row_bytes;
     const size_t vectors = divide_up(tile->columns, VEC_LANES);
-    const bool activates =
-        job->activation > ACTIVATION_RELU && tile->k + tile->depth == job->b.depth;
+    const bool activates = job->activation > ACTIVATION_RELU && tile->is_last;
     tile->ahead = tile->b + (count == 1 ? STREAM_DISTANCE : block_bytes);
     tile->ahead_gap =
         divide_up(size_min(CACHE_LINE, row_bytes * packed_group(job->b.dtype)), count);
@@ -142,7 +167,7 @@ static void compute_block(Tile *tile, size_t row_bytes)
     tile->row = 0;
     for (size_t left = count; left > 0; left--) {
         const size_t rows = divide_up(job->rows - tile->row, left);
-        tile_functions[job->b.dtype - DTYPE_F16][rows - 1][vectors - 1](tile);
+        tile_functions[job->b.dtype][rows - 1][vectors - 1](tile);
         for (size_t r = 0; r < rows && activates; r++) {
             float *out = job->out + (tile->row + r) * job->out_stride + tile->column;
             KERNEL(activate)(out, out, tile->columns, job->activation);
@@ -155,16 +180,19 @@ static void compute_block(Tile *tile, size_t row_bytes)
 void KERNEL(matmul)(const Matmul *job, size_t first_panel, size_t end_panel)
 {
     const Packed *b = &job->b;
-    const size_t row_bytes = PANEL_WIDTH * dtype_size(b->dtype);
-    const size_t block_depth = job->rows <= TILE_ROWS ? b->depth : BLOCK_DEPTH;
+    const size_t per_step = b->dtype == DTYPE_I8 ? 4 : 1;
+    const size_t depth = b->depth / per_step;
+    const size_t row_bytes = PANEL_WIDTH * dtype_size(b->dtype) * per_step;
+    const size_t block_depth = job->rows <= tile_rows(b->dtype) ? depth : BLOCK_DEPTH;
     for (size_t panel = first_panel; panel < end_panel && job->rows > 0; panel++) {
         Tile tile = {.job = job, .column = panel * PANEL_WIDTH};
         tile.columns = size_min(PANEL_WIDTH, b->columns - tile.column);
         do {
-            tile.depth = size_min(block_depth, b->depth - tile.k);
+            tile.depth = size_min(block_depth, depth - tile.k);
+            tile.is_last = tile.k + tile.depth == depth;
             tile.b = (const char *)packed_panel(b, panel) + tile.k * row_bytes;
             compute_block(&tile, row_bytes);
             tile.k += tile.depth;
-        } while (tile.k < b->depth);
+        } while (!tile.is_last);
     }
 }

@@ -5,22 +5,32 @@ enum {
     MIX_VECTORS = 4
 };
 
+/* Adds the products of `n` floats from `at` to each row's sums. */
+INLINE void dot_part(Vec sums[VEC_LANES], const float *query, const float *const *rows, size_t at,
+                     size_t n)
+{
+    const Vec part = vec_load_n(query + at, n);
+    UNROLLED_FOR (size_t i = 0; i < VEC_LANES; i++)
+        sums[i] = vec_fma(part, vec_load_n(rows[i] + at, n), sums[i]);
+}
+
 void KERNEL(dot_rows)(float *out, const float *query, const ScatteredRows *rows)
 {
     const size_t size = rows->size;
     for (size_t first = 0; first < rows->count; first += VEC_LANES) {
-        const size_t count = size_min(VEC_LANES, rows->count - first);
+        /* Lanes past the end repeat the last row. */
+        const float *group[VEC_LANES];
         Vec sums[VEC_LANES];
         UNROLLED_FOR (size_t i = 0; i < VEC_LANES; i++) {
+            group[i] = rows->starts[size_min(first + i, rows->count - 1)] + rows->offset;
             sums[i] = vec_zero();
-            if (i >= count)
-                continue;
-            const float *row = rows->starts[first + i] + rows->offset;
-            for (size_t at = 0; at < size; at += VEC_LANES)
-                sums[i] = vec_fma(vec_load_n(query + at, size - at),
-                                  vec_load_n(row + at, size - at), sums[i]);
         }
-        vec_store_n(out + first, vec_sum_each(sums), count);
+        size_t at = 0;
+        for (; at + VEC_LANES <= size; at += VEC_LANES)
+            dot_part(sums, query, group, at, VEC_LANES);
+        if (at < size)
+            dot_part(sums, query, group, at, size - at);
+        vec_store_n(out + first, vec_sum_each(sums), rows->count - first);
     }
 }
 

@@ -23,12 +23,13 @@
 #define UNROLLED_FOR(...) _Pragma("GCC unroll 16") for (__VA_ARGS__)
 
 /* Each defines VEC_LANES, TILE_ROWS, TILE_VECTORS and Vec, and vec_splat, vec_fma, vec_max,
- * vec_load_f16, vec_store_f16, vec_zip_low, vec_zip_high and vec_any_above. */
-#if defined(ISA_avx512)
+ * vec_load_f16, vec_store_f16, vec_zip_low, vec_zip_high and vec_any_above. It may define
+ * masked loads and stores, and vec_dot_bytes with its BYTE_TYPE and BYTE_TILE_ROWS. */
+#if defined(ISA_avx512) || defined(ISA_avx512vnni)
 #include "engine/kernels/vector/vec_avx512.h"
 #elif defined(ISA_avx2)
 #include "engine/kernels/vector/vec_avx2.h"
-#elif defined(ISA_neon)
+#elif defined(ISA_neon) || defined(ISA_neondot)
 #include "engine/kernels/vector/vec_neon.h"
 #else
 #include "engine/kernels/vector/vec_portable.h"
@@ -70,6 +71,22 @@ INLINE Vec vec_load_masked(const float *from, size_t n, float fill)
 INLINE void vec_store_masked(float *to, Vec v, size_t n)
 {
     memcpy(to, &v, n * sizeof *to);
+}
+#endif
+
+#ifndef BYTE_TYPE
+#define BYTE_TYPE DTYPE_I8
+#define BYTE_TILE_ROWS 3
+
+/* Adds to each lane of `sum`, as an integer, the products of that lane's four bytes in `x` and in
+ * `weights`. Two such products fit 16 bits, as no weight is -128. */
+INLINE Vec vec_dot_bytes(Vec x, Vec weights, Vec sum)
+{
+    typedef int16_t Halves __attribute__((vector_size(sizeof(Vec))));
+    typedef uint16_t HalfBits __attribute__((vector_size(sizeof(Vec))));
+    const Halves even = ((Halves)((HalfBits)x << 8) >> 8) * ((Halves)((HalfBits)weights << 8) >> 8);
+    const VecInt pairs = (VecInt)(even + ((Halves)x >> 8) * ((Halves)weights >> 8));
+    return (Vec)((VecInt)sum + ((VecInt)((VecBits)pairs << 16) >> 16) + (pairs >> 16));
 }
 #endif
 

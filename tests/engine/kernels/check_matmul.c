@@ -102,6 +102,48 @@ static void check_packing(Check *check, Sizes sizes, bool by_columns)
     check_release();
 }
 
+/* Whole weights that reach 127 are kept exactly, so the product must be exact too. `extreme` makes
+ * every value as large as it can be, which a saturating multiply-add would get wrong. */
+static void check_bytes(Check *check, Sizes sizes, bool extreme)
+{
+    float *b = check_floats(check, sizes.depth * sizes.columns, 127);
+    for (size_t i = 0; i < sizes.depth * sizes.columns; i++)
+        b[i] = extreme || i < sizes.columns ? copysignf(127, b[i]) : rintf(b[i]);
+    const MatrixView view = {b, DTYPE_F32, sizes.depth, sizes.columns, sizes.columns, 1, false};
+    Arena arena = {0};
+    const Packer packer = {.kernels = check->kernels, .arena = &arena, .int8 = true};
+    Matmul job = {.a_stride = sizes.depth / 4, .rows = sizes.rows, .out_stride = sizes.columns};
+    Error err;
+    if (!weights_pack(&packer, &view, 1, check->kernels->panel_width, &job.b, &err))
+        abort();
+
+    const int least = check->kernels->byte_type == DTYPE_I8 ? -128 : 0;
+    int *a = check_memory(sizes.rows * sizes.depth * sizeof *a);
+    uint8_t *bytes = check_memory(sizes.rows * sizes.depth);
+    Quantization *scales = check_memory(sizes.rows * sizeof *scales);
+    for (size_t i = 0; i < sizes.rows * sizes.depth; i++) {
+        a[i] = least + (int)(extreme ? 255 * random_below(&check->random, 2)
+                                     : random_below(&check->random, 256));
+        bytes[i] = (uint8_t)a[i];
+        scales[i / sizes.depth] = (Quantization){.scale = 0.25F, .zero = (float)a[i]};
+    }
+    job.a_bytes = (const uint32_t *)bytes;
+    job.a_scales = scales;
+    job.out = check_floats(check, sizes.rows * sizes.columns, 1);
+    check->kernels->matmul(&job, 0, packed_panels(&job.b));
+
+    for (size_t at = 0; at < sizes.rows * sizes.columns; at++) {
+        const size_t row = at / sizes.columns;
+        double sum = 0;
+        for (size_t k = 0; k < sizes.depth; k++)
+            sum += (a[row * sizes.depth + k] - (double)scales[row].zero) *
+                   b[k * sizes.columns + at % sizes.columns];
+        check_close(check, "matmul of bytes", sizes.columns, job.out[at], (float)(sum / 4), 0);
+    }
+    arena_free(&arena);
+    check_release();
+}
+
 void check_matmul(Check *check)
 {
     static const DType dtypes[] = {DTYPE_F32, DTYPE_BF16, DTYPE_F16};
@@ -109,6 +151,7 @@ void check_matmul(Check *check)
         for (size_t rows = 1; rows <= check->kernels->tile_rows + 2; rows++) {
             for (size_t i = 0; i < COUNT_OF(dtypes); i++)
                 check_weights(check, (Sizes){rows, 6, columns}, dtypes[i]);
+            check_bytes(check, (Sizes){rows, 12, columns}, rows % 2);
         }
         check_packing(check, (Sizes){3, LONGEST_ROW - columns, columns}, true);
         check_packing(check, (Sizes){3, LONGEST_ROW - columns, columns}, false);
@@ -116,4 +159,5 @@ void check_matmul(Check *check)
     /* Deep enough to be summed in several blocks. */
     for (size_t i = 0; i < COUNT_OF(dtypes); i++)
         check_weights(check, (Sizes){13, 1100, 131}, dtypes[i]);
+    check_bytes(check, (Sizes){13, 2100, 131}, false);
 }

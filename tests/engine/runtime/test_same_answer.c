@@ -43,9 +43,10 @@ static void check_crowd(Model *model, const cJSON *bodies, Job *const *alone,
     scheduler_stop(scheduler);
 }
 
-static void check_family(const char *name)
+static void check_family(const char *name, bool int8)
 {
-    Checkpoint checkpoint = checkpoint_open(name, kernels_available(0));
+    Checkpoint checkpoint =
+        checkpoint_open_with(name, (ModelOptions){.kernels = kernels_available(0), .int8 = int8});
     cJSON *bodies = make_bodies(&checkpoint);
     Scheduler *scheduler = start_scheduler(roomy_options());
     Job *alone[CROWD];
@@ -78,8 +79,10 @@ static void check_family(const char *name)
 static void every_family_answers_the_same_under_any_load(void **state)
 {
     (void)state;
-    for (const char *const *name = checkpoint_names; *name; name++)
-        check_family(*name);
+    for (const char *const *name = checkpoint_names; *name; name++) {
+        check_family(*name, false);
+        check_family(*name, true);
+    }
 }
 
 int main(void)
