@@ -159,6 +159,13 @@ static const char *refuse_element(const Reader *reader, const char *at, Error *e
     return NULL;
 }
 
+static const char *refuse_comma(const Reader *reader, Error *err)
+{
+    error_format(err, ERR_INVALID, "'data' has a missing or extra comma before element %zu",
+                 reader->index);
+    return NULL;
+}
+
 /* Explains why the list at `list`, which should have `length` elements, went wrong. */
 static const char *refuse_list(const Reader *reader, const char *list, size_t length, bool nested,
                                Error *err)
@@ -169,8 +176,7 @@ static const char *refuse_list(const Reader *reader, const char *list, size_t le
         error_format(err, ERR_INVALID, "'data' must be a list: flat, or nested as shape %s is",
                      shape.text);
     else if (found == length)
-        error_format(err, ERR_INVALID, "'data' has a missing or extra comma near element %zu",
-                     reader->index);
+        refuse_comma(reader, err);
     else
         error_format(err, ERR_INVALID, "shape %s needs %zu elements%s, but 'data' has %s%zu",
                      shape.text, length, nested ? " in a list at this depth" : "",
@@ -204,7 +210,8 @@ static const char *read_list(Reader *reader, const char *list, int axis, size_t 
         }
         at = json_skip_space(at, end);
         if (at == end || (*at != ',' && i + 1 < length))
-            return refuse_list(reader, list, length, nested, err);
+            return at == end || *at == ']' ? refuse_list(reader, list, length, nested, err)
+                                           : refuse_comma(reader, err);
     }
     return at < end && *at == ']' ? at + 1 : refuse_list(reader, list, length, nested, err);
 }
