@@ -10,6 +10,7 @@
 
 #include "engine/base/sizes.h"
 #include "engine/base/string_map.h"
+#include "engine/models/family.h"
 #include "server/hub_cache.h"
 #include "server/hub_client.h"
 
@@ -131,22 +132,32 @@ static bool download(Walk *walk, const char *name)
     return ok;
 }
 
-static bool lacks(const Walk *walk, const char *what)
+/* Adds the model's ONNX files to the error, as other things to try. Gives false. */
+static bool suggest_onnx(const Walk *walk)
 {
-    if (!walk->client)
-        return error_set(walk->err, ERR_NOT_FOUND, "the cache lacks %s", what);
-    Buffer choices = {0};
+    Buffer message = {0};
+    buffer_append_text(&message, walk->err->message);
+    const char *lead = "; its ONNX files are";
     const cJSON *sibling;
     cJSON_ArrayForEach (sibling, walk->siblings) {
         const char *name = cJSON_GetStringValue(json_get(sibling, "rfilename"));
         const char *dot = name ? strrchr(name, '.') : NULL;
-        if (dot && strcmp(dot, ".onnx") == 0)
-            buffer_printf(&choices, "%s%s:%s", choices.size ? ", " : "; its ONNX files are ",
-                          walk->id->repository, name);
+        if (dot && strcmp(dot, ".onnx") == 0) {
+            buffer_printf(&message, "%s %s:%s", lead, walk->id->repository, name);
+            lead = ",";
+        }
     }
-    error_format(walk->err, ERR_NOT_FOUND, "it has no %s%s", what, buffer_text(&choices));
-    buffer_free(&choices);
+    if (!message.failed)
+        error_format(walk->err, walk->err->code, "%s", message.data);
+    buffer_free(&message);
     return false;
+}
+
+static bool lacks(const Walk *walk, const char *what)
+{
+    error_format(walk->err, ERR_NOT_FOUND, "%s %s", walk->client ? "it has no" : "the cache lacks",
+                 what);
+    return suggest_onnx(walk);
 }
 
 static bool need(Walk *walk, const char *name)
@@ -212,13 +223,23 @@ static bool want_tokenizer(Walk *walk, const cJSON *config)
            ((has(walk, "tokenizer.json") && !runs_sentencepiece) || want(walk, vocabularies));
 }
 
+/* Spares downloading the weights of a model that would then be refused. Other faults in the
+ * configuration are the loader's to report. */
+static bool is_supported(const Walk *walk, const cJSON *config)
+{
+    Architecture architecture = {0};
+    return !walk->client || family_read(config, &architecture, walk->err) ||
+           walk->err->code != ERR_UNSUPPORTED || suggest_onnx(walk);
+}
+
 /* The weights come last, so a snapshot that has them is whole. */
 static bool need_checkpoint(Walk *walk)
 {
     static const char *const generation[] = {"generation_config.json", NULL};
     cJSON *config = need_json(walk, "config.json");
     const char *weights = config ? choose_weights(walk) : NULL;
-    const bool ok = weights && want(walk, generation) && want_tokenizer(walk, config) &&
+    const bool ok = weights && is_supported(walk, config) && want(walk, generation) &&
+                    want_tokenizer(walk, config) &&
                     (strstr(weights, ".index.") ? need_shards : need)(walk, weights);
     cJSON_Delete(config);
     return ok;

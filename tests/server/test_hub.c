@@ -14,14 +14,15 @@
 
 #define FIRST "1111111111111111111111111111111111111111"
 #define SECOND "2222222222222222222222222222222222222222"
+#define CONFIG "{\"model_type\": \"t5\"}"
 #define WEIGHTS "the weights of the model, which are large"
-/* From sha256sum of the weights, and from git hash-object of "{}". */
+/* From sha256sum of the weights, and from git hash-object of the configuration. */
 #define WEIGHTS_HASH "b6ce27f796cc33f1ced9eadfcf94a3386fde3782a074fb7386e612d76c484f16"
-#define EMPTY_OBJECT_HASH "9e26dfeeb6e641a33dae4961196235bdb965b21b"
+#define CONFIG_HASH "d83c89006dd40c57abad393ea15cb4a18cdef566"
 
 static const MockFile usual_files[] = {
     {"README.md", "Read me", false},
-    {"config.json", "{}", false},
+    {"config.json", CONFIG, false},
     {"generation_config.json", "{ }", false},
     {"tokenizer.json", "tokens", false},
     {"spiece.model", "pieces", true},
@@ -126,7 +127,7 @@ static void fills_the_standard_cache_with_only_what_is_needed(void **state)
                  "config.json generation_config.json model.safetensors tokenizer.json");
     assert_holds("snapshots/" FIRST "/model.safetensors", WEIGHTS);
     assert_holds("blobs/" WEIGHTS_HASH, WEIGHTS);
-    assert_holds("blobs/" EMPTY_OBJECT_HASH, "{}");
+    assert_holds("blobs/" CONFIG_HASH, CONFIG);
     assert_holds("refs/main", FIRST);
     assert_holds(".no_exist/" FIRST "/added_tokens.json", "");
     assert_ok(fetch("org/model@refs/pr/1"), err);
@@ -187,7 +188,7 @@ static void follows_a_branch_but_keeps_a_whole_snapshot(void **state)
 {
     (void)state;
     static const MockFile newer[] = {
-        {"config.json", "{}", false}, {"model.safetensors", "better weights", true}, {0}};
+        {"config.json", CONFIG, false}, {"model.safetensors", "better weights", true}, {0}};
     assert_ok(fetch("org/model"), err);
     mock.commit = SECOND;
     mock.files = newer;
@@ -272,9 +273,9 @@ static void names_what_is_wrong(void **state)
 {
     (void)state;
     static const MockFile only_onnx[] = {
-        {"config.json", "{}", false}, {"a/b.onnx", "", false}, {0}};
+        {"config.json", CONFIG, false}, {"a/b.onnx", "", false}, {0}};
     static const MockFile escaping[] = {
-        {"config.json", "{}", false},
+        {"config.json", CONFIG, false},
         {"model.safetensors.index.json", "{\"weight_map\": {\"a\": \"../../x\"}}", false},
         {"../../x", "outside", false},
         {0}};
@@ -290,6 +291,19 @@ static void names_what_is_wrong(void **state)
     assert_refused(fetch("org/model"), err, ERR_SYSTEM, "HF_HOME");
     mock.failure = 429;
     assert_refused(fetch("org/model"), err, ERR_UNAVAILABLE, "429");
+}
+
+static void refuses_another_family_before_its_weights(void **state)
+{
+    (void)state;
+    static const MockFile files[] = {{"config.json", "{\"model_type\": \"bert\"}", false},
+                                     {"model.safetensors", WEIGHTS, true},
+                                     {"model.onnx", "graph", true},
+                                     {0}};
+    mock.files = files;
+    assert_refused(fetch("org/model"), err, ERR_UNSUPPORTED, "'bert'");
+    assert_contains(err.message, "org/model:model.onnx");
+    assert_int_equal(mock.store_bytes, 0);
 }
 
 static void can_be_cancelled(void **state)
@@ -370,6 +384,7 @@ int main(void)
         HUB_TEST(refuses_a_wrong_hash),
         HUB_TEST(gives_the_token_only_to_the_hub),
         HUB_TEST(names_what_is_wrong),
+        HUB_TEST(refuses_another_family_before_its_weights),
         HUB_TEST(can_be_cancelled),
         HUB_TEST(two_at_once_download_once),
     };
