@@ -44,9 +44,9 @@ typedef struct {
     const char *names;       /* with spaces between, and without "Fast" */
     const char *model_types; /* those that have it when no file names a class */
     ModelKind model;
-    const char *model_file;  /* SentencePiece's; NULL for vocab.json with merges.txt */
-    const char *target_file; /* SentencePiece's for the output, if it has its own */
     Layout layout;
+    const char *model_file;    /* SentencePiece's; NULL for vocab.json with merges.txt */
+    const char *target_file;   /* SentencePiece's for the output, if it has its own */
     const char *const *tokens; /* the default for each role */
     bool mask_takes_space;
     bool mask_is_normalized;

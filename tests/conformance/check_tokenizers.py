@@ -76,9 +76,8 @@ def handbook_lines(per_language, part):
 def differences(what, inputs, ours, theirs):
     wrong = [case for case in zip(inputs, ours, theirs, strict=True) if case[1] != case[2]]
     for given, got, expected in sorted(wrong, key=lambda case: len(case[0]))[:2]:
-        print(
-            f"  {what} {given!r:.300}\n    beamd        {got!r:.300}\n    transformers {expected!r:.300}"
-        )
+        print(f"  {what} {given!r:.300}")
+        print(f"    beamd        {got!r:.300}\n    transformers {expected!r:.300}")
     return len(wrong)
 
 

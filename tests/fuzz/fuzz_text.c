@@ -11,7 +11,7 @@ static size_t tokenizer_count;
 static void open_fixtures(void)
 {
     glob_t folders;
-    promise(glob("tests/fixtures/tokenizers/*", 0, NULL, &folders) == 0, "there are fixtures");
+    promise(glob("tests/fixtures/tokenizers/*", 0, NULL, &folders) == 0, "fixtures can be listed");
     for (; tokenizer_count < folders.gl_pathc; tokenizer_count++) {
         Error err;
         promise(tokenizer_open(folders.gl_pathv[tokenizer_count], "", &tokenizers[tokenizer_count],
@@ -35,6 +35,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     if (tokenizer_count == 0)
         open_fixtures();
+    promise(tokenizer_count > 0, "there are fixtures");
     const Tokenizer *tokenizer = tokenizers[size % tokenizer_count];
     const Span text = {(const char *)data, utf8_valid_prefix((const char *)data, size)};
     check_sentences(text);

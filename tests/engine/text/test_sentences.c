@@ -90,12 +90,11 @@ static void tells_wrapped_lines_from_lists(void **state)
     (void)state;
     check_cases((const char *[]){
         "A title^\n\nA paragraph with Dr.^\r\n \r\nanother one^\r\rand a third^",
-        "This sentence was wrapped by an editor that\r\nends its lines early, and it mentions "
-        "old\r\nLondon in passing.^ So\nit goes.^\n",
+        "This sentence was wrapped by an editor that\r\nends its lines early.^\n",
+        "A line that is full, and that mentions old\r\nLondon in passing.^ So\nit goes.^",
         "Introduction^\nThe text begins here.^",
         "Shopping:^\napples^\nred wine^\nBread^",
-        "You will need all of the following things for it^\n- a pen that writes^\n* some "
-        "paper^\n• ink^",
+        "You will need all of the following things for it^\n- a pen^\n* some paper^\n• ink^",
         "1. Open the box and take out what is in it^\n2. Close it.^\nb) Rest^\n(3) Leave^",
         "## 2.1. A heading of some length, as they often are^\nand its text.^",
         "| a long row of a table | with two cells in it |^\n| another | row |^",
