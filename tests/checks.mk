@@ -36,7 +36,7 @@ $(BUILD)/emulated: $(EMULATED_SOURCES:%.c=$(BUILD)/objects/%.o) $(KERNEL_CHECKS)
 test-neon:
 	@config/install-packages $(NEEDS) aarch64-linux-gnu-gcc:gcc-aarch64-linux-gnu \
 	    /usr/aarch64-linux-gnu/include/stdio.h:libc6-dev-arm64-cross qemu-aarch64:qemu-user
-	@$(MAKE) CC=aarch64-linux-gnu-gcc BUILD=build/aarch64 build/aarch64/emulated
+	@$(MAKE) CC=aarch64-linux-gnu-gcc MODULE_FLAGS= BUILD=build/aarch64 build/aarch64/emulated
 	qemu-aarch64 build/aarch64/emulated
 
 # Python, for everything but `make test`. PYTHON=... names an environment of your own.
@@ -82,7 +82,9 @@ format:
 	clang-format -i $(C_FILES)
 	$(PYTHON) -m ruff format -q .
 
-lint: python $(TIDY_RUNS)
+lint: python
+	@config/install-packages $(NEEDS) clang-format:clang-format clang-tidy:clang-tidy
+	@$(MAKE) --keep-going $(TIDY_RUNS)
 	@clang-format --dry-run --Werror $(C_FILES)
 	@tests/check-includes
 	$(PYTHON) -m ruff format --check .

@@ -1,0 +1,44 @@
+#include <unistd.h>
+
+#include "engine/base/random.h"
+#include "engine/base/team.h"
+#include "tests/support/testing.h"
+
+enum {
+    MOST_ITEMS = 200
+};
+
+static void count_visits(void *context, size_t begin, size_t end, size_t thread)
+{
+    (void)thread;
+    int *visits = context;
+    for (size_t i = begin; i < end; i++)
+        visits[i]++;
+}
+
+static void each_item_is_done_exactly_once(void **state)
+{
+    (void)state;
+    Random random = {1};
+    for (size_t size = 1; size <= 5; size += 2) {
+        Error err;
+        Team *team = team_start(size, &err);
+        assert_ok(team, err);
+        for (int round = 0; round < 2000; round++) {
+            int visits[MOST_ITEMS] = {0};
+            const size_t items = random_below(&random, MOST_ITEMS);
+            team_run(team, count_visits, visits, items, 1 + random_below(&random, 8));
+            for (size_t i = 0; i < MOST_ITEMS; i++)
+                require(visits[i] == (i < items), "item %zu was done %d times", i, visits[i]);
+            if (round % 200 == 0)
+                usleep(2000); /* long enough for the helpers to fall asleep */
+        }
+        team_stop(team);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {cmocka_unit_test(each_item_is_done_exactly_once)};
+    return cmocka_run_group_tests_name("team", tests, NULL, NULL);
+}
