@@ -65,7 +65,7 @@ def infer_on(
     response = connection.getresponse()
     reply = response.read()
     if response.status != 200:
-        raise RuntimeError(f"{response.status}: {reply.decode()}")
+        raise RuntimeError(f"{response.status}: {reply.decode().strip()}")
 
     offset = int(response.headers.get(JSON_SIZE, len(reply)))
     outputs = {}

@@ -179,6 +179,47 @@ static void test_bad_data_is_named(void **state)
     refuses(TRIAL("ReduceSum", x, INTS(0, -1)), "axis 0 is named twice");
 }
 
+/* Checks the moments of many draws, and gives a sum that tells one run from another. */
+static double check_noise(Trial trial, double mean, double variance)
+{
+    Error err;
+    Tensor out;
+    assert_ok(run(&trial, NULL, &out, &err), err);
+    const float *draws = out.data;
+    const size_t count = shape_count(&out.shape);
+    double sum = 0;
+    double squares = 0;
+    double neighbours = 0;
+    for (size_t i = 0; i < count; i++) {
+        sum += draws[i] - mean;
+        squares += (draws[i] - mean) * (draws[i] - mean);
+        neighbours += (draws[i] - mean) * (draws[(i + 1) % count] - mean);
+    }
+    /* Each bound is more than ten standard errors. */
+    assert_true(fabs(sum) / (double)count < 0.03 * sqrt(variance));
+    assert_true(fabs(squares / (double)count - variance) < 0.05 * variance);
+    assert_true(fabs(neighbours) / (double)count < 0.03 * variance);
+    free(out.data);
+    return sum;
+}
+
+static void test_noise_is_fresh_unless_it_is_seeded(void **state)
+{
+    (void)state;
+    const Tensor like = {DTYPE_F32, {2, {400, 400}}, NULL};
+    const Trial normal = TRIAL("RandomNormalLike", like);
+    check_noise(with(normal, "mean", FLOATS(5)), 5, 1);
+    check_noise(with(normal, "scale", FLOATS(3)), 0, 9);
+    check_noise(with(TRIAL("RandomUniformLike", like), "low", FLOATS(-5)), -2, 3);
+    check_noise(with((Trial){.op = "RandomUniform"}, "shape", INTS(160000)), 0.5, 1.0 / 12);
+
+    const Trial seeded = with(normal, "seed", FLOATS(7));
+    const double first_seeded = check_noise(seeded, 0, 1);
+    const double first_fresh = check_noise(normal, 0, 1);
+    assert_true(check_noise(seeded, 0, 1) == first_seeded);
+    assert_true(check_noise(normal, 0, 1) != first_fresh);
+}
+
 static Tensor random_tensor(Random *random, DType dtype, Shape shape, const int64_t *choices,
                             size_t choice_count)
 {
@@ -221,6 +262,7 @@ static void test_threads_change_no_bit(void **state)
         TRIAL("CumSum", x, INTS(1)),
         TRIAL("TopK", x, INTS(7)),
         TRIAL("ArgMin", x),
+        with(TRIAL("RandomNormalLike", x), "seed", FLOATS(1)),
         with(in_parts(2, TRIAL("Split", x)), "axis", INTS(2)),
     };
     Team *team = team_start(3, &err);
@@ -299,6 +341,7 @@ int main(void)
         cmocka_unit_test(test_extreme_numbers_have_defined_results),
         cmocka_unit_test(test_strings_are_moved_and_compared),
         cmocka_unit_test(test_bad_data_is_named),
+        cmocka_unit_test(test_noise_is_fresh_unless_it_is_seeded),
         cmocka_unit_test(test_threads_change_no_bit),
         cmocka_unit_test(test_no_input_crashes_an_operator),
     };
