@@ -31,7 +31,7 @@ def serve_models(models: Mapping[str, bytes], *arguments: str) -> Iterator[Serve
             path = Path(folder, name, "1", "model.onnx")
             path.parent.mkdir(parents=True)
             path.write_bytes(model)
-        with serve("--model-repository", folder, *arguments) as server:
+        with serve("--model-repository", folder, *arguments, quiet=True) as server:
             yield server
 
 

@@ -60,10 +60,11 @@ class Server:
 
 
 @contextmanager
-def serve(*arguments: str) -> Iterator[Server]:
+def serve(*arguments: str, quiet: bool = False) -> Iterator[Server]:
     """Runs `beamd serve` with these arguments, from when it is ready."""
     command = [BINARY, "serve", "--port", "0", *arguments]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+    log = subprocess.DEVNULL if quiet else None
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=log, text=True) as process:
         try:
             assert process.stdout
             server = Server(int(process.stdout.readline().rsplit(":", 1)[1]), process.pid)
