@@ -73,7 +73,6 @@ static bool read_files(Loader *loader, const char *model_type)
     const char *decoder = cJSON_GetStringValue(json_get(json_get(loader->file, "decoder"), "type"));
     if (loader->class->byte_fallback && decoder && strcmp(decoder, "ByteLevel") == 0)
         loader->class = generic_tokenizer_class;
-    loader->tokenizer->class = loader->class;
     return true;
 }
 
@@ -207,29 +206,43 @@ static bool load_max_length(Loader *loader)
     return true;
 }
 
+/* Makes the tokenizer of the files, if they were read, and frees them. */
+static Tokenizer *build(Loader *loader, bool files_are_read)
+{
+    Error *err = loader->err;
+    loader->tokenizer = files_are_read ? mem_alloc(1, sizeof *loader->tokenizer, err) : NULL;
+    if (loader->tokenizer)
+        loader->tokenizer->class = loader->class;
+    const bool ok = loader->tokenizer && load_vocab(loader) && load_added_tokens(loader) &&
+                    load_languages(loader) && load_chain(loader) && load_frame(loader) &&
+                    load_decode_rules(loader) && load_texts(loader) && load_max_length(loader);
+    cJSON_Delete(loader->config);
+    cJSON_Delete(loader->special_map);
+    cJSON_Delete(loader->file);
+    malloc_trim(0); /* the parsed files were many times the size of what is kept */
+    if (ok)
+        return loader->tokenizer;
+    tokenizer_close(loader->tokenizer);
+    if (err->code == ERR_INVALID || err->code == ERR_NOT_FOUND)
+        err->code = ERR_BAD_MODEL;
+    return NULL;
+}
+
 bool tokenizer_open(const char *folder, const char *model_type, Tokenizer **out, Error *err)
 {
     *out = NULL;
     Loader loader = {.folder = folder, .err = err};
     if (!has_vocabulary(&loader))
         return true;
-    loader.tokenizer = mem_alloc(1, sizeof *loader.tokenizer, err);
-    const bool ok = loader.tokenizer && read_files(&loader, model_type) && load_vocab(&loader) &&
-                    load_added_tokens(&loader) && load_languages(&loader) && load_chain(&loader) &&
-                    load_frame(&loader) && load_decode_rules(&loader) && load_texts(&loader) &&
-                    load_max_length(&loader);
-    cJSON_Delete(loader.config);
-    cJSON_Delete(loader.special_map);
-    cJSON_Delete(loader.file);
-    malloc_trim(0); /* the parsed files were many times the size of what is kept */
-    if (ok) {
-        *out = loader.tokenizer;
-        return true;
-    }
-    tokenizer_close(loader.tokenizer);
-    if (err->code == ERR_INVALID || err->code == ERR_NOT_FOUND)
-        err->code = ERR_BAD_MODEL;
-    return error_prefix(err, "tokenizer");
+    *out = build(&loader, read_files(&loader, model_type));
+    return *out || error_prefix(err, "tokenizer");
+}
+
+Tokenizer *tokenizer_open_file(const char *path, Error *err)
+{
+    Loader loader = {
+        .class = generic_tokenizer_class, .file = json_read_file(path, err), .err = err};
+    return build(&loader, loader.file != NULL);
 }
 
 void tokenizer_close(Tokenizer *tokenizer)

@@ -7,6 +7,7 @@
 enum {
     LONGEST_WHOLE_GRAPHEME = 5,
     LONGEST_DECOMPOSITION = 18,
+    DOTTED_CAPITAL_I = 0x130, /* the one letter whose lower case is two characters */
 };
 
 static size_t grapheme_end(Span text, size_t at)
@@ -130,6 +131,19 @@ bool normalize_prepend(const Step *step, Span text, Encoding *encoding)
     Buffer *out = step_scratch(step, encoding);
     buffer_append_text(out, step->content);
     buffer_append(out, text.data, text.size);
+    return step_forward_buffer(step, out, encoding);
+}
+
+bool normalize_lowercase(const Step *step, Span text, Encoding *encoding)
+{
+    Buffer *out = step_scratch(step, encoding);
+    for (size_t at = 0; at < text.size; at = char_end(text, at)) {
+        const int32_t code = char_at(text, at);
+        utf8proc_uint8_t bytes[4];
+        buffer_append(out, bytes, (size_t)utf8proc_encode_char(utf8proc_tolower(code), bytes));
+        if (code == DOTTED_CAPITAL_I)
+            buffer_append_text(out, "\u0307");
+    }
     return step_forward_buffer(step, out, encoding);
 }
 

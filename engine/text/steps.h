@@ -76,7 +76,8 @@ StepRun normalize_charsmap; /* `data` is a Charsmap */
 StepRun normalize_unicode;  /* `options` are UTF8PROC_COMPOSE and UTF8PROC_COMPAT */
 StepRun normalize_replace;  /* `pattern` by `content` */
 StepRun normalize_prepend;  /* `content` */
-StepRun normalize_strip;    /* `options` are STRIP_LEFT and STRIP_RIGHT */
+StepRun normalize_lowercase;
+StepRun normalize_strip; /* `options` are STRIP_LEFT and STRIP_RIGHT */
 
 /* Pre-tokenizers */
 

@@ -16,6 +16,11 @@ size_t tokenizer_max_length(const Tokenizer *tokenizer)
     return tokenizer->max_length;
 }
 
+size_t tokenizer_id_count(const Tokenizer *tokenizer)
+{
+    return tokenizer->text_count;
+}
+
 static bool append_frame(const TokenList *frame, const EncodeOptions *options, TokenList *out,
                          Error *err)
 {

@@ -14,10 +14,17 @@ typedef struct Tokenizer Tokenizer;
 /* Opens the tokenizer of a checkpoint folder, whose config.json has this `model_type`. When the
  * folder has no tokenizer files, it succeeds and *out is NULL. */
 bool tokenizer_open(const char *folder, const char *model_type, Tokenizer **out, Error *err);
+
+/* Opens a tokenizer.json by itself, as the tokenizers library does. */
+Tokenizer *tokenizer_open_file(const char *path, Error *err);
+
 void tokenizer_close(Tokenizer *tokenizer);
 
 /* The configuration's model_max_length, or 0 when it sets none. */
 size_t tokenizer_max_length(const Tokenizer *tokenizer);
+
+/* One more than the largest id. */
+size_t tokenizer_id_count(const Tokenizer *tokenizer);
 
 typedef struct {
     bool bare;         /* leave out the special tokens that frame an input */

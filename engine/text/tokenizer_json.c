@@ -3,6 +3,10 @@
 
 #include "engine/text/loading.h"
 
+/* Runs of word characters, as Unicode defines them, and runs of what is neither that nor space. */
+#define WORD_CHARACTERS "\\p{Alphabetic}\\p{M}\\p{Nd}\\p{Pc}\\x{200C}\\x{200D}"
+#define WORDS "[" WORD_CHARACTERS "]+|[^" WORD_CHARACTERS "\\s]+"
+
 typedef struct {
     const char *type;
     bool (*read)(Loader *loader, const cJSON *json, Step step);
@@ -123,6 +127,8 @@ bool read_normalizer(Loader *loader, const cJSON *json)
         {"Replace", read_replace, {.run = normalize_replace}},
         {"Prepend", read_prepend, {.run = normalize_prepend}},
         {"Strip", read_strip, {.run = normalize_strip}},
+        {"Lowercase", add_step, {.run = normalize_lowercase}},
+        {"StripAccents", add_step, {normalize_replace, .pattern = "\\p{M}+", .content = ""}},
         {"NFD", add_step, {.run = normalize_unicode}},
         {"NFC", add_step, {normalize_unicode, .options = UTF8PROC_COMPOSE}},
         {"NFKD", add_step, {normalize_unicode, .options = UTF8PROC_COMPAT}},
@@ -177,6 +183,7 @@ bool read_pretokenizer(Loader *loader, const cJSON *json)
 {
     static const PartReader readers[] = {
         {"WhitespaceSplit", add_step, {.run = split_whitespace}},
+        {"Whitespace", add_step, {split_pattern, .pattern = WORDS, .options = SPLIT_DROP_GAPS}},
         {"Metaspace", read_metaspace, {.run = split_metaspace}},
         {"ByteLevel", read_byte_level, {.run = spell_bytes}},
         {"Split", read_split, {.run = split_pattern}},

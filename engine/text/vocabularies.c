@@ -1,5 +1,6 @@
 /* Reads the vocabulary and the model from tokenizer.json, a SentencePiece file or vocab.json. */
 #include "engine/base/file.h"
+#include "engine/base/sizes.h"
 #include "engine/text/loading.h"
 
 enum {
@@ -197,6 +198,27 @@ static bool load_bpe(Loader *loader, const cJSON *json)
            chain_add(&tokenizer->chain, (Step){run_bpe, .data = bpe}, loader->err);
 }
 
+static bool run_word_level(const Step *step, Span text, Encoding *encoding)
+{
+    const Tokenizer *tokenizer = step->data;
+    const Token found = vocab_find(&tokenizer->vocab, text);
+    const Token id = found == NO_TOKEN ? tokenizer->unknown : found;
+    if (id == NO_TOKEN)
+        return error_set(encoding->err, ERR_INVALID, "the model's vocabulary has no '%.*s'",
+                         (int)size_min(text.size, 200), text.data);
+    return step_emit(id, encoding);
+}
+
+static bool load_word_level(Loader *loader, const cJSON *json)
+{
+    Tokenizer *tokenizer = loader->tokenizer;
+    const char *unknown = "";
+    if (!json_read_string(json_get(json, "unk_token"), &unknown, loader->err))
+        return false;
+    tokenizer->unknown = vocab_find(&tokenizer->vocab, span_of(unknown));
+    return chain_add(&tokenizer->chain, (Step){run_word_level, .data = tokenizer}, loader->err);
+}
+
 static bool split_tag(const Step *step, Span text, Encoding *encoding)
 {
     const Tokenizer *tokenizer = step->data;
@@ -257,6 +279,8 @@ bool load_model(Loader *loader)
         return load_unigram(loader, settings);
     if (strcmp(type, "BPE") == 0 && kind != MODEL_UNIGRAM)
         return load_bpe(loader, settings);
+    if (strcmp(type, "WordLevel") == 0 && settings)
+        return load_word_level(loader, settings);
     return error_set(loader->err, ERR_UNSUPPORTED, "the model '%s' is not supported%s", type,
                      settings ? "" : " with this tokenizer class");
 }
