@@ -14,7 +14,7 @@ enum {
 static size_t reply_cost(const Exchange *exchange)
 {
     const InferState *state = exchange->state;
-    if (exchange->served.model->generator)
+    if (!exchange->served.model->graph)
         return generate_reply_cost(exchange->job, state->call.rows);
     size_t cost = 0;
     for (size_t i = 0; i < state->output_count; i++) {
@@ -97,8 +97,7 @@ static bool finish(Exchange *exchange, Error *err)
 {
     const Model *model = exchange->served.model;
     const InferState *state = exchange->state;
-    const Tensor *all =
-        tensor_call_outputs(model, &state->call, exchange->job, &exchange->arena, err);
+    const Tensor *all = tensor_call_outputs(model, exchange->job, &exchange->arena, err);
     Tensor *tensors = arena_alloc(&exchange->arena, state->output_count, sizeof *tensors, err);
     if (!all || !tensors)
         return false;

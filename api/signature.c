@@ -1,7 +1,6 @@
 #include "api/signature.h"
 
 #include <inttypes.h>
-#include <math.h>
 #include <string.h>
 
 #include "engine/base/memory.h"
@@ -79,6 +78,8 @@ bool signature_find(const Model *model, Side side, const char *name, size_t *ind
 
 const char *signature_platform(const Model *model)
 {
+    if (model->pipeline)
+        return "pipeline";
     return model->graph ? "onnx_onnxv1" : "transformers";
 }
 
@@ -166,8 +167,10 @@ static Job *create_generation(const ServedModel *served, TensorCall *call, Error
 
 Job *tensor_call_create(const ServedModel *served, TensorCall *call, Error *err)
 {
+    const InferenceRequest request = {call->inputs, served->parameters, call->parameters,
+                                      call->stream};
     if (served->model->graph)
-        return inference_create(served->model, call->inputs, err);
+        return inference_create(served->model, &request, err);
     Job *job = create_generation(served, call, err);
     tensor_call_free_inputs(served->model, call);
     return job;
@@ -181,49 +184,16 @@ void tensor_call_free_inputs(const Model *model, TensorCall *call)
     }
 }
 
-/* A row with fewer sequences than others is filled with empty ones, which score minus infinity. */
-static void fill_slot(Tensor *outputs, size_t slot, const Sequence *sequence)
-{
-    static const Sequence none = {.score = -INFINITY};
-    sequence = sequence ? sequence : &none;
-    const size_t length = (size_t)outputs[OUT_SEQUENCES].shape.dims[2];
-    int64_t *ids = (int64_t *)outputs[OUT_SEQUENCES].data + slot * length;
-    for (size_t i = 0; i < length; i++)
-        ids[i] = i < sequence->tokens.count ? sequence->tokens.ids[i] : -1;
-    ((int64_t *)outputs[OUT_LENGTHS].data)[slot] = (int64_t)sequence->tokens.count;
-    ((float *)outputs[OUT_SCORES].data)[slot] = sequence->score;
-    ((Bytes *)outputs[OUT_TEXT].data)[slot] =
-        (Bytes){buffer_text(&sequence->text), sequence->text.size};
-}
-
-const Tensor *tensor_call_outputs(const Model *model, const TensorCall *call, const Job *job,
-                                  Arena *arena, Error *err)
+const Tensor *tensor_call_outputs(const Model *model, const Job *job, Arena *arena, Error *err)
 {
     if (model->graph)
         return inference_outputs(job);
-    size_t width = 0;
-    size_t length = 0;
-    for (size_t row = 0; row < call->rows; row++) {
-        const GenerationResult *result = generation_result(job, row);
-        width = size_max(width, result->sequence_count);
-        for (size_t i = 0; i < result->sequence_count; i++)
-            length = size_max(length, result->sequences[i].tokens.count);
-    }
-    Tensor *outputs = arena_alloc(arena, COUNT_OF(generator_outputs), sizeof *outputs, err);
-    for (size_t i = 0; outputs && i < COUNT_OF(generator_outputs); i++) {
-        const TensorSpec *spec = &generator_outputs[i];
-        const Shape shape = {spec->shape.rank,
-                             {(int64_t)call->rows, (int64_t)width, (int64_t)length}};
-        tensor_describe(&outputs[i], spec->dtype, &shape);
-        outputs[i].data = arena_alloc_aligned(arena, tensor_bytes(&outputs[i]), err);
-        if (!outputs[i].data)
-            return NULL;
-    }
-    for (size_t row = 0; outputs && row < call->rows; row++) {
-        const GenerationResult *result = generation_result(job, row);
-        for (size_t i = 0; i < width; i++)
-            fill_slot(outputs, row * width + i,
-                      i < result->sequence_count ? &result->sequences[i] : NULL);
-    }
-    return outputs;
+    GenerationTable table;
+    if (!generation_tabulate(job, NO_TOKEN, arena, &table, err))
+        return NULL;
+    const Tensor outputs[] = {[OUT_SEQUENCES] = table.sequences,
+                              [OUT_LENGTHS] = table.lengths,
+                              [OUT_SCORES] = table.scores,
+                              [OUT_TEXT] = table.texts};
+    return arena_copy(arena, outputs, sizeof outputs, err);
 }

@@ -24,12 +24,12 @@ TensorSpec signature_spec(const Model *model, Side side, size_t index);
 /* The index of a tensor. The error lists the names that there are. */
 bool signature_find(const Model *model, Side side, const char *name, size_t *index, Error *err);
 
-/* "onnx_onnxv1" or "transformers". */
+/* "onnx_onnxv1", "pipeline" or "transformers". */
 const char *signature_platform(const Model *model);
 
 typedef struct {
     Tensor *inputs;          /* one for each of the model's; DTYPE_NONE where it was not given */
-    const cJSON *parameters; /* for a generating model */
+    const cJSON *parameters; /* for a model that searches */
     bool stream;
     size_t rows; /* set by tensor_call_create, for a generating model */
 } TensorCall;
@@ -41,5 +41,4 @@ Job *tensor_call_create(const ServedModel *served, TensorCall *call, Error *err)
 void tensor_call_free_inputs(const Model *model, TensorCall *call);
 
 /* All outputs of a job that succeeded. They last while both the job and the arena do. */
-const Tensor *tensor_call_outputs(const Model *model, const TensorCall *call, const Job *job,
-                                  Arena *arena, Error *err);
+const Tensor *tensor_call_outputs(const Model *model, const Job *job, Arena *arena, Error *err);

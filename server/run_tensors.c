@@ -98,7 +98,7 @@ bool run_tensors(const Session *session, const char *const *inputs, size_t count
     Job *job = call.inputs ? create_job(session, inputs, count, &call, err) : NULL;
     const Tensor *outputs = NULL;
     if (job && scheduler_submit(session->scheduler, job, NULL, NULL, err) && job_wait(job, err))
-        outputs = tensor_call_outputs(model, &call, job, &arena, err);
+        outputs = tensor_call_outputs(model, job, &arena, err);
     const bool ok = outputs && print_outputs(model, outputs, options, err);
     job_release(job);
     arena_free(&arena);

@@ -26,9 +26,10 @@ static void set_limits(Generator *generator)
 
 bool generator_options(const Generator *generator, GenerationOptions *out, Error *err)
 {
+    if (generator->unrolled)
+        return pipeline_step_options(generator->unrolled, out, err);
     *out = options_default();
-    return options_read_checkpoint(out, generator->generation_config,
-                                   generator_vocabulary(generator), err);
+    return options_read_checkpoint(out, generator->generation_config, generator->vocabulary, err);
 }
 
 /* Where generation_config.json exists, config.json's generation settings do not count at all. */
@@ -58,12 +59,21 @@ static bool load(Generator *generator, const char *folder, const Packer *packer,
     model->family = family_read(generator->generation_config, &model->architecture, err);
     if (!model->family)
         return error_prefix(err, "config.json");
+    generator->vocabulary = model->architecture.decoder.vocabulary;
     if (!read_generation_config(generator, folder, err) ||
         !tokenizer_open(folder, model->family->model_type, &generator->tokenizer, err))
         return false;
     set_limits(generator);
-    return transformer_load_weights(model, folder, packer, err) &&
-           transformer_build_graphs(model, err);
+    if (!transformer_load_weights(model, folder, packer, err))
+        return false;
+    generator->family = model->family->model_type;
+    generator->example_input = model->family->example_input;
+    generator->has_encoder = model->family->encoder != NULL;
+    generator->input_vocabulary =
+        (generator->has_encoder ? &model->encoder : &model->decoder)->size.vocabulary;
+    generator->max_positions = model->max_positions;
+    generator->output_tokenizer = generator->tokenizer;
+    return transformer_build_graphs(model, err);
 }
 
 Generator *generator_load(const char *folder, const Packer *packer, Error *err)
@@ -75,6 +85,68 @@ Generator *generator_load(const char *folder, const Packer *packer, Error *err)
     return NULL;
 }
 
+static bool check_takes_text(const Pipeline *pipeline, Error *err)
+{
+    const Graph *graph = pipeline->graph;
+    if (graph->inputs.count != 1 || pipeline->unroll_count != 1)
+        return error_set(
+            err, ERR_BAD_MODEL,
+            "text needs one input and one unroll step, not %zu and %zu; remove 'tokenizer'",
+            graph->inputs.count, pipeline->unroll_count);
+    const TensorSpec spec = graph_spec(graph, graph->inputs.ids[0]);
+    const bool fits = (spec.dtype == DTYPE_I64 || spec.dtype == DTYPE_I32) &&
+                      spec.shape.rank == 2 && spec.shape.dims[1] == UNKNOWN_DIM;
+    return fits || error_set(err, ERR_BAD_MODEL,
+                             "input '%s' is %s %s; to take text it must be INT64 [-1, -1]",
+                             spec.name, dtype_name(spec.dtype), shape_text(&spec.shape).text);
+}
+
+static bool open_named_tokenizer(const cJSON *item, const char *folder, Tokenizer **out, Error *err)
+{
+    Path path;
+    *out =
+        pipeline_read_path(item, folder, &path, err) ? tokenizer_open_file(path.text, err) : NULL;
+    return *out || error_prefix(err, "'%s'", item->string);
+}
+
+static bool read_text_members(Generator *generator, const Pipeline *pipeline, const char *folder,
+                              Error *err)
+{
+    const cJSON *input = json_get(pipeline->document, "tokenizer");
+    const cJSON *output = json_get(pipeline->document, "output_tokenizer");
+    if (!input)
+        return error_set(err, ERR_BAD_MODEL,
+                         "'output_tokenizer' needs a 'tokenizer' for the input; add one");
+    if (!check_takes_text(pipeline, err) ||
+        !open_named_tokenizer(input, folder, &generator->tokenizer, err))
+        return false;
+    generator->output_tokenizer = generator->tokenizer;
+    generator->input_vocabulary = tokenizer_id_count(generator->tokenizer);
+    return (!output || open_named_tokenizer(output, folder, &generator->output_tokenizer, err)) &&
+           json_read_string(json_get(pipeline->document, "example"), &generator->example_input,
+                            err);
+}
+
+bool generator_of_pipeline(const Pipeline *pipeline, const char *folder, Generator **out,
+                           Error *err)
+{
+    if (!json_get(pipeline->document, "tokenizer") &&
+        !json_get(pipeline->document, "output_tokenizer"))
+        return true;
+    *out = mem_alloc(1, sizeof **out, err);
+    if (!*out)
+        return false;
+    const PipelineStep *step = &pipeline->steps[pipeline->last_unroll];
+    **out = (Generator){.family = "pipeline",
+                        .example_input = "hello",
+                        .has_encoder = true,
+                        .vocabulary = step->vocabulary,
+                        .max_input_tokens = PIPELINE_MOST_INPUT_TOKENS,
+                        .max_positions = PIPELINE_MOST_STEPS,
+                        .unrolled = step};
+    return read_text_members(*out, pipeline, folder, err) || error_prefix(err, PIPELINE_FILE);
+}
+
 void generator_free(Generator *generator)
 {
     if (!generator)
@@ -82,6 +154,8 @@ void generator_free(Generator *generator)
     graph_free(generator->transformer.reader);
     graph_free(generator->transformer.stepper);
     arena_free(&generator->transformer.weights);
+    if (generator->output_tokenizer != generator->tokenizer)
+        tokenizer_close(generator->output_tokenizer);
     tokenizer_close(generator->tokenizer);
     cJSON_Delete(generator->generation_config);
     free(generator);

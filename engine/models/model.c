@@ -1,5 +1,7 @@
 #include "engine/models/model.h"
 
+#include <string.h>
+
 #include "engine/base/file.h"
 #include "engine/base/memory.h"
 #include "engine/formats/onnx.h"
@@ -9,9 +11,9 @@
 static bool load_checkpoint(Model *model, const char *folder, const Packer *packer, Error *err)
 {
     if (!path_is_file(path_join(folder, "config.json").text))
-        return error_set(
-            err, ERR_BAD_MODEL,
-            "the folder has no config.json; name a checkpoint folder or an .onnx file");
+        return error_set(err, ERR_BAD_MODEL,
+                         "the folder has no config.json or " PIPELINE_FILE
+                         "; name a checkpoint's folder, a pipeline's or an .onnx file");
     model->generator = generator_load(folder, packer, err);
     if (!model->generator)
         return false;
@@ -28,6 +30,29 @@ static bool load_onnx(Model *model, const char *path, const Packer *packer, Erro
     return true;
 }
 
+static bool load_pipeline(Model *model, const char *folder, const Packer *packer, Error *err)
+{
+    const Pipeline *pipeline = model->pipeline =
+        pipeline_load(folder, packer->kernels, packer->team, err);
+    if (!pipeline)
+        return false;
+    model->graph = pipeline->graph;
+    model->bytes = graph_bytes(pipeline->graph);
+    for (size_t i = 0; i < pipeline->step_count; i++)
+        model->bytes += graph_bytes(pipeline->steps[i].network);
+    return generator_of_pipeline(pipeline, folder, &model->generator, err);
+}
+
+static bool load(Model *model, const char *path, const Packer *packer, Error *err)
+{
+    if (path_is_file(path_join(path, PIPELINE_FILE).text))
+        return load_pipeline(model, path, packer, err);
+    if (strcmp(path_basename(path), PIPELINE_FILE) == 0)
+        return error_set(err, ERR_BAD_MODEL,
+                         "name the folder that holds " PIPELINE_FILE ", not the file");
+    return (path_is_folder(path) ? load_checkpoint : load_onnx)(model, path, packer, err);
+}
+
 Model *model_load(const char *path, const ModelOptions *options, Error *err)
 {
     Model *model = mem_alloc(1, sizeof *model, err);
@@ -38,13 +63,17 @@ Model *model_load(const char *path, const ModelOptions *options, Error *err)
 
     Team *team = team_start(size_max(options->threads, 1), err);
     const Packer packer = {.kernels = options->kernels, .team = team, .int8 = options->int8};
-    const bool ok =
-        team && (path_is_folder(path) ? load_checkpoint : load_onnx)(model, path, &packer, err);
+    const bool ok = team && load(model, path, &packer, err);
     team_stop(team);
     if (ok)
         return model;
     model_release(model);
     return NULL;
+}
+
+bool model_searches(const Model *model)
+{
+    return model->generator || (model->pipeline && model->pipeline->unroll_count > 0);
 }
 
 Model *model_retain(Model *model)
@@ -57,7 +86,9 @@ void model_release(Model *model)
 {
     if (!model || atomic_fetch_sub(&model->references, 1) > 1)
         return;
-    graph_free(model->graph);
+    if (!model->pipeline)
+        graph_free(model->graph);
+    pipeline_free(model->pipeline);
     generator_free(model->generator);
     free(model);
 }

@@ -10,6 +10,7 @@
 #include "engine/kernels/kernels.h"
 
 typedef struct Generator Generator;
+typedef struct Pipeline Pipeline;
 
 typedef struct {
     const Kernels *kernels;
@@ -18,17 +19,23 @@ typedef struct {
     size_t max_batch_size; /* rows that a tensor model may join along axis 0; 0 to join none */
 } ModelOptions;
 
-/* Exactly one of `graph` and `generator` is set. */
+/* An ONNX model has `graph`, and a checkpoint has `generator`. A pipeline has `pipeline` and
+ * `graph`, and with a tokenizer `generator` too. */
 typedef struct {
-    Graph *graph;         /* a tensor model */
-    Generator *generator; /* a checkpoint that generates tokens */
+    Graph *graph;         /* its inputs and outputs are the model's */
+    Generator *generator; /* makes tokens of text or ids */
+    Pipeline *pipeline;
     size_t max_batch_size;
     size_t bytes; /* held in memory */
     atomic_size_t references;
 } Model;
 
-/* Loads a checkpoint folder or an .onnx file. The caller has the one reference. */
+/* Loads a checkpoint folder, a pipeline's folder or an .onnx file. The caller has the one
+ * reference. */
 Model *model_load(const char *path, const ModelOptions *options, Error *err);
+
+/* Whether its tensor requests run a search, and so take parameters and have events. */
+bool model_searches(const Model *model);
 
 Model *model_retain(Model *model);
 

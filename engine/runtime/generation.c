@@ -4,72 +4,57 @@
 #include "engine/base/memory.h"
 #include "engine/models/transformer_run.h"
 #include "engine/runtime/generation_job.h"
+#include "engine/runtime/pipeline_job.h"
 
 SearchSpec generation_spec(const GenerationJob *job, size_t index)
 {
     const Generator *generator = job->job.model->generator;
+    const PipelineStep *unrolled = job->unrolled;
     const Part *part = &job->parts[index];
-    const bool has_encoder = generator_has_encoder(generator);
+    const bool has_encoder = unrolled || generator->has_encoder;
     return (SearchSpec){.options = &job->options,
-                        .vocabulary = generator_vocabulary(generator),
+                        .vocabulary = unrolled ? unrolled->vocabulary : generator->vocabulary,
+                        .scores_are_final = unrolled && unrolled->scores_are != SCORES_LOGITS,
                         .prompt = has_encoder ? &job->decoder_start : part->source.ids,
                         .prompt_length = has_encoder ? 1 : part->source.count,
                         .source = part->source.ids,
                         .source_length = part->source.count,
-                        .min_new_tokens = part->min_new_tokens,
-                        .max_new_tokens = part->max_new_tokens,
+                        .min_new_tokens = part->lengths.min_new_tokens,
+                        .max_new_tokens = part->lengths.max_new_tokens,
                         .seed = job->options.seed};
 }
 
-static TaskNeeds needs(const Job *job, size_t task)
+/* How a pipeline's state will grow is not known, so its lane's pool has a limit instead. */
+TaskNeeds generation_needs(const Job *job, size_t part)
 {
-    const SearchSpec spec = generation_spec((const GenerationJob *)job, task);
-    const Transformer *model = &job->model->generator->transformer;
-    return (TaskNeeds){.rows = options_width(spec.options),
-                       .bytes = transformer_state_bytes(model, &spec) + search_bytes(&spec)};
+    const SearchSpec spec = generation_spec((const GenerationJob *)job, part);
+    const size_t rows = options_width(spec.options);
+    const size_t state = job->model->pipeline
+                             ? rows * spec.vocabulary * sizeof(float)
+                             : transformer_state_bytes(&job->model->generator->transformer, &spec);
+    return (TaskNeeds){.rows = rows, .bytes = state + search_bytes(&spec)};
 }
 
-static size_t seat_rows(const BatchPlace *place)
+size_t generation_seat_rows(const BatchPlace *place)
 {
-    return place->options->max_batch_rows;
+    return place->options->max_batch_rows * generation_batch_count(place);
 }
 
-static void destroy(Job *base)
+void generation_destroy(Job *base)
 {
     GenerationJob *job = (GenerationJob *)base;
-    generation_free_reports(job);
-    for (size_t i = 0; i < base->task_count; i++)
-        token_list_free(&job->parts[i].source);
-    free(job->parts);
+    generation_events_free(job->events);
+    generation_free_parts(job);
     options_free(&job->options);
     arena_free(&job->arena);
 }
 
-const JobKind generation_kind = {.needs = needs,
-                                 .destroy = destroy,
-                                 .seat_rows = seat_rows,
-                                 .open_batch = generation_batch_open,
-                                 .take_turn = generation_batch_turn,
-                                 .close_batch = generation_batch_close};
-
-static bool read_options(const Model *model, const cJSON *defaults, const cJSON *parameters,
-                         GenerationOptions *out, Error *err)
-{
-    const Generator *generator = model->generator;
-    if (!generator)
-        return error_set(err, ERR_INVALID, "this model takes tensors and does not generate text");
-    const size_t vocabulary = generator_vocabulary(generator);
-    return generator_options(generator, out, err) && options_read(out, defaults, vocabulary, err) &&
-           options_read(out, parameters, vocabulary, err) && options_check(out, err);
-}
-
-bool generation_check_defaults(const Model *model, const cJSON *defaults, Error *err)
-{
-    GenerationOptions options = {0};
-    const bool ok = read_options(model, defaults, NULL, &options, err);
-    options_free(&options);
-    return ok;
-}
+static const JobKind generation_kind = {.needs = generation_needs,
+                                        .destroy = generation_destroy,
+                                        .seat_rows = generation_seat_rows,
+                                        .open_batch = generation_batch_open,
+                                        .take_turn = generation_batch_turn,
+                                        .close_batch = generation_batch_close};
 
 static bool choose_seed(GenerationOptions *options, Error *err)
 {
@@ -79,6 +64,47 @@ static bool choose_seed(GenerationOptions *options, Error *err)
            error_set(err, ERR_SYSTEM, "the system gave no random seed");
 }
 
+bool generation_override_options(GenerationOptions *options, const cJSON *defaults,
+                                 const cJSON *parameters, size_t vocabulary, Error *err)
+{
+    return options_read(options, defaults, vocabulary, err) &&
+           options_read(options, parameters, vocabulary, err) && options_check(options, err) &&
+           choose_seed(options, err);
+}
+
+static bool read_options(const Model *model, const cJSON *defaults, const cJSON *parameters,
+                         GenerationOptions *out, Error *err)
+{
+    const Generator *generator = model->generator;
+    if (!generator)
+        return error_set(err, ERR_INVALID, "this model takes tensors and does not generate text");
+    return generator_options(generator, out, err) &&
+           generation_override_options(out, defaults, parameters, generator->vocabulary, err);
+}
+
+bool generation_check_defaults(const Model *model, const cJSON *defaults, Error *err)
+{
+    if (model->pipeline)
+        return pipeline_check_defaults(model, defaults, err);
+    GenerationOptions options = {0};
+    const bool ok = read_options(model, defaults, NULL, &options, err);
+    options_free(&options);
+    return ok;
+}
+
+static bool read_request(GenerationJob *job, const GenerationRequest *request, Error *err)
+{
+    const Model *model = job->job.model;
+    if (!read_options(model, request->defaults, request->parameters, &job->options, err))
+        return false;
+    job->unrolled = model->generator->unrolled;
+    job->output_tokenizer = model->generator->output_tokenizer;
+    if (!generation_read_inputs(job, request, err))
+        return false;
+    job->job.task_count = job->part_count;
+    return true;
+}
+
 Job *generation_create(Model *model, const GenerationRequest *request, Error *err)
 {
     GenerationJob *job = job_create(sizeof *job, &generation_kind, model, err);
@@ -86,8 +112,7 @@ Job *generation_create(Model *model, const GenerationRequest *request, Error *er
         return NULL;
     job->stream = request->stream;
     job->events_end = &job->events;
-    if (read_options(model, request->defaults, request->parameters, &job->options, err) &&
-        choose_seed(&job->options, err) && generation_read_inputs(job, request, err))
+    if (read_request(job, request, err))
         return &job->job;
     job_release(&job->job);
     return NULL;
@@ -96,10 +121,9 @@ Job *generation_create(Model *model, const GenerationRequest *request, Error *er
 GenerationInfo generation_info(const Model *model)
 {
     const Generator *generator = model->generator;
-    const Family *family = generator->transformer.family;
-    return (GenerationInfo){.family = family->model_type,
+    return (GenerationInfo){.family = generator->family,
                             .has_tokenizer = generator->tokenizer != NULL,
-                            .vocabulary_size = generator_vocabulary(generator),
+                            .vocabulary_size = generator->vocabulary,
                             .max_input_tokens = generator->max_input_tokens,
-                            .example_input = family->example_input};
+                            .example_input = generator->example_input};
 }

@@ -75,6 +75,19 @@ void generation_events_free(GenerationEvent *events);
 /* One input's result, for a job that succeeded. It lives as long as the job. */
 const GenerationResult *generation_result(const Job *job, size_t input);
 
+/* All results as tensors of [inputs, n]. An input with fewer than n sequences is filled with empty
+ * ones, which score minus infinity. */
+typedef struct {
+    Tensor sequences; /* [inputs, n, the longest] */
+    Tensor lengths;
+    Tensor scores;
+    Tensor texts;
+} GenerationTable;
+
+/* The table lasts while both the job and the arena do. */
+bool generation_tabulate(const Job *base, int64_t padding, Arena *arena, GenerationTable *out,
+                         Error *err);
+
 /* What a generating model's metadata says. */
 typedef struct {
     const char *family;

@@ -1,53 +1,79 @@
 /* Continuous batching. In each turn new inputs are read, and then every search that is ready takes
- * one step, whatever its width and settings. */
+ * one step, whatever its width and settings.
+ *
+ * Large weights should be read once a step, so all of a lane's threads work on one batch. Small
+ * ones stay in the cache, where a step is too short to split, so each thread has a batch. */
 #include "engine/base/memory.h"
 #include "engine/models/transformer_run.h"
 #include "engine/runtime/generation_job.h"
 
 enum {
-    SHORT_INPUT_ROWS = 128, /* up to this, reading an input costs about as much as a step or two */
-    PASS_ROWS = 256,        /* of short inputs that are read together in one turn */
-    NODES_PER_TURN = 32,    /* of a long input, while no stream waits for its next step */
+    SMALL_PIPELINE_BYTES = 2 * MEBIBYTE
 };
 
 typedef struct {
     Decoding decoding; /* first, so that a Decoding pointer leads back here */
-    TransformerState state;
     PartReport report;
     Task *task;
+    size_t part;
 } Member;
 
 typedef struct {
-    Seat *seat;
-    const Transformer *model;
-    Workspace workspace;
-    TransformerDecoder decoder;
-    TransformerPass short_pass;
-    TransformerPass long_pass;
-    Member *long_reader; /* whose input the long pass is part way through */
+    alignas(CACHE_LINE) Workspace workspace;
+    Decoder *decoder;
+    size_t memory_budget;
+    TaskList arrivals;
+    size_t rows; /* of members and arrivals */
 
     Member **members; /* oldest first */
     size_t member_count;
     size_t member_capacity;
-    Decoding **chosen; /* for one pass or step */
+    Decoding **chosen; /* to read or to step */
     size_t chosen_capacity;
 } Batch;
+
+typedef struct {
+    BatchPlace place;
+    size_t count;
+    Batch batches[];
+} Batches;
 
 static GenerationJob *job_of(const Member *member)
 {
     return (GenerationJob *)member->task->job;
 }
 
+static bool is_complete(const Decoding *decoding)
+{
+    return decoding->is_read && (!decoding->search || search_rows(decoding->search) == 0);
+}
+
 static bool is_leaving(const Member *member)
 {
     return member->decoding.failed || task_is_stopped(member->task) ||
-           search_rows(member->decoding.search) == 0;
+           is_complete(&member->decoding);
 }
 
-static void fail(Member *member, const Error *err)
+static bool open_member(Batch *batch, Member *member, Error *err)
 {
-    member->decoding.failed = true;
-    member->decoding.error = *err;
+    const GenerationJob *job = job_of(member);
+    Decoding *decoding = &member->decoding;
+    member->part = member->task->index - job->first_task;
+    decoding->stopped = &job->job.stopped;
+    decoding->work = job->works ? &job->works[member->part] : NULL;
+    if (job->part_count > 0) {
+        const SearchSpec spec = generation_spec(job, member->part);
+        decoding->search = search_create(&spec, err);
+        if (!decoding->search)
+            return false;
+    }
+    return batch->decoder->open_state(batch->decoder, decoding, err);
+}
+
+static void finish_task(Batch *batch, Task *task, const Error *failure)
+{
+    batch->rows -= task->needs.rows;
+    task_finish(task, failure);
 }
 
 static void join(Batch *batch, Task *task)
@@ -59,30 +85,25 @@ static void join(Batch *batch, Task *task)
         ARRAY_RESERVE(batch->chosen, batch->chosen_capacity, count, &err))
         member = mem_alloc(1, sizeof *member, &err);
     if (!member) {
-        task_finish(task, &err);
+        finish_task(batch, task, &err);
         return;
     }
     batch->members[batch->member_count++] = member;
     member->task = task;
-
-    const SearchSpec spec = generation_spec(job_of(member), task->index);
-    member->decoding.state = &member->state;
-    member->decoding.search = search_create(&spec, &err);
-    if (!member->decoding.search ||
-        !transformer_state_open(&member->state, batch->model, &spec, &batch->workspace.pool, &err))
-        fail(member, &err);
+    member->decoding.failed = !open_member(batch, member, &member->decoding.error);
 }
 
 static void leave(Batch *batch, Member *member)
 {
-    if (member == batch->long_reader) {
-        execution_end(batch->long_pass.execution);
-        batch->long_reader = NULL;
-    }
-    transformer_state_close(&member->state);
-    search_free(member->decoding.search);
+    Decoding *decoding = &member->decoding;
+    const GenerationJob *job = job_of(member);
+    const bool concludes = job->conclude && !decoding->failed && !task_is_stopped(member->task);
+    batch->decoder->close_state(batch->decoder, decoding);
+    search_free(decoding->search);
     text_stream_close(member->report.text);
-    task_finish(member->task, member->decoding.failed ? &member->decoding.error : NULL);
+    if (concludes)
+        decoding->failed = !job->conclude(member->task, batch->memory_budget, &decoding->error);
+    finish_task(batch, member->task, decoding->failed ? &decoding->error : NULL);
     free(member);
 }
 
@@ -98,147 +119,133 @@ static void remove_leavers(Batch *batch)
     batch->member_count = kept;
 }
 
-static size_t unread_rows(const Batch *batch, const Member *member)
-{
-    return member == batch->long_reader ? 0 : transformer_unread_rows(&member->state, batch->model);
-}
-
-static bool can_step(const Batch *batch, const Member *member)
-{
-    return member != batch->long_reader && unread_rows(batch, member) == 0 && !is_leaving(member);
-}
-
-/* An input that is part way through is long, even if little of it is left. */
-static bool is_short(const Member *member)
-{
-    return member->state.cache.capacity.shared_tokens <= SHORT_INPUT_ROWS;
-}
-
-static void read_short_inputs(Batch *batch)
+static void read_inputs(Batch *batch)
 {
     size_t count = 0;
-    size_t total_rows = 0;
+    bool stream_waits = false;
     for (size_t i = 0; i < batch->member_count; i++) {
         Member *member = batch->members[i];
-        const size_t rows = unread_rows(batch, member);
-        if (rows == 0 || !is_short(member))
-            continue;
-        total_rows += rows;
-        if (total_rows > PASS_ROWS)
-            break;
-        batch->chosen[count++] = &member->decoding;
+        if (member->decoding.is_read)
+            stream_waits |= job_of(member)->stream;
+        else
+            batch->chosen[count++] = &member->decoding;
     }
-
-    Error err;
-    TransformerPass *pass = &batch->short_pass;
-    if (count == 0 || (transformer_start_reading(pass, batch->chosen, count, &err) &&
-                       execution_finish(pass->execution, &err)))
-        return;
-    execution_end(pass->execution);
-    for (size_t i = 0; i < count; i++)
-        fail((Member *)batch->chosen[i], &err);
-}
-
-static bool has_running_stream(const Batch *batch)
-{
-    for (size_t i = 0; i < batch->member_count; i++) {
-        if (job_of(batch->members[i])->stream && can_step(batch, batch->members[i]))
-            return true;
-    }
-    return false;
-}
-
-static Member *next_long_input(const Batch *batch)
-{
-    for (size_t i = 0; i < batch->member_count; i++) {
-        if (!is_short(batch->members[i]) && unread_rows(batch, batch->members[i]) > 0)
-            return batch->members[i];
-    }
-    return NULL;
-}
-
-/* Long inputs are read one at a time, and a running stream waits for only one of their nodes. */
-static void read_long_input(Batch *batch)
-{
-    Member *member = batch->long_reader ? batch->long_reader : next_long_input(batch);
-    if (!member)
-        return;
-    Error err;
-    Execution *execution = batch->long_pass.execution;
-    Decoding *decoding = &member->decoding;
-    bool ok =
-        batch->long_reader || transformer_start_reading(&batch->long_pass, &decoding, 1, &err);
-    batch->long_reader = member;
-
-    size_t nodes = has_running_stream(batch) ? 1 : NODES_PER_TURN;
-    while (ok && nodes-- > 0 && !execution_is_done(execution) && !task_is_stopped(member->task))
-        ok = execution_step(execution, &err);
-    if (!ok)
-        fail(member, &err);
-    else if (execution_is_done(execution))
-        batch->long_reader = NULL;
+    if (count > 0)
+        batch->decoder->read(batch->decoder, batch->chosen, count, stream_waits);
 }
 
 static void step(Batch *batch)
 {
     size_t count = 0;
     for (size_t i = 0; i < batch->member_count; i++) {
-        if (can_step(batch, batch->members[i]))
+        if (batch->members[i]->decoding.is_read && !is_leaving(batch->members[i]))
             batch->chosen[count++] = &batch->members[i]->decoding;
     }
-    if (count == 0)
-        return;
-    decoder_advance(&batch->decoder.decoder, batch->chosen, count, &batch->workspace);
+    decoder_advance(batch->decoder, batch->chosen, count);
     for (size_t i = 0; i < count; i++) {
         Member *member = (Member *)batch->chosen[i];
         Decoding *decoding = &member->decoding;
-        decoding->failed = decoding->failed ||
-                           !generation_report(job_of(member), member->task->index, decoding->search,
-                                              &member->report, &decoding->error);
+        decoding->failed =
+            decoding->failed || !generation_report(job_of(member), member->part, decoding->search,
+                                                   &member->report, &decoding->error);
+    }
+}
+
+static void take_turn(Batch *batch)
+{
+    while (!STAILQ_EMPTY(&batch->arrivals))
+        join(batch, task_list_pop(&batch->arrivals));
+    remove_leavers(batch);
+    read_inputs(batch);
+    step(batch);
+    remove_leavers(batch);
+}
+
+static void take_turns_side_by_side(void *context, size_t begin, size_t end, size_t thread)
+{
+    (void)thread;
+    Batches *all = context;
+    for (Batch *batch = all->batches + begin; batch < all->batches + end; batch++)
+        take_turn(batch);
+}
+
+static void deal_tasks(Batches *all)
+{
+    TaskList tasks = STAILQ_HEAD_INITIALIZER(tasks);
+    seat_take_tasks(all->place.seat, &tasks);
+    for (Task *task; (task = task_list_pop(&tasks));) {
+        Batch *lightest = all->batches;
+        for (Batch *batch = all->batches; batch < all->batches + all->count; batch++)
+            lightest = batch->rows < lightest->rows ? batch : lightest;
+        lightest->rows += task->needs.rows;
+        STAILQ_INSERT_TAIL(&lightest->arrivals, task, link);
     }
 }
 
 void generation_batch_turn(void *argument)
 {
-    Batch *batch = argument;
-    TaskList tasks = STAILQ_HEAD_INITIALIZER(tasks);
-    seat_take_tasks(batch->seat, &tasks);
-    while (!STAILQ_EMPTY(&tasks))
-        join(batch, task_list_pop(&tasks));
-    remove_leavers(batch);
+    Batches *all = argument;
+    deal_tasks(all);
+    size_t busy_count = 0;
+    Batch *busy = all->batches;
+    for (Batch *batch = all->batches; batch < all->batches + all->count; batch++) {
+        batch->workspace.team = NULL;
+        busy_count += batch->rows > 0;
+        busy = batch->rows > 0 ? batch : busy;
+    }
+    if (busy_count > 1) {
+        team_run(all->place.team, take_turns_side_by_side, all, all->count, 1);
+    } else {
+        busy->workspace.team = all->place.team;
+        take_turn(busy);
+    }
+}
 
-    read_short_inputs(batch);
-    read_long_input(batch);
-    step(batch);
-    remove_leavers(batch);
+size_t generation_batch_count(const BatchPlace *place)
+{
+    const Model *model = place->model;
+    return model->pipeline && model->bytes <= SMALL_PIPELINE_BYTES ? team_size(place->team) : 1;
+}
+
+static bool open_batch(const BatchPlace *place, Batch *batch, Error *err)
+{
+    const Model *model = place->model;
+    *batch = (Batch){.workspace = {.kernels = place->options->kernels, .team = place->team},
+                     .memory_budget = place->options->memory_budget};
+    STAILQ_INIT(&batch->arrivals);
+    if (model->pipeline) {
+        batch->workspace.pool.limit = batch->memory_budget;
+        batch->decoder = pipeline_decoder_open(model->pipeline, &batch->workspace, err);
+    } else {
+        batch->decoder =
+            transformer_decoder_open(&model->generator->transformer, &batch->workspace, err);
+    }
+    return batch->decoder != NULL;
 }
 
 void *generation_batch_open(const BatchPlace *place, Error *err)
 {
-    Batch *batch = mem_alloc(1, sizeof *batch, err);
-    if (!batch)
+    const size_t count = generation_batch_count(place);
+    Batches *all = mem_alloc_aligned(sizeof *all + count * sizeof(Batch), err);
+    if (!all)
         return NULL;
-    const Transformer *model = &place->model->generator->transformer;
-    Workspace *workspace = &batch->workspace;
-    batch->seat = place->seat;
-    batch->model = model;
-    *workspace = (Workspace){.kernels = place->options->kernels, .team = place->team};
-    if (transformer_decoder_open(&batch->decoder, model, workspace, err) &&
-        transformer_pass_open(&batch->short_pass, model, model->reader, workspace, err) &&
-        transformer_pass_open(&batch->long_pass, model, model->reader, workspace, err))
-        return batch;
-    generation_batch_close(batch);
-    return NULL;
+    for (*all = (Batches){.place = *place}; all->count < count; all->count++) {
+        if (!open_batch(place, &all->batches[all->count], err)) {
+            generation_batch_close(all);
+            return NULL;
+        }
+    }
+    return all;
 }
 
 void generation_batch_close(void *argument)
 {
-    Batch *batch = argument;
-    transformer_pass_close(&batch->decoder.pass);
-    transformer_pass_close(&batch->short_pass);
-    transformer_pass_close(&batch->long_pass);
-    pool_trim(&batch->workspace.pool);
-    free(batch->members);
-    free(batch->chosen);
-    free(batch);
+    Batches *all = argument;
+    for (Batch *batch = all->batches; batch < all->batches + all->count; batch++) {
+        batch->decoder->close(batch->decoder);
+        pool_trim(&batch->workspace.pool);
+        free(batch->members);
+        free(batch->chosen);
+    }
+    free(all);
 }

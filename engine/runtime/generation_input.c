@@ -16,45 +16,51 @@ typedef struct {
     GenerationJob *job;
     const Generator *generator;
     EncodeOptions encode;
-    bool length_was_asked; /* by the request, which is then refused if it cannot be met */
+    const cJSON *parameters;
     size_t input;
     Bytes tag; /* the document's ">>xx<< ", which each of its sentences gets */
     Error *err;
 } Reading;
 
-static bool set_lengths(const Reading *reading, Part *part)
+bool generation_choose_lengths(const GenerationOptions *options, const cJSON *parameters,
+                               size_t prompt, size_t room, Lengths *out, Error *err)
 {
-    const GenerationOptions *options = &reading->job->options;
-    const size_t prompt = generator_has_encoder(reading->generator) ? 1 : part->source.count;
-    const size_t room = reading->generator->transformer.max_positions + 1 - prompt;
+    const bool was_asked = json_get(parameters, "max_new_tokens") ||
+                           json_get(parameters, "max_tokens") || json_get(parameters, "max_length");
     size_t most = options->max_new_tokens;
     if (most == UNSET && options->max_length != UNSET) {
         if (options->max_length <= prompt)
-            return error_set(reading->err, ERR_INVALID,
+            return error_set(err, ERR_INVALID,
                              "'max_length' is %zu, but it counts a prompt of %zu tokens; raise it, "
                              "or set 'max_new_tokens'",
                              options->max_length, prompt);
         most = options->max_length - prompt;
     }
-    if (most != UNSET && most > room && reading->length_was_asked)
-        return error_set(reading->err, ERR_INVALID,
+    if (most != UNSET && most > room && was_asked)
+        return error_set(err, ERR_INVALID,
                          "%zu new tokens were asked for, and the model has room for %zu; lower "
                          "'max_new_tokens'",
                          most, room);
 
     if (options->min_new_tokens != UNSET)
-        part->min_new_tokens = options->min_new_tokens;
+        out->min_new_tokens = options->min_new_tokens;
     else if (options->min_length != UNSET && options->min_length > prompt)
-        part->min_new_tokens = options->min_length - prompt;
-    part->max_new_tokens = size_min(most == UNSET ? DEFAULT_NEW_TOKENS : most, room);
+        out->min_new_tokens = options->min_length - prompt;
+    out->max_new_tokens = size_min(most == UNSET ? DEFAULT_NEW_TOKENS : most, room);
     return true;
+}
+
+static bool set_lengths(const Reading *reading, Part *part)
+{
+    const size_t prompt = reading->generator->has_encoder ? 1 : part->source.count;
+    return generation_choose_lengths(&reading->job->options, reading->parameters, prompt,
+                                     reading->generator->max_positions + 1 - prompt, &part->lengths,
+                                     reading->err);
 }
 
 static bool check_id(const Reading *reading, int64_t id)
 {
-    const Transformer *model = &reading->generator->transformer;
-    const size_t vocabulary =
-        (model->family->encoder ? &model->encoder : &model->decoder)->size.vocabulary;
+    const size_t vocabulary = reading->generator->input_vocabulary;
     return (uint64_t)id < vocabulary ||
            error_set(reading->err, ERR_INVALID,
                      "the token id %" PRId64 " is out of range for a vocabulary of %zu", id,
@@ -65,9 +71,9 @@ static bool check_id(const Reading *reading, int64_t id)
 static bool add_part(const Reading *reading, TokenList *source, size_t uncut_count, Bytes separator)
 {
     GenerationJob *job = reading->job;
-    if (!ARRAY_RESERVE(job->parts, job->part_capacity, job->job.task_count + 1, reading->err))
+    if (!ARRAY_RESERVE(job->parts, job->part_capacity, job->part_count + 1, reading->err))
         return false;
-    Part *part = &job->parts[job->job.task_count++];
+    Part *part = &job->parts[job->part_count++];
     *part = (Part){.input = reading->input, .source = *source};
     *source = (TokenList){0};
 
@@ -117,7 +123,7 @@ static bool tokenize(const Reading *reading, Bytes text, TokenList *out, size_t 
     for (size_t i = 0; ok && i < out->count; i++)
         ok = check_id(reading, out->ids[i]);
     /* A decoder-only model continues empty text from its start token. */
-    if (ok && out->count == 0 && options->bos_token_id != NO_TOKEN)
+    if (ok && out->count == 0 && options->bos_token_id != NO_TOKEN && !reading->generator->unrolled)
         ok = token_list_append(out, &options->bos_token_id, 1, reading->err);
     return ok;
 }
@@ -207,26 +213,22 @@ static bool choose_languages(Reading *reading, bool has_text)
         return true;
     if (!tokenizer_language(tokenizer, "target_lang", options->target_lang, target, reading->err))
         return false;
-    return (size_t)*target < generator_vocabulary(reading->generator) ||
+    return (size_t)*target < reading->generator->vocabulary ||
            error_set(reading->err, ERR_BAD_MODEL, "the model lacks the token of 'target_lang'");
 }
 
 static bool choose_decoder_start(GenerationJob *job, Error *err)
 {
-    const GenerationOptions *options = &job->options;
-    const bool is_set = options->decoder_start_token_id != NO_TOKEN;
-    job->decoder_start = is_set ? options->decoder_start_token_id : options->bos_token_id;
-    return job->decoder_start != NO_TOKEN || !generator_has_encoder(job->job.model->generator) ||
-           error_set(err, ERR_INVALID, "the checkpoint has no 'decoder_start_token_id'; set one");
+    job->decoder_start = options_decoder_start(&job->options);
+    return job->decoder_start != NO_TOKEN || !job->job.model->generator->has_encoder ||
+           error_set(err, ERR_INVALID, "the model has no 'decoder_start_token_id'; set one");
 }
 
 bool generation_read_inputs(GenerationJob *job, const GenerationRequest *request, Error *err)
 {
-    const cJSON *asked = request->parameters;
     Reading reading = {.job = job, .generator = job->job.model->generator, .err = err};
     reading.encode.max_tokens = reading.generator->max_input_tokens;
-    reading.length_was_asked = json_get(asked, "max_new_tokens") || json_get(asked, "max_tokens") ||
-                               json_get(asked, "max_length");
+    reading.parameters = request->parameters;
     job->is_split = job->options.split != NULL;
     job->inputs = arena_alloc(&job->arena, request->input_count, sizeof *job->inputs, err);
     const bool has_text = request->input_count > 0 && request->inputs[0].text;
@@ -235,11 +237,11 @@ bool generation_read_inputs(GenerationJob *job, const GenerationRequest *request
 
     for (; reading.input < request->input_count; reading.input++) {
         JobInput *input = &job->inputs[job->input_count++];
-        *input = (JobInput){.first_part = job->job.task_count, .ending = ""};
+        *input = (JobInput){.first_part = job->part_count, .ending = ""};
         if (!read_input(&reading, &request->inputs[reading.input]))
             return request->input_count > 1 && error_prefix(err, "input %zu", reading.input);
         input->current_part = input->first_part;
-        input->end_part = job->job.task_count;
+        input->end_part = job->part_count;
         if (input->end_part == input->first_part &&
             !generation_report_empty(job, reading.input, err))
             return false;

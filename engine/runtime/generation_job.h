@@ -3,17 +3,22 @@
 #pragma once
 
 #include "engine/models/generator.h"
+#include "engine/models/pipeline/run.h"
 #include "engine/runtime/generation.h"
 #include "engine/runtime/task.h"
 #include "engine/search/search.h"
 
-/* One search, and one task: a whole input, or a sentence of a document. */
+typedef struct {
+    size_t min_new_tokens;
+    size_t max_new_tokens;
+} Lengths;
+
+/* One search, and one task: a whole input, a sentence of a document, or a row of a tensor. */
 typedef struct {
     size_t input;
     const char *separator; /* the white space before it in its document */
     TokenList source;
-    size_t min_new_tokens;
-    size_t max_new_tokens;
+    Lengths lengths;
 
     /* Under the job's lock. */
     Sequence unsent; /* final, and not yet in an event */
@@ -36,19 +41,38 @@ typedef struct {
     Arena arena;
     GenerationOptions options; /* its strings are gone once the request is read */
     Token decoder_start;
+    const PipelineStep *unrolled;      /* NULL for a checkpoint */
+    const Tokenizer *output_tokenizer; /* NULL to give ids alone */
     bool stream;
     bool is_split;
     JobInput *inputs;
     size_t input_count;
     Part *parts;
+    size_t part_count;
     size_t part_capacity;
+
+    /* For a job that goes in stages. A stage with no parts has one task, and no search. */
+    size_t first_task;   /* of the stage */
+    PipelineWork *works; /* one for each of the stage's tasks */
+    bool (*conclude)(Task *task, size_t memory_budget, Error *err); /* a task that succeeded */
 
     /* Under the job's lock. */
     GenerationEvent *events;
     GenerationEvent **events_end;
 } GenerationJob;
 
-extern const JobKind generation_kind;
+/* Parts of a JobKind, for jobs that start with a GenerationJob. */
+TaskNeeds generation_needs(const Job *job, size_t part);
+size_t generation_seat_rows(const BatchPlace *place);
+void generation_destroy(Job *base);
+
+/* Lays defaults and then parameters over a model's own options, checks them and settles a seed. */
+bool generation_override_options(GenerationOptions *options, const cJSON *defaults,
+                                 const cJSON *parameters, size_t vocabulary, Error *err);
+
+/* `room` is how many tokens can follow the prompt. More is refused if `parameters` asked for it. */
+bool generation_choose_lengths(const GenerationOptions *options, const cJSON *parameters,
+                               size_t prompt, size_t room, Lengths *out, Error *err);
 
 /* Tokenizes a request's inputs into parts, under options that are already read. */
 bool generation_read_inputs(GenerationJob *job, const GenerationRequest *request, Error *err);
@@ -68,9 +92,11 @@ bool generation_report(GenerationJob *job, size_t part, const Search *search, Pa
 /* Completes a document that has no sentences. */
 bool generation_report_empty(GenerationJob *job, size_t input, Error *err);
 
-void generation_free_reports(GenerationJob *job);
+/* Frees the parts and results, and leaves the job with none. */
+void generation_free_parts(GenerationJob *job);
 
-/* The batch of a generating model, in generation_batch.c. */
+/* The batches that a seat keeps for a checkpoint or a pipeline, in generation_batch.c. */
+size_t generation_batch_count(const BatchPlace *place);
 void *generation_batch_open(const BatchPlace *place, Error *err);
 void generation_batch_turn(void *batch);
 void generation_batch_close(void *batch);

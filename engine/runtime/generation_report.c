@@ -1,5 +1,6 @@
 /* From searches to events and results. A document's sentences are reported in their order, however
  * they finish. */
+#include <math.h>
 #include <string.h>
 
 #include "engine/base/memory.h"
@@ -30,22 +31,25 @@ void generation_events_free(GenerationEvent *events)
     }
 }
 
-void generation_free_reports(GenerationJob *job)
+void generation_free_parts(GenerationJob *job)
 {
-    generation_events_free(job->events);
-    for (size_t i = 0; i < job->job.task_count; i++) {
+    for (size_t i = 0; i < job->part_count; i++) {
+        token_list_free(&job->parts[i].source);
         free_sequence(&job->parts[i].unsent);
         free_sequences(job->parts[i].sequences, job->parts[i].sequence_count);
     }
     for (size_t i = 0; i < job->input_count; i++)
         free_sequences(job->inputs[i].result.sequences, job->inputs[i].result.sequence_count);
+    free(job->parts);
+    job->parts = NULL;
+    job->part_count = job->input_count = 0;
 }
 
 /* Copies a search's results once it is over, and its live hypotheses before that. */
 static Sequence *copy_hypotheses(const GenerationJob *job, const Search *search, size_t *count,
                                  Error *err)
 {
-    const Tokenizer *tokenizer = job->job.model->generator->tokenizer;
+    const Tokenizer *tokenizer = job->output_tokenizer;
     const bool is_over = search_rows(search) == 0;
     const size_t wanted = is_over ? search_result_count(search) : search_rows(search);
     Sequence *sequences = mem_alloc(wanted, sizeof *sequences, err);
@@ -70,7 +74,7 @@ static Sequence *copy_hypotheses(const GenerationJob *job, const Search *search,
 static bool settle(const GenerationJob *job, Part *part, const Search *search, PartReport *report,
                    Error *err)
 {
-    const Tokenizer *tokenizer = job->job.model->generator->tokenizer;
+    const Tokenizer *tokenizer = job->output_tokenizer;
     if (tokenizer && !report->text) {
         buffer_append_text(&part->unsent.text, part->separator);
         report->text = text_stream_open(tokenizer, err);
@@ -214,4 +218,51 @@ GenerationEvent *generation_take_events(Job *base)
 const GenerationResult *generation_result(const Job *job, size_t input)
 {
     return &((const GenerationJob *)job)->inputs[input].result;
+}
+
+static void fill_cell(const GenerationTable *table, size_t cell, const Sequence *sequence,
+                      int64_t padding)
+{
+    const size_t length = (size_t)table->sequences.shape.dims[2];
+    int64_t *ids = (int64_t *)table->sequences.data + cell * length;
+    for (size_t i = 0; i < length; i++)
+        ids[i] = i < sequence->tokens.count ? sequence->tokens.ids[i] : padding;
+    ((int64_t *)table->lengths.data)[cell] = (int64_t)sequence->tokens.count;
+    ((float *)table->scores.data)[cell] = sequence->score;
+    ((Bytes *)table->texts.data)[cell] = (Bytes){buffer_text(&sequence->text), sequence->text.size};
+}
+
+static bool make_column(Arena *arena, DType dtype, Shape shape, Tensor *out, Error *err)
+{
+    tensor_describe(out, dtype, &shape);
+    out->data = arena_alloc_aligned(arena, tensor_bytes(out), err);
+    return out->data != NULL;
+}
+
+bool generation_tabulate(const Job *base, int64_t padding, Arena *arena, GenerationTable *out,
+                         Error *err)
+{
+    static const Sequence none = {.score = -INFINITY};
+    const GenerationJob *job = (const GenerationJob *)base;
+    const size_t width = job->options.num_return_sequences;
+    size_t length = 0;
+    for (size_t row = 0; row < job->input_count; row++) {
+        const GenerationResult *result = &job->inputs[row].result;
+        for (size_t i = 0; i < result->sequence_count; i++)
+            length = size_max(length, result->sequences[i].tokens.count);
+    }
+    const Shape cells = shape_matrix(job->input_count, width);
+    const Shape tokens = {3, {cells.dims[0], cells.dims[1], (int64_t)length}};
+    if (!make_column(arena, DTYPE_I64, tokens, &out->sequences, err) ||
+        !make_column(arena, DTYPE_I64, cells, &out->lengths, err) ||
+        !make_column(arena, DTYPE_F32, cells, &out->scores, err) ||
+        !make_column(arena, DTYPE_BYTES, cells, &out->texts, err))
+        return false;
+    for (size_t row = 0; row < job->input_count; row++) {
+        const GenerationResult *result = &job->inputs[row].result;
+        for (size_t i = 0; i < width; i++)
+            fill_cell(out, row * width + i,
+                      i < result->sequence_count ? &result->sequences[i] : &none, padding);
+    }
+    return true;
 }

@@ -2,6 +2,8 @@
 
 #include "engine/base/memory.h"
 #include "engine/runtime/inference_job.h"
+#include "engine/runtime/pipeline_job.h"
+#include "engine/tensor/rows.h"
 
 /* Enough that threads which run small jobs side by side rarely have to wait for more. */
 enum {
@@ -23,19 +25,11 @@ static size_t seat_rows(const BatchPlace *place)
     return size_max(place->model->max_batch_size, TASKS_PER_RUNNER * inference_runner_count(place));
 }
 
-static void free_data(Tensor *tensors, size_t count)
-{
-    for (size_t i = 0; tensors && i < count; i++)
-        free(tensors[i].data);
-}
-
 static void destroy(Job *base)
 {
     InferenceJob *job = (InferenceJob *)base;
-    free_data(job->inputs, base->model->graph->inputs.count);
-    free_data(job->outputs, base->model->graph->outputs.count);
-    free(job->inputs);
-    free(job->outputs);
+    tensors_free(job->inputs, base->model->graph->inputs.count);
+    tensors_free(job->outputs, base->model->graph->outputs.count);
 }
 
 static const JobKind inference_kind = {.needs = needs,
@@ -74,32 +68,42 @@ static size_t joinable_rows(const Model *model, const Tensor *inputs)
                                                                 : 0;
 }
 
-Job *inference_create(Model *model, Tensor *inputs, Error *err)
+/* Leaves NULL for the data that it takes over. */
+static Job *create(Model *model, const InferenceRequest *request, Error *err)
 {
     const Graph *graph = model->graph;
     InferenceJob *job = job_create(sizeof *job, &inference_kind, model, err);
-    if (job)
-        job->inputs = mem_copy(inputs, graph->inputs.count * sizeof *inputs, err);
-    if (!job || !job->inputs) {
-        free_data(inputs, graph->inputs.count);
-        job_release((Job *)job);
+    if (!job)
         return NULL;
-    }
-
-    job->job.task_count = 1;
     job->outputs = mem_alloc(graph->outputs.count, sizeof *job->outputs, err);
-    bool ok = job->outputs != NULL;
-    for (size_t i = 0; ok && i < graph->inputs.count; i++)
-        ok = check_input(&inputs[i], graph_spec(graph, graph->inputs.ids[i]), err);
-    if (!ok) {
+    if (job->outputs)
+        job->inputs = mem_copy(request->inputs, graph->inputs.count * sizeof *job->inputs, err);
+    if (!job->inputs) {
         job_release(&job->job);
         return NULL;
     }
-    job->rows = joinable_rows(model, inputs);
+    for (size_t i = 0; i < graph->inputs.count; i++)
+        request->inputs[i].data = NULL;
+    job->job.task_count = 1;
+    job->rows = joinable_rows(model, job->inputs);
     return &job->job;
+}
+
+Job *inference_create(Model *model, const InferenceRequest *request, Error *err)
+{
+    const Graph *graph = model->graph;
+    bool ok = true;
+    for (size_t i = 0; ok && i < graph->inputs.count; i++)
+        ok = check_input(&request->inputs[i], graph_spec(graph, graph->inputs.ids[i]), err);
+    Job *job = ok ? (model->pipeline ? pipeline_job_create : create)(model, request, err) : NULL;
+    for (size_t i = 0; i < graph->inputs.count; i++) {
+        free(request->inputs[i].data);
+        request->inputs[i].data = NULL;
+    }
+    return job;
 }
 
 const Tensor *inference_outputs(const Job *job)
 {
-    return ((const InferenceJob *)job)->outputs;
+    return job->model->pipeline ? pipeline_job_outputs(job) : ((const InferenceJob *)job)->outputs;
 }

@@ -156,9 +156,10 @@ void scheduler_withdraw(Scheduler *scheduler, Job *job)
     pthread_mutex_unlock(&scheduler->lock);
 }
 
-static bool check_fits(const Scheduler *scheduler, const Job *job, Error *err)
+static bool check_fits(const Scheduler *scheduler, const Job *job, size_t first, size_t count,
+                       Error *err)
 {
-    for (size_t task = 0; task < job->task_count; task++) {
+    for (size_t task = first; task < first + count; task++) {
         const size_t bytes = job->kind->needs(job, task).bytes;
         if (bytes > scheduler->options.memory_budget)
             return error_set(err, ERR_INVALID,
@@ -170,9 +171,24 @@ static bool check_fits(const Scheduler *scheduler, const Job *job, Error *err)
     return true;
 }
 
+bool task_add_tasks(Task *task, size_t count, Error *err)
+{
+    Job *job = task->job;
+    Scheduler *scheduler = job->scheduler;
+    if (!check_fits(scheduler, job, job->task_count, count, err))
+        return false;
+    pthread_mutex_lock(&scheduler->lock);
+    job->task_count += count;
+    job->in_queue = count > 0 && !atomic_load(&job->stopped);
+    if (job->in_queue)
+        TAILQ_INSERT_HEAD(&scheduler->queue, job, queue_link);
+    pthread_mutex_unlock(&scheduler->lock);
+    return true;
+}
+
 bool scheduler_submit(Scheduler *scheduler, Job *job, JobNotify *notify, void *context, Error *err)
 {
-    if (!check_fits(scheduler, job, err))
+    if (!check_fits(scheduler, job, 0, job->task_count, err))
         return false;
     job->notify = notify;
     job->context = context;

@@ -102,6 +102,9 @@ static inline Task *task_list_pop(TaskList *list)
     return task;
 }
 
+/* Gives a task's job more tasks, once all that it had are admitted. They go before other jobs'. */
+bool task_add_tasks(Task *task, size_t count, Error *err);
+
 /* Frees the task and its reservation. A failure, unless NULL, stops the whole job. Any thread. */
 void task_finish(Task *task, const Error *failure);
 

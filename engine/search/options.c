@@ -326,6 +326,12 @@ bool options_check(const GenerationOptions *options, Error *err)
     return true;
 }
 
+Token options_decoder_start(const GenerationOptions *options)
+{
+    const bool is_set = options->decoder_start_token_id != NO_TOKEN;
+    return is_set ? options->decoder_start_token_id : options->bos_token_id;
+}
+
 size_t options_width(const GenerationOptions *options)
 {
     const bool independent_samples = options->do_sample && options->num_beams == 1;

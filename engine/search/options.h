@@ -75,5 +75,8 @@ bool options_read_checkpoint(GenerationOptions *options, const cJSON *object, si
 /* Refuses values that cannot go together. */
 bool options_check(const GenerationOptions *options, Error *err);
 
+/* The token that an encoder's decoder is first given, or NO_TOKEN. */
+Token options_decoder_start(const GenerationOptions *options);
+
 /* The most hypotheses that are live at once. */
 size_t options_width(const GenerationOptions *options);

@@ -4,6 +4,9 @@
 
 #include "engine/search/sampling.h"
 
+/* Rounding, even in 16 bits, takes no log-probability further above zero than this. */
+#define MOST_EXCESS 0.01F
+
 /* Scratch memory is a row of scores, then a work area for the rules or for sampling. */
 size_t propose_scratch_bytes(const SearchSpec *spec)
 {
@@ -22,6 +25,22 @@ static void renormalise(const Kernels *kernels, float *scores, size_t count)
 {
     if (kernels->find_above(scores, 0, count, -INFINITY) < count)
         kernels->log_softmax(scores, scores, count);
+}
+
+/* Scores that are log-probabilities already are not renormalised. The search counts on none being
+ * above zero. */
+static bool take_log_probabilities(const SearchSpec *spec, const Kernels *kernels, float *out,
+                                   const float *scores)
+{
+    if (!spec->scores_are_final)
+        return isfinite(kernels->log_softmax(out, scores, spec->vocabulary));
+    int valid = 1;
+#pragma omp simd reduction(& : valid)
+    for (size_t i = 0; i < spec->vocabulary; i++) {
+        valid &= scores[i] <= MOST_EXCESS;
+        out[i] = scores[i] < 0 ? scores[i] : 0;
+    }
+    return valid;
 }
 
 /* The noise depends on the seed, the step and the row, and on nothing that load could change. */
@@ -43,7 +62,7 @@ bool propose(const Proposer *from, const Kernels *kernels, float *logits, void *
      * logits, which differ where there is a penalty; the score is still the beam search's. */
     const bool one_beam = options->num_beams == 1;
     float *log_probabilities = one_beam ? scratch : logits;
-    if (!isfinite(kernels->log_softmax(log_probabilities, logits, count)))
+    if (!take_log_probabilities(from->spec, kernels, log_probabilities, logits))
         return false;
     apply_rules(from, logits, work_area);
     if (one_beam)

@@ -7,7 +7,8 @@
 typedef struct {
     const GenerationOptions *options;
     size_t vocabulary;
-    const Token *prompt; /* the decoder's start, or a decoder-only model's input */
+    bool scores_are_final; /* the decoder gives log-probabilities, and not logits */
+    const Token *prompt;   /* the decoder's start, or a decoder-only model's input */
     size_t prompt_length;
     const Token *source; /* the input */
     size_t source_length;

@@ -17,9 +17,7 @@ typedef struct {
 
 typedef struct {
     Token *tokens;
-    size_t length;
-    float score;
-    bool has_eos;
+    Hypothesis hypothesis;
 } Finished;
 
 struct Search {
@@ -108,6 +106,7 @@ static bool make_parts(Search *search, Error *err)
     for (size_t row = 0; row < width; row++) {
         Finished *finished = &search->finished[row];
         finished->tokens = arena_alloc_aligned(arena, spec->max_new_tokens * sizeof(Token), err);
+        finished->hypothesis = (Hypothesis){.tokens = finished->tokens, .place = (uint32_t)row};
         if (!finished->tokens ||
             !make_candidates(search, &search->proposals[row], proposals_per_row(spec), err))
             return false;
@@ -140,6 +139,11 @@ void search_free(Search *search)
     if (search)
         arena_free(&search->arena);
     free(search);
+}
+
+const SearchSpec *search_spec(const Search *search)
+{
+    return &search->spec;
 }
 
 static float normalised(const Search *search, float sum, size_t length)
@@ -193,16 +197,18 @@ static void finish(Search *search, const Candidate *candidate, bool has_eos)
     Finished *pool = search->finished;
     if (search->finished_count < search->width)
         search->finished_count++;
-    else if (score <= pool[search->width - 1].score)
+    else if (score <= pool[search->width - 1].hypothesis.score)
         return;
 
     size_t at = search->finished_count - 1;
     Token *tokens = pool[at].tokens;
-    for (; at > 0 && pool[at - 1].score < score; at--)
+    const uint32_t place = pool[at].hypothesis.place;
+    for (; at > 0 && pool[at - 1].hypothesis.score < score; at--)
         pool[at] = pool[at - 1];
     memcpy(tokens, search_live(search, candidate->row).tokens, search->steps * sizeof *tokens);
     tokens[search->steps] = candidate->token;
-    pool[at] = (Finished){tokens, search->steps + 1, score, has_eos};
+    pool[at] =
+        (Finished){tokens, {tokens, search->steps + 1, score, has_eos, candidate->row, place}};
 }
 
 /* Sorts the best proposals into those that finish and those that continue. */
@@ -264,7 +270,7 @@ static bool should_stop(const Search *search)
     if (search->live.count == 0 || search->finished_count < wanted)
         return false;
     /* transformers would go on here, to no effect on the answer. */
-    if (!could_beat(search, 0, search->finished[wanted - 1].score))
+    if (!could_beat(search, 0, search_result(search, wanted - 1).score))
         return true;
 
     if (search->finished_count < search->width)
@@ -275,20 +281,22 @@ static bool should_stop(const Search *search)
         options->early_stopping == EARLY_STOPPING_NEVER && options->length_penalty > 0;
     const size_t length = hopeful ? search->spec.max_new_tokens : search->steps;
     return normalised(search, search->live.sums[0], length) <=
-           search->finished[search->width - 1].score;
+           search_result(search, search->width - 1).score;
 }
 
 bool search_advance(Search *search, Error *err)
 {
     if (atomic_load(&search->saw_nan))
-        return error_set(err, ERR_BAD_MODEL, "the model's scores are NaN or infinite at step %zu",
+        return error_set(err, ERR_BAD_MODEL, "the model's scores are NaN or %s at step %zu",
+                         search->spec.scores_are_final ? "not probabilities" : "infinite",
                          search->steps + 1);
     choose(search);
     continue_beams(search);
     if (should_stop(search))
         search->live.count = 0;
     if (search->live.count == 0 && search->finished_count == 0)
-        return error_set(err, ERR_INVALID, "the parameters ban every token at step %zu",
+        return error_set(err, ERR_INVALID, "the parameters ban every token%s at step %zu",
+                         search->spec.scores_are_final ? " that has any probability" : "",
                          search->steps);
     return true;
 }
@@ -300,8 +308,7 @@ size_t search_result_count(const Search *search)
 
 Hypothesis search_result(const Search *search, size_t rank)
 {
-    const Finished *finished = &search->finished[rank];
-    return (Hypothesis){finished->tokens, finished->length, finished->score, finished->has_eos};
+    return search->finished[rank].hypothesis;
 }
 
 /* The winner is the best finished hypothesis, or descends from a row that could still beat it. */

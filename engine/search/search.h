@@ -13,6 +13,8 @@ typedef struct {
     size_t length;
     float score; /* sum of log-probabilities / length ^ length_penalty */
     bool has_eos;
+    uint32_t last_row; /* of a result: the row whose scores gave its last token */
+    uint32_t place;    /* of a result: below the search's width, and its own while it is one */
 } Hypothesis;
 
 /* The most memory that a search takes. */
@@ -20,6 +22,7 @@ size_t search_bytes(const SearchSpec *spec);
 
 Search *search_create(const SearchSpec *spec, Error *err);
 void search_free(Search *search);
+const SearchSpec *search_spec(const Search *search);
 
 /* The live hypotheses are the decoder's rows. There are none once the search is over. */
 size_t search_rows(const Search *search);

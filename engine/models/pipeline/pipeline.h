@@ -1,0 +1,118 @@
+/* ONNX networks joined into one model by pipeline.json. Read-only once loaded. */
+#pragma once
+
+#include "engine/base/buffer.h"
+#include "engine/base/file.h"
+#include "engine/graph/graph.h"
+#include "engine/search/options.h"
+
+#define PIPELINE_FILE "pipeline.json"
+
+enum {
+    PIPELINE_MOST_STEPS = 65536,
+    PIPELINE_MOST_INPUT_TOKENS = 4096, /* of text */
+};
+
+typedef enum {
+    FEED_MISSING, /* only while loading */
+    FEED_VALUE,
+    FEED_FIXED, /* a constant, or a value made of constants: it has no rows */
+    FEED_TOKEN,
+    FEED_STATE,
+} FeedKind;
+
+/* Where one of a network's inputs comes from. */
+typedef struct {
+    FeedKind kind;
+    TensorSpec spec; /* as the network declares it */
+    ValueId value;   /* for state, its first; NO_VALUE for zeros and for the token */
+    int axis;        /* of its rows */
+    size_t output;   /* the network's, which is a state's next value */
+} Feed;
+
+typedef enum {
+    YIELD_OUTPUT, /* of a network that runs once */
+    YIELD_SEQUENCES,
+    YIELD_LENGTHS,
+    YIELD_SCORES,
+    YIELD_FINAL_STATE,
+    YIELD_EACH_STEP,
+} YieldKind;
+
+/* A value that a step makes. */
+typedef struct {
+    YieldKind kind;
+    const char *name; /* the step's for it */
+    ValueId value;
+    size_t output; /* the network's, unless it comes from the search */
+    int axis;      /* of its rows */
+} Yield;
+
+typedef enum {
+    SCORES_LOGITS,
+    SCORES_LOG_PROBABILITIES,
+    SCORES_PROBABILITIES,
+    SCORE_KINDS,
+} ScoreKind;
+
+extern const char *const score_kind_names[SCORE_KINDS];
+
+typedef struct {
+    char *label;    /* "step 2 (decoder.onnx)" */
+    Graph *network; /* with only the outputs that the step uses */
+    Feed *feeds;    /* one for each of the network's inputs */
+    size_t feed_count;
+    Yield *yields;
+    size_t yield_count;
+    bool joins; /* the rows of several requests may share a run */
+
+    bool unrolls; /* if so, the rest apply */
+    size_t scores;
+    ScoreKind scores_are;
+    size_t vocabulary;
+    const cJSON *parameters;
+    int64_t padding;  /* of its sequences */
+    bool has_padding; /* of its own choosing */
+} PipelineStep;
+
+typedef struct Pipeline {
+    cJSON *document;
+    /* No nodes: the values that the steps pass, and which are constants, inputs and outputs. */
+    Graph *graph;
+    PipelineStep *steps;
+    size_t step_count;
+    size_t unroll_count;
+    size_t last_unroll;
+} Pipeline;
+
+/* Loads and checks a folder's pipeline, but for its tokenizers. */
+Pipeline *pipeline_load(const char *folder, const Kernels *kernels, Team *team, Error *err);
+
+/* Accepts NULL. */
+void pipeline_free(Pipeline *pipeline);
+
+/* Appends a few lines on a step, for people. */
+void pipeline_describe_step(const Pipeline *pipeline, const PipelineStep *step, Buffer *out);
+
+/* An unroll step's own options. Free them even if this fails. */
+bool pipeline_step_options(const PipelineStep *step, GenerationOptions *out, Error *err);
+
+/* Overrides *padding with the "pad_token_id" of an object, which may be NULL. */
+bool pipeline_read_padding(const cJSON *object, int64_t *padding, Error *err);
+
+/* The path of the file that a member of the document names, which must lie within the folder. */
+bool pipeline_read_path(const cJSON *item, const char *folder, Path *out, Error *err);
+
+/* Whether it is gathered from the network's outputs as a search goes. */
+static inline bool yield_is_collected(const Yield *yield)
+{
+    return yield->kind == YIELD_FINAL_STATE || yield->kind == YIELD_EACH_STEP;
+}
+
+/* A constant, or else one of a request's `values`. */
+static inline const Tensor *pipeline_value(const Pipeline *pipeline, const Tensor *values,
+                                           ValueId id)
+{
+    const Tensor *constant = &pipeline->graph->values[id].tensor;
+    return constant->data ? constant : &values[id];
+}

@@ -1,0 +1,29 @@
+/* Runs a pipeline's networks for many requests at once, as a Decoder. */
+#pragma once
+
+#include "engine/models/pipeline/pipeline.h"
+#include "engine/search/decoder.h"
+
+/* A Decoding's `work`: the run steps [next_step, end_step) of a request and then, if it has a
+ * search, one row of the unroll step at `end_step`. With no `work`, a search's source is the
+ * pipeline's one input, and the first unroll step is the last that runs. */
+typedef struct {
+    Tensor *values; /* the request's, by ValueId; run steps add to them, with data for free() */
+    size_t next_step;
+    size_t end_step;
+    size_t row;
+    /* NULL, or one for each yield: the winners' states and per-step outputs are left here. */
+    Tensor *collected;
+} PipelineWork;
+
+Decoder *pipeline_decoder_open(const Pipeline *pipeline, Workspace *workspace, Error *err);
+
+/* The size of a request's batch at an unroll step. */
+typedef struct {
+    size_t rows;
+    size_t row_bytes; /* of the inputs that one hypothesis starts with */
+} UnrollSize;
+
+/* Fails unless the request's values fit the step, and agree on their number of rows. */
+bool pipeline_measure_unroll(const Pipeline *pipeline, const PipelineStep *step,
+                             const Tensor *values, UnrollSize *out, Error *err);

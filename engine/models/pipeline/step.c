@@ -1,0 +1,239 @@
+/* Loads one step: its network, and how that is wired to the pipeline's values. */
+#include <string.h>
+
+#include "engine/base/memory.h"
+#include "engine/formats/onnx.h"
+#include "engine/graph/compile.h"
+#include "engine/models/pipeline/loading.h"
+
+static bool find_port(const StepLoader *reading, const ValueList *ports, const char *side,
+                      const char *name, size_t *out)
+{
+    const Value *values = reading->step->network->values;
+    for (*out = 0; *out < ports->count; ++*out) {
+        if (strcmp(values[ports->ids[*out]].name, name) == 0)
+            return true;
+    }
+    Buffer names = {0};
+    for (size_t i = 0; i < ports->count; i++)
+        buffer_printf(&names, "%s%s", i > 0 ? ", " : "", values[ports->ids[i]].name);
+    error_format(reading->err, ERR_BAD_MODEL, "the network has no %s '%.200s'; use one of: %s",
+                 side, name, buffer_text(&names));
+    buffer_free(&names);
+    return false;
+}
+
+Feed *claim_feed(const StepLoader *reading, const char *name)
+{
+    size_t index;
+    if (!find_port(reading, &reading->step->network->inputs, "input", name, &index))
+        return NULL;
+    Feed *feed = &reading->step->feeds[index];
+    if (feed->kind == FEED_MISSING)
+        return feed;
+    error_format(reading->err, ERR_BAD_MODEL,
+                 "input '%s' is fed twice; name it in only one of 'inputs', 'token' and 'state'",
+                 name);
+    return NULL;
+}
+
+bool keep_output(const StepLoader *reading, const char *name, size_t *out)
+{
+    ValueList *kept = &reading->step->network->outputs;
+    size_t index;
+    if (!find_port(reading, &reading->offered, "output", name, &index))
+        return false;
+    for (*out = 0; *out < kept->count; ++*out) {
+        if (kept->ids[*out] == reading->offered.ids[index])
+            return true;
+    }
+    return value_list_add(kept, reading->offered.ids[index], reading->err);
+}
+
+bool check_fit(const Feed *feed, TensorSpec given, bool has_rows, Error *err)
+{
+    const TensorSpec *wanted = &feed->spec;
+    if (given.dtype != DTYPE_NONE && given.dtype != wanted->dtype)
+        return error_set(err, ERR_BAD_MODEL,
+                         "'%s' is %s, but input '%s' takes %s; give both the same type", given.name,
+                         dtype_name(given.dtype), wanted->name, dtype_name(wanted->dtype));
+    if (given.shape.rank == UNKNOWN_RANK)
+        return true;
+    Shape allowed = wanted->shape;
+    for (int axis = 0; axis < given.shape.rank; axis++) {
+        if (given.shape.dims[axis] == UNKNOWN_DIM || (has_rows && axis == feed->axis))
+            allowed.dims[axis] = UNKNOWN_DIM;
+    }
+    return shape_fits(&given.shape, &allowed) ||
+           error_set(err, ERR_BAD_MODEL,
+                     "'%s' has shape %s, but input '%s' takes %s; give both the same shape",
+                     given.name, shape_text(&given.shape).text, wanted->name,
+                     shape_text(&wanted->shape).text);
+}
+
+static bool is_fixed(const Pipeline *pipeline, ValueId id)
+{
+    const Yield *yield;
+    const PipelineStep *maker = maker_of(pipeline, id, &yield);
+    if (!maker)
+        return pipeline->graph->values[id].tensor.data != NULL;
+    for (size_t i = 0; i < maker->feed_count; i++) {
+        if (maker->feeds[i].kind != FEED_FIXED)
+            return false;
+    }
+    return true;
+}
+
+/* ONNX would read the usual padding, -1, as the last row of a table. */
+static bool check_padded(const StepLoader *reading, ValueId id)
+{
+    const Yield *yield;
+    const PipelineStep *maker = maker_of(reading->loader->pipeline, id, &yield);
+    if (!maker || yield->kind != YIELD_SEQUENCES || maker->has_padding ||
+        !json_get(maker->parameters, "eos_token_id"))
+        return true;
+    return error_set(reading->err, ERR_BAD_MODEL,
+                     "it reads sequences that are padded with -1; set 'pad_token_id' in the "
+                     "parameters of %s",
+                     maker->label);
+}
+
+bool connect_feed(const StepLoader *reading, Feed *feed, const char *name)
+{
+    const Pipeline *pipeline = reading->loader->pipeline;
+    if (!find_value(reading->loader, name, &feed->value))
+        return false;
+    if (feed->kind == FEED_MISSING)
+        feed->kind = is_fixed(pipeline, feed->value) ? FEED_FIXED : FEED_VALUE;
+    const bool has_rows = reading->step->unrolls && feed->kind != FEED_FIXED;
+    return check_fit(feed, graph_spec(pipeline->graph, feed->value), has_rows, reading->err) &&
+           check_padded(reading, feed->value);
+}
+
+static bool read_feeds(const StepLoader *reading)
+{
+    const PipelineStep *step = reading->step;
+    const cJSON *inputs, *item;
+    if (!read_names(reading->json, "inputs", &inputs, reading->err))
+        return false;
+    cJSON_ArrayForEach (item, inputs) {
+        Feed *feed = claim_feed(reading, item->string);
+        if (!feed || !connect_feed(reading, feed, item->valuestring))
+            return false;
+    }
+    if (step->unrolls && !read_unrolling(reading))
+        return false;
+    for (const Feed *feed = step->feeds; feed < step->feeds + step->feed_count; feed++) {
+        if (feed->kind == FEED_MISSING)
+            return error_set(reading->err, ERR_BAD_MODEL,
+                             "nothing feeds the network's input '%s'; add it to 'inputs'%s",
+                             feed->spec.name, step->unrolls ? " or 'state'" : "");
+    }
+    return true;
+}
+
+static bool read_yield(const StepLoader *reading, const cJSON *item, Yield *yield)
+{
+    TensorSpec spec;
+    yield->name = item->string;
+    if (reading->step->unrolls) {
+        if (!read_unrolled_yield(reading, yield, &spec))
+            return false;
+    } else {
+        if (!keep_output(reading, yield->name, &yield->output))
+            return false;
+        spec = output_spec(reading->step, yield->output);
+    }
+    spec.name = item->valuestring;
+    return define_value(reading->loader, spec, &yield->value);
+}
+
+static bool read_yields(const StepLoader *reading)
+{
+    PipelineStep *step = reading->step;
+    const cJSON *outputs, *item;
+    if (!read_names(reading->json, "outputs", &outputs, reading->err))
+        return false;
+    const size_t count = (size_t)cJSON_GetArraySize(outputs);
+    if (count == 0)
+        return error_set(reading->err, ERR_BAD_MODEL,
+                         "it gives nothing; add \"outputs\": {\"%s\": \"a name of your own\"}",
+                         step->unrolls ? "sequences" : "the network's name");
+    step->yields = arena_alloc(&step->network->arena, count, sizeof *step->yields, reading->err);
+    if (!step->yields)
+        return false;
+    cJSON_ArrayForEach (item, outputs) {
+        if (!read_yield(reading, item, &step->yields[step->yield_count]))
+            return false;
+        step->yield_count++;
+    }
+    return true;
+}
+
+/* Dynamic quantisation takes one scale for a whole tensor, so each row would depend on the rest. */
+static bool mixes_rows(const Graph *graph)
+{
+    for (size_t i = 0; i < graph->node_count; i++) {
+        if (strcmp(graph->nodes[i].op->name, "DynamicQuantizeLinear") == 0)
+            return true;
+    }
+    for (const Graph *subgraph = graph->subgraphs; subgraph; subgraph = subgraph->next) {
+        if (mixes_rows(subgraph))
+            return true;
+    }
+    return false;
+}
+
+static bool import_network(StepLoader *reading, const cJSON *file)
+{
+    PipelineStep *step = reading->step;
+    Path path;
+    if (!pipeline_read_path(file, reading->loader->folder, &path, reading->err))
+        return false;
+    Graph *network = step->network = onnx_import(path.text, reading->err);
+    if (!network)
+        return false;
+    step->joins = !mixes_rows(network);
+    reading->offered = network->outputs;
+    network->outputs = (ValueList){0};
+
+    step->feeds = arena_alloc(&network->arena, network->inputs.count, sizeof(Feed), reading->err);
+    for (; step->feeds && step->feed_count < network->inputs.count; step->feed_count++) {
+        const TensorSpec spec = graph_spec(network, network->inputs.ids[step->feed_count]);
+        step->feeds[step->feed_count] = (Feed){.spec = spec, .value = NO_VALUE};
+    }
+    return step->feeds != NULL;
+}
+
+static bool load(StepLoader *reading, const cJSON *file)
+{
+    static const char *const run_keys[] = {"run", "inputs", "outputs", NULL};
+    static const char *const unroll_keys[] = {"unroll",  "inputs",     "token",      "state",
+                                              "scores",  "scores_are", "parameters", "pad_token_id",
+                                              "outputs", NULL};
+    const PipelineLoader *loader = reading->loader;
+    const PipelineStep *step = reading->step;
+    if (!file)
+        return error_set(reading->err, ERR_BAD_MODEL,
+                         "it names no network; give it \"run\" or \"unroll\" with an .onnx file");
+    return json_check_keys(reading->json, step->unrolls ? unroll_keys : run_keys, reading->err) &&
+           import_network(reading, file) && read_feeds(reading) && read_yields(reading) &&
+           graph_compile(step->network, loader->kernels, loader->team, reading->err) &&
+           (!step->unrolls || finish_unrolling(reading));
+}
+
+bool load_step(const PipelineLoader *loader, const cJSON *json, PipelineStep *step)
+{
+    step->unrolls = json_get(json, "unroll") != NULL;
+    const cJSON *file = json_get(json, step->unrolls ? "unroll" : "run");
+    const size_t number = (size_t)(step - loader->pipeline->steps) + 1;
+    step->label = cJSON_IsString(file)
+                      ? mem_printf(loader->err, "step %zu (%.200s)", number, file->valuestring)
+                      : mem_printf(loader->err, "step %zu", number);
+    if (!step->label)
+        return false;
+    StepLoader reading = {.loader = loader, .json = json, .step = step, .err = loader->err};
+    const bool ok = load(&reading, file);
+    free(reading.offered.ids);
+    return ok || error_prefix(loader->err, "%s", step->label);
+}
