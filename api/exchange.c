@@ -320,7 +320,8 @@ void exchange_submit(Exchange *exchange, JobNotify *notify, void *context)
     }
     exchange->stage = STAGE_RUN;
     /* A tensor model's stream is one event, so until then an error can have its own status. */
-    exchange->reply.is_stream = exchange_streams(exchange) && exchange->served.model->generator;
+    exchange->reply.is_stream =
+        exchange_streams(exchange) && model_searches(exchange->served.model);
     if (exchange->reply.is_stream)
         start_events(&exchange->reply);
 }

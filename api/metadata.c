@@ -99,7 +99,7 @@ static void put_config_spec(Buffer *out, const Model *model, Side side, const Te
     json_put_shape(out, &dims);
     if (side == SIDE_INPUT)
         buffer_printf(out, ",\"format\":\"FORMAT_NONE\",\"optional\":%s",
-                      model->generator ? "true" : "false");
+                      model->graph ? "false" : "true");
 }
 
 static bool answer_model_config(Exchange *exchange, Error *err)

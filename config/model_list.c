@@ -115,7 +115,7 @@ static bool visit_folders(ModelList *list, const char *parent, FolderVisitor *vi
     return ok;
 }
 
-/* A version's folder holds model.onnx or a checkpoint. */
+/* A version's folder holds a pipeline, model.onnx or a checkpoint. */
 static bool add_version(ModelList *list, const char *parent, const char *name, Error *err)
 {
     const size_t digits = strspn(name, "0123456789");
@@ -123,11 +123,12 @@ static bool add_version(ModelList *list, const char *parent, const char *name, E
         return true;
     const Path folder = path_join(parent, name);
     const Path network = path_join(folder.text, "model.onnx");
-    const bool is_checkpoint =
-        !exists(network.text) && exists(path_join(folder.text, "config.json").text);
+    const bool is_folder =
+        exists(path_join(folder.text, "pipeline.json").text) ||
+        (!exists(network.text) && exists(path_join(folder.text, "config.json").text));
     const ModelSettings model = {.name = path_basename(parent),
                                  .version = strtoll(name, NULL, 10),
-                                 .source = is_checkpoint ? folder.text : network.text,
+                                 .source = is_folder ? folder.text : network.text,
                                  .in_repository = true,
                                  .has_pbtxt = exists(path_join(parent, "config.pbtxt").text)};
     return add_model(list, model, err);

@@ -87,19 +87,38 @@ static Model *load_and_measure(const Settings *settings, const char *path, Buffe
     return served.model;
 }
 
-static bool describe_checkpoint(const Settings *settings, const char *path, Buffer *out, Error *err)
+static bool describe_pipeline(const Model *model, Buffer *out, Error *err)
 {
-    Model *model = load_and_measure(settings, path, out, err);
-    if (!model)
-        return false;
+    const Pipeline *pipeline = model->pipeline;
+    put_signature(model, out);
+    buffer_printf(out, "Takes text: %s\nSteps:\n", model->generator ? "yes" : "no");
+    for (size_t i = 0; i < pipeline->step_count; i++)
+        pipeline_describe_step(pipeline, &pipeline->steps[i], out);
+    bool ok = true;
+    for (size_t i = 0; ok && i < pipeline->step_count; i++) {
+        buffer_append_text(out, "Operators of ");
+        ok = put_operators(pipeline->steps[i].label, pipeline->steps[i].network, out, err);
+    }
+    return ok;
+}
+
+static bool describe_checkpoint(const Model *model, Buffer *out, Error *err)
+{
     const GenerationInfo info = generation_info(model);
     buffer_printf(out, "Family: %s\nVocabulary: %zu tokens%s\nLongest input: %zu tokens\n",
                   info.family, info.vocabulary_size,
                   info.has_tokenizer ? "" : ", with no tokenizer", info.max_input_tokens);
     put_signature(model, out);
     const Transformer *transformer = &model->generator->transformer;
-    const bool ok = put_operators("Operators that read the input", transformer->reader, out, err) &&
-                    put_operators("Operators of each step", transformer->stepper, out, err);
+    return put_operators("Operators that read the input", transformer->reader, out, err) &&
+           put_operators("Operators of each step", transformer->stepper, out, err);
+}
+
+static bool describe_folder(const Settings *settings, const char *path, Buffer *out, Error *err)
+{
+    Model *model = load_and_measure(settings, path, out, err);
+    const bool ok =
+        model && (model->pipeline ? describe_pipeline : describe_checkpoint)(model, out, err);
     model_release(model);
     return ok;
 }
@@ -180,7 +199,7 @@ static bool inspect(const Settings *settings, Arguments *arguments, Buffer *out,
         return print_constant(path, tensor->value, options, out, err);
     if (files.commit[0])
         buffer_printf(out, "Commit: %s\n", files.commit);
-    return path_is_folder(path) ? describe_checkpoint(settings, path, out, err)
+    return path_is_folder(path) ? describe_folder(settings, path, out, err)
                                 : describe_network(settings, path, out, err);
 }
 

@@ -48,7 +48,7 @@ static bool check_parameters(const Model *model, const cJSON *parameters, Error 
 {
     if (!parameters || !parameters->child)
         return true;
-    if (!model->generator)
+    if (!model_searches(model))
         return error_set(err, ERR_INVALID,
                          "'%s' is a generation parameter, but this model does not generate",
                          parameters->child->string);

@@ -75,16 +75,16 @@ static bool run(Session *session, Arguments *arguments, const char **inputs, Err
     size_t count = 0;
     for (const Option *input; (input = arguments_take(arguments, "input"));)
         inputs[count++] = input->value ? input->value : "";
-    if (model->graph ? !arguments_check_taken(arguments, err)
-                     : !take_parameters(arguments, session, err))
+    if (model_searches(model) ? !take_parameters(arguments, session, err)
+                              : !arguments_check_taken(arguments, err))
         return false;
 
     const char *text = arguments->word_count > 1 ? arguments->words[1] : NULL;
-    if (text && (model->graph || count > 0))
-        return error_set(err, ERR_INVALID,
-                         "%s; give each tensor as --input NAME=FILE.npy or NAME=JSON",
-                         model->graph ? "this model takes no text" : "text cannot go with --input");
-    if (model->graph || count > 0)
+    if (text && (!model->generator || count > 0))
+        return error_set(
+            err, ERR_INVALID, "%s; give each tensor as --input NAME=FILE.npy or NAME=JSON",
+            model->generator ? "text cannot go with --input" : "this model takes no text");
+    if (!model->generator || count > 0)
         return run_tensors(session, inputs, count, options, err);
     if (!generation_info(model).has_tokenizer)
         return error_set(
