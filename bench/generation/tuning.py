@@ -35,7 +35,7 @@ class Use:
         if self.avx2:
             return {} if self.large else {"gemm": GEMMS}
         found = {}
-        if self.peer == "ctranslate2":
+        if self.peer == "ctranslate2" and not self.large:
             found["gemm"] = GEMMS
             found["openmp"] = ["libgomp", "libomp"]
         if (self.peer, self.precision) == ("openvino", "int8"):

@@ -31,13 +31,22 @@ class Runner:
         outputs = self.peer.generate([job.inputs[i].ids for i in batch], job.search)
         return dict(zip(batch, outputs, strict=True))
 
-    def run_batches(self, job: Job) -> Outcome:
-        """All inputs are known beforehand, so those of like length share a batch."""
+    def _batches(self, job: Job) -> list[list[int]]:
+        """Inputs of like length share a batch, and the batches are of like work."""
         order = sorted(range(len(job.inputs)), key=lambda i: -len(job.inputs[i].ids))
+        if job.clients == 1:
+            return [[i] for i in order]
         size = job.clients // 2 if self.setup.settings.get("batch") == "half" else job.clients
-        size = min(size, math.ceil(len(order) / self.setup.replicas))
-        batches = [list(batch) for batch in itertools.batched(order, size)]
+        count = max(math.ceil(len(order) / size), self.setup.replicas)
+        fixed_length = job.search.min_new_tokens == job.search.max_new_tokens
+        work = [1 if fixed_length else len(job.inputs[i].ids) for i in order]
+        batches: list[list[int]] = [[] for _ in range(count)]
+        for i, own, done in zip(order, work, itertools.accumulate(work), strict=True):
+            batches[int((done - own / 2) / sum(work) * count)].append(i)
+        return [batch for batch in batches if batch]
 
+    def run_batches(self, job: Job) -> Outcome:
+        batches = self._batches(job)
         outputs: dict[int, Tokens] = {}
         start = time.perf_counter()
         for found in self.pool.map(lambda batch: self._generate(job, batch), batches):
