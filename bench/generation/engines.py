@@ -20,10 +20,6 @@ from tests.conformance.serving import Server, serve
 
 THREADS = len(os.sched_getaffinity(0))
 PRECISIONS = ["fp32", "int8"]
-PEERS = {
-    "fp32": ["ctranslate2", "onnxruntime", "openvino", "transformers"],
-    "int8": ["ctranslate2", "onnxruntime", "openvino"],
-}
 AVX2_ENVIRONMENT = {
     "CT2_FORCE_CPU_ISA": "AVX2",
     "ONEDNN_MAX_CPU_ISA": "AVX2",

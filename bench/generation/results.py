@@ -7,8 +7,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from bench.generation.engines import PEERS
-from bench.generation.models import Model
+from bench.generation.models import T5_SMALL, Model
 from tests.conformance.serving import BINARY
 
 Result = dict[str, dict[str, Any]]  # by engine
@@ -33,7 +32,11 @@ class Piece:
             return ["beamd"]
         if self.section in ("avx2", "loading", "quality"):
             return ["beamd", "ctranslate2"]
-        return ["beamd", *PEERS[self.precision]]
+        engines = ["beamd", "ctranslate2", "onnxruntime", "openvino"]
+        quick_enough = self.clients == 1 or self.model is T5_SMALL
+        if (self.section, self.precision) == ("beams", "fp32") and quick_enough:
+            engines.append("transformers")
+        return engines
 
 
 @cache

@@ -16,7 +16,7 @@ from bench.generation.tuning import Settings, Use, best_settings
 from bench.generation.work import Input, Job, Search
 from tests.conformance.cache import cached
 
-OUT_OF_THE_RUNNING = 1.5  # times the fastest peer's time
+OUT_OF_THE_RUNNING = 1.25  # times the fastest peer's time
 ARRIVAL_LOAD = 0.7
 QUALITY_SENTENCES = 300
 SCALING = [(beams, 32) for beams in (1, 2, 4, 8, 16, 32)] + [(4, n) for n in (50, 100, 200, 500)]
