@@ -1,6 +1,7 @@
 """How each section of the benchmark is measured."""
 
 import itertools
+import math
 import random
 import time
 from contextlib import AbstractContextManager, ExitStack
@@ -112,6 +113,7 @@ class Measurer:
 
     def race(self, piece: Piece, engines: list[str]) -> Result:
         job = _race_job(piece)
+        slow = piece.model.large or piece.model is GPT2 or piece.section == "avx2"
         result: Result = {
             name: {"seconds": [], "settings": settings_for(piece, name)} for name in engines
         }
@@ -119,7 +121,7 @@ class Measurer:
             running = {name: stack.enter_context(_start(piece, name)) for name in engines}
             for engine in running.values():
                 engine.run(job.warm_up())
-            for _ in range(self.rounds):
+            for _ in range(math.ceil(self.rounds / 2) if slow else self.rounds):
                 for name in engines:
                     outcome = running[name].run(job)
                     result[name]["seconds"].append(outcome.seconds)

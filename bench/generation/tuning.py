@@ -38,6 +38,8 @@ class Use:
         if self.peer == "ctranslate2" and not self.large:
             found["gemm"] = GEMMS
             found["openmp"] = ["libgomp", "libomp"]
+        elif (self.peer, self.precision) == ("ctranslate2", "fp32"):
+            found["gemm"] = ["oneDNN, packed", "MKL, packed"]
         if (self.peer, self.precision) == ("openvino", "int8"):
             found["activations"] = ["int8 in groups of 32", "int8 in groups of 128", "bf16"]
         if self.many_clients:
