@@ -108,13 +108,30 @@ static bool read_ids(const Reading *reading, const GenerationInput *input)
     return ok;
 }
 
+/* Where a sentence's lines were wrapped means nothing, but some tokenizers would keep it. */
+static void append_unwrapped(Buffer *out, Bytes sentence)
+{
+    bool at_break = false;
+    for (const char *at = sentence.data; at < sentence.data + sentence.size; at++) {
+        const bool is_break = *at == '\r' || *at == '\n';
+        if (is_break && out->size > 0 && out->data[out->size - 1] != ' ')
+            buffer_append_text(out, " ");
+        at_break = is_break || (at_break && (*at == ' ' || *at == '\t'));
+        if (!at_break)
+            buffer_append(out, at, 1);
+    }
+}
+
 static bool tokenize(const Reading *reading, Bytes text, TokenList *out, size_t *uncut_count)
 {
     const GenerationOptions *options = &reading->job->options;
     Buffer whole = {0};
     buffer_append(&whole, reading->tag.data, reading->tag.size);
     buffer_append_text(&whole, options->prefix ? options->prefix : "");
-    buffer_append(&whole, text.data, text.size);
+    if (reading->job->is_split)
+        append_unwrapped(&whole, text);
+    else
+        buffer_append(&whole, text.data, text.size);
     bool ok = buffer_check(&whole, reading->err) &&
               tokenizer_encode(reading->generator->tokenizer, whole.data, whole.size,
                                &reading->encode, out, uncut_count, reading->err);

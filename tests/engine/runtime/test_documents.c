@@ -133,6 +133,21 @@ static void a_sentence_over_the_limit_is_divided(void **state)
     buffer_free(&text);
 }
 
+static void wrapped_lines_read_as_one(void **state)
+{
+    (void)state;
+    Scheduler *scheduler = start_scheduler(roomy_options());
+    Checkpoint bart = checkpoint_open("bart", kernels_available(0));
+    Job *wrapped =
+        submit_text(scheduler, bart.model, "The house by the\r\n  river is \nfine.", "", true);
+    Job *plain = submit_text(scheduler, bart.model, "The house by the river is fine.", NULL, false);
+    assert_same_result(awaited(wrapped), awaited(plain));
+    job_release(wrapped);
+    job_release(plain);
+    checkpoint_close(&bart);
+    scheduler_stop(scheduler);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -140,6 +155,7 @@ int main(void)
         cmocka_unit_test(each_sentence_gets_the_language_tag),
         cmocka_unit_test(two_thousand_sentences_pass_through_a_small_budget),
         cmocka_unit_test(a_blank_document_stays_blank),
+        cmocka_unit_test(wrapped_lines_read_as_one),
         cmocka_unit_test(a_sentence_over_the_limit_is_divided),
     };
     return cmocka_run_group_tests_name("documents", tests, NULL, NULL);
