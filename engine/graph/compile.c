@@ -30,14 +30,14 @@ static void compile_subgraphs(Rewriter *rw, Node *node)
 }
 
 static Rule *const passes[] = {
-    refuse_doubles,    expand_cast_products, expand_operators,    fold_constants, merge_repeats,
-
-    fuse_gelu,         fuse_norms,           simplify_transposes, fuse_attention, fuse_weights,
-    place_channels,    fold_constants, /* which moves the channels of weights */
-    merge_repeats,     fuse_epilogues,
-
-    compile_subgraphs, prepare_node,         join_projections,
-};
+    /* Reduce the graph to what can run. */
+    refuse_doubles, note_steps, expand_cast_products, expand_operators, fold_constants,
+    merge_repeats,
+    /* Fuse it. The second folding moves the channels of weights. */
+    fuse_gelu, fuse_norms, simplify_transposes, fuse_attention, fuse_weights, place_channels,
+    fold_constants, fuse_epilogues, multiply_bytes, merge_repeats,
+    /* Pack it. */
+    compile_subgraphs, prepare_node, join_projections};
 
 static bool compile(Graph *graph, const Rewriter *outer, bool is_subgraph)
 {

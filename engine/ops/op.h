@@ -110,6 +110,12 @@ struct OpDef {
     size_t channels_last; /* this many inputs, and then all outputs, have axis 1 moved to the end */
 };
 
+/* NO_VALUE for an omitted input, or a NULL node. */
+static inline ValueId node_input(const Node *node, size_t index)
+{
+    return node && index < node->input_count ? node->inputs[index] : NO_VALUE;
+}
+
 /* An optional input or output, or NULL. */
 static inline const Tensor *op_input(const OpPlan *plan, size_t index)
 {

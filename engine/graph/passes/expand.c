@@ -1,4 +1,4 @@
-/* Quantised products are computed on centred values, integer - zero point, held as FP32. Those are
+/* Quantised products are written on centred values, integer - zero point, held as FP32. Those are
  * exact, and so are their sums up to 2^24, past which they round as a cast of the sum would. */
 #include "engine/graph/passes/passes.h"
 #include "engine/ops/nn/fused.h"

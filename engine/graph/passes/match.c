@@ -8,11 +8,6 @@ bool node_is(const Node *node, const char *op)
     return node && strcmp(node->op->name, op) == 0;
 }
 
-ValueId node_input(const Node *node, size_t index)
-{
-    return node && index < node->input_count ? node->inputs[index] : NO_VALUE;
-}
-
 bool node_is_any(const Node *node, const char *const *ops)
 {
     while (*ops && !node_is(node, *ops))

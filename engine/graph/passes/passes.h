@@ -14,6 +14,10 @@ void widen_halves(Rewriter *rw, Node *node);
 /* Refuses FP64 where an operator needs FP32 and the model shows the type. */
 void refuse_doubles(Rewriter *rw, Node *node);
 
+/* Records the steps of dequantised weights for multiply_bytes, before they are folded. Dynamic
+ * quantisation is first put in the same form. */
+void note_steps(Rewriter *rw, Node *node);
+
 /* Computes in FP32 an integer product that is then cast to FP32. */
 void expand_cast_products(Rewriter *rw, Node *node);
 
@@ -41,6 +45,9 @@ void place_channels(Rewriter *rw, Node *node);
 
 /* Takes residuals and activations into Conv and Dense. */
 void fuse_epilogues(Rewriter *rw, Node *node);
+
+/* Has Conv and Dense multiply bytes, where that is what their factors were. */
+void multiply_bytes(Rewriter *rw, Node *node);
 
 /* Calls the operator's `prepare`. */
 void prepare_node(Rewriter *rw, Node *node);

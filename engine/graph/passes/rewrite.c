@@ -210,10 +210,9 @@ void rewrite_add_output(Rewriter *rw, Node *node, ValueId id)
     node->outputs = ids;
 }
 
-static void set_attribute(Rewriter *rw, Node *node, const char *name, DType dtype,
-                          const void *values, size_t count)
+void rewrite_set_attribute(Rewriter *rw, Node *node, const char *name, const Tensor *value)
 {
-    void *data = keep(rw, values, count * dtype_size(dtype), 0);
+    void *data = keep(rw, value->data, tensor_bytes(value), 0);
     if (!data)
         return;
     const Attribute *old = node_attribute(node, name);
@@ -221,20 +220,21 @@ static void set_attribute(Rewriter *rw, Node *node, const char *name, DType dtyp
     Attribute *all = keep(rw, node->attributes, node->attribute_count * sizeof *all, sizeof *all);
     if (!all)
         return;
-    all[index] = (Attribute){.name = name, .value = {dtype, shape_vector(count), data}};
+    all[index] = (Attribute){.name = name, .value = {value->dtype, value->shape, data}};
     node->attributes = all;
     node->attribute_count += !old;
 }
 
 void rewrite_set_float(Rewriter *rw, Node *node, const char *name, float value)
 {
-    set_attribute(rw, node, name, DTYPE_F32, &value, 1);
+    rewrite_set_attribute(rw, node, name, &(Tensor){.dtype = DTYPE_F32, .data = &value});
 }
 
 void rewrite_set_ints(Rewriter *rw, Node *node, const char *name, const int64_t *values,
                       size_t count)
 {
-    set_attribute(rw, node, name, DTYPE_I64, values, count);
+    rewrite_set_attribute(rw, node, name,
+                          &(Tensor){DTYPE_I64, shape_vector(count), (void *)values});
 }
 
 void rewrite_set_int(Rewriter *rw, Node *node, const char *name, int64_t value)

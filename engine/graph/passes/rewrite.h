@@ -47,8 +47,6 @@ bool node_is_any(const Node *node, const char *const *ops);
 /* Whether it has no subgraph, and gives the same outputs whenever it has the same inputs. */
 bool node_is_plain(const Node *node);
 
-ValueId node_input(const Node *node, size_t index);
-
 /* The node whose first output this is, or NULL. */
 Node *match_producer(const Rewriter *rw, ValueId id);
 
@@ -98,6 +96,9 @@ void rewrite_absorb(Rewriter *rw, Node *node, const Node *producer);
 
 void rewrite_set_input(Rewriter *rw, Node *node, size_t index, ValueId id);
 void rewrite_add_output(Rewriter *rw, Node *node, ValueId id);
+
+/* These copy the value. */
+void rewrite_set_attribute(Rewriter *rw, Node *node, const char *name, const Tensor *value);
 void rewrite_set_int(Rewriter *rw, Node *node, const char *name, int64_t value);
 void rewrite_set_float(Rewriter *rw, Node *node, const char *name, float value);
 void rewrite_set_ints(Rewriter *rw, Node *node, const char *name, const int64_t *values,

@@ -3,9 +3,9 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "engine/ops/nn/bytes.h"
 #include "engine/ops/nn/epilogue.h"
 #include "engine/ops/nn/fused.h"
-#include "engine/ops/nn/stack.h"
 #include "engine/ops/nn/window.h"
 
 enum {
@@ -15,7 +15,7 @@ enum {
 
     PATCH_BYTES = 384 * 1024, /* gathered at once; they stay in cache while the filters pass */
     LEAST_BLOCK_TILES = 9,    /* enough arithmetic to hide reading the filters from memory */
-    MOST_BLOCK_TILES = 16,
+    MOST_BLOCK_ROWS = 96,
     ITEMS_PER_THREAD = 4,
 };
 
@@ -31,6 +31,8 @@ typedef struct {
     MatrixStack filters;
     Epilogue epilogue;
     Method method;
+    Quantization how;
+    size_t depth;  /* of a patch in words, which hold a float or four bytes */
     size_t pixels; /* of the output, over the whole batch */
     size_t block;  /* pixels in an item */
     size_t parts;  /* items between which a block's panels are shared out */
@@ -77,7 +79,8 @@ static bool conv_prepare(Node *node, const Tensor *const *constants, const Packe
     }
     ConvState *state = arena_alloc(packer->arena, 1, sizeof *state, err);
     node->params = state;
-    if (!state || !op_require_dtype(weights, "the weights", DTYPE_F32, err) ||
+    const DType dtype = node->input_count > INPUT_ZERO ? DTYPE_I8 : DTYPE_F32;
+    if (!state || !op_require_dtype(weights, "the weights", dtype, err) ||
         !read_filters(node, weights, state, err))
         return false;
     /* Depthwise filters are small, and their kernel does not read narrowed ones. */
@@ -99,7 +102,7 @@ static bool is_pointwise(const Window *window)
 static size_t patch_stride(const ConvState *state)
 {
     const size_t line = CACHE_LINE / sizeof(float);
-    return round_up(state->filters.depth, line) | line;
+    return round_up(state->depth, line) | line;
 }
 
 /* Cuts the work into blocks of pixels and, where those are too few for the threads, by panels. */
@@ -107,8 +110,9 @@ static OpPhase share_out(OpPlan *plan, ConvState *state)
 {
     const MatrixStack *filters = &state->filters;
     const size_t tile = plan->kernels->tile_rows;
-    const size_t fitting = PATCH_BYTES / (sizeof(float) * filters->depth * tile);
-    const size_t most = size_min(size_max(fitting, LEAST_BLOCK_TILES), MOST_BLOCK_TILES) * tile;
+    const size_t fitting = PATCH_BYTES / (sizeof(float) * state->depth * tile);
+    const size_t most =
+        size_min(size_max(fitting, LEAST_BLOCK_TILES), MOST_BLOCK_ROWS / tile) * tile;
     state->block = round_up(divide_up(state->pixels, divide_up(state->pixels, most)), tile);
 
     const size_t blocks = divide_up(state->pixels, state->block) * filters->count;
@@ -122,15 +126,13 @@ static OpPhase share_out(OpPlan *plan, ConvState *state)
     if (state->method == METHOD_PATCHES)
         plan->thread_bytes += state->block * patch_stride(state) * sizeof(float);
     return (OpPhase){.items = blocks * state->parts,
-                     .cost = state->block * filters->depth * divide_up(panels, state->parts) * 2};
+                     .cost = state->block * state->depth * divide_up(panels, state->parts) * 2};
 }
 
 static bool conv_configure(OpPlan *plan, Error *err)
 {
     ConvState *state = OP_STATE(ConvState, plan);
     const Tensor *x = plan->in[0];
-    if (!require_floats(plan, 0, INPUT_RESIDUAL + 1, err))
-        return false;
     if (plan->node->params)
         *state = *(const ConvState *)plan->node->params;
     else if (!read_filters(plan->node, plan->in[INPUT_WEIGHTS], state, err))
@@ -138,7 +140,8 @@ static bool conv_configure(OpPlan *plan, Error *err)
 
     const Tensor weights = {.shape = state->filters.shape};
     const size_t channels = dim(&weights, -1) * (size_t)node_int(plan->node, "group", 1);
-    if (!window_fit(&state->window, x, err) ||
+    if (!bytes_configure(&state->how, plan, state->filters.packed, err) ||
+        !window_fit(&state->window, x, err) ||
         !require_shape(op_input(plan, INPUT_BIAS), "the bias", shape_vector(dim(&weights, 0)), err))
         return false;
     if (dim(x, -1) != channels)
@@ -155,6 +158,9 @@ static bool conv_configure(OpPlan *plan, Error *err)
         return true;
     if (state->method == METHOD_PATCHES && is_pointwise(&state->window))
         state->method = METHOD_POINTWISE;
+    const size_t per_word = has_bytes(state->filters.packed) ? WORD_BYTES : 1;
+    state->depth = state->filters.depth / per_word;
+    state->window.channels /= per_word;
     state->pixels = shape_span(&shape, 0, shape.rank - 1);
     if (state->method != METHOD_INTEGER)
         plan->phases[PHASE_PACK] = stack_plan(&state->filters, plan);
@@ -188,7 +194,7 @@ static void gather_patches(const OpPlan *plan, const Block *block, Tap *taps, fl
         const WindowRun run = next_run(plan, block, pixel, taps);
         float *out = patches + (pixel - block->first) * stride;
         if (run.tap_count < state->window.places)
-            memset(out, 0, run.windows * stride * sizeof *out);
+            memset(out, (int)state->how.zero, run.windows * stride * sizeof *out);
         plan->kernels->window_copy(out, stride, &run);
         pixel += run.windows;
     }
@@ -211,13 +217,17 @@ static void multiply_block(const OpPlan *plan, const Block *block, void *scratch
                   .activation = product.activation};
     if (state->method == METHOD_POINTWISE) {
         job.a_stride = state->window.channels;
-        job.a = floats_of(plan->in[0]) + block->first * job.a_stride + block->group * job.b.depth;
+        job.a = floats_of(plan->in[0]) + block->first * job.a_stride + block->group * state->depth;
     } else {
         float *patches = (float *)((char *)scratch + window_tap_bytes(&state->window));
         gather_patches(plan, block, scratch, patches);
         job.a = patches;
         job.a_stride = patch_stride(state);
     }
+    Quantization scales[MOST_BLOCK_ROWS];
+    for (size_t row = 0; row < job.rows && has_bytes(&job.b); row++)
+        scales[row] = state->how;
+    job.a_scales = scales;
     const size_t panels = packed_panels(&job.b);
     plan->kernels->matmul(&job, panels * block->part / state->parts,
                           panels * (block->part + 1) / state->parts);

@@ -1,11 +1,15 @@
 /* Multiplication by constant weights. */
 #include "engine/ops/linear.h"
+#include "engine/ops/nn/bytes.h"
 #include "engine/ops/nn/epilogue.h"
 #include "engine/ops/nn/fused.h"
-#include "engine/ops/nn/stack.h"
 
 enum {
     MOST_JOINED = 3, /* queries, keys and values */
+
+    PHASE_SCALES = 0, /* one for each row of bytes */
+    PHASE_MULTIPLY,
+    PHASE_EPILOGUE,
 };
 
 typedef struct {
@@ -15,6 +19,8 @@ typedef struct {
 
 typedef struct {
     Epilogue epilogue;
+    Quantization how;
+    size_t scales;            /* their offset */
     size_t ends[MOST_JOINED]; /* of each part's items */
 } DenseState;
 
@@ -43,16 +49,14 @@ static bool dense_prepare(Node *node, const Tensor *const *constants, const Pack
     return !bias || params->parts[0].bias;
 }
 
-static bool has_residual(const Node *node)
-{
-    return node->input_count > INPUT_RESIDUAL && node->inputs[INPUT_RESIDUAL] != NO_VALUE;
-}
-
 bool dense_join(Node *node, const Node *other)
 {
     DenseParams *params = (DenseParams *)node->params;
     const DenseParams *added = other->params;
-    if (node->output_count == MOST_JOINED || has_residual(node) || has_residual(other) ||
+    if (node->output_count == MOST_JOINED || node_input(node, INPUT_RESIDUAL) != NO_VALUE ||
+        node_input(other, INPUT_RESIDUAL) != NO_VALUE ||
+        node_input(node, INPUT_SCALE) != node_input(other, INPUT_SCALE) ||
+        node_input(node, INPUT_ZERO) != node_input(other, INPUT_ZERO) ||
         params->parts[0].weights.depth != added->parts[0].weights.depth)
         return false;
     params->parts[node->output_count] = added->parts[0];
@@ -65,7 +69,7 @@ static Matmul describe(const OpPlan *plan, size_t index)
     const LinearParams *part = &((const DenseParams *)plan->node->params)->parts[index];
     const Tensor *x = plan->in[0];
     return (Matmul){.a = x->data,
-                    .a_stride = part->weights.depth,
+                    .a_stride = part->weights.depth / (has_bytes(&part->weights) ? WORD_BYTES : 1),
                     .rows = shape_span(&x->shape, 0, x->shape.rank - 1),
                     .b = part->weights,
                     .out = plan->out[index]->data,
@@ -79,7 +83,7 @@ static bool dense_configure(OpPlan *plan, Error *err)
     const DenseParams *params = plan->node->params;
     DenseState *state = OP_STATE(DenseState, plan);
     const Tensor *x = plan->in[0];
-    if (!require_floats(plan, 0, INPUT_RESIDUAL + 1, err) ||
+    if (!bytes_configure(&state->how, plan, &params->parts[0].weights, err) ||
         !op_require_rank(x, "the input", params->needs_matrix ? 2 : 1,
                          params->needs_matrix ? 2 : MAX_RANK, err))
         return false;
@@ -93,11 +97,15 @@ static bool dense_configure(OpPlan *plan, Error *err)
         shape.dims[shape.rank - 1] = (int64_t)job.b.columns;
         if (i > 0 ? !op_describe(op_output(plan, i), DTYPE_F32, &shape, err)
                   : !epilogue_configure(&state->epilogue, plan, &shape, job.activation,
-                                        &plan->phases[1], err))
+                                        &plan->phases[PHASE_EPILOGUE], err))
             return false;
         const OpPhase phase = matmul_phase(plan->kernels, &job);
-        state->ends[i] = plan->phases[0].items += phase.items;
-        plan->phases[0].cost = phase.cost;
+        state->ends[i] = plan->phases[PHASE_MULTIPLY].items += phase.items;
+        plan->phases[PHASE_MULTIPLY].cost = phase.cost;
+    }
+    if (has_bytes(&params->parts[0].weights)) {
+        plan->phases[PHASE_SCALES].items = describe(plan, 0).rows;
+        state->scales = shared_reserve(plan, describe(plan, 0).rows * sizeof state->how);
     }
     return true;
 }
@@ -106,7 +114,13 @@ static bool dense_run(const OpPlan *plan, const OpWork *work, Error *err)
 {
     (void)err;
     const DenseState *state = OP_STATE(const DenseState, plan);
-    if (work->phase == 1) {
+    Quantization *scales = plan->phases[PHASE_SCALES].items ? shared_at(plan, state->scales) : NULL;
+    if (work->phase == PHASE_SCALES) {
+        for (size_t row = work->begin; scales && row < work->end; row++)
+            scales[row] = state->how;
+        return true;
+    }
+    if (work->phase == PHASE_EPILOGUE) {
         epilogue_run(&state->epilogue, plan, work);
         return true;
     }
@@ -114,6 +128,7 @@ static bool dense_run(const OpPlan *plan, const OpWork *work, Error *err)
         if (work->begin >= state->ends[i])
             continue;
         Matmul job = describe(plan, i);
+        job.a_scales = scales;
         if (i == 0) {
             const Product product = epilogue_product(&state->epilogue, plan);
             job.out = product.out;
@@ -128,7 +143,7 @@ static bool dense_run(const OpPlan *plan, const OpWork *work, Error *err)
 
 const OpDef op_dense = {.name = "Dense",
                         .min_inputs = 2,
-                        .max_inputs = 4,
+                        .max_inputs = INPUT_ZERO + 1,
                         .max_outputs = MOST_JOINED,
                         .prepare = dense_prepare,
                         .configure = dense_configure,

@@ -1,5 +1,19 @@
 #include "engine/ops/nn/stack.h"
 
+#include "engine/ops/nn/bytes.h"
+
+static bool pack_floats(const MatrixStack *stack, size_t index, const Tensor *weights,
+                        const Packer *packer, Packed *out, Error *err)
+{
+    const MatrixView view = {.data = floats_of(weights) + index * stack->depth * stack->columns,
+                             .dtype = DTYPE_F32,
+                             .depth = stack->depth,
+                             .columns = stack->columns,
+                             .depth_stride = stack->transposed ? 1 : stack->columns,
+                             .column_stride = stack->transposed ? stack->depth : 1};
+    return weights_pack(packer, &view, 1, packer->kernels->panel_width, out, err);
+}
+
 bool stack_prepack(MatrixStack *stack, Node *node, const Tensor *constant, const Packer *packer,
                    Error *err)
 {
@@ -7,13 +21,9 @@ bool stack_prepack(MatrixStack *stack, Node *node, const Tensor *constant, const
     if (!packed)
         return false;
     for (size_t i = 0; i < stack->count; i++) {
-        const MatrixView view = {.data = floats_of(constant) + i * stack->depth * stack->columns,
-                                 .dtype = DTYPE_F32,
-                                 .depth = stack->depth,
-                                 .columns = stack->columns,
-                                 .depth_stride = stack->transposed ? 1 : stack->columns,
-                                 .column_stride = stack->transposed ? stack->depth : 1};
-        if (!weights_pack(packer, &view, 1, packer->kernels->panel_width, &packed[i], err))
+        if (constant->dtype == DTYPE_I8
+                ? !bytes_pack(stack, i, node, constant, packer, &packed[i], err)
+                : !pack_floats(stack, i, constant, packer, &packed[i], err))
             return false;
     }
     stack->packed = packed;

@@ -1,0 +1,31 @@
+/* Conv and Dense on a quantised input. A pass gives them I8 weights, with the size of a step in
+ * each column as an attribute, and the input as the kernels' type of byte. */
+#pragma once
+
+#include "engine/ops/nn/stack.h"
+
+/* Either one step for each column, or one for all. */
+#define FUSED_STEPS "beamd.steps"
+
+enum {
+    INPUT_SCALE = INPUT_RESIDUAL + 1, /* of the input; these two may be omitted */
+    INPUT_ZERO,
+
+    WORD_BYTES = 4,          /* the depth is a multiple of this */
+    MOST_BYTE_DEPTH = 65536, /* at which a sum of products still fits 32 bits */
+};
+
+/* Bytes -> the same numbers, give or take 128, as the kernels' type of byte. */
+extern const OpDef op_kernel_bytes;
+
+/* Packs matrix `index` of a stack of I8. */
+bool bytes_pack(const MatrixStack *stack, size_t index, const Node *node, const Tensor *weights,
+                const Packer *packer, Packed *out, Error *err);
+
+/* Checks the type of each input, which depends on the weights', and reads the quantisation. */
+bool bytes_configure(Quantization *how, const OpPlan *plan, const Packed *weights, Error *err);
+
+static inline bool has_bytes(const Packed *weights)
+{
+    return weights && weights->dtype == DTYPE_I8;
+}
