@@ -71,10 +71,20 @@ INLINE Vec vec_erf(Vec x)
     return vec_select(size < 0.25F, near_zero, vec_copy_sign(1 - vec_erfc(size), x));
 }
 
+/* max(x, 0) - |x| Q(|x|), for the normal distribution's tail Q. The polynomials are minimax fits:
+ * of log2(Q) at -|x|, weighted by what it adds to the result, and of 2^f on [-0.5, 0.5]. */
 INLINE Vec vec_gelu(Vec x)
 {
-    const Vec tail = 0.5F * vec_erfc(vec_abs(x) * (float)M_SQRT1_2);
-    return x * vec_select(x < 0, tail, 1 - tail);
+    static const float tail[] = {-5.00747599e-06F, -2.0895159e-05F, 0.000540740343F, 0.0075957748F,
+                                 0.0528657117F,    -0.459088103F,   1.15111821F,     -1};
+    static const float power[] = {0.00132647458F, 0.00967152109F, 0.0555073378F,
+                                  0.24022242F,    0.693146978F,   1};
+    const Vec below = vec_max(vec_splat(-5.7F), -vec_abs(x));
+    const Vec exponent = vec_polynomial(below, tail, COUNT_OF(tail));
+    const Vec rounder = vec_splat(0x1.8p23F + 127);
+    const Vec shifted = exponent + rounder;
+    const Vec fraction = vec_polynomial(exponent - (shifted - rounder), power, COUNT_OF(power));
+    return vec_fma(below * (Vec)((VecBits)shifted << 23), fraction, vec_max(vec_zero(), x));
 }
 
 /* (1 + tanh(u)) / 2 is sigmoid(2 u). */
