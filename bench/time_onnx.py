@@ -7,17 +7,18 @@ ONNX Runtime gets whichever of its settings proves fastest for each model and si
 import argparse
 import itertools
 import os
+import re
+import socket
 import statistics
 import time
 from collections.abc import Callable
-from contextlib import closing
 from functools import partial
 from pathlib import Path
 
 import onnxruntime
 
 from tests.conformance.onnx_models import MODELS, Feed, Size
-from tests.conformance.repository import infer_on
+from tests.conformance.repository import JSON_SIZE, decode, encode
 from tests.conformance.serving import serve
 
 TURN_SECONDS = 0.2
@@ -36,6 +37,25 @@ SIZES: dict[str, list[Size]] = {
 }
 
 Call = Callable[[], object]
+
+
+def infer(connection: socket.socket, feed: Feed) -> Feed:
+    """One request, from arrays to arrays. http.client would add a tenth of a millisecond."""
+    body, json_size = encode(feed)
+    connection.sendall(
+        b"POST /v2/models/model/infer HTTP/1.1\r\nHost: localhost\r\n"
+        b"Content-Length: %d\r\n%s: %d\r\n\r\n%s" % (len(body), JSON_SIZE.encode(), json_size, body)
+    )
+    head, _, start = connection.recv(4096).partition(b"\r\n\r\n")
+    if not head.startswith(b"HTTP/1.1 200"):
+        raise RuntimeError(head + start)
+    sizes = dict(re.findall(r"\n([\w-]*Content-Length): (\d+)", head.decode()))
+    reply = bytearray(int(sizes["Content-Length"]))
+    reply[: len(start)] = start
+    rest = memoryview(reply)[len(start) :]
+    if rest and connection.recv_into(rest, 0, socket.MSG_WAITALL) != len(rest):
+        raise RuntimeError("the reply was cut short")
+    return decode(reply, int(sizes[JSON_SIZE]))
 
 
 def take_turn(call: Call) -> float:
@@ -76,8 +96,9 @@ def compare(name: str, rounds: int) -> None:
         for size in SIZES[name]:
             feed = model.feed(size)
             peer = fastest(choices, feed)
-            with closing(server.connect()) as connection:
-                ours = partial(infer_on, connection, "model", feed)
+            with socket.create_connection(("127.0.0.1", server.port)) as connection:
+                connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+                ours = partial(infer, connection, feed)
                 turns = [(take_turn(ours), take_turn(peer)) for _ in range(rounds)]
             times = [1e3 * statistics.median(side) for side in zip(*turns, strict=True)]
             ratio = statistics.median(theirs / own for own, theirs in turns)

@@ -34,8 +34,8 @@ static Rule *const passes[] = {
     refuse_doubles, note_steps, expand_cast_products, expand_operators, fold_constants,
     merge_repeats,
     /* Fuse it. The second folding moves the channels of weights. */
-    fuse_gelu, fuse_norms, simplify_transposes, fuse_attention, fuse_weights, place_channels,
-    fold_constants, fuse_epilogues, multiply_bytes, merge_repeats,
+    fuse_gelu, fuse_norms, simplify_reshapes, simplify_transposes, fuse_attention, fuse_weights,
+    place_channels, fold_constants, fuse_epilogues, multiply_bytes, merge_repeats,
     /* Pack it. */
     compile_subgraphs, prepare_node, join_projections};
 

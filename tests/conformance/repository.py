@@ -5,7 +5,6 @@ import math
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
-from http.client import HTTPConnection
 from pathlib import Path
 
 import ml_dtypes
@@ -42,14 +41,8 @@ def refusals(server: Server) -> dict[str, str]:
     return {entry["name"]: entry["reason"] for entry in index if entry["state"] != "READY"}
 
 
-def infer(server: Server, model: str, feeds: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
-    with closing(server.connect()) as connection:
-        return infer_on(connection, model, feeds)
-
-
-def infer_on(
-    connection: HTTPConnection, model: str, feeds: Mapping[str, np.ndarray]
-) -> dict[str, np.ndarray]:
+def encode(feeds: Mapping[str, np.ndarray]) -> tuple[bytes, int]:
+    """A request's body, and the size of the JSON that it starts with."""
     inputs = [
         {
             "name": name,
@@ -60,20 +53,28 @@ def infer_on(
         for name, x in feeds.items()
     ]
     header = json.dumps({"inputs": inputs, "parameters": {"binary_data_output": True}}).encode()
-    body = b"".join([header, *(x.tobytes() for x in feeds.values())])
-    connection.request("POST", f"/v2/models/{model}/infer", body, {JSON_SIZE: str(len(header))})
-    response = connection.getresponse()
-    reply = response.read()
-    if response.status != 200:
-        raise RuntimeError(f"{response.status}: {reply.decode().strip()}")
+    return b"".join([header, *(x.tobytes() for x in feeds.values())]), len(header)
 
-    offset = int(response.headers.get(JSON_SIZE, len(reply)))
+
+def decode(reply: bytes | bytearray, offset: int) -> dict[str, np.ndarray]:
+    """The outputs of a reply whose JSON ends at `offset`."""
     outputs = {}
     for output in json.loads(reply[:offset])["outputs"]:
         flat = np.frombuffer(reply, DTYPES[output["datatype"]], math.prod(output["shape"]), offset)
         outputs[output["name"]] = flat.reshape(output["shape"])
         offset += flat.nbytes
     return outputs
+
+
+def infer(server: Server, model: str, feeds: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    body, json_size = encode(feeds)
+    with closing(server.connect()) as connection:
+        connection.request("POST", f"/v2/models/{model}/infer", body, {JSON_SIZE: str(json_size)})
+        response = connection.getresponse()
+        reply = response.read()
+    if response.status != 200:
+        raise RuntimeError(f"{response.status}: {reply.decode().strip()}")
+    return decode(reply, int(response.headers.get(JSON_SIZE, len(reply))))
 
 
 def difference(got: np.ndarray, expected: np.ndarray, rtol: float, atol: float) -> str:

@@ -34,12 +34,27 @@ static void set_order(Rewriter *rw, Node *node, const char *name, const int64_t 
     rewrite_set_ints(rw, node, name, moved, count);
 }
 
+static bool has_one_scale(const Rewriter *rw, const Node *node)
+{
+    const Tensor *scale = match_constant(rw, node_input(node, 1));
+    return scale && shape_count(&scale->shape) == 1;
+}
+
 /* The value with its channels last. */
 static ValueId move_last(Rewriter *rw, const Node *origin, ValueId id)
 {
     const Node *back = moved_back(rw, id);
     if (back)
         return back->inputs[0];
+    /* Bytes are moved before they are dequantised, so that Conv can take them as they are. */
+    const Node *source = match_producer(rw, id);
+    if ((node_is(source, "DequantizeLinear") || node_is(source, op_centre.name)) &&
+        has_one_scale(rw, source)) {
+        Node moved = *source;
+        const ValueId bytes = rewrite_emit(rw, origin, &op_channels_last, IDS(moved.inputs[0]));
+        rewrite_set_input(rw, &moved, 0, bytes);
+        return rewrite_emit_copy(rw, &moved);
+    }
     size_t rank;
     const Node *transpose = match_producer(rw, id);
     const int64_t *perm = match_perm(transpose, &rank);
@@ -125,12 +140,6 @@ static void pass_axes(Rewriter *rw, Node *node, const char *name, const int64_t 
     if (node_is(node, "ReduceMean"))
         node->input_count = 1;
     move_around(rw, node, inputs, rank);
-}
-
-static bool has_one_scale(const Rewriter *rw, const Node *node)
-{
-    const Tensor *scale = match_constant(rw, node_input(node, 1));
-    return scale && shape_count(&scale->shape) == 1;
 }
 
 static void delay_move(Rewriter *rw, Node *node, int rank)

@@ -33,6 +33,7 @@ void merge_repeats(Rewriter *rw, Node *node);
 /* These find what exporters spell out in small steps. */
 void fuse_gelu(Rewriter *rw, Node *node);
 void fuse_norms(Rewriter *rw, Node *node);
+void simplify_reshapes(Rewriter *rw, Node *node);
 void simplify_transposes(Rewriter *rw, Node *node);
 void fuse_attention(Rewriter *rw, Node *node);
 
