@@ -14,6 +14,7 @@
 typedef enum {
     ACTIVATION_NONE,
     ACTIVATION_RELU,
+    ACTIVATION_RELU6, /* matmul applies those up to here in registers */
     ACTIVATION_GELU,
     ACTIVATION_GELU_TANH,
     ACTIVATION_SILU,
@@ -21,7 +22,6 @@ typedef enum {
     ACTIVATION_TANH,
     ACTIVATION_EXP,
     ACTIVATION_ERF,
-    ACTIVATION_RELU6,
     ACTIVATION_HARD_SWISH,
 } Activation;
 
@@ -45,7 +45,6 @@ typedef struct {
     float *out; /* [rows, b.columns]; overlaps nothing else */
     size_t out_stride;
     const float *bias;     /* NULL, or one for each column */
-    const float *row_bias; /* NULL, or one for each row */
     const float *residual; /* NULL, or laid out as `out` */
     Activation activation;
 } Matmul;

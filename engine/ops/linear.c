@@ -43,8 +43,6 @@ void matmul_items(const Kernels *kernels, const Matmul *job, size_t begin, size_
         block.out += row * job->out_stride;
         if (job->a_scales)
             block.a_scales += row;
-        if (job->row_bias)
-            block.row_bias += row;
         if (job->residual)
             block.residual += row * job->out_stride;
         kernels->matmul(&block, first_panel, first_panel + count);

@@ -18,7 +18,7 @@ INLINE Vec silu(Vec x)
 
 INLINE Vec relu6(Vec x)
 {
-    return vec_select(x > 6, vec_splat(6), relu(x));
+    return vec_min(vec_splat(6), relu(x));
 }
 
 INLINE Vec hard_swish(Vec x)

@@ -1,5 +1,7 @@
 /* Every output is one chain of multiply-adds in order of depth, whatever tile it falls in.
  * With I8 weights a step of depth is a word of four bytes, and sums hold integers until the end. */
+#include <math.h>
+
 #include "engine/kernels/vector/vec.h"
 
 enum {
@@ -72,54 +74,86 @@ INLINE void accumulate(const Tile *tile, Sums sums, int rows, int vectors, DType
     }
 }
 
-INLINE Vec to_real(const Matmul *job, Vec sum, size_t row, size_t column, size_t n)
+/* The lanes that vector `v` of a tile's row has. */
+INLINE size_t lanes_of(const Tile *tile, int v, int vectors)
 {
-    const Quantization *how = &job->a_scales[row];
-    const VecInt column_sums = (VecInt)vec_load_n((const float *)job->b.sums + column, n);
-    const VecInt exact = (VecInt)sum - column_sums * (int32_t)how->zero;
-    return __builtin_convertvector(exact, Vec) * vec_load_n(job->b.scales + column, n) * how->scale;
+    return v == vectors - 1 ? tile->columns - (size_t)v * VEC_LANES : VEC_LANES;
 }
 
-/* Adds what the job adds to `n` finished sums. */
-INLINE Vec finish(const Matmul *job, Vec sum, size_t row, size_t column, size_t n, DType dtype)
+INLINE void to_reals(const Tile *tile, Sums sums, int rows, int vectors)
 {
+    const Matmul *job = tile->job;
+    UNROLLED_FOR (int v = 0; v < vectors; v++) {
+        const size_t column = tile->column + v * VEC_LANES;
+        const size_t n = lanes_of(tile, v, vectors);
+        const VecInt column_sums = (VecInt)vec_load_n((const float *)job->b.sums + column, n);
+        const Vec scales = vec_load_n(job->b.scales + column, n);
+        UNROLLED_FOR (int r = 0; r < rows; r++) {
+            const Quantization *how = &job->a_scales[tile->row + r];
+            const VecInt exact = (VecInt)sums[r][v] - column_sums * (int32_t)how->zero;
+            sums[r][v] = __builtin_convertvector(exact, Vec) * scales * how->scale;
+        }
+    }
+}
+
+/* Adds a matrix that starts at the tile. With a stride of 0 it is one row. */
+INLINE void add_rows(const Tile *tile, Sums sums, int rows, int vectors, const float *added,
+                     size_t stride)
+{
+    UNROLLED_FOR (int v = 0; v < vectors; v++) {
+        UNROLLED_FOR (int r = 0; r < rows; r++)
+            sums[r][v] +=
+                vec_load_n(added + r * stride + v * VEC_LANES, lanes_of(tile, v, vectors));
+    }
+}
+
+/* Applies what the job adds to finished sums. Each choice is made once for the whole tile, which
+ * counts where the depth is small. */
+INLINE void finish(const Tile *tile, Sums sums, int rows, int vectors, DType dtype)
+{
+    const Matmul *job = tile->job;
     if (dtype == DTYPE_I8)
-        sum = to_real(job, sum, row, column, n);
+        to_reals(tile, sums, rows, vectors);
     if (job->bias)
-        sum += vec_load_n(job->bias + column, n);
-    if (job->row_bias)
-        sum += vec_splat(job->row_bias[row]);
+        add_rows(tile, sums, rows, vectors, job->bias + tile->column, 0);
     if (job->residual)
-        sum += vec_load_n(job->residual + row * job->out_stride + column, n);
-    return job->activation == ACTIVATION_RELU ? vec_max(vec_zero(), sum) : sum;
+        add_rows(tile, sums, rows, vectors,
+                 job->residual + tile->row * job->out_stride + tile->column, job->out_stride);
+    if (job->activation == ACTIVATION_RELU || job->activation == ACTIVATION_RELU6) {
+        const Vec most = vec_splat(job->activation == ACTIVATION_RELU ? INFINITY : 6);
+        UNROLLED_FOR (int r = 0; r < rows; r++) {
+            UNROLLED_FOR (int v = 0; v < vectors; v++)
+                sums[r][v] = vec_min(most, vec_max(vec_zero(), sums[r][v]));
+        }
+    }
 }
 
 INLINE void compute_tile(const Tile *tile, int rows, int vectors, DType dtype)
 {
     const size_t stride = tile->job->out_stride;
     float *out = tile->job->out + tile->row * stride + tile->column;
-    const size_t last_lanes = tile->columns - (size_t)(vectors - 1) * VEC_LANES;
+    const size_t last_lanes = lanes_of(tile, vectors - 1, vectors);
 
     Sums sums;
     UNROLLED_FOR (int r = 0; r < rows; r++) {
-        UNROLLED_FOR (int v = 0; v < vectors; v++) {
-            const size_t n = v == vectors - 1 ? last_lanes : VEC_LANES;
-            sums[r][v] = tile->k ? vec_load_n(out + r * stride + v * VEC_LANES, n) : vec_zero();
+        UNROLLED_FOR (int v = 0; v < vectors; v++)
+            sums[r][v] = vec_zero();
+    }
+    if (tile->k > 0) {
+        UNROLLED_FOR (int r = 0; r < rows; r++) {
+            UNROLLED_FOR (int v = 0; v < vectors; v++)
+                sums[r][v] =
+                    vec_load_n(out + r * stride + v * VEC_LANES, lanes_of(tile, v, vectors));
         }
     }
     accumulate(tile, sums, rows, vectors, dtype);
-
-    const Matmul job = *tile->job; /* a copy, which the stores below cannot change */
+    if (tile->is_last)
+        finish(tile, sums, rows, vectors, dtype);
 
     UNROLLED_FOR (int r = 0; r < rows; r++) {
-        UNROLLED_FOR (int v = 0; v < vectors; v++) {
-            const size_t n = v == vectors - 1 ? last_lanes : VEC_LANES;
-            const size_t column = tile->column + v * VEC_LANES;
-            const Vec sum = tile->is_last
-                                ? finish(&job, sums[r][v], tile->row + r, column, n, dtype)
-                                : sums[r][v];
-            vec_store_n(out + r * stride + v * VEC_LANES, sum, n);
-        }
+        UNROLLED_FOR (int v = 0; v < vectors; v++)
+            vec_store_n(out + r * stride + v * VEC_LANES, sums[r][v],
+                        v == vectors - 1 ? last_lanes : VEC_LANES);
     }
 }
 
@@ -159,7 +193,7 @@ static void compute_block(Tile *tile, size_t row_bytes)
     const size_t count = divide_up(job->rows, tile_rows(job->b.dtype));
     const size_t block_bytes = tile->depth * row_bytes;
     const size_t vectors = divide_up(tile->columns, VEC_LANES);
-    const bool activates = job->activation > ACTIVATION_RELU && tile->is_last;
+    const bool activates = job->activation > ACTIVATION_RELU6 && tile->is_last;
     tile->ahead = tile->b + (count == 1 ? STREAM_DISTANCE : block_bytes);
     tile->ahead_gap =
         divide_up(size_min(CACHE_LINE, row_bytes * packed_group(job->b.dtype)), count);

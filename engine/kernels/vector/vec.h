@@ -23,7 +23,7 @@
 #define UNROLLED_FOR(...) _Pragma("GCC unroll 16") for (__VA_ARGS__)
 
 /* Each defines VEC_LANES, TILE_ROWS, TILE_VECTORS and Vec, and vec_splat, vec_fma, vec_max,
- * vec_load_f16, vec_store_f16, vec_zip_low, vec_zip_high and vec_any_above. It may define
+ * vec_min, vec_load_f16, vec_store_f16, vec_zip_low, vec_zip_high and vec_any_above. It may define
  * masked loads and stores, and vec_dot_bytes with its BYTE_TYPE and BYTE_TILE_ROWS. */
 #if defined(ISA_avx512) || defined(ISA_avx512vnni)
 #include "engine/kernels/vector/vec_avx512.h"

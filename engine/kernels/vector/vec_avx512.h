@@ -25,6 +25,12 @@ INLINE Vec vec_max(Vec a, Vec b)
     return _mm512_max_ps(a, b);
 }
 
+/* Gives `b` where it is NaN. */
+INLINE Vec vec_min(Vec a, Vec b)
+{
+    return _mm512_min_ps(a, b);
+}
+
 INLINE Vec vec_load_f16(const void *from)
 {
     return _mm512_cvtph_ps(_mm256_loadu_si256(from));

@@ -24,6 +24,12 @@ INLINE Vec vec_max(Vec a, Vec b)
     return vmaxq_f32(a, b);
 }
 
+/* Gives `b` where it is NaN. */
+INLINE Vec vec_min(Vec a, Vec b)
+{
+    return vminq_f32(a, b);
+}
+
 INLINE Vec vec_load_f16(const void *from)
 {
     return vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(from)));

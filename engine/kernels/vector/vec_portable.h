@@ -26,6 +26,12 @@ INLINE Vec vec_max(Vec a, Vec b)
     return b;
 }
 
+/* Gives `b` where it is NaN. */
+INLINE Vec vec_min(Vec a, Vec b)
+{
+    return -vec_max(-a, -b);
+}
+
 INLINE Vec vec_load_f16(const void *from)
 {
     const uint16_t *half = from;

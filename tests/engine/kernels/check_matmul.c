@@ -20,7 +20,7 @@ static void compare_product(Check *check, const Matmul *job, const float *b)
     for (size_t at = 0; at < job->rows * columns; at++) {
         const size_t row = at / columns;
         const size_t column = at % columns;
-        double sum = job->bias ? job->bias[column] + job->row_bias[row] + job->residual[at] : 0;
+        double sum = job->bias ? job->bias[column] + job->residual[at] : 0;
         for (size_t k = 0; k < depth; k++)
             sum += (double)job->a[row * depth + k] * b[k * columns + column];
         if (job->activation != ACTIVATION_NONE)
@@ -34,7 +34,6 @@ static void compare_product(Check *check, const Matmul *job, const float *b)
     alone.rows = 1;
     alone.a += last * depth;
     alone.out = check_floats(check, columns, 1);
-    alone.row_bias = job->bias ? job->row_bias + last : NULL;
     alone.residual = job->bias ? job->residual + last * columns : NULL;
     check->kernels->matmul(&alone, 0, packed_panels(&job->b));
     for (size_t column = 0; column < columns; column++)
@@ -54,7 +53,6 @@ static void multiply_by(Check *check, Sizes sizes, Packed packed, const float *b
                   .activation = activations[random_below(&check->random, COUNT_OF(activations))]};
     if (random_below(&check->random, 2)) {
         job.bias = check_floats(check, sizes.columns, 1);
-        job.row_bias = check_floats(check, sizes.rows, 1);
         job.residual = check_floats(check, sizes.rows * sizes.columns, 1);
     }
     compare_product(check, &job, b);
