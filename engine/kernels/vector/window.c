@@ -13,79 +13,96 @@ typedef enum {
     BLEND_SUM,
 } Blend;
 
-/* Up to a vector of channels, for every window of a run. */
 typedef struct {
+    WindowRun run; /* a copy, which stores cannot change */
     float *out;
-    const float *image;
-    const float *weights;
-    Vec start;
-} Strip;
+    const char *filter;
+    size_t panel_bytes;
+    const float *bias;
+    Vec least; /* of a filter's results */
+    Vec most;
+} Job;
 
-INLINE void blend_windows(const WindowRun *run, const Strip *strip, size_t first, int windows,
-                          size_t lanes, Blend blend)
+/* Computes `windows` windows from `first`, for `vectors` vectors of channels from `c`. Each vector
+ * has `lanes` channels. */
+INLINE void blend_tile(const Job *job, size_t first, int windows, size_t c, int vectors,
+                       size_t lanes, Blend blend)
 {
-    Vec sums[WINDOWS_AT_ONCE];
-    UNROLLED_FOR (int w = 0; w < windows; w++)
-        sums[w] = strip->start;
-    for (size_t t = 0; t < run->tap_count; t++) {
-        const float *pixel = strip->image + first * run->step + run->taps[t].offset;
-        const Vec weight = blend == BLEND_FILTER
-                               ? vec_load(strip->weights + run->taps[t].index * PANEL_WIDTH)
-                               : vec_zero();
-        UNROLLED_FOR (int w = 0; w < windows; w++) {
-            const Vec x = vec_load_n(pixel + w * run->step, lanes);
-            if (blend == BLEND_MAX)                                   /* which keeps a NaN */
-                sums[w] = vec_select(x == x, vec_max(x, sums[w]), x); // NOLINT(misc-redundant-*)
-            else
-                sums[w] = blend == BLEND_SUM ? sums[w] + x : vec_fma(x, weight, sums[w]);
+    const WindowRun *run = &job->run;
+    Vec sums[WINDOWS_AT_ONCE][TILE_VECTORS];
+    UNROLLED_FOR (int v = 0; v < vectors; v++) {
+        const Vec start = job->bias ? vec_load_n(job->bias + c + v * VEC_LANES, lanes)
+                                    : vec_splat(blend == BLEND_MAX ? -INFINITY : 0);
+        UNROLLED_FOR (int w = 0; w < windows; w++)
+            sums[w][v] = start;
+    }
+    const size_t column = c / PANEL_WIDTH * job->panel_bytes + c % PANEL_WIDTH * sizeof(float);
+    for (const Tap *tap = run->taps; tap < run->taps + run->tap_count; tap++) {
+        const float *pixel = run->image + first * run->step + tap->offset + c;
+        UNROLLED_FOR (int v = 0; v < vectors; v++) {
+            const size_t at = column + (tap->index * TILE_VECTORS + v) * sizeof(Vec);
+            const Vec weight = blend == BLEND_FILTER ? vec_load(job->filter + at) : vec_splat(1);
+            UNROLLED_FOR (int w = 0; w < windows; w++) {
+                const Vec x = vec_load_n(pixel + w * run->step + v * VEC_LANES, lanes);
+                /* The comparison fails only for NaN, which is then kept. */
+                sums[w][v] = blend == BLEND_MAX
+                                 ? vec_select(x >= -INFINITY, vec_max(x, sums[w][v]), x)
+                                 : vec_fma(x, weight, sums[w][v]);
+            }
         }
     }
-    UNROLLED_FOR (int w = 0; w < windows; w++)
-        vec_store_n(strip->out + (first + w) * run->channels, sums[w], lanes);
-}
-
-INLINE void blend_channels(float *out, const WindowRun *run, size_t first, int windows,
-                           const Packed *filter, const float *bias, Blend blend)
-{
-    for (size_t c = 0; c < run->channels; c += VEC_LANES) {
-        const size_t lanes = run->channels - c;
-        Strip strip = {.out = out + c, .image = run->image + c};
-        strip.start =
-            bias ? vec_load_n(bias + c, lanes) : vec_splat(blend == BLEND_MAX ? -INFINITY : 0);
-        if (blend == BLEND_FILTER)
-            strip.weights = (const float *)packed_panel(filter, c / PANEL_WIDTH) + c % PANEL_WIDTH;
-        if (lanes >= VEC_LANES)
-            blend_windows(run, &strip, first, windows, VEC_LANES, blend);
-        else
-            blend_windows(run, &strip, first, windows, lanes, blend);
+    UNROLLED_FOR (int w = 0; w < windows; w++) {
+        UNROLLED_FOR (int v = 0; v < vectors; v++) {
+            const Vec y = blend == BLEND_FILTER
+                              ? vec_min(job->most, vec_max(job->least, sums[w][v]))
+                              : sums[w][v];
+            vec_store_n(job->out + (first + w) * run->channels + c + v * VEC_LANES, y, lanes);
+        }
     }
 }
 
-INLINE void blend_run(float *out, const WindowRun *given, const Packed *filter, const float *bias,
-                      Blend blend)
+INLINE void blend_channels(const Job *job, size_t first, int windows, Blend blend)
 {
-    const WindowRun run = *given; /* a copy, which stores cannot change */
+    const size_t channels = job->run.channels;
+    size_t c = 0;
+    for (; c + PANEL_WIDTH <= channels; c += PANEL_WIDTH)
+        blend_tile(job, first, windows, c, TILE_VECTORS, VEC_LANES, blend);
+    for (; c + 2 * VEC_LANES <= channels; c += 2 * VEC_LANES)
+        blend_tile(job, first, windows, c, 2, VEC_LANES, blend);
+    for (; c < channels; c += VEC_LANES)
+        blend_tile(job, first, windows, c, 1, channels - c, blend);
+}
+
+INLINE void blend_run(const Job *job, Blend blend)
+{
     size_t first = 0;
-    for (; first + WINDOWS_AT_ONCE <= run.windows; first += WINDOWS_AT_ONCE)
-        blend_channels(out, &run, first, WINDOWS_AT_ONCE, filter, bias, blend);
-    for (; first < run.windows; first++)
-        blend_channels(out, &run, first, 1, filter, bias, blend);
+    for (; first + WINDOWS_AT_ONCE <= job->run.windows; first += WINDOWS_AT_ONCE)
+        blend_channels(job, first, WINDOWS_AT_ONCE, blend);
+    for (; first < job->run.windows; first++)
+        blend_channels(job, first, 1, blend);
 }
 
 void KERNEL(window_filter)(float *out, const WindowRun *run, const Packed *filter,
-                           const float *bias)
+                           const float *bias, Activation activation)
 {
-    blend_run(out, run, filter, bias, BLEND_FILTER);
+    const Job job = {*run,
+                     out,
+                     filter->data,
+                     filter->panel_bytes,
+                     bias,
+                     .least = vec_splat(activation == ACTIVATION_NONE ? -INFINITY : 0),
+                     .most = vec_splat(activation == ACTIVATION_RELU6 ? 6 : INFINITY)};
+    blend_run(&job, BLEND_FILTER);
 }
 
 void KERNEL(window_max)(float *out, const WindowRun *run)
 {
-    blend_run(out, run, NULL, NULL, BLEND_MAX);
+    blend_run(&(Job){.run = *run, .out = out}, BLEND_MAX);
 }
 
 void KERNEL(window_sum)(float *out, const WindowRun *run)
 {
-    blend_run(out, run, NULL, NULL, BLEND_SUM);
+    blend_run(&(Job){.run = *run, .out = out}, BLEND_SUM);
 }
 
 void KERNEL(window_copy)(float *out, size_t out_stride, const WindowRun *given)

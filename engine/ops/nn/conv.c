@@ -16,7 +16,8 @@ enum {
     PATCH_BYTES = 384 * 1024, /* gathered at once; they stay in cache while the filters pass */
     LEAST_BLOCK_TILES = 9,    /* enough arithmetic to hide reading the filters from memory */
     MOST_BLOCK_ROWS = 96,
-    ITEMS_PER_THREAD = 4,
+    SMALL_FILTER_BYTES = 256 * 1024,
+    FEW_PIXELS = 128, /* for each thread */
 };
 
 typedef enum {
@@ -105,22 +106,33 @@ static size_t patch_stride(const ConvState *state)
     return round_up(state->depth, line) | line;
 }
 
-/* Cuts the work into blocks of pixels and, where those are too few for the threads, by panels. */
+/* Threads take pixels of their own, unless the pixels are few and the filters large: then each
+ * reads only its own panels, as far as those divide evenly. */
+static size_t count_parts(const OpPlan *plan, const ConvState *state, size_t panels)
+{
+    const bool multiplies = state->method == METHOD_PATCHES || state->method == METHOD_POINTWISE;
+    const size_t bytes = state->filters.columns * state->depth * sizeof(float);
+    if (!multiplies || bytes <= SMALL_FILTER_BYTES || state->pixels > FEW_PIXELS * plan->threads)
+        return 1;
+    size_t parts = plan->threads;
+    while (plan->threads % parts != 0 || panels % parts != 0)
+        parts--;
+    return parts;
+}
+
 static OpPhase share_out(OpPlan *plan, ConvState *state)
 {
     const MatrixStack *filters = &state->filters;
     const size_t tile = plan->kernels->tile_rows;
+    const size_t panels = divide_up(filters->columns, plan->kernels->panel_width);
+    state->parts = count_parts(plan, state, panels);
+
     const size_t fitting = PATCH_BYTES / (sizeof(float) * state->depth * tile);
     const size_t most =
         size_min(size_max(fitting, LEAST_BLOCK_TILES), MOST_BLOCK_ROWS / tile) * tile;
-    state->block = round_up(divide_up(state->pixels, divide_up(state->pixels, most)), tile);
-
+    const size_t wanted = round_up(divide_up(state->pixels, most), plan->threads / state->parts);
+    state->block = divide_up(state->pixels, wanted);
     const size_t blocks = divide_up(state->pixels, state->block) * filters->count;
-    const size_t panels = divide_up(filters->columns, plan->kernels->panel_width);
-    const bool multiplies = state->method == METHOD_PATCHES || state->method == METHOD_POINTWISE;
-    state->parts = 1;
-    if (multiplies && blocks < ITEMS_PER_THREAD * plan->threads)
-        state->parts = size_min(panels, plan->threads);
 
     plan->thread_bytes = window_tap_bytes(&state->window);
     if (state->method == METHOD_PATCHES)
@@ -238,14 +250,16 @@ static void filter_block(const OpPlan *plan, const Block *block, Tap *taps)
     const ConvState *state = OP_STATE(const ConvState, plan);
     const Product product = epilogue_product(&state->epilogue, plan);
     const Packed filters = stack_matrix(&state->filters, plan, 0);
+    const bool clamps = !product.residual && product.activation <= ACTIVATION_RELU6;
     for (size_t pixel = block->first; pixel < block->end;) {
         const WindowRun run = next_run(plan, block, pixel, taps);
         const size_t n = run.windows * run.channels;
         float *out = product.out + pixel * run.channels;
-        plan->kernels->window_filter(out, &run, &filters, floats_of(op_input(plan, INPUT_BIAS)));
+        plan->kernels->window_filter(out, &run, &filters, floats_of(op_input(plan, INPUT_BIAS)),
+                                     clamps ? product.activation : ACTIVATION_NONE);
         if (product.residual)
             plan->kernels->affine(out, out, n, NULL, product.residual + pixel * run.channels);
-        if (product.activation != ACTIVATION_NONE)
+        if (!clamps)
             plan->kernels->activate(out, out, n, product.activation);
         pixel += run.windows;
     }

@@ -23,8 +23,10 @@ static void compare_product(Check *check, const Matmul *job, const float *b)
         double sum = job->bias ? job->bias[column] + job->residual[at] : 0;
         for (size_t k = 0; k < depth; k++)
             sum += (double)job->a[row * depth + k] * b[k * columns + column];
-        if (job->activation != ACTIVATION_NONE)
-            sum = job->activation == ACTIVATION_RELU ? fmax(sum, 0) : tanh(sum);
+        if (job->activation == ACTIVATION_TANH)
+            sum = tanh(sum);
+        else if (job->activation != ACTIVATION_NONE)
+            sum = fmin(fmax(sum, 0), job->activation == ACTIVATION_RELU6 ? 6 : INFINITY);
         check_close(check, "matmul", columns, job->out[at], sum, 1e-6 + 2e-7 * (double)depth);
     }
 
@@ -43,7 +45,8 @@ static void compare_product(Check *check, const Matmul *job, const float *b)
 
 static void multiply_by(Check *check, Sizes sizes, Packed packed, const float *b)
 {
-    static const Activation activations[] = {ACTIVATION_NONE, ACTIVATION_RELU, ACTIVATION_TANH};
+    static const Activation activations[] = {ACTIVATION_NONE, ACTIVATION_RELU, ACTIVATION_RELU6,
+                                             ACTIVATION_TANH};
     Matmul job = {.a = check_floats(check, sizes.rows * sizes.depth, 1),
                   .a_stride = sizes.depth,
                   .rows = sizes.rows,

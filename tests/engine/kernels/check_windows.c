@@ -16,7 +16,7 @@ static void check_run(Check *check, size_t channels)
     image[3 * channels] = NAN;
     const WindowRun run = {image, channels, taps, COUNT_OF(taps), 7, 2 * channels};
     const float *weights = check_floats(check, PLACES * channels, 1);
-    const float *bias = check_floats(check, channels, 1);
+    const float *bias = check_floats(check, channels, 8);
     Packed filter = packed_describe(DTYPE_F32, PLACES, channels, kernels->panel_width);
     filter.data = check_memory(packed_bytes(&filter));
     kernels->pack_rows(&filter, weights, channels);
@@ -26,7 +26,8 @@ static void check_run(Check *check, size_t channels)
     float *largest = check_floats(check, n, 1);
     float *sums = check_floats(check, n, 1);
     float *patches = check_floats(check, n * PLACES, 0);
-    kernels->window_filter(filtered, &run, &filter, bias);
+    kernels->window_filter(filtered, &run, &filter, bias,
+                           channels % 2 ? ACTIVATION_NONE : ACTIVATION_RELU6);
     kernels->window_max(largest, &run);
     kernels->window_sum(sums, &run);
     kernels->window_copy(patches, PLACES * channels, &run);
@@ -45,7 +46,8 @@ static void check_run(Check *check, size_t channels)
             check_close(check, "window_copy", channels, patch[tap->index * channels], x, 0);
         }
         check_close(check, "window_copy's gap", channels, patch[2 * channels], 0, 0);
-        check_close(check, "window_filter", channels, filtered[i], dot, 1e-6);
+        check_close(check, "window_filter", channels, filtered[i],
+                    channels % 2 || isnan(dot) ? dot : fmin(fmax(dot, 0), 6), 3e-6);
         check_close(check, "window_max", channels, largest[i], most, 0);
         check_close(check, "window_sum", channels, sums[i], sum, 1e-6);
     }
