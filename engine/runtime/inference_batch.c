@@ -1,6 +1,7 @@
 /* Runs a tensor model's requests on one lane. Quick runs go side by side, one to a thread; others
  * get the whole team, and pause between nodes when their turn is up. Where the model allows it, a
  * run is several requests joined along axis 0. */
+#include <math.h>
 #include <string.h>
 
 #include "engine/base/clock.h"
@@ -10,6 +11,7 @@
 
 #define TURN_SECONDS 2e-3
 #define QUICK_SECONDS 0.5e-3
+#define TINY_SECONDS 10e-6 /* less than the request costs the event loop, which needs a core too */
 #define PATIENCE_SECONDS 0.1 /* after which another run may start beside a slow one */
 
 typedef struct {
@@ -27,7 +29,7 @@ typedef struct {
     const Graph *graph;
     pthread_mutex_t lock; /* on `waiting` */
     TaskList waiting;
-    atomic_bool runs_are_quick;
+    _Atomic double run_seconds; /* of the latest run */
     double turn_end;
     size_t runner_count;
     Runner runners[];
@@ -180,7 +182,7 @@ static void continue_run(Batch *batch, Runner *runner)
     runner->seconds += now - start;
     const bool is_over = !ok || execution_is_done(runner->execution);
     if (is_over || runner->seconds > QUICK_SECONDS)
-        atomic_store(&batch->runs_are_quick, runner->seconds <= QUICK_SECONDS);
+        atomic_store(&batch->run_seconds, runner->seconds);
     if (is_over)
         end_run(batch, runner, ok ? NULL : &err);
 }
@@ -249,9 +251,11 @@ void inference_batch_turn(void *argument)
 
     const Task *first = STAILQ_FIRST(&batch->waiting);
     const bool several_runs = first && STAILQ_NEXT(first, link) && job_of(first)->rows == 0;
-    if (several_runs && atomic_load(&batch->runs_are_quick)) {
+    const double seconds = atomic_load(&batch->run_seconds);
+    if (several_runs && seconds <= QUICK_SECONDS) {
         batch->turn_end = clock_seconds() + TURN_SECONDS;
-        team_run(batch->place.team, drive_side_by_side, batch, batch->runner_count, 1);
+        Team *team = seconds > TINY_SECONDS ? batch->place.team : NULL;
+        team_run(team, drive_side_by_side, batch, batch->runner_count, 1);
     } else {
         drive_with_team(batch);
     }
@@ -264,6 +268,7 @@ void *inference_batch_open(const BatchPlace *place, Error *err)
     if (!batch)
         return NULL;
     batch->place = *place;
+    batch->run_seconds = INFINITY;
     batch->graph = place->model->graph;
     pthread_mutex_init(&batch->lock, NULL);
     STAILQ_INIT(&batch->waiting);
