@@ -30,16 +30,21 @@ struct Call {
     TAILQ_ENTRY(Call) link;
 };
 
-static void on_job_news(void *context)
+static void add_woken(Call *call)
 {
-    Call *call = context;
     Http *http = call->connection->http;
     pthread_mutex_lock(&http->wake_lock);
     if (!call->is_woken)
         TAILQ_INSERT_TAIL(&http->woken, call, link);
     call->is_woken = true;
     pthread_mutex_unlock(&http->wake_lock);
-    uv_async_send(&http->waker);
+}
+
+static void on_job_news(void *context)
+{
+    Call *call = context;
+    add_woken(call);
+    uv_async_send(&call->connection->http->waker);
 }
 
 /* Takes `call` off the list of woken calls or, given NULL, the first that is there. */
@@ -100,6 +105,11 @@ static bool advance(Call *call)
         } else if (computes) {
             call->is_on_pool = true;
             uv_queue_work(call->connection->http->loop, &call->work, compute_on_pool, after_pool);
+            return false;
+        } else if (exchange->stage == STAGE_SUBMIT && !call->is_suspended) {
+            /* The requests of one run of libmicrohttpd are submitted together, right after it, so
+             * that a lane wakes once and finds them all. */
+            add_woken(call);
             return false;
         } else if (exchange->stage == STAGE_SUBMIT) {
             exchange_submit(exchange, on_job_news, call);

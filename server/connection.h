@@ -45,7 +45,7 @@ struct Http {
     uint64_t next_sweep;
     uv_timer_t drain_timer;
 
-    /* Calls whose jobs have news. Workers add to the list. */
+    /* Calls whose jobs have news, or are still to be submitted. Workers add to the list. */
     pthread_mutex_t wake_lock;
     TAILQ_HEAD(, Call) woken;
     uv_async_t waker;
@@ -64,7 +64,7 @@ enum MHD_Result call_on_request(void *context, struct MHD_Connection *handle, co
 void call_on_completed(void *context, struct MHD_Connection *handle, void **slot,
                        enum MHD_RequestTerminationCode reason);
 
-/* The waker's callback. */
+/* Reviews the woken calls. It is the waker's callback. */
 void calls_on_wake(uv_async_t *waker);
 
 /* Looks again at a call that waits, after its client has left or the server has given up. */

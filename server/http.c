@@ -45,6 +45,7 @@ static void run_daemon(uv_check_t *check)
         return;
     uv_idle_stop(&http->due);
     MHD_run(http->daemon);
+    calls_on_wake(&http->waker);
 
     MHD_UNSIGNED_LONG_LONG wait = 0;
     if (MHD_get_timeout(http->daemon, &wait) != MHD_YES)
