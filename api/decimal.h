@@ -7,13 +7,13 @@
 #include <stdint.h>
 
 enum {
-    DECIMAL_ROOM = 48 /* that a writer may touch; its text is shorter */
+    DECIMAL_ROOM = 48 /* that a writer may touch for each number; its text is shorter */
 };
 
-/* Each writer gives the end of its text, which has no NUL. Non-finite values come out as the
- * strings "NaN", "Infinity" and "-Infinity", quotes included. */
-char *decimal_write_float(char *out, float value);
-char *decimal_write_double(char *out, double value);
+/* Each writer gives the end of its text, which has no NUL. Floats come as a list, with a comma
+ * after each; those that are not finite become the strings "NaN", "Infinity" and "-Infinity". */
+char *decimal_write_floats(char *out, const float *values, size_t count);
+char *decimal_write_doubles(char *out, const double *values, size_t count);
 char *decimal_write_unsigned(char *out, uint64_t value);
 char *decimal_write_signed(char *out, int64_t value);
 

@@ -8,12 +8,14 @@
 
 #include "api/decimal.h"
 #include "api/decimal_powers.h"
+#include "engine/base/sizes.h"
 #include "engine/tensor/half.h"
 
 enum {
     GROUP = 100000000, /* eight digits */
     MOST_LEADING_ZEROS = 4,
     MOST_WHOLE_DIGITS = 16,
+    CHUNK = 32,
 };
 
 /* The eight digits of a value below GROUP, one to a byte: it is halved three times in parallel. */
@@ -57,16 +59,17 @@ char *decimal_write_signed(char *out, int64_t value)
 
 /* The digits of a number, as a first one and up to sixteen more, with zeros after the last. */
 typedef struct {
-    uint64_t first;
+    uint64_t first; /* 0 when none were found */
     uint64_t rest[2];
     int whole; /* how many come before the point; negative for zeros after it */
+    bool negative;
 } Digits;
 
 static inline int count_digits(const Digits *digits)
 {
-    if (digits->rest[1])
-        return 17 - __builtin_clzll(digits->rest[1]) / 8;
-    return digits->rest[0] ? 9 - __builtin_clzll(digits->rest[0]) / 8 : 1;
+    const int in_second = digits->rest[1] != 0;
+    const uint64_t last = in_second ? digits->rest[1] : digits->rest[0];
+    return 1 + 8 * in_second + (70 - __builtin_clzll(last << 1 | 1)) / 8;
 }
 
 static inline void put_rest(char *out, const Digits *digits)
@@ -75,17 +78,20 @@ static inline void put_rest(char *out, const Digits *digits)
 }
 
 /* Always writes a point or an exponent, so that untyped readers see a float and keep -0.0. */
-static inline char *lay_out(char *out, const Digits *digits)
+__attribute__((always_inline)) static inline char *lay_out(char *out, const Digits *digits)
 {
     const int count = count_digits(digits);
     const int whole = digits->whole;
-    if (whole <= 0 && whole >= -MOST_LEADING_ZEROS) {
+    *out = '-';
+    out += digits->negative;
+    if (whole <= 1 && whole >= -MOST_LEADING_ZEROS) {
+        /* "0.00123" and "1.23" share a path, as real data would make a branch a coin toss. */
         put_digits(out, 0, 8);
         out[1] = '.';
-        out += 2 - whole;
-        out[0] = (char)('0' + digits->first);
-        put_rest(out + 1, digits);
-        return out + count;
+        out[2 - whole - (whole == 1)] = (char)('0' + digits->first);
+        put_rest(out + 3 - whole, digits);
+        const int size = 2 - whole + count;
+        return out + size + (size == 2);
     }
     out[0] = (char)('0' + digits->first);
     if (whole > 1 && whole <= MOST_WHOLE_DIGITS) {
@@ -98,46 +104,46 @@ static inline char *lay_out(char *out, const Digits *digits)
     }
     out[1] = '.';
     put_rest(out + 2, digits);
-    if (whole == 1)
-        return out + 1 + (count > 1 ? count : 2);
     out += count > 1 ? count + 1 : 1;
     *out = 'e';
     return decimal_write_signed(out + 1, whole - 1);
 }
 
-/* Writes integer * 10^power, for an integer of 1 to 9 digits. */
-static inline char *write_short(char *out, uint64_t integer, int power)
+/* Those of integer * 10^power, for an integer of up to 9 digits. */
+static inline Digits short_digits(uint64_t integer, int power, bool negative)
 {
     int whole = power + 9;
     /* All but subnormals have seven digits or more: those steps are free of branches. */
-    for (; integer < GROUP / 100; whole--)
+    for (; integer < GROUP / 100 && integer > 0; whole--)
         integer *= 10;
     const int missing = (integer < GROUP) + (integer < GROUP / 10);
     static const uint64_t scales[] = {1, 10, 100};
     integer *= scales[missing];
-    const Digits digits = {integer / GROUP, {spread_digits(integer % GROUP)}, whole - missing};
-    return lay_out(out, &digits);
+    return (Digits){integer / GROUP, {spread_digits(integer % GROUP)}, whole - missing, negative};
 }
 
 /* The same, for up to 17 digits. */
-static char *write_long(char *out, uint64_t integer, int power)
+static inline Digits long_digits(uint64_t integer, int power, bool negative)
 {
     const uint64_t two_groups = (uint64_t)GROUP * GROUP;
     int whole = power + 17;
-    for (; integer < two_groups; whole--)
+    for (; integer < two_groups / 10 && integer > 0; whole--)
         integer *= 10;
-    const Digits digits = {
-        integer / two_groups,
-        {spread_digits(integer / GROUP % GROUP), spread_digits(integer % GROUP)},
-        whole,
-    };
-    return lay_out(out, &digits);
+    const int missing = integer < two_groups;
+    integer *= 1 + 9 * (uint64_t)missing;
+    return (Digits){integer / two_groups,
+                    {spread_digits(integer / GROUP % GROUP), spread_digits(integer % GROUP)},
+                    whole - missing,
+                    negative};
 }
 
-static char *write_special(char *out, double value)
+/* For a value whose digits were not found. */
+static char *write_rare(char *out, double value)
 {
     if (value == 0)
         return stpcpy(out, signbit(value) ? "-0.0" : "0.0");
+    if (isfinite(value))
+        return out + snprintf(out, DECIMAL_ROOM, "%.16e", value);
     return stpcpy(out, isnan(value) ? "\"NaN\"" : value > 0 ? "\"Infinity\"" : "\"-Infinity\"");
 }
 
@@ -161,13 +167,10 @@ static inline uint64_t pick_shortest(uint64_t whole, double fraction, double bel
     return ((whole - last + 10 * ten_above) & use_ten) | (nearest & ~use_ten);
 }
 
-char *decimal_write_float(char *out, float value)
+static inline Digits float_digits(float value)
 {
     if (value == 0 || !isfinite(value))
-        return write_special(out, value);
-    *out = '-';
-    out += float_bits(value) >> 31;
-
+        return (Digits){0};
     const uint32_t biased = float_bits(value) >> 23 & 0xFF;
     const uint32_t stored = float_bits(value) & 0x7FFFFF;
     const int exponent = (biased ? (int)biased : 1) - 150;
@@ -180,20 +183,15 @@ char *decimal_write_float(char *out, float value)
     const uint64_t integer =
         pick_shortest((uint64_t)whole, scaled - (double)whole,
                       (is_power_of_two ? half_gap / 2 : half_gap) - margin, half_gap - margin);
-    if (integer == 0)
-        return out + snprintf(out, DECIMAL_ROOM - 1, "%.8e", fabs((double)value));
-    return write_short(out, integer, power);
+    return short_digits(integer, power, float_bits(value) >> 31);
 }
 
-char *decimal_write_double(char *out, double value)
+static inline Digits double_digits(double value)
 {
     if (value == 0 || !isfinite(value))
-        return write_special(out, value);
+        return (Digits){0};
     uint64_t bits;
     memcpy(&bits, &value, sizeof bits);
-    *out = '-';
-    out += bits >> 63;
-
     const int biased = (int)(bits >> 52 & 0x7FF);
     const int64_t stored = (int64_t)(bits & ((UINT64_C(1) << 52) - 1));
     const int exponent = (biased ? biased : 1) - 1075;
@@ -209,7 +207,38 @@ char *decimal_write_double(char *out, double value)
     const uint64_t integer =
         pick_shortest((uint64_t)(rough + steps), rest - (double)steps,
                       (is_power_of_two ? half_gap / 2 : half_gap) - margin, half_gap - margin);
-    if (integer == 0)
-        return out + snprintf(out, DECIMAL_ROOM - 1, "%.16e", fabs(value));
-    return write_long(out, integer, power);
+    return long_digits(integer, power, bits >> 63);
+}
+
+/* Digits are found for a chunk of values before any is written. Where the next text goes depends on
+ * the last one's length, and would otherwise make each value wait for the one before. */
+__attribute__((always_inline)) static inline char *write_list(char *out, const void *values,
+                                                              bool are_doubles, size_t count)
+{
+    const float *floats = values;
+    const double *doubles = values;
+    for (size_t first = 0; first < count; first += CHUNK) {
+        const size_t size = size_min(CHUNK, count - first);
+        Digits digits[CHUNK];
+        for (size_t i = 0; i < size; i++)
+            digits[i] =
+                are_doubles ? double_digits(doubles[first + i]) : float_digits(floats[first + i]);
+        for (size_t i = 0; i < size; i++) {
+            out = digits[i].first
+                      ? lay_out(out, &digits[i])
+                      : write_rare(out, are_doubles ? doubles[first + i] : floats[first + i]);
+            *out++ = ',';
+        }
+    }
+    return out;
+}
+
+char *decimal_write_floats(char *out, const float *values, size_t count)
+{
+    return write_list(out, values, false, count);
+}
+
+char *decimal_write_doubles(char *out, const double *values, size_t count)
+{
+    return write_list(out, values, true, count);
 }

@@ -12,6 +12,8 @@
 
 enum {
     HEAVY_BYTES = 16 * 1024, /* of text: about a millisecond of tokenizing */
+    USUAL_REPLY_BYTES = 1000,
+    MAX_ID_BYTES = 1024, /* it is repeated in each result and event */
     DIGEST_SIZE = 32,
 };
 
@@ -235,6 +237,8 @@ bool exchange_parse(Exchange *exchange, RequestJson *out, Error *err)
     if (!request_json_parse(exchange->body.data, exchange->json_size, out, err) ||
         !json_read_string(json_get(out->root, "id"), &id, err))
         return false;
+    if (id && strlen(id) > MAX_ID_BYTES)
+        return error_set(err, ERR_INVALID, "'id' may have at most %d bytes", MAX_ID_BYTES);
     exchange->id = id ? arena_copy(&exchange->arena, id, strlen(id), err) : NULL;
     return !id || exchange->id;
 }
@@ -282,6 +286,7 @@ static bool encode(Exchange *exchange, Error *err)
 {
     Reply *reply = &exchange->reply;
     const size_t start = reply->body.size;
+    buffer_reserve(&reply->body, USUAL_REPLY_BYTES);
     if (exchange_streams(exchange)) {
         start_events(reply);
         buffer_append_text(&reply->body, EVENT_START);

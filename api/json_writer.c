@@ -51,7 +51,7 @@ void json_put_integer(Buffer *out, int64_t value)
 void json_put_float(Buffer *out, float value)
 {
     char text[DECIMAL_ROOM];
-    buffer_append(out, text, (size_t)(decimal_write_float(text, value) - text));
+    buffer_append(out, text, (size_t)(decimal_write_floats(text, &value, 1) - 1 - text));
 }
 
 void json_put_shape(Buffer *out, const Shape *shape)

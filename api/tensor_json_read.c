@@ -53,10 +53,14 @@ static const char *read_half(const char *at, const char *end, DType dtype, uint1
 {
     double value = 0;
     at = decimal_read_double(at, end, &value);
-    /* An inexact float is made odd, so that rounding it again gives what rounding once would. */
-    float narrow = (float)value;
-    if (isfinite(narrow) && narrow != value && float_bits(narrow) % 2 == 0)
-        narrow = nextafterf(narrow, value > narrow ? INFINITY : -INFINITY);
+    /* Cut to 13 bits, the last of which is set if any was lost. A float holds that exactly, and it
+     * rounds as the double would. */
+    const uint64_t lost = (UINT64_C(1) << 39) - 1;
+    uint64_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    bits = (bits | ((bits & lost) + lost)) & ~lost;
+    memcpy(&value, &bits, sizeof bits);
+    const float narrow = (float)value;
     *out = dtype == DTYPE_F16 ? f16_from_float(narrow) : bf16_from_float(narrow);
     const float stored = dtype == DTYPE_F16 ? f16_to_float(*out) : bf16_to_float(*out);
     return isinf(stored) && !isinf(value) ? NULL : at;

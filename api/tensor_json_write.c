@@ -11,7 +11,7 @@ enum {
     BATCH = 1024 /* elements for which room is reserved at once */
 };
 
-static inline char *write_element(char *out, DType dtype, const void *data, size_t i)
+static inline char *write_whole(char *out, DType dtype, const void *data, size_t i)
 {
     switch (dtype) {
     case DTYPE_BOOL:
@@ -30,17 +30,31 @@ static inline char *write_element(char *out, DType dtype, const void *data, size
         return decimal_write_signed(out, ((const int16_t *)data)[i]);
     case DTYPE_I32:
         return decimal_write_signed(out, ((const int32_t *)data)[i]);
-    case DTYPE_I64:
-        return decimal_write_signed(out, ((const int64_t *)data)[i]);
-    case DTYPE_F16:
-        return decimal_write_float(out, f16_to_float(((const uint16_t *)data)[i]));
-    case DTYPE_BF16:
-        return decimal_write_float(out, bf16_to_float(((const uint16_t *)data)[i]));
-    case DTYPE_F64:
-        return decimal_write_double(out, ((const double *)data)[i]);
     default:
-        return decimal_write_float(out, ((const float *)data)[i]);
+        return decimal_write_signed(out, ((const int64_t *)data)[i]);
     }
+}
+
+/* Writes up to BATCH elements, with a comma after each. */
+static char *write_batch(char *out, const Tensor *tensor, size_t first, size_t count)
+{
+    const DType dtype = tensor->dtype;
+    if (dtype == DTYPE_F64)
+        return decimal_write_doubles(out, (const double *)tensor->data + first, count);
+    if (dtype == DTYPE_F32)
+        return decimal_write_floats(out, (const float *)tensor->data + first, count);
+    if (dtype_is_float(dtype)) {
+        const uint16_t *halves = (const uint16_t *)tensor->data + first;
+        float widened[BATCH];
+        for (size_t i = 0; i < count; i++)
+            widened[i] = dtype == DTYPE_F16 ? f16_to_float(halves[i]) : bf16_to_float(halves[i]);
+        return decimal_write_floats(out, widened, count);
+    }
+    for (size_t i = first; i < first + count; i++) {
+        out = write_whole(out, dtype, tensor->data, i);
+        *out++ = ',';
+    }
+    return out;
 }
 
 static void write_numbers(const Tensor *tensor, Buffer *out)
@@ -51,10 +65,7 @@ static void write_numbers(const Tensor *tensor, Buffer *out)
         char *at = buffer_reserve(out, (end - first) * DECIMAL_ROOM);
         if (!at)
             return;
-        for (size_t i = first; i < end; i++) {
-            at = write_element(at, tensor->dtype, tensor->data, i);
-            *at++ = ',';
-        }
+        at = write_batch(at, tensor, first, end - first);
         buffer_resize(out, (size_t)(at - out->data) - (end == count));
     }
 }

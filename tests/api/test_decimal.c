@@ -45,7 +45,7 @@ static void assert_reads_as_libc(const char *number)
 static void check_float(float value)
 {
     char text[DECIMAL_ROOM];
-    *decimal_write_float(text, value) = '\0';
+    decimal_write_floats(text, &value, 1)[-1] = '\0';
     require(float_bits(strtof(text, NULL)) == float_bits(value) &&
                 (float)strtod(text, NULL) == value,
             "%a came out as %s", value, text);
@@ -55,7 +55,7 @@ static void check_float(float value)
 static void check_double(double value)
 {
     char text[DECIMAL_ROOM];
-    *decimal_write_double(text, value) = '\0';
+    decimal_write_doubles(text, &value, 1)[-1] = '\0';
     require(double_bits(strtod(text, NULL)) == double_bits(value), "%a came out as %s", value,
             text);
     assert_reads_as_libc(text);
@@ -95,9 +95,9 @@ static void floats_are_short(void **state)
                                             "-2.5", "1e16", "1e-45", "123.456", "1.5e30"};
     char text[DECIMAL_ROOM];
     for (size_t i = 0; i < COUNT_OF(spellings); i++) {
-        *decimal_write_float(text, strtof(spellings[i], NULL)) = '\0';
+        decimal_write_floats(text, &(float){strtof(spellings[i], NULL)}, 1)[-1] = '\0';
         assert_string_equal(text, spellings[i]);
-        *decimal_write_double(text, strtod(spellings[i], NULL)) = '\0';
+        decimal_write_doubles(text, &(double){strtod(spellings[i], NULL)}, 1)[-1] = '\0';
         assert_string_equal(text, spellings[i]);
     }
 }
