@@ -80,7 +80,7 @@ static void names_a_bad_setting(void **state)
         {"--threads", NULL, "--threads: expected a value"},
         {"--api-key=", NULL, "--api-key: expected a value"},
         {"--max-body-size=3 apples", NULL, "expected a size"},
-        {"--precision=int8", NULL, "only fp32"},
+        {"--precision=int4", NULL, "fp32 or int8"},
         {"a", "{'port':-1}", "beamd.json: 'port' must be an integer"},
         {"a", "{'api_key':5}", "'api_key' must be a string"},
         {"a", "{'max-queue':1}", "unknown key 'max-queue'; the keys are version, models, host"},
@@ -89,7 +89,7 @@ static void names_a_bad_setting(void **state)
         {"a", "{'models':[{'name':'b'}]}", "models[0]: it needs a 'source'"},
         {"a", "{'models':[{'name':'a','lables':[]}]}", "unknown key 'lables'"},
         {"a", "{'models':[{'name':'a','labels':[1]}]}", "'labels'"},
-        {"a", "{'models':[{'name':'a','precision':'int8'}]}", "only fp32"},
+        {"a", "{'models':[{'name':'a','precision':'int4'}]}", "fp32 or int8"},
         {"a", "{'models':[{'source':'b/a'}]}", "both named 'a'"},
         {"x/y=a", NULL, "without '/'"},
     };
