@@ -139,7 +139,7 @@ static void wrapped_lines_read_as_one(void **state)
     Scheduler *scheduler = start_scheduler(roomy_options());
     Checkpoint bart = checkpoint_open("bart", kernels_available(0));
     Job *wrapped =
-        submit_text(scheduler, bart.model, "The house by the\r\n  river is \nfine.", "", true);
+        submit_text(scheduler, bart.model, "The house by\r\n  the river is \nfine.", "", true);
     Job *plain = submit_text(scheduler, bart.model, "The house by the river is fine.", NULL, false);
     assert_same_result(awaited(wrapped), awaited(plain));
     job_release(wrapped);
