@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import time
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -54,7 +55,8 @@ class Results:
         return json.loads(path.read_text()) if path.exists() else {}
 
     def write(self, piece: Piece, result: Result) -> None:
-        stamped = {engine: found | {"build": _build()} for engine, found in result.items()}
+        stamp = {"build": _build(), "when": time.time()}
+        stamped = {engine: found | stamp for engine, found in result.items()}
         self.folder.mkdir(parents=True, exist_ok=True)
         (self.folder / f"{piece.name}.json").write_text(json.dumps(self.read(piece) | stamped))
 

@@ -3,7 +3,6 @@
 import importlib.metadata
 import re
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
 from pathlib import Path
 from statistics import geometric_mean, median
 from typing import Any
@@ -153,7 +152,7 @@ class Tables:
 
     def arrivals(self) -> str:
         def row(piece: Piece, result: Result) -> list[Any]:
-            peer = fastest_peer(self.results.read(replace(piece, section="beams")))
+            peer = max(result.keys() - {"beamd"}, key=lambda name: result[name]["when"])
             ours, theirs = _p95(result["beamd"]), _p95(result[peer])
             load = [len(result[peer]["latencies"]), f"{result[peer]['rate']:.1f}"]
             times = [_ms(ours), _ms(theirs), f"{ours / theirs:.2f}"]
