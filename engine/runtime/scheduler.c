@@ -14,6 +14,7 @@ struct Scheduler {
     SchedulerOptions options;
     pthread_mutex_t lock;
     TAILQ_HEAD(, Job) queue; /* jobs with tasks still to admit */
+    const Model *sole_model; /* of every job that has been queued since it was empty, or NULL */
     LIST_HEAD(, Job) unfinished;
     SchedulerLoad load;
     size_t reserved_bytes;
@@ -21,9 +22,14 @@ struct Scheduler {
     Lane lanes[];
 };
 
-static void enqueue(Scheduler *scheduler, Job *job)
+static void enqueue(Scheduler *scheduler, Job *job, bool goes_first)
 {
-    TAILQ_INSERT_TAIL(&scheduler->queue, job, queue_link);
+    const bool is_sole = TAILQ_EMPTY(&scheduler->queue) || scheduler->sole_model == job->model;
+    scheduler->sole_model = is_sole ? job->model : NULL;
+    if (goes_first)
+        TAILQ_INSERT_HEAD(&scheduler->queue, job, queue_link);
+    else
+        TAILQ_INSERT_TAIL(&scheduler->queue, job, queue_link);
     job->in_queue = true;
 }
 
@@ -111,6 +117,8 @@ static void admit(Scheduler *scheduler)
             continue;
         const TaskNeeds needs = job->kind->needs(job, job->tasks_admitted);
         Lane *lane = choose_lane(scheduler, job, needs.rows);
+        if (!lane && scheduler->sole_model)
+            return;
         if (!lane) {
             full[full_count++] = job->model;
             continue;
@@ -121,7 +129,7 @@ static void admit(Scheduler *scheduler)
         remove_from_queue(scheduler, job);
         admit_task(scheduler, job, needs, lane);
         if (job->tasks_admitted < job->task_count && !atomic_load(&job->stopped)) {
-            enqueue(scheduler, job);
+            enqueue(scheduler, job, false);
             next = next ? next : job;
         }
         end_if_idle(scheduler, job);
@@ -179,9 +187,8 @@ bool task_add_tasks(Task *task, size_t count, Error *err)
         return false;
     pthread_mutex_lock(&scheduler->lock);
     job->task_count += count;
-    job->in_queue = count > 0 && !atomic_load(&job->stopped);
-    if (job->in_queue)
-        TAILQ_INSERT_HEAD(&scheduler->queue, job, queue_link);
+    if (count > 0 && !atomic_load(&job->stopped))
+        enqueue(scheduler, job, true);
     pthread_mutex_unlock(&scheduler->lock);
     return true;
 }
@@ -196,7 +203,7 @@ bool scheduler_submit(Scheduler *scheduler, Job *job, JobNotify *notify, void *c
     pthread_mutex_lock(&scheduler->lock);
     track(scheduler, job);
     if (job->task_count > 0)
-        enqueue(scheduler, job);
+        enqueue(scheduler, job, false);
     admit(scheduler);
     const bool refused = job->in_queue && job->tasks_admitted == 0 &&
                          scheduler->load.queued > scheduler->options.max_queue;
