@@ -47,11 +47,20 @@ static bool rows_compete(const SearchSpec *spec)
 }
 
 /* Enough that `num_beams` continue even if every row's EOS tokens rank first. */
-static size_t proposals_per_row(const SearchSpec *spec)
+static size_t proposals_per_step(const SearchSpec *spec)
 {
     const GenerationOptions *options = spec->options;
     return rows_compete(spec) ? size_max(2, 1 + options->eos_token_id.count) * options->num_beams
                               : 1;
+}
+
+/* No more of one row's can matter, except in sampling, where those drawn are ranked again. */
+static size_t proposals_per_row(const SearchSpec *spec)
+{
+    const GenerationOptions *options = spec->options;
+    const size_t useful = options->num_beams + options->eos_token_id.count;
+    return options->do_sample ? proposals_per_step(spec)
+                              : size_min(useful, proposals_per_step(spec));
 }
 
 static size_t history_stride(const SearchSpec *spec)
@@ -112,7 +121,7 @@ static bool make_parts(Search *search, Error *err)
             return false;
     }
     return make_beams(search, &search->live, err) && make_beams(search, &search->next, err) &&
-           make_candidates(search, &search->chosen, size_max(proposals_per_row(spec), width),
+           make_candidates(search, &search->chosen, size_max(proposals_per_step(spec), width),
                            err) &&
            make_candidates(search, &search->continuing, width, err);
 }
