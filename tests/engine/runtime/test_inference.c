@@ -62,7 +62,7 @@ static Job *submit_ids(Scheduler *scheduler, Model *model, int first, size_t cou
     assert_ok(tensor_allocate(&ids, &err), err);
     for (size_t i = 0; i < count; i++)
         ((int32_t *)ids.data)[i] = first + (int)i;
-    Job *job = inference_create(model, &ids, &err);
+    Job *job = inference_create(model, &(InferenceRequest){.inputs = &ids}, &err);
     assert_ok(job && scheduler_submit(scheduler, job, NULL, NULL, &err), err);
     return job;
 }
