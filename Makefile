@@ -6,7 +6,7 @@
 # make fuzz         feeds the file readers and tokenizers random input
 # make lint         checks format, includes and static analysis
 
-MODEL ?= google-t5/t5-small
+MODEL ?= config/pronounce
 CFLAGS ?= -O2 -g
 comma := ,
 BUILD ?= build$(if $(SANITIZE),/$(subst $(comma),-,$(SANITIZE)))

@@ -89,6 +89,6 @@ lint: python
 	@tests/check-includes
 	$(PYTHON) -m ruff format --check .
 	$(PYTHON) -m ruff check .
-	$(PYTHON) -m mypy $(call find,bench tests/fixtures,*.py)
+	$(PYTHON) -m mypy $(call find,bench config tests/fixtures,*.py)
 
 include tests/fuzz/fuzz.mk
