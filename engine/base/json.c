@@ -59,6 +59,16 @@ static size_t skip_space(const char *text, size_t size, size_t at)
     return at;
 }
 
+/* The likely mistake, from the character at which parsing stopped. */
+static const char *syntax_hint(char stop)
+{
+    if (stop == '/' || stop == '#')
+        return "JSON has no comments";
+    if (isalpha((unsigned char)stop) || stop == '\'' || stop == '`')
+        return "strings need double quotes, and the only bare words are true, false and null";
+    return "look for a missing or extra quote, comma or bracket";
+}
+
 cJSON *json_parse(const char *text, size_t size, Error *err)
 {
     const size_t bom = utf8_bom_size(text, size);
@@ -79,7 +89,7 @@ cJSON *json_parse(const char *text, size_t size, Error *err)
     cJSON *root = cJSON_ParseWithLengthOpts(text, size, &end, false);
     const size_t stop = (size_t)(end - text);
     if (!root)
-        return refuse_at(text, stop, "look for a missing or extra quote, comma or bracket", err);
+        return refuse_at(text, stop, syntax_hint(stop + 1 < size ? text[stop] : ' '), err);
     if (skip_space(text, size, stop) < size) {
         cJSON_Delete(root);
         return refuse_at(text, skip_space(text, size, stop), "text follows the document", err);

@@ -85,6 +85,8 @@ static void names_a_bad_setting(void **state)
         {"a", "{'api_key':5}", "'api_key' must be a string"},
         {"a", "{'max-queue':1}", "unknown key 'max-queue'; the keys are version, models, host"},
         {"a", "{'port':1,'port':2}", "'port' appears twice"},
+        {"a", "// mine\n{}", "line 1, column 1: JSON has no comments"},
+        {"a", "{'port':NaN}", "the only bare words"},
         {"a", "{'version':2}", "'version' is 1"},
         {"a", "{'models':[{'name':'b'}]}", "models[0]: it needs a 'source'"},
         {"a", "{'models':[{'name':'a','lables':[]}]}", "unknown key 'lables'"},
@@ -108,8 +110,8 @@ static void names_models_after_their_sources(void **state)
                                         "given", "english-german", "embeddings"};
     Loaded loaded;
     assert_ok(load(&loaded,
-                   ARGS(TINY_T5 "//", "config/.", "a/b.ONNX", "c/d@refs/pr/1", "c/e@v1:onnx/f.onnx",
-                        "given=a/b", "--config", "config/example.json"),
+                   ARGS("tests/fixtures/checkpoints/t5//", "config/.", "a/b.ONNX", "c/d@refs/pr/1",
+                        "c/e@v1:onnx/f.onnx", "given=a/b", "--config", "config/example.json"),
                    NULL),
               loaded.err);
     assert_int_equal(loaded.list.count, COUNT_OF(names));
