@@ -14,7 +14,7 @@ static Job *submit_text(const Session *session, const char *text, size_t size, J
                         void *context, Error *err)
 {
     if (utf8_valid_prefix(text, strnlen(text, size)) < size) {
-        error_format(err, ERR_INVALID, "this is not UTF-8 text; save or send it as UTF-8");
+        error_format(err, ERR_INVALID, "this is not UTF-8 text, or holds a NUL; save it as UTF-8");
         return NULL;
     }
     const GenerationRequest request = {.inputs =
@@ -131,17 +131,29 @@ static void *print_lines(void *context)
     return NULL;
 }
 
-/* Reads up to "\n", "\r\n" or "\r". Gives false at the end of stdin. */
-static bool read_line(Buffer *line, bool *after_return)
+typedef struct {
+    bool after_return;
+    bool uses_newlines;
+} LineEnds;
+
+/* Gives false at the end of stdin. Once a "\n" has been seen, a stray "\r" ends no line, as that
+ * would shift every later answer against its input. */
+static bool read_line(Buffer *line, LineEnds *ends)
 {
     buffer_resize(line, 0);
     int c = getchar_unlocked();
-    if (*after_return && c == '\n')
+    if (ends->after_return && c == '\n') {
+        ends->uses_newlines = true;
         c = getchar_unlocked();
-    for (; c != EOF && c != '\n' && c != '\r'; c = getchar_unlocked())
+    }
+    for (; c != EOF && c != '\n' && (c != '\r' || ends->uses_newlines); c = getchar_unlocked())
         buffer_append(line, &(char){(char)c}, 1);
-    *after_return = c == '\r';
-    return c != EOF || line->size > 0;
+    ends->after_return = c == '\r';
+    ends->uses_newlines |= c == '\n';
+    const bool has_line = c != EOF || line->size > 0;
+    while (line->size > 0 && line->data[line->size - 1] == '\r')
+        buffer_resize(line, line->size - 1);
+    return has_line;
 }
 
 static Job *submit_line(const Session *session, Lines *lines, size_t index, const Buffer *line)
@@ -166,12 +178,12 @@ static bool is_utf16(const char *text)
 static bool submit_lines(const Session *session, Lines *lines, Error *err)
 {
     Buffer line = {0};
-    bool after_return = false;
+    LineEnds ends = {0};
     bool ok = true;
     bool is_end = false;
     for (size_t index = 0; !is_end; index++) {
         await(&lines->free_slots);
-        is_end = lines->cannot_write || !read_line(&line, &after_return);
+        is_end = lines->cannot_write || !read_line(&line, &ends);
         ok = buffer_check(&line, err);
         if (ok && index == 0 && is_utf16(buffer_text(&line)))
             ok = error_set(err, ERR_INVALID, "the input is UTF-16; save it as UTF-8");

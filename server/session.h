@@ -25,7 +25,7 @@ PrintOptions take_print_options(Arguments *arguments);
 bool run_text(const Session *session, const char *text, Error *err);
 
 /* Gives one line of stdout for each line of stdin, in order. A line that fails is reported on
- * stderr and comes out blank, and then so does the whole fail, at the end. */
+ * stderr and comes out blank; the others still run, and the result is false. */
 bool run_lines(const Session *session, Error *err);
 
 /* Runs on "NAME=VALUE" inputs, and prints every output. */

@@ -8,7 +8,7 @@
 
 #define GARDEN "Good morning, and welcome to the garden!"
 #define GARDEN_OUT "English 你好 stone'donTTTTTTTTTTTTTT\n"
-#define EMBEDDING ONNX_MODELS "/embedding.onnx"
+#define EMBEDDING "tests/fixtures/onnx/embedding.onnx"
 
 static void runs_on_a_text(void **state)
 {
@@ -37,6 +37,18 @@ static void gives_a_line_for_each_line_in_order(void **state)
     assert_prints(ARGS("run", TINY_T5, "--max-tokens=20", "--max-batch-rows=2"), in.data, out.data);
     buffer_free(&in);
     buffer_free(&out);
+}
+
+static void tells_line_ends_from_stray_returns(void **state)
+{
+    (void)state;
+    assert_prints(ARGS("run", TINY_T5, "--max-tokens=20"), GARDEN "\r" GARDEN "\r",
+                  GARDEN_OUT GARDEN_OUT);
+    Finished finished = program_run(ARGS("run", TINY_T5, "--max-tokens=2"), "\na\rb\n");
+    assert_true(finished.out.size > 2);
+    assert_ptr_equal(strchr(finished.out.data + 1, '\n'),
+                     finished.out.data + finished.out.size - 1);
+    finished_free(&finished);
 }
 
 static void goes_on_after_a_bad_line(void **state)
@@ -72,7 +84,7 @@ static void runs_on_tensors(void **state)
     assert_prints(ARGS("run", "--indices", EMBEDDING, "--input=ids=[2]"), "",
                   "vectors: FP32 [1, 2]\n[0, 0] = 4.\n[0, 1] = 5.\n");
 
-    Finished finished = program_run(ARGS("run", ONNX_MODELS "/classifier.onnx", "--input",
+    Finished finished = program_run(ARGS("run", "tests/fixtures/onnx/classifier.onnx", "--input",
                                          "features=tests/fixtures/tensors/features.npy"),
                                     "");
     assert_contains(buffer_text(&finished.out), "logits: FP32 [1, 3]\n[[  1.9149");
@@ -93,7 +105,7 @@ static void inspects_models(void **state)
     assert_int_equal(finished.status, 0);
     finished_free(&finished);
 
-    finished = program_run(ARGS("inspect", ONNX_MODELS "/cases/lacking.onnx"), "");
+    finished = program_run(ARGS("inspect", "tests/fixtures/onnx/cases/lacking.onnx"), "");
     assert_contains(buffer_text(&finished.out), "Inputs:\n");
     assert_contains(buffer_text(&finished.out), "unsupported operators: ");
     assert_int_equal(finished.status, 1);
@@ -129,6 +141,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(runs_on_a_text),
         cmocka_unit_test(gives_a_line_for_each_line_in_order),
+        cmocka_unit_test(tells_line_ends_from_stray_returns),
         cmocka_unit_test(goes_on_after_a_bad_line),
         cmocka_unit_test(runs_a_configured_model_by_name),
         cmocka_unit_test(runs_on_tensors),
