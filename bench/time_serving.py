@@ -10,7 +10,7 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from itertools import pairwise
+from itertools import pairwise, product
 from pathlib import Path
 from statistics import median
 
@@ -88,10 +88,10 @@ def time_json(folder: Path) -> None:
 
 
 @contextmanager
-def fastapi_peer(model: str, workers: int, request: Request) -> Iterator[int]:
+def fastapi_peer(model: str, app: str, workers: int, request: Request) -> Iterator[int]:
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    command = [sys.executable, "-m", "uvicorn", "bench.serving.fastapi_peer:app"]
+    command = [sys.executable, "-m", "uvicorn", f"bench.serving.fastapi_peer:{app}"]
     command += [f"--port={port}", f"--workers={workers}", "--loop=uvloop", "--http=httptools"]
     command += ["--no-access-log", "--no-proxy-headers", "--log-level=warning"]
     with subprocess.Popen(command, env=os.environ | {"PEER_MODEL": model}) as process:
@@ -125,13 +125,15 @@ def time_tiny(folder: Path) -> None:
     request = json_request("tiny", np.zeros((1, 4), np.float32), "[5.1,3.5,1.4,0.2]")
     with ExitStack() as stack:
         ports = {"beamd": stack.enter_context(serve(model)).port}
-        for workers in sorted({1, len(os.sched_getaffinity(0))}):
-            peer = fastapi_peer(model, workers, request)
-            ports[f"FastAPI, {workers} worker(s)"] = stack.enter_context(peer)
+        for app, workers in product(["tuned", "plain"], sorted({1, len(os.sched_getaffinity(0))})):
+            peer = fastapi_peer(model, app, workers, request)
+            ports[f"{app} FastAPI, {workers} worker(s)"] = stack.enter_context(peer)
         replies = [json.loads(time_request(port, request, 1)[1]) for port in ports.values()]
         answers = [reply["outputs"][0]["data"] for reply in replies]
-        np.testing.assert_allclose(answers[0], answers[1], atol=1e-5)
+        np.testing.assert_allclose(answers[1:], answers[:1] * (len(answers) - 1), atol=1e-5)
         rates = interleave(ports, request, CLIENTS)
+        probe = Request("/v2/health/live", b"", method="GET")
+        interleave({"beamd's liveness probe": ports["beamd"]}, probe, CLIENTS)
     print(f"beamd over FastAPI at its best: {rates.pop('beamd') / max(rates.values()):.1f}x")
 
 

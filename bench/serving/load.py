@@ -19,11 +19,12 @@ class Request:
     path: str
     body: bytes
     headers: dict[str, str] = field(default_factory=dict)
+    method: str = "POST"
 
     def encode(self) -> bytes:
         headers = {"Host": "bench", "Content-Length": len(self.body), **self.headers}
-        lines = [f"POST {self.path} HTTP/1.1", *(f"{k}: {v}" for k, v in headers.items()), "", ""]
-        return "\r\n".join(lines).encode() + self.body
+        lines = "".join(f"{name}: {value}\r\n" for name, value in headers.items())
+        return f"{self.method} {self.path} HTTP/1.1\r\n{lines}\r\n".encode() + self.body
 
 
 def describe(array: np.ndarray) -> dict[str, Any]:
@@ -32,7 +33,7 @@ def describe(array: np.ndarray) -> dict[str, Any]:
 
 def json_request(model: str, array: np.ndarray, data: str) -> Request:
     body = f'{{"inputs":[{json.dumps(describe(array))[:-1]},"data":{data}}}]}}'
-    return Request(f"/v2/models/{model}/infer", body.encode())
+    return Request(f"/v2/models/{model}/infer", body.encode(), {"Content-Type": "application/json"})
 
 
 def binary_request(model: str, array: np.ndarray, binary_reply: bool) -> Request:

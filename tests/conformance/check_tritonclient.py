@@ -90,7 +90,9 @@ def check_classification(client: Client) -> None:
     expected = json.loads((MODELS / "classifier.json").read_text())
     features = tensor("features", np.array(expected["features"], np.float32))
     top = triton.InferRequestedOutput("logits", class_count=2)
-    classes = client.infer("classifier", [features], outputs=[top], headers=key()).as_numpy("logits")
+    classes = client.infer("classifier", [features], outputs=[top], headers=key()).as_numpy(
+        "logits"
+    )
     assert classes.shape == (2, 2)
     for row, logits in zip(classes, expected["logits"], strict=True):
         for text, best in zip(row, np.argsort(logits)[::-1], strict=False):
@@ -110,7 +112,9 @@ def check_metadata(client: Client) -> None:
     assert metadata["inputs"] == [{"name": "features", "datatype": "FP32", "shape": [-1, 4]}]
     config = client.get_model_config("classifier", headers=key())
     assert config["max_batch_size"] == 16 and config["input"][0]["dims"] == [4]
-    index = {(m["name"], m["version"]): m["state"] for m in client.get_model_repository_index(key())}
+    index = {
+        (m["name"], m["version"]): m["state"] for m in client.get_model_repository_index(key())
+    }
     assert index["classifier", "3"] == "READY" and index["broken", "1"] == "UNAVAILABLE"
 
 
