@@ -129,7 +129,7 @@ static bool describe_network(const Settings *settings, const char *path, Buffer 
     bool ok = onnx_import_partly(path, &graph, err);
     if (graph && (ok || err->code == ERR_UNSUPPORTED))
         put_signature(&(Model){.graph = graph}, out);
-    ok = ok && put_operators("Operators", graph, out, err);
+    ok = ok && graph && put_operators("Operators", graph, out, err);
     graph_free(graph);
 
     Model *model = ok ? load_and_measure(settings, path, out, err) : NULL;

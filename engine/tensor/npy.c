@@ -109,11 +109,12 @@ static bool read_elements(Bytes stored, const Layout *layout, Tensor *tensor, Er
         return false;
     const size_t count = shape_count(&tensor->shape);
     const size_t size = layout->item_size;
-    if (count > stored.size / size)
+    size_t needed = 0;
+    if (__builtin_mul_overflow(count, size, &needed) || needed > stored.size)
         return error_set(err, ERR_INVALID,
                          "it is cut short: shape %s needs more than its %zu bytes",
                          shape_text(&tensor->shape).text, stored.size);
-    char *data = mem_alloc_aligned(bytes + (tensor->dtype == DTYPE_BYTES ? count * size : 0), err);
+    char *data = mem_alloc_aligned(bytes + (tensor->dtype == DTYPE_BYTES ? needed : 0), err);
     for (size_t i = 0; data && i < count; i++) {
         const char *from = stored.data + stored_index(layout, &tensor->shape, i) * size;
         if (tensor->dtype == DTYPE_BYTES)

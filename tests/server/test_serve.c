@@ -152,11 +152,11 @@ static void prints_a_command_that_works(void **state)
             buffer_free(&out);
             out = read_whole_file(server->program.out_path.text);
         }
-        assert_null(strstr(out.data, "sesame"));
+        assert_null(strstr(buffer_text(&out), "sesame"));
         Buffer command = {0};
         buffer_printf(&command,
                       "export BEAMD_API_KEY=sesame no_proxy='*'; (%s) 2>/dev/null | grep -q '%s'",
-                      strstr(out.data, "curl"), sources[i][1]);
+                      strstr(buffer_text(&out), "curl"), sources[i][1]);
         assert_int_equal(system(command.data), 0);
         buffer_free(&command);
         buffer_free(&out);
