@@ -122,12 +122,6 @@ void heads_run(const Heads *heads, const HeadData *data, const OpPlan *plan, con
         job.bias = data->mask ? data->mask + offset_of(&heads->mask, batch, head, first) : NULL;
         job.visible = heads->past + first + 1;
 
-        /* A head's rows lie far apart, and would otherwise be awaited a few at a time. */
-        for (size_t row = 0; row < job.rows; row++) {
-            for (size_t at = 0; at < heads->key_size; at += CACHE_LINE / sizeof(float))
-                __builtin_prefetch(job.queries + row * job.query_stride + at, 0, 2);
-        }
-
         const size_t shared = head / heads->group;
         char *memory = pack(kernels, &job.keys, work->scratch,
                             data->keys + offset_of(&heads->keys, batch, shared, 0),
