@@ -89,7 +89,7 @@ static int output_rank(const Rewriter *rw, const Node *node)
     size_t axes;
     if (weights)
         return weights->shape.rank;
-    if (node_ints(node, "kernel_shape", &axes) && axes + 2 <= MAX_RANK &&
+    if (node_ints(node, "kernel_shape", &axes) && axes > 0 && axes + 2 <= MAX_RANK &&
         (node->op->channels_last > 1 || node_is(node, "MaxPool") || node_is(node, "AveragePool")))
         return (int)axes + 2;
     return rank_of(rw, node->inputs[0]);

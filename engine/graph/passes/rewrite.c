@@ -67,6 +67,17 @@ static bool prune(Rewriter *rw)
     return true;
 }
 
+static ValueId new_value(Rewriter *rw, const char *name)
+{
+    if (rw->failed || !rewrite_check(rw, ARRAY_RESERVE(rw->uses, rw->use_capacity,
+                                                       rw->graph->value_count + 1, rw->err)))
+        return NO_VALUE;
+    const ValueId id = graph_add_value(rw->graph, name, rw->err);
+    if (rewrite_check(rw, id != NO_VALUE))
+        rw->uses[id] = (ValueUse){.producer = NO_NODE, .stand_in = id};
+    return id;
+}
+
 static void append(Rewriter *rw, const Node *node)
 {
     Graph *graph = rw->graph;
@@ -74,8 +85,7 @@ static void append(Rewriter *rw, const Node *node)
                                                        graph->node_count + 1, rw->err)))
         return;
     add_readers(rw, node->inputs, node->input_count);
-    if (node->output_count > 0 && node->outputs[0] != NO_VALUE)
-        rw->uses[node->outputs[0]].producer = graph->node_count;
+    rw->uses[node->outputs[0]].producer = graph->node_count;
     graph->nodes[graph->node_count++] = *node;
 }
 
@@ -89,7 +99,11 @@ static void visit(Rewriter *rw, Rule *rule, Node *node, ValueId *before)
             node->inputs[i] = rw->uses[node->inputs[i]].stand_in;
         before[i] = node->inputs[i];
     }
-    rule(rw, node);
+    /* Rules and operators count on the first output, even where only later ones are read. */
+    if (node->outputs[0] == NO_VALUE)
+        node->outputs[0] = new_value(rw, node->name);
+    if (!rw->failed)
+        rule(rw, node);
     if (node->op)
         append(rw, node);
     if (rw->failed) {
@@ -245,17 +259,6 @@ void rewrite_set_int(Rewriter *rw, Node *node, const char *name, int64_t value)
 void rewrite_set_params(Rewriter *rw, Node *node, const void *params, size_t size)
 {
     node->params = keep(rw, params, size, 0);
-}
-
-static ValueId new_value(Rewriter *rw, const char *name)
-{
-    if (rw->failed || !rewrite_check(rw, ARRAY_RESERVE(rw->uses, rw->use_capacity,
-                                                       rw->graph->value_count + 1, rw->err)))
-        return NO_VALUE;
-    const ValueId id = graph_add_value(rw->graph, name, rw->err);
-    if (rewrite_check(rw, id != NO_VALUE))
-        rw->uses[id] = (ValueUse){.producer = NO_NODE, .stand_in = id};
-    return id;
 }
 
 ValueId rewrite_emit_copy(Rewriter *rw, const Node *node)

@@ -92,7 +92,6 @@ static bool read_inputs(AttentionState *state, const OpPlan *plan, Error *err)
                            .softcap = fmaxf(node_float(node, "softcap", 0), 0),
                            .causal = node_int(node, "is_causal", 0) != 0,
                            .past = past,
-                           .zeroes_nan = true,
                            .stage = (ScoreStage)node_int(node, "qk_matmul_output_mode", 0)};
     return true;
 }

@@ -1,5 +1,6 @@
 #include "engine/base/random.h"
 #include "tests/support/fed_cases.h"
+#include "tests/support/onnx_cases.h"
 #include "tests/support/testing.h"
 
 static const char *const files[] = {"layers9", "layers11", "layers21", "layers23"};
@@ -56,6 +57,29 @@ static void wrong_inputs_are_named(void **state)
         assert_int_equal(fed_compile(fed, &err), !refusal->at_load);
         assert_true(refusal->at_load || !fed_run(fed, &err));
         assert_contains(err.message, refusal->message);
+        fed_close(fed);
+    }
+}
+
+static void a_first_output_may_be_omitted(void **state)
+{
+    (void)state;
+    static const char *const ops[] = {"LayerNormalization", "DynamicQuantizeLinear", "GRU"};
+    for (size_t i = 0; i < COUNT_OF(ops); i++) {
+        Error err;
+        FedCase *fed = fed_open("layers21", kernels_available(0));
+        Node *node = fed_node(fed, ops[i]);
+        ValueList *outputs = &fed->graph->outputs;
+        size_t at = 0;
+        while (outputs->ids[at] != node->outputs[1])
+            at++;
+        outputs->ids[1] = outputs->ids[outputs->count / 2 + at];
+        outputs->ids[0] = node->outputs[1];
+        outputs->count = 2;
+        node->outputs[0] = NO_VALUE;
+        assert_ok(fed_compile(fed, &err) && fed_run(fed, &err), err);
+        assert_tensors_agree(ops[i], execution_output(fed->execution, 0),
+                             execution_output(fed->execution, 1));
         fed_close(fed);
     }
 }
@@ -137,6 +161,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(results_match_the_reference),
         cmocka_unit_test(wrong_inputs_are_named),
+        cmocka_unit_test(a_first_output_may_be_omitted),
         cmocka_unit_test(no_model_or_input_crashes),
     };
     return cmocka_run_group_tests_name("layers", tests, NULL, NULL);
