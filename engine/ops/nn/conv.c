@@ -194,7 +194,7 @@ static WindowRun next_run(const OpPlan *plan, const Block *block, size_t pixel, 
     const ConvState *state = OP_STATE(const ConvState, plan);
     WindowRun run = window_run(&state->window, pixel, block->end, taps);
     run.channels /= state->filters.count;
-    run.image = floats_of(plan->in[0]) + block->group * run.channels;
+    run.image = (const float *)plan->in[0]->data + block->group * run.channels;
     return run;
 }
 
@@ -273,7 +273,8 @@ static void sum_integers(const OpPlan *plan, Block block, Tap *taps)
         const WindowRun run = next_run(plan, &block, block.first, taps);
         for (size_t f = 0; f < filters->columns; f++) {
             const size_t filter = block.group * filters->columns + f;
-            const float *weights = floats_of(plan->in[INPUT_WEIGHTS]) + filter * filters->depth;
+            const float *weights =
+                (const float *)plan->in[INPUT_WEIGHTS]->data + filter * filters->depth;
             uint32_t sum = 0;
             for (const Tap *tap = taps; tap < taps + run.tap_count; tap++) {
                 for (size_t c = 0; c < run.channels; c++)

@@ -167,7 +167,7 @@ static bool affine_run(const OpPlan *plan, const OpWork *work, Error *err)
             image /= length;
         }
         from[axes] = 1;
-        const float *theta = floats_of(plan->in[0]) + image * axes * (axes + 1);
+        const float *theta = (const float *)plan->in[0]->data + image * axes * (axes + 1);
         for (size_t row = 0; row < axes; row++) {
             double sum = 0;
             for (size_t i = 0; i <= axes; i++)

@@ -167,7 +167,7 @@ static bool resize_configure(OpPlan *plan, Error *err)
     *state = (ResizeState){.how = ((const ResizeParams *)plan->node->params)->how};
     const Tensor *x = plan->in[0];
     const bool computes = state->how.mode != RESAMPLE_NEAREST || state->how.map == COORDINATES_CROP;
-    ResampledAxis axes[MAX_RANK];
+    ResampledAxis axes[MAX_RANK] = {0};
     if ((computes && !require_floats(plan, 0, 1, err)) || !read_axes(axes, plan, err))
         return false;
     Shape shape = x->shape;

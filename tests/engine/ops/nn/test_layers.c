@@ -28,8 +28,8 @@ typedef struct {
     const char *op;
     size_t input;
     DType dtype;
-    Shape shape;
     bool at_load;
+    Shape shape;
     const char *message;
 } Refusal;
 
@@ -37,16 +37,16 @@ static void wrong_inputs_are_named(void **state)
 {
     (void)state;
     static const Refusal refusals[] = {
-        {"Conv", 0, DTYPE_F32, {3, {1, 99, 9}}, false, "channels, not 99"},
-        {"Conv", 0, DTYPE_F32, {2, {1, 1}}, false, "must have rank 3"},
-        {"Conv", 0, DTYPE_F64, {3, {1, 1, 9}}, true, "FP64 is unsupported"},
-        {"Gemm", 0, DTYPE_F32, {3, {1, 1, 1}}, false, "must have rank 2"},
-        {"Einsum", 0, DTYPE_F32, {1, {2}}, false, "input 1 is [2], which does not fit"},
-        {"BatchNormalization", 3, DTYPE_F32, {1, {77}}, false, "the mean must be"},
-        {"LSTM", 0, DTYPE_F32, {3, {1, 1, 77}}, false, "its last dimension must be"},
-        {"Resize", 3, DTYPE_I64, {1, {2}}, false, "sizes must be [4], not [2]"},
-        {"QuantizeLinear", 1, DTYPE_F32, {1, {77}}, false, "the scale is [77]"},
-        {"MatMulInteger", 0, DTYPE_F32, {1, {2}}, false, "a quantised input cannot be FP32"},
+        {"Conv", 0, DTYPE_F32, false, {3, {1, 99, 9}}, "channels, not 99"},
+        {"Conv", 0, DTYPE_F32, false, {2, {1, 1}}, "must have rank 3"},
+        {"Conv", 0, DTYPE_F64, true, {3, {1, 1, 9}}, "FP64 is unsupported"},
+        {"Gemm", 0, DTYPE_F32, false, {3, {1, 1, 1}}, "must have rank 2"},
+        {"Einsum", 0, DTYPE_F32, false, {1, {2}}, "input 1 is [2], which does not fit"},
+        {"BatchNormalization", 3, DTYPE_F32, false, {1, {77}}, "the mean must be"},
+        {"LSTM", 0, DTYPE_F32, false, {3, {1, 1, 77}}, "its last dimension must be"},
+        {"Resize", 3, DTYPE_I64, false, {1, {2}}, "sizes must be [4], not [2]"},
+        {"QuantizeLinear", 1, DTYPE_F32, false, {1, {77}}, "the scale is [77]"},
+        {"MatMulInteger", 0, DTYPE_F32, false, {1, {2}}, "a quantised input cannot be FP32"},
     };
     for (const Refusal *refusal = refusals; refusal < refusals + COUNT_OF(refusals); refusal++) {
         Error err;
