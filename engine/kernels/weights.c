@@ -1,14 +1,16 @@
 #include "engine/kernels/weights.h"
 
+#include <math.h>
+#include <stdalign.h>
 #include <stdatomic.h>
 #include <string.h>
 
 #include "engine/base/file.h"
+#include "engine/base/memory.h"
 #include "engine/tensor/half.h"
 
 enum {
-    BLOCK_COLUMNS = 64, /* a multiple of every panel width */
-    BLOCK_DEPTH = 128,
+    WIDEST_PANEL = 64,         /* a multiple of every panel width */
     SLAB_BYTES = 8 * MEBIBYTE, /* of a source that are resident at once */
     MOST_BYTE_DEPTH = 65536,   /* at which a sum of products still fits 32 bits */
 };
@@ -17,9 +19,12 @@ enum {
 typedef struct {
     const Packer *packer;
     const MatrixView *parts;
+    size_t part_count;
     size_t first_column;
     Packed *out;
-    atomic_bool inexact;
+    float *scratch; /* for each thread: a row for each column of a panel, and two more */
+    size_t row_stride;
+    atomic_bool inexact; /* the output's type has proved too narrow */
 } PackJob;
 
 void floats_widen(float *out, const void *data, DType dtype, size_t stride, size_t count)
@@ -45,114 +50,111 @@ static const void *view_at(const MatrixView *view, size_t k, size_t column)
     return (const char *)view->data + index * dtype_size(view->dtype);
 }
 
-/* Reads part of a column. Those past the last are zero. */
-static void read_column(const PackJob *job, size_t column, size_t k, size_t count, float *out)
+/* A column's values, where they lie or else copied to `spare`. Those past the last are zero. */
+static const float *read_column(const PackJob *job, size_t column, float *spare)
 {
-    if (column >= job->out->columns) {
-        memset(out, 0, count * sizeof *out);
-        return;
-    }
+    const size_t depth = job->out->depth;
+    if (column >= job->out->columns)
+        return memset(spare, 0, depth * sizeof *spare);
     const MatrixView *part = job->parts;
     for (; column >= part->columns; part++)
         column -= part->columns;
-    floats_widen(out, view_at(part, k, column), part->dtype, part->depth_stride, count);
+    const void *start = view_at(part, 0, column);
+    const bool is_plain =
+        part->depth_stride == 1 && (uintptr_t)start % dtype_size(part->dtype) == 0;
+    if (is_plain && part->dtype == DTYPE_F32)
+        return start;
+    if (!is_plain || !job->packer->kernels->convert(spare, DTYPE_F32, start, part->dtype, depth))
+        floats_widen(spare, start, part->dtype, part->depth_stride, depth);
+    return spare;
 }
 
-static bool all_exact(const float *values, size_t count, DType dtype)
+/* Takes a column's largest size to 127. */
+static void round_to_bytes(const PackJob *job, size_t column, const float *values, int8_t *bytes)
 {
-    uint32_t lost = 0;
-    for (size_t i = 0; i < count; i++) {
-        const uint32_t bits = float_bits(values[i]);
-        lost |= dtype == DTYPE_BF16 ? bits & 0xFFFF
-                                    : bits ^ float_bits(f16_to_float(f16_from_float(values[i])));
-    }
-    return lost == 0;
-}
-
-/* The scale that takes a column's largest size to 127. It is NaN if any value is. */
-static float column_scale(const PackJob *job, size_t column)
-{
-    uint32_t largest = 0;
-    for (size_t k = 0; k < job->out->depth; k += BLOCK_DEPTH) {
-        float values[BLOCK_DEPTH] = {0};
-        read_column(job, column, k, size_min(BLOCK_DEPTH, job->out->depth - k), values);
-        for (size_t i = 0; i < BLOCK_DEPTH; i++) {
-            const uint32_t size = float_bits(values[i]) & INT32_MAX;
-            largest = size > largest ? size : largest;
-        }
-    }
-    const float size = float_from_bits(largest);
-    return size < 0x1p-100F ? 1 : size / 127;
-}
-
-/* Replaces the start of `values` with the words that hold `depth` of them. */
-static void narrow(const PackJob *job, size_t column, float values[BLOCK_DEPTH], size_t depth)
-{
+    const Kernels *kernels = job->packer->kernels;
     const Packed *out = job->out;
-    if (out->dtype == DTYPE_BF16) {
-        uint16_t halves[BLOCK_DEPTH];
-        for (size_t i = 0; i < BLOCK_DEPTH; i++)
-            halves[i] = (uint16_t)(float_bits(values[i]) >> 16);
-        memcpy(values, halves, sizeof halves);
-    } else if (out->dtype == DTYPE_I8) {
-        int8_t bytes[BLOCK_DEPTH] = {0};
-        const Quantization how = {.dtype = DTYPE_I8, .scale = out->scales[column]};
-        job->packer->kernels->quantize(bytes, values, depth, &how);
-        int32_t sum = 0;
-        for (size_t i = 0; i < BLOCK_DEPTH; i++)
-            sum += bytes[i];
-        out->sums[column] += sum;
-        memcpy(values, bytes, sizeof bytes);
-    }
+    const size_t depth = out->depth;
+    float range[2] = {0, 0x1p-100F};
+    kernels->widen_range(range, values, depth);
+    const Quantization how = {.dtype = DTYPE_I8, .scale = fmaxf(-range[0], range[1]) / 127};
+    kernels->quantize(bytes, values, depth, &how);
+
+    int32_t sum = 0;
+#pragma omp simd reduction(+ : sum)
+    for (size_t k = 0; k < depth; k++)
+        sum += bytes[k];
+    out->sums[column] = sum;
+    /* Only NaN becomes -128, and it must reach the output. */
+    out->scales[column] = memchr(bytes, INT8_MIN, depth) ? NAN : how.scale;
 }
 
-/* Stores values[column][k], which it may overwrite, from depth `k` of the panel at `column`. */
-static void store_block(const PackJob *job, float values[][BLOCK_DEPTH], size_t column, size_t k,
-                        size_t depth)
+/* Fills `row` with the 32-bit words that a column takes in its panel. For F16 those are still
+ * floats. Returns whether the type holds the column exactly, or is one that may round. */
+static bool stage_column(const PackJob *job, size_t column, float *row, float *spare)
 {
+    const Kernels *kernels = job->packer->kernels;
+    const DType dtype = job->out->dtype;
+    const size_t depth = job->out->depth;
+    const float *values = read_column(job, column, spare);
+    if (dtype == DTYPE_I8) {
+        round_to_bytes(job, column, values, (int8_t *)row);
+        return true;
+    }
+    if (dtype == DTYPE_F32) {
+        memcpy(row, values, depth * sizeof *row);
+        return true;
+    }
+    float *other = spare + job->row_stride;
+    float *halves = dtype == DTYPE_BF16 ? row : other;
+    float *widened = dtype == DTYPE_BF16 ? other : row;
+    kernels->convert(halves, dtype, values, DTYPE_F32, depth);
+    kernels->convert(widened, DTYPE_F32, halves, dtype, depth);
+    return memcmp((const void *)widened, (const void *)values, depth * sizeof *values) == 0;
+}
+
+/* Transposes the staged rows into a panel, a little at a time. */
+static void store_panel(const PackJob *job, const float *rows, char *panel)
+{
+    enum {
+        STEP = 64
+    };
+    const Kernels *kernels = job->packer->kernels;
     const Packed *out = job->out;
-    const size_t width = out->width;
-    void *target = (char *)packed_panel(out, column / width) + k * width * dtype_size(out->dtype);
-    if (out->dtype == DTYPE_F16) {
-        for (size_t i = 0; i < depth; i++) {
-            for (size_t c = 0; c < width; c++)
-                ((uint16_t *)target)[i * width + c] = f16_from_float(values[c][i]);
-        }
-        return;
+    const size_t words = out->depth / packed_group(out->dtype);
+    alignas(CACHE_LINE) float staged[STEP * WIDEST_PANEL];
+    for (size_t k = 0; k < words; k += STEP) {
+        Packed block =
+            packed_describe(DTYPE_F32, size_min(STEP, words - k), out->width, out->width);
+        block.data =
+            out->dtype == DTYPE_F16 ? (char *)staged : panel + k * out->width * sizeof(float);
+        if (out->width == 1)
+            memcpy(block.data, rows + k, block.panel_bytes);
+        else
+            kernels->pack_columns(&block, rows + k, job->row_stride);
+        if (out->dtype == DTYPE_F16)
+            kernels->convert(panel + k * out->width * sizeof(uint16_t), DTYPE_F16, staged,
+                             DTYPE_F32, block.depth * out->width);
     }
-
-    const size_t words = depth / packed_group(out->dtype);
-    for (size_t c = 0; c < width; c++)
-        narrow(job, column + c, values[c], depth);
-    Packed block = packed_describe(DTYPE_F32, words, width, width);
-    block.data = target;
-    if (width == 1)
-        memcpy(target, values[0], words * sizeof(float));
-    else
-        job->packer->kernels->pack_columns(&block, values[0], BLOCK_DEPTH);
 }
 
-/* Packs panels or, while the output has no data, only checks that its type loses nothing. */
-static void visit_panels(void *context, size_t begin, size_t end, size_t thread)
+/* While the output has no data, this only tries its type. */
+static void pack_panels(void *context, size_t begin, size_t end, size_t thread)
 {
-    (void)thread;
     PackJob *job = context;
     const Packed *out = job->out;
-    float values[BLOCK_COLUMNS][BLOCK_DEPTH] = {0};
+    float *rows = job->scratch + thread * (out->width + 2) * job->row_stride;
+    float *spare = rows + out->width * job->row_stride;
     for (size_t panel = begin; panel < end; panel++) {
-        const size_t column = job->first_column + panel * out->width;
-        for (size_t c = 0; c < out->width && out->scales; c++)
-            out->scales[column + c] = column_scale(job, column + c);
-        for (size_t k = 0; k < out->depth && !atomic_load(&job->inexact); k += BLOCK_DEPTH) {
-            const size_t depth = size_min(BLOCK_DEPTH, out->depth - k);
-            for (size_t c = 0; c < out->width; c++) {
-                read_column(job, column + c, k, depth, values[c]);
-                if (!out->data && !all_exact(values[c], depth, out->dtype))
-                    atomic_store(&job->inexact, true);
+        const size_t first = job->first_column + panel * out->width;
+        for (size_t c = 0; c < out->width; c++) {
+            if (!stage_column(job, first + c, rows + c * job->row_stride, spare)) {
+                atomic_store(&job->inexact, true);
+                return;
             }
-            if (out->data)
-                store_block(job, values, column, k, depth);
         }
+        if (out->data)
+            store_panel(job, rows, packed_panel(out, first / out->width));
     }
 }
 
@@ -164,65 +166,72 @@ static void evict(const MatrixView *view)
     file_evict(view->data, (size_t)(last - (const char *)view->data));
 }
 
-/* Visits every panel, a slab at a time. Returns false if the output's type proved too narrow. */
-static bool visit_all(const Packer *packer, const MatrixView *parts, size_t part_count, Packed *out)
+static void pack_slabs(PackJob *job)
 {
-    PackJob job = {.packer = packer, .parts = parts, .out = out};
-    const size_t slab = round_up(SLAB_BYTES / (sizeof(float) * out->depth + 1) + 1, BLOCK_COLUMNS);
-    for (; job.first_column < out->columns && !atomic_load(&job.inexact);
-         job.first_column += slab) {
+    const Packed *out = job->out;
+    const size_t slab = round_up(SLAB_BYTES / (sizeof(float) * out->depth + 1) + 1, WIDEST_PANEL);
+    for (; job->first_column < out->columns && !atomic_load(&job->inexact);
+         job->first_column += slab) {
         const size_t panels =
-            divide_up(size_min(slab, out->columns - job.first_column), out->width);
-        team_run(packer->team, visit_panels, &job, panels, BLOCK_COLUMNS / out->width);
-        for (size_t i = 0; i < part_count; i++)
-            evict(&parts[i]);
+            divide_up(size_min(slab, out->columns - job->first_column), out->width);
+        team_run(job->packer->team, pack_panels, job, panels, WIDEST_PANEL / out->width);
+        for (size_t i = 0; i < job->part_count; i++)
+            evict(&job->parts[i]);
     }
-    return !atomic_load(&job.inexact);
 }
 
-static bool holds_exactly(const Packer *packer, const MatrixView *parts, size_t part_count,
-                          Packed *candidate)
+/* Packs as one type, unless that proves inexact. The first columns nearly always tell, so they are
+ * tried before any memory is taken. */
+static bool pack_as(PackJob *job, DType dtype, Error *err)
 {
-    if (candidate->depth % packed_group(candidate->dtype) != 0)
-        return false;
-    bool same_type = true;
-    for (size_t i = 0; i < part_count; i++)
-        same_type &= parts[i].dtype == candidate->dtype;
-    return same_type || candidate->dtype == DTYPE_F32 ||
-           visit_all(packer, parts, part_count, candidate);
-}
+    Arena *arena = job->packer->arena;
+    Packed *out = job->out;
+    *out = packed_describe(dtype, out->depth, out->columns, out->width);
+    job->first_column = 0;
+    job->inexact = out->depth % packed_group(dtype) != 0;
+    if (!job->inexact && (dtype == DTYPE_BF16 || dtype == DTYPE_F16))
+        pack_panels(job, 0, WIDEST_PANEL / out->width, 0);
+    if (job->inexact)
+        return true;
 
-static Packed narrowest_exact(const Packer *packer, const MatrixView *parts, size_t part_count,
-                              size_t columns, size_t width)
-{
-    static const DType narrowest_first[] = {DTYPE_BF16, DTYPE_F16, DTYPE_F32};
-    for (const DType *dtype = narrowest_first;; dtype++) {
-        Packed candidate = packed_describe(*dtype, parts[0].depth, columns, width);
-        if (holds_exactly(packer, parts, part_count, &candidate))
-            return candidate;
+    if (dtype == DTYPE_I8) {
+        const size_t columns = round_up(out->columns, out->width);
+        out->scales = arena_alloc(arena, columns, sizeof *out->scales, err);
+        out->sums = arena_alloc(arena, columns, sizeof *out->sums, err);
+        if (!out->scales || !out->sums)
+            return false;
     }
+    out->data = arena_alloc_aligned(arena, packed_bytes(out), err);
+    if (out->data)
+        pack_slabs(job);
+    return out->data != NULL;
 }
 
 bool weights_pack(const Packer *packer, const MatrixView *parts, size_t part_count, size_t width,
                   Packed *out, Error *err)
 {
-    const size_t depth = parts[0].depth;
-    size_t columns = 0;
+    *out = (Packed){.depth = parts[0].depth, .width = width};
     for (size_t i = 0; i < part_count; i++)
-        columns += parts[i].columns;
+        out->columns += parts[i].columns;
 
-    if (packer->int8 && depth % packed_group(DTYPE_I8) == 0 && depth <= MOST_BYTE_DEPTH) {
-        *out = packed_describe(DTYPE_I8, depth, columns, width);
-        out->scales =
-            arena_alloc(packer->arena, round_up(columns, width), sizeof *out->scales, err);
-        out->sums = arena_alloc(packer->arena, round_up(columns, width), sizeof *out->sums, err);
-        if (!out->scales || !out->sums)
-            return false;
-    } else {
-        *out = narrowest_exact(packer, parts, part_count, columns, width);
-    }
-    out->data = arena_alloc_aligned(packer->arena, packed_bytes(out), err);
-    return out->data && visit_all(packer, parts, part_count, out);
+    /* An odd number of cache lines, so that the rows do not all fall in the same cache sets. */
+    const size_t line = CACHE_LINE / sizeof(float);
+    PackJob job = {.packer = packer,
+                   .parts = parts,
+                   .part_count = part_count,
+                   .out = out,
+                   .row_stride = round_up(out->depth, line) | line,
+                   .inexact = true};
+    job.scratch = mem_alloc_aligned(
+        team_size(packer->team) * (width + 2) * job.row_stride * sizeof(float), err);
+
+    static const DType narrowest_first[] = {DTYPE_I8, DTYPE_BF16, DTYPE_F16, DTYPE_F32};
+    const bool may_round = packer->int8 && out->depth <= MOST_BYTE_DEPTH;
+    bool ok = job.scratch != NULL;
+    for (size_t i = may_round ? 0 : 1; ok && job.inexact && i < COUNT_OF(narrowest_first); i++)
+        ok = pack_as(&job, narrowest_first[i], err);
+    free(job.scratch);
+    return ok;
 }
 
 void packed_read_column(const Packed *matrix, size_t column, float *out)

@@ -61,13 +61,13 @@ void KERNEL(dequantize)(float *out, const void *x, size_t n, const Quantization 
 
 void KERNEL(widen_range)(float range[2], const float *x, size_t n)
 {
-    Vec least = vec_splat(range[0]);
+    Vec negated_least = vec_splat(-range[0]);
     Vec most = vec_splat(range[1]);
     for (size_t i = 0; i < n; i += VEC_LANES) {
         const Vec v = vec_load_or(x + i, n - i, x[0]);
-        least = vec_select(v < least, v, least);
-        most = vec_select(v > most, v, most);
+        negated_least = vec_max(-v, negated_least);
+        most = vec_max(v, most);
     }
-    range[0] = -vec_largest(-least);
+    range[0] = -vec_largest(negated_least);
     range[1] = vec_largest(most);
 }

@@ -19,7 +19,7 @@ INLINE Vec vec_fma(Vec a, Vec b, Vec sum)
     return _mm256_fmadd_ps(a, b, sum);
 }
 
-/* Gives `b` where it is NaN. */
+/* Gives `b` where either is NaN. */
 INLINE Vec vec_max(Vec a, Vec b)
 {
     return _mm256_max_ps(a, b);

@@ -18,10 +18,10 @@ INLINE Vec vec_fma(Vec a, Vec b, Vec sum)
     return vfmaq_f32(sum, a, b);
 }
 
-/* Gives `b` where it is NaN. */
+/* Gives `b` where either is NaN. */
 INLINE Vec vec_max(Vec a, Vec b)
 {
-    return vmaxq_f32(a, b);
+    return vbslq_f32(vcgtq_f32(a, b), a, b);
 }
 
 /* Gives `b` where it is NaN. */

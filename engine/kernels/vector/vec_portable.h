@@ -18,7 +18,7 @@ INLINE Vec vec_fma(Vec a, Vec b, Vec sum)
     return a * b + sum;
 }
 
-/* Gives `b` where it is NaN. */
+/* Gives `b` where either is NaN. */
 INLINE Vec vec_max(Vec a, Vec b)
 {
     UNROLLED_FOR (int i = 0; i < VEC_LANES; i++)
