@@ -42,10 +42,12 @@ Call = Callable[[], object]
 def infer(connection: socket.socket, feed: Feed) -> Feed:
     """One request, from arrays to arrays. http.client would add a tenth of a millisecond."""
     body, json_size = encode(feed)
-    connection.sendall(
-        b"POST /v2/models/model/infer HTTP/1.1\r\nHost: localhost\r\n"
-        b"Content-Length: %d\r\n%s: %d\r\n\r\n%s" % (len(body), JSON_SIZE.encode(), json_size, body)
-    )
+    request = (
+        "POST /v2/models/model/infer HTTP/1.1\r\nHost: localhost\r\n"
+        f"Content-Length: {len(body)}\r\n{JSON_SIZE}: {json_size}\r\n\r\n"
+    ).encode()
+    if connection.sendmsg([request, body]) != len(request) + len(body):
+        raise RuntimeError("the request was cut short")
     head, _, start = connection.recv(4096).partition(b"\r\n\r\n")
     if not head.startswith(b"HTTP/1.1 200"):
         raise RuntimeError(head + start)

@@ -53,7 +53,7 @@ def encode(feeds: Mapping[str, np.ndarray]) -> tuple[bytes, int]:
         for name, x in feeds.items()
     ]
     header = json.dumps({"inputs": inputs, "parameters": {"binary_data_output": True}}).encode()
-    return b"".join([header, *(x.tobytes() for x in feeds.values())]), len(header)
+    return b"".join([header, *(x.ravel().view("u1").data for x in feeds.values())]), len(header)
 
 
 def decode(reply: bytes | bytearray, offset: int) -> dict[str, np.ndarray]:
