@@ -169,7 +169,8 @@ static void evict(const MatrixView *view)
 static void pack_slabs(PackJob *job)
 {
     const Packed *out = job->out;
-    const size_t slab = round_up(SLAB_BYTES / (sizeof(float) * out->depth + 1) + 1, WIDEST_PANEL);
+    const size_t slab =
+        round_up(divide_up(SLAB_BYTES / sizeof(float), size_max(out->depth, 1)), WIDEST_PANEL);
     for (; job->first_column < out->columns && !atomic_load(&job->inexact);
          job->first_column += slab) {
         const size_t panels =

@@ -135,7 +135,7 @@ static bool attention_configure(OpPlan *plan, Error *err)
     if (params->kind == ATTENTION_ENCODE)
         plan->thread_bytes += kv_head_bytes(&params->kv, most_keys);
     const size_t items = batch->count * params->kv.heads;
-    plan->phases[0] = (OpPhase){.items = items, .cost = pairs * width / items};
+    plan->phases[0] = (OpPhase){.items = items, .cost = pairs * width / size_max(items, 1)};
     return true;
 }
 

@@ -192,6 +192,7 @@ static const Parameter parameters[] = {
     FIELD(target_lang, read_text, 0, 0),
     {"pad_token_id", ignore, 0, 0, 0},
     {"use_cache", ignore, 0, 0, 0},
+    {"stream", ignore, 0, 0, 0}, /* Triton's clients send it, but the route decides */
     LACKED("constraints", 0),
     LACKED("diversity_penalty", 0),
     LACKED("dola_layers", 0),

@@ -41,7 +41,7 @@ static void check_softmax(Check *check, size_t n)
     double total = 0;
     for (size_t i = 0; i < n; i++) {
         biased_total += exp(x[i] * 0.5 + bias[i]);
-        total += exp(x[i]);
+        total += exp((double)x[i]);
     }
     check_close(check, "log_softmax's normaliser", n, normaliser, log(total), 5e-6);
     for (size_t i = 0; i < n; i++) {
