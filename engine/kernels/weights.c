@@ -15,12 +15,12 @@ enum {
     MOST_BYTE_DEPTH = 65536,   /* at which a sum of products still fits 32 bits */
 };
 
-/* The columns of `parts`, side by side, from `first_column` on. */
+/* The columns of `parts`, side by side, from `first_panel` on. */
 typedef struct {
     const Packer *packer;
     const MatrixView *parts;
     size_t part_count;
-    size_t first_column;
+    size_t first_panel;
     Packed *out;
     float *scratch; /* for each thread: a row for each column of a panel, and two more */
     size_t row_stride;
@@ -145,8 +145,8 @@ static void pack_panels(void *context, size_t begin, size_t end, size_t thread)
     const Packed *out = job->out;
     float *rows = job->scratch + thread * (out->width + 2) * job->row_stride;
     float *spare = rows + out->width * job->row_stride;
-    for (size_t panel = begin; panel < end; panel++) {
-        const size_t first = job->first_column + panel * out->width;
+    for (size_t panel = job->first_panel + begin; panel < job->first_panel + end; panel++) {
+        const size_t first = panel * out->width;
         for (size_t c = 0; c < out->width; c++) {
             if (!stage_column(job, first + c, rows + c * job->row_stride, spare)) {
                 atomic_store(&job->inexact, true);
@@ -154,7 +154,7 @@ static void pack_panels(void *context, size_t begin, size_t end, size_t thread)
             }
         }
         if (out->data)
-            store_panel(job, rows, packed_panel(out, first / out->width));
+            store_panel(job, rows, packed_panel(out, panel));
     }
 }
 
@@ -169,13 +169,11 @@ static void evict(const MatrixView *view)
 static void pack_slabs(PackJob *job)
 {
     const Packed *out = job->out;
-    const size_t slab =
-        round_up(divide_up(SLAB_BYTES / sizeof(float), size_max(out->depth, 1)), WIDEST_PANEL);
-    for (; job->first_column < out->columns && !atomic_load(&job->inexact);
-         job->first_column += slab) {
-        const size_t panels =
-            divide_up(size_min(slab, out->columns - job->first_column), out->width);
-        team_run(job->packer->team, pack_panels, job, panels, WIDEST_PANEL / out->width);
+    const size_t panels = packed_panels(out);
+    const size_t slab = divide_up(SLAB_BYTES, size_max(out->depth * out->width * sizeof(float), 1));
+    for (; job->first_panel < panels && !atomic_load(&job->inexact); job->first_panel += slab) {
+        team_run(job->packer->team, pack_panels, job, size_min(slab, panels - job->first_panel),
+                 WIDEST_PANEL / out->width);
         for (size_t i = 0; i < job->part_count; i++)
             evict(&job->parts[i]);
     }
@@ -188,7 +186,7 @@ static bool pack_as(PackJob *job, DType dtype, Error *err)
     Arena *arena = job->packer->arena;
     Packed *out = job->out;
     *out = packed_describe(dtype, out->depth, out->columns, out->width);
-    job->first_column = 0;
+    job->first_panel = 0;
     job->inexact = out->depth % packed_group(dtype) != 0;
     if (!job->inexact && (dtype == DTYPE_BF16 || dtype == DTYPE_F16))
         pack_panels(job, 0, WIDEST_PANEL / out->width, 0);

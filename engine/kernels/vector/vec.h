@@ -18,9 +18,15 @@
 #include "engine/kernels/kernels.def"
 #undef KERNEL_ROW
 
-/* For code that is specialised by constant arguments, and for its loops over registers. */
+/* For code that is specialised by constant arguments, and for its loops over registers. Under a
+ * sanitizer, so many instrumented copies would take minutes to compile. */
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#define INLINE static inline
+#define UNROLLED_FOR(...) for (__VA_ARGS__)
+#else
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLLED_FOR(...) _Pragma("GCC unroll 16") for (__VA_ARGS__)
+#endif
 
 /* Each defines VEC_LANES, TILE_ROWS, TILE_VECTORS and Vec, and vec_splat, vec_fma, vec_max,
  * vec_min, vec_load_f16, vec_store_f16, vec_zip_low, vec_zip_high and vec_any_above. It may define
