@@ -36,8 +36,8 @@ static cJSON *varied_request(const Model *model, int seed, int first_id)
     static const char *const settings[] = {
         "'num_beams': 1",
         "'num_beams': 4, 'eos_token_id': 1, 'num_return_sequences': 2",
-        "'num_beams': 2, 'no_repeat_ngram_size': 3, 'encoder_no_repeat_ngram_size': 2, "
-        "'max_new_tokens': 4",
+        ("'num_beams': 2, 'no_repeat_ngram_size': 3, 'encoder_no_repeat_ngram_size': 2, "
+         "'max_new_tokens': 4"),
         "'do_sample': true, 'seed': 7, 'num_beams': 1, 'num_return_sequences': 3",
         "'eos_token_id': 2, 'min_new_tokens': 3, 'length_penalty': 1",
     };
