@@ -11,7 +11,8 @@
 
 #define TURN_SECONDS 2e-3
 #define QUICK_SECONDS 0.5e-3
-#define TINY_SECONDS 10e-6 /* less than the request costs the event loop, which needs a core too */
+/* Less than a request costs the event loop, which needs a core too. */
+#define TINY_SECONDS 10e-6
 #define PATIENCE_SECONDS 0.1 /* after which another run may start beside a slow one */
 
 typedef struct {
