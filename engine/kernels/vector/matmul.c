@@ -6,7 +6,7 @@
 
 enum {
     BLOCK_DEPTH = 512, /* this much of a panel stays in cache while each tile of rows reads it */
-    STREAM_DISTANCE = 4096 /* bytes that a lone tile prefetches ahead of itself */
+    STREAM_DISTANCE = 8192 /* bytes that a lone tile prefetches ahead of itself */
 };
 
 /* Up to TILE_ROWS rows by one panel, over one block of depth. */
@@ -55,7 +55,11 @@ INLINE void accumulate(const Tile *tile, Sums sums, int rows, int vectors, DType
 
     for (; a < a_end; a += group, b += group_bytes) {
         UNROLLED_FOR (int line = 0; line < group_bytes; line += CACHE_LINE) {
-            __builtin_prefetch(ahead, 0, 2);
+            /* A low tile mostly runs alone, close behind its prefetches, so they go to L1. */
+            if (rows <= 4)
+                __builtin_prefetch(ahead, 0, 3);
+            else
+                __builtin_prefetch(ahead, 0, 2);
             ahead += gap;
         }
         UNROLLED_FOR (int member = 0; member < group; member++) {
