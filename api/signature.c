@@ -150,6 +150,8 @@ static Job *create_generation(const ServedModel *served, TensorCall *call, Error
     if (!source)
         return NULL;
     call->rows = (size_t)source->shape.dims[0];
+    if (!generation_check_search_count(call->rows, err))
+        return NULL;
     GenerationInput *rows = mem_alloc(call->rows, sizeof *rows, err);
     bool ok = rows != NULL;
     for (size_t row = 0; ok && row < call->rows; row++)

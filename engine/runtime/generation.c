@@ -21,7 +21,7 @@ SearchSpec generation_spec(const GenerationJob *job, size_t index)
                         .source_length = part->source.count,
                         .min_new_tokens = part->lengths.min_new_tokens,
                         .max_new_tokens = part->lengths.max_new_tokens,
-                        .seed = job->options.seed};
+                        .seed = job->options.seed + (job->options.seed_was_drawn ? index : 0)};
 }
 
 /* How a pipeline's state will grow is not known, so its lane's pool has a limit instead. */
@@ -56,10 +56,19 @@ static const JobKind generation_kind = {.needs = generation_needs,
                                         .take_turn = generation_batch_turn,
                                         .close_batch = generation_batch_close};
 
+bool generation_check_search_count(size_t count, Error *err)
+{
+    return count <= MAX_SEARCHES ||
+           error_set(err, ERR_INVALID,
+                     "a request may have up to %d inputs, rows or sentences; send it in parts",
+                     MAX_SEARCHES);
+}
+
 static bool choose_seed(GenerationOptions *options, Error *err)
 {
     if (!options->do_sample || options->seed != UNSET)
         return true;
+    options->seed_was_drawn = true;
     return getentropy(&options->seed, sizeof options->seed) == 0 ||
            error_set(err, ERR_SYSTEM, "the system gave no random seed");
 }

@@ -60,6 +60,13 @@ typedef struct GenerationEvent {
     size_t beam_count;
 } GenerationEvent;
 
+enum {
+    MAX_SEARCHES = 100000
+}; /* in one job */
+
+/* Refuses more than that, before anything is allocated for each. */
+bool generation_check_search_count(size_t count, Error *err);
+
 /* Checks and tokenizes a request, in time linear in its size. The job borrows nothing from it. */
 Job *generation_create(Model *model, const GenerationRequest *request, Error *err);
 

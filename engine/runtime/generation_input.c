@@ -67,19 +67,26 @@ static bool check_id(const Reading *reading, int64_t id)
                      vocabulary);
 }
 
-/* Takes over `source`, which was `uncut_count` long before it was cut to the limit. */
-static bool add_part(const Reading *reading, TokenList *source, size_t uncut_count, Bytes separator)
+/* `source` was `uncut_count` long before it was cut to the limit. */
+static bool add_part(const Reading *reading, const TokenList *source, size_t uncut_count,
+                     Bytes separator)
 {
     GenerationJob *job = reading->job;
-    if (!ARRAY_RESERVE(job->parts, job->part_capacity, job->part_count + 1, reading->err))
+    if (!generation_check_search_count(job->part_count + 1, reading->err) ||
+        !ARRAY_RESERVE(job->parts, job->part_capacity, job->part_count + 1, reading->err))
         return false;
     Part *part = &job->parts[job->part_count++];
-    *part = (Part){.input = reading->input, .source = *source};
-    *source = (TokenList){0};
+    *part = (Part){.input = reading->input};
+    if (!token_list_append(&part->source, source->ids, source->count, reading->err))
+        return false;
 
     GenerationResult *result = &job->inputs[reading->input].result;
     result->input_tokens += part->source.count;
     result->truncated |= uncut_count > part->source.count;
+    if (result->truncated && job->is_split)
+        return error_set(reading->err, ERR_INVALID,
+                         "'prefix' leaves no room for a sentence within the limit of %zu tokens",
+                         reading->generator->max_input_tokens);
     if (result->truncated && !job->options.truncate)
         return error_set(reading->err, ERR_INVALID,
                          "the input has %zu tokens, and the limit is %zu; shorten it, or set "
@@ -209,7 +216,20 @@ static bool read_input(Reading *reading, const GenerationInput *input)
                                   : add_text(reading, text, (Bytes){0});
 }
 
-/* A target language follows the decoder's start where that is EOS, and otherwise is the start. */
+/* A target language follows the decoder's start where the checkpoint makes that EOS, and otherwise
+ * is the start. Gives the option that it goes in, or NULL. */
+static Token *place_of_target(const Reading *reading)
+{
+    GenerationOptions *options = &reading->job->options;
+    GenerationOptions own;
+    const bool ok = generator_options(reading->generator, &own, reading->err);
+    const bool follows = token_list_has(&own.eos_token_id, own.decoder_start_token_id);
+    options_free(&own);
+    if (!ok)
+        return NULL;
+    return follows ? &options->forced_bos_token_id : &options->decoder_start_token_id;
+}
+
 static bool choose_languages(Reading *reading, bool has_text)
 {
     GenerationOptions *options = &reading->job->options;
@@ -223,9 +243,9 @@ static bool choose_languages(Reading *reading, bool has_text)
     if (has_text && !tokenizer_language(tokenizer, "source_lang", options->source_lang,
                                         &reading->encode.source_lang, reading->err))
         return false;
-    Token *target = token_list_has(&options->eos_token_id, options->decoder_start_token_id)
-                        ? &options->forced_bos_token_id
-                        : &options->decoder_start_token_id;
+    Token *target = place_of_target(reading);
+    if (!target)
+        return false;
     if (!options->target_lang && (*target != NO_TOKEN || !has_text))
         return true;
     if (!tokenizer_language(tokenizer, "target_lang", options->target_lang, target, reading->err))
@@ -241,12 +261,23 @@ static bool choose_decoder_start(GenerationJob *job, Error *err)
            error_set(err, ERR_INVALID, "the model has no 'decoder_start_token_id'; set one");
 }
 
+/* A prompt shares its positions with the output, so cutting it leaves room for that. */
+static size_t input_limit(const Generator *generator, const GenerationOptions *options)
+{
+    const bool leaves_room = options->truncate && !generator->has_encoder &&
+                             options->max_new_tokens <= generator->max_positions;
+    return leaves_room ? generator->max_positions + 1 - options->max_new_tokens
+                       : generator->max_input_tokens;
+}
+
 bool generation_read_inputs(GenerationJob *job, const GenerationRequest *request, Error *err)
 {
     Reading reading = {.job = job, .generator = job->job.model->generator, .err = err};
-    reading.encode.max_tokens = reading.generator->max_input_tokens;
+    reading.encode.max_tokens = input_limit(reading.generator, &job->options);
     reading.parameters = request->parameters;
     job->is_split = job->options.split != NULL;
+    if (!generation_check_search_count(request->input_count, err))
+        return false;
     job->inputs = arena_alloc(&job->arena, request->input_count, sizeof *job->inputs, err);
     const bool has_text = request->input_count > 0 && request->inputs[0].text;
     if (!job->inputs || !choose_languages(&reading, has_text) || !choose_decoder_start(job, err))

@@ -59,6 +59,7 @@ typedef struct {
     /* Under the job's lock. */
     GenerationEvent *events;
     GenerationEvent **events_end;
+    size_t drafted_tokens; /* in the beams of those events */
 } GenerationJob;
 
 /* Parts of a JobKind, for jobs that start with a GenerationJob. */

@@ -6,6 +6,11 @@
 #include "engine/base/memory.h"
 #include "engine/runtime/generation_job.h"
 
+/* A reader that falls this far behind misses drafts, which are provisional anyway. */
+enum {
+    MOST_WAITING_DRAFT_TOKENS = 1 << 20
+};
+
 static void free_sequence(Sequence *sequence)
 {
     token_list_free(&sequence->tokens);
@@ -158,8 +163,10 @@ static bool publish(GenerationJob *job, size_t input, const Search *drafted, Err
     if (!event)
         return false;
     event->input = input;
-    if (drafted)
+    if (drafted) {
         event->beams = copy_hypotheses(job, drafted, &event->beam_count, err);
+        job->drafted_tokens += event->beam_count * search_live(drafted, 0).length;
+    }
     const bool ok = (!drafted || event->beams) && catch_up(job, event, err);
     if (ok && job->stream && (event->tokens.count > 0 || event->text.size > 0 || event->beams)) {
         *job->events_end = event;
@@ -183,7 +190,8 @@ static bool report_locked(GenerationJob *job, size_t index, const Search *search
         if (!part->sequences)
             return false;
     }
-    const bool drafts = job->options.draft && !is_over;
+    const bool drafts = job->options.draft && job->stream && !is_over &&
+                        job->drafted_tokens < MOST_WAITING_DRAFT_TOKENS;
     return job->inputs[part->input].current_part != index ||
            publish(job, part->input, drafts ? search : NULL, err);
 }
@@ -210,6 +218,7 @@ GenerationEvent *generation_take_events(Job *base)
     pthread_mutex_lock(&base->lock);
     GenerationEvent *events = job->events;
     job->events = NULL;
+    job->drafted_tokens = 0;
     job->events_end = &job->events;
     pthread_mutex_unlock(&base->lock);
     return events;

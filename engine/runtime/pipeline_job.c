@@ -95,6 +95,8 @@ static bool collects(const PipelineStep *step)
 static bool add_searches(PipelineJob *job, const PipelineStep *step, size_t rows, Error *err)
 {
     GenerationJob *generation = &job->generation;
+    if (!generation_check_search_count(rows, err))
+        return false;
     generation->parts = mem_alloc(rows, sizeof *generation->parts, err);
     generation->inputs = arena_alloc(&generation->arena, rows, sizeof *generation->inputs, err);
     generation->works = arena_alloc(&generation->arena, rows, sizeof *generation->works, err);

@@ -13,6 +13,7 @@ typedef struct {
     const cJSON *item;
     void *field;
     size_t vocabulary;
+    bool skips_unknown_ids;
 } Reading;
 
 struct Parameter {
@@ -77,6 +78,9 @@ static bool read_id(const Reading *reading, const cJSON *item, Token *out, Error
         return error_set(err, ERR_INVALID, "'%s' takes token ids, not %s", name,
                          json_type_name(item));
     const double id = item->valuedouble;
+    *out = NO_TOKEN;
+    if (reading->skips_unknown_ids && id >= (double)reading->vocabulary)
+        return true;
     if (!json_is_integer(item) || id < 0 || id >= (double)reading->vocabulary)
         return error_set(err, ERR_INVALID, "'%s' has the id %.15g, but ids run from 0 to %zu", name,
                          id, reading->vocabulary - 1);
@@ -96,22 +100,25 @@ static bool append_ids(const Reading *reading, const cJSON *item, Error *err)
     const bool is_list = cJSON_IsArray(item);
     for (item = is_list ? item->child : item; item; item = is_list ? item->next : NULL) {
         Token id;
-        if (!read_id(reading, item, &id, err) || !token_list_append(reading->field, &id, 1, err))
+        if (!read_id(reading, item, &id, err) ||
+            !token_list_append(reading->field, &id, id != NO_TOKEN, err))
             return false;
     }
     return true;
 }
 
+static bool check_length(const Reading *reading, Error *err)
+{
+    const TokenList *list = reading->field;
+    return (double)list->count <= reading->parameter->most ||
+           error_set(err, ERR_INVALID, "'%s' is too long: the limit is %.0f ids",
+                     reading->parameter->name, reading->parameter->most);
+}
+
 static bool read_tokens(const Reading *reading, Error *err)
 {
-    TokenList *list = reading->field;
-    token_list_free(list);
-    if (!append_ids(reading, unless_null(reading), err))
-        return false;
-    if ((double)list->count > reading->parameter->most)
-        return error_set(err, ERR_INVALID, "'%s' has %zu ids, and the limit is %.0f",
-                         reading->parameter->name, list->count, reading->parameter->most);
-    return true;
+    token_list_free(reading->field);
+    return append_ids(reading, unless_null(reading), err) && check_length(reading, err);
 }
 
 static bool read_words(const Reading *reading, Error *err)
@@ -122,8 +129,8 @@ static bool read_words(const Reading *reading, Error *err)
     const cJSON *word;
     cJSON_ArrayForEach (word, reading->item) {
         well_formed = well_formed && cJSON_IsArray(word) && word->child;
-        if (well_formed &&
-            !(append_ids(reading, word, err) && token_list_append(reading->field, &end, 1, err)))
+        if (well_formed && !(append_ids(reading, word, err) && check_length(reading, err) &&
+                             token_list_append(reading->field, &end, 1, err)))
             return false;
     }
     return well_formed ||
@@ -174,7 +181,7 @@ static const Parameter parameters[] = {
     FIELD(forced_eos_token_id, read_tokens, 0, 64),
     FIELD(suppress_tokens, read_tokens, 0, 1e6),
     FIELD(begin_suppress_tokens, read_tokens, 0, 1e6),
-    FIELD(bad_words_ids, read_words, 0, 0),
+    FIELD(bad_words_ids, read_words, 0, 65536),
     FIELD(repetition_penalty, read_real, 1e-3, 1e3),
     FIELD(no_repeat_ngram_size, read_count, 0, INT32_MAX),
     FIELD(encoder_no_repeat_ngram_size, read_count, 0, INT32_MAX),
@@ -193,13 +200,17 @@ static const Parameter parameters[] = {
     {"pad_token_id", ignore, 0, 0, 0},
     {"use_cache", ignore, 0, 0, 0},
     {"stream", ignore, 0, 0, 0}, /* Triton's clients send it, but the route decides */
+    LACKED("bad_words", 0),
+    LACKED("choices", 0),
     LACKED("constraints", 0),
+    LACKED("details", 0),
     LACKED("diversity_penalty", 0),
     LACKED("dola_layers", 0),
     LACKED("encoder_repetition_penalty", 1),
     LACKED("epsilon_cutoff", 0),
     LACKED("eta_cutoff", 0),
     LACKED("exponential_decay_length_penalty", 0),
+    LACKED("force_words", 0),
     LACKED("force_words_ids", 0),
     LACKED("forced_decoder_ids", 0),
     LACKED("guidance_scale", 1),
@@ -209,7 +220,9 @@ static const Parameter parameters[] = {
     LACKED("penalty_alpha", 0),
     LACKED("remove_invalid_values", 0),
     LACKED("sequence_bias", 0),
+    LACKED("stop", 0),
     LACKED("stop_strings", 0),
+    LACKED("target_prefix", 0),
     LACKED("token_healing", 0),
     LACKED("top_h", 0),
     LACKED("typical_p", 1),
@@ -254,9 +267,12 @@ static const Parameter *find_parameter(const char *name, int (*compare)(const ch
 }
 
 static bool read_value(GenerationOptions *options, const Parameter *parameter, const cJSON *item,
-                       size_t vocabulary, Error *err)
+                       size_t vocabulary, bool is_checkpoint, Error *err)
 {
-    const Reading reading = {parameter, item, (char *)options + parameter->offset, vocabulary};
+    void *field = (char *)options + parameter->offset;
+    /* A model with a vocabulary of its own often keeps its family's ids for these two. */
+    const bool is_marker = field == &options->bos_token_id || field == &options->eos_token_id;
+    const Reading reading = {parameter, item, field, vocabulary, is_checkpoint && is_marker};
     return parameter->read(&reading, err);
 }
 
@@ -287,7 +303,7 @@ bool options_read(GenerationOptions *options, const cJSON *object, size_t vocabu
         const Parameter *parameter = find_parameter(item->string, strcmp);
         if (!parameter)
             return refuse_unknown(item->string, err);
-        if (!read_value(options, parameter, item, vocabulary, err))
+        if (!read_value(options, parameter, item, vocabulary, false, err))
             return false;
     }
     return true;
@@ -301,7 +317,7 @@ bool options_read_checkpoint(GenerationOptions *options, const cJSON *object, si
         const Parameter *parameter = find_parameter(item->string, strcmp);
         /* transformers' generate ignores the keys that are ours alone, such as a "prefix". */
         const bool applies = parameter && parameter->offset < offsetof(GenerationOptions, seed);
-        if (applies && !read_value(options, parameter, item, vocabulary, err))
+        if (applies && !read_value(options, parameter, item, vocabulary, true, err))
             return false;
     }
     return true;
@@ -318,6 +334,9 @@ bool options_check(const GenerationOptions *options, Error *err)
         return error_set(err, ERR_INVALID,
                          "'temperature' must be at least 1e-6 to sample; for the likeliest tokens, "
                          "set 'do_sample' to false");
+    if (options->prefix && strlen(options->prefix) > MAX_PREFIX_BYTES)
+        return error_set(err, ERR_INVALID, "'prefix' has %zu bytes, and the limit is %d",
+                         strlen(options->prefix), MAX_PREFIX_BYTES);
     if (options->split && strcasecmp(options->split, "sentences") != 0)
         return error_set(err, ERR_INVALID, "'split' must be \"sentences\", not \"%.200s\"",
                          options->split);

@@ -11,7 +11,8 @@
 #define UNSET SIZE_MAX
 
 enum {
-    MAX_BEAMS = 256
+    MAX_BEAMS = 256,
+    MAX_PREFIX_BYTES = 4096,
 };
 
 typedef enum {
@@ -49,7 +50,8 @@ typedef struct {
     double temperature;
     size_t top_k;
     double top_p;
-    size_t seed; /* may be UNSET */
+    size_t seed;         /* may be UNSET */
+    bool seed_was_drawn; /* for want of one in the request */
 
     /* Ours alone. The strings are borrowed from the JSON, and may be NULL. */
     bool truncate;

@@ -141,7 +141,9 @@ static void config_json_sets_generation_only_when_it_stands_alone(void **state)
     set_key(&folder, "config.json", "max_length", "4");
     set_key(&folder, "config.json", "min_length", "9");
     set_key(&folder, "config.json", "prefix", "7");
-    set_key(&folder, "generation_config.json", "eos_token_id", "null");
+    /* Ids past the vocabulary can never come, so nothing ends the output. */
+    set_key(&folder, "generation_config.json", "eos_token_id", "50256");
+    set_key(&folder, "generation_config.json", "bos_token_id", "50256");
     Error err;
     assert_int_equal(generate_from(&folder, &err), 512);
     assert_int_equal(remove(path_join(folder.text, "generation_config.json").text), 0);

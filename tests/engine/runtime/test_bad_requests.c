@@ -21,6 +21,7 @@ static const struct {
     {"t5", WITH("\"bad_words_ids\": [5]"), "a list of lists"},
     {"t5", WITH("\"num_beam_groups\": 2"), "'num_beam_groups' is not supported"},
     {"t5", WITH("\"do_sample\": true, \"temperature\": 0"), "set 'do_sample' to false"},
+    {"t5", WITH("\"stop\": [\".\"]"), "'stop' is not supported"},
     {"t5", WITH("\"split\": \"words\""), "'split' must be \"sentences\""},
     {"t5", WITH("\"target_lang\": \"de\""), "no language codes"},
     {"t5", "{\"input_ids\": [4], \"parameters\": []}", "'parameters' must be an object"},
@@ -76,6 +77,78 @@ static void a_long_input_is_refused_or_cut(void **state)
     scheduler_stop(scheduler);
 }
 
+/* The body is `start`, `count` copies of `repeated`, and `end`. */
+static Job *job_with_repeats(Model *model, const char *start, const char *repeated, int count,
+                             const char *end, Error *err)
+{
+    Buffer body = {0};
+    buffer_append_text(&body, start);
+    for (int i = 0; i < count; i++)
+        buffer_append_text(&body, repeated);
+    buffer_append_text(&body, end);
+    Job *job = job_from_json(model, body.data, false, err);
+    buffer_free(&body);
+    return job;
+}
+
+static void what_would_multiply_the_work_has_a_limit(void **state)
+{
+    (void)state;
+    static const char prefixed[] =
+        "{\"text_input\": \"A day.\", \"parameters\": {\"truncate\": true,"
+        "\"split\": \"sentences\", \"prefix\": \"";
+    Checkpoint t5 = checkpoint_open("t5", kernels_available(0));
+    Error err;
+    assert_refused(job_with_repeats(t5.model, prefixed, "the ", 1025, "\"}}", &err), err,
+                   ERR_INVALID, "'prefix' has 4100 bytes");
+    assert_refused(job_with_repeats(t5.model, prefixed, "the ", 600, "\"}}", &err), err,
+                   ERR_INVALID, "leaves no room");
+    assert_refused(job_with_repeats(
+                       t5.model, "{\"parameters\": {\"split\": \"sentences\"}, \"text_input\": \"",
+                       "a\\n\\n", MAX_SEARCHES + 1, "\"}", &err),
+                   err, ERR_INVALID, "up to 100000 inputs");
+    assert_refused(job_with_repeats(t5.model,
+                                    "{\"input_ids\": [4], \"parameters\": {\"bad_words_ids\": [",
+                                    "[5],", 70000, "[5]]}}", &err),
+                   err, ERR_INVALID, "'bad_words_ids' is too long");
+    checkpoint_close(&t5);
+}
+
+static void a_cut_prompt_leaves_room_for_the_output(void **state)
+{
+    (void)state;
+    Scheduler *scheduler = start_scheduler(roomy_options());
+    Checkpoint gpt2 = checkpoint_open("gpt2", kernels_available(0));
+    Error err;
+    Job *job = job_with_repeats(
+        gpt2.model, "{\"input_ids\": [", "9,", 400,
+        "9], \"parameters\": {\"truncate\": true, \"min_new_tokens\": 20, \"max_new_tokens\": 20}}",
+        &err);
+    assert_ok(job && scheduler_submit(scheduler, job, NULL, NULL, &err), err);
+    /* There are 320 positions, and the last token needs none. */
+    assert_int_equal(awaited(job)->input_tokens, 301);
+    assert_int_equal(awaited(job)->output_tokens, 20);
+    job_release(job);
+    checkpoint_close(&gpt2);
+    scheduler_stop(scheduler);
+}
+
+static void the_target_language_comes_first_whatever_ends_the_output(void **state)
+{
+    (void)state;
+    Scheduler *scheduler = start_scheduler(roomy_options());
+    Checkpoint m2m100 = checkpoint_open("m2m100", kernels_available(0));
+    cJSON *body = cJSON_Duplicate(m2m100.cases->child, true);
+    cJSON_AddNullToObject(cJSON_GetObjectItem(body, "parameters"), "eos_token_id");
+    Job *job = submit_body(scheduler, m2m100.model, body, false);
+    const cJSON *expected = json_get(json_get(body, "sequences")->child, "token_ids");
+    assert_int_equal(awaited(job)->sequences[0].tokens.ids[0], expected->child->valueint);
+    job_release(job);
+    cJSON_Delete(body);
+    checkpoint_close(&m2m100);
+    scheduler_stop(scheduler);
+}
+
 static void a_dead_end_fails_only_its_own_request(void **state)
 {
     (void)state;
@@ -100,6 +173,9 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_is_refused_with_its_cause),
         cmocka_unit_test(a_long_input_is_refused_or_cut),
+        cmocka_unit_test(what_would_multiply_the_work_has_a_limit),
+        cmocka_unit_test(a_cut_prompt_leaves_room_for_the_output),
+        cmocka_unit_test(the_target_language_comes_first_whatever_ends_the_output),
         cmocka_unit_test(a_dead_end_fails_only_its_own_request),
     };
     return cmocka_run_group_tests_name("bad requests", tests, NULL, NULL);

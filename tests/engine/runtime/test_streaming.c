@@ -55,6 +55,32 @@ static void a_draft_shows_the_live_beams_of_each_step(void **state)
     scheduler_stop(scheduler);
 }
 
+static void drafts_that_nobody_reads_do_not_pile_up(void **state)
+{
+    (void)state;
+    Scheduler *scheduler = start_scheduler(roomy_options());
+    Checkpoint model = checkpoint_open("flan-t5", kernels_available(0));
+    Job *job =
+        submit_json(scheduler, model.model,
+                    "{\"input_ids\": [5], \"parameters\": {\"draft\": true, \"num_beams\": 32,"
+                    "\"min_new_tokens\": 300, \"max_new_tokens\": 300}}",
+                    true);
+    awaited(job);
+    GenerationEvent *events = generation_take_events(job);
+    size_t drafts = 0;
+    size_t tokens = 0;
+    for (const GenerationEvent *event = events; event; event = event->next) {
+        drafts += event->beams != NULL;
+        tokens += event->tokens.count;
+    }
+    assert_int_equal(drafts, 256); /* by when 32 beams have shown a million tokens */
+    assert_int_equal(tokens, 300);
+    generation_events_free(events);
+    job_release(job);
+    checkpoint_close(&model);
+    scheduler_stop(scheduler);
+}
+
 /* The steps that a running stream takes while an input of `length` is read and takes one step. */
 static int steps_during(Model *model, int length)
 {
@@ -98,6 +124,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(pieces_join_to_the_unstreamed_answer),
         cmocka_unit_test(a_draft_shows_the_live_beams_of_each_step),
+        cmocka_unit_test(drafts_that_nobody_reads_do_not_pile_up),
         cmocka_unit_test(a_stream_steps_after_every_node_of_a_long_input),
     };
     return cmocka_run_group_tests_name("streaming", tests, NULL, NULL);

@@ -94,11 +94,33 @@ static void a_seed_fixes_the_draws(void **state)
     scheduler_stop(scheduler);
 }
 
+static void equal_inputs_of_one_request_are_drawn_apart(void **state)
+{
+    (void)state;
+    Scheduler *scheduler = start_scheduler(roomy_options());
+    Checkpoint gpt2 = checkpoint_open("gpt2", kernels_available(0));
+    cJSON *body = cJSON_Parse(BODY(HOT));
+    const GenerationInput inputs[] = {{.text = "a", .text_size = 1}, {.text = "a", .text_size = 1}};
+    const GenerationRequest request = {
+        .inputs = inputs, .input_count = 2, .parameters = json_get(body, "parameters")};
+    Error err;
+    Job *job = generation_create(gpt2.model, &request, &err);
+    assert_ok(job && scheduler_submit(scheduler, job, NULL, NULL, &err), err);
+    const Token *first = awaited(job)->sequences[0].tokens.ids;
+    assert_memory_not_equal(first, generation_result(job, 1)->sequences[0].tokens.ids,
+                            40 * sizeof(Token));
+    job_release(job);
+    cJSON_Delete(body);
+    checkpoint_close(&gpt2);
+    scheduler_stop(scheduler);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(tokens_are_drawn_with_the_reference_odds),
         cmocka_unit_test(a_seed_fixes_the_draws),
+        cmocka_unit_test(equal_inputs_of_one_request_are_drawn_apart),
     };
     return cmocka_run_group_tests_name("sampling", tests, NULL, NULL);
 }
