@@ -19,19 +19,6 @@ void KERNEL(pack_rows)(const Packed *out, const float *source, size_t stride)
     }
 }
 
-INLINE void transpose_square(float *target, const float *source, size_t stride, size_t columns,
-                             size_t depth)
-{
-    Vec square[VEC_LANES];
-    UNROLLED_FOR (size_t c = 0; c < VEC_LANES; c++)
-        square[c] = c < columns ? vec_load_n(source + c * stride, depth) : vec_zero();
-    vec_transpose(square);
-    UNROLLED_FOR (size_t k = 0; k < VEC_LANES; k++) {
-        if (k < depth)
-            vec_store(target + k * PANEL_WIDTH, square[k]);
-    }
-}
-
 void KERNEL(pack_columns)(const Packed *out, const float *source, size_t stride)
 {
     for (size_t column = 0; column < out->columns; column += VEC_LANES) {
@@ -40,9 +27,10 @@ void KERNEL(pack_columns)(const Packed *out, const float *source, size_t stride)
             float *target = column_start(out, column) + k * PANEL_WIDTH;
             const float *from = source + column * stride + k;
             if (columns >= VEC_LANES && out->depth - k >= VEC_LANES)
-                transpose_square(target, from, stride, VEC_LANES, VEC_LANES);
+                vec_move_square(target, PANEL_WIDTH, VEC_LANES, from, stride, VEC_LANES, VEC_LANES);
             else
-                transpose_square(target, from, stride, columns, out->depth - k);
+                vec_move_square(target, PANEL_WIDTH, VEC_LANES, from, stride, columns,
+                                out->depth - k);
         }
     }
 }
