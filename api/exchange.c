@@ -7,6 +7,7 @@
 #include <strings.h>
 
 #include "api/json_writer.h"
+#include "api/openai.h"
 #include "api/route.h"
 #include "engine/base/sizes.h"
 
@@ -16,9 +17,6 @@ enum {
     MAX_ID_BYTES = 1024, /* it is repeated in each result and event */
     DIGEST_SIZE = 32,
 };
-
-#define EVENT_START "data: "
-#define EVENT_END "\n\n"
 
 void reply_set_header(Reply *reply, const char *name, const char *value)
 {
@@ -63,7 +61,7 @@ static unsigned status_of(ErrorCode code)
     }
 }
 
-void exchange_fail(Exchange *exchange, const Error *err)
+static void fail_with_status(Exchange *exchange, const Error *err, unsigned status)
 {
     job_release(exchange->job);
     exchange->job = NULL;
@@ -73,22 +71,29 @@ void exchange_fail(Exchange *exchange, const Error *err)
 
     Reply *reply = &exchange->reply;
     if (!reply->is_stream)
-        reply_reset(reply, status_of(err->code));
+        reply_reset(reply, status);
     else if (reply->body.failed)
         buffer_free(&reply->body);
     if (reply->status == 429 || reply->status == 503)
         reply_set_header(reply, "Retry-After", "1");
     buffer_append_text(&reply->body, reply->is_stream ? EVENT_START "{\"error\":" : "{\"error\":");
-    json_put_text(&reply->body, err->message);
+    if (exchange->speaks_openai)
+        openai_put_error(&reply->body, status, err);
+    else
+        json_put_text(&reply->body, err->message);
     buffer_append_text(&reply->body, reply->is_stream ? "}" EVENT_END : "}\n");
+}
+
+void exchange_fail(Exchange *exchange, const Error *err)
+{
+    fail_with_status(exchange, err, status_of(err->code));
 }
 
 /* Fails with a status that belongs to HTTP alone, and the header that goes with it. */
 static void refuse(Exchange *exchange, const Error *err, unsigned status, const char *header,
                    const char *value)
 {
-    exchange_fail(exchange, err);
-    exchange->reply.status = status;
+    fail_with_status(exchange, err, status);
     reply_set_header(&exchange->reply, header, value);
 }
 
@@ -167,7 +172,7 @@ static bool check_open(const Exchange *exchange, Error *err)
 
 void exchange_open(Exchange *exchange, Api *api, const RequestHead *head)
 {
-    *exchange = (Exchange){.api = api};
+    *exchange = (Exchange){.api = api, .speaks_openai = openai_owns_path(head->path)};
     reply_reset(&exchange->reply, 200);
     const char *method = strcmp(head->method, "HEAD") == 0 ? "GET" : head->method;
     const char *key = api->settings->api_key;
@@ -175,6 +180,7 @@ void exchange_open(Exchange *exchange, Api *api, const RequestHead *head)
     Error err;
     const bool found = route_find(method, head->path, &match, &err);
     const Route *route = exchange->route = match.route;
+    exchange->streams = found && route->flags & ROUTE_STREAMS;
 
     if (key && !(found && route->flags & ROUTE_PROBE) && !has_key(head, key)) {
         error_format(

@@ -42,7 +42,7 @@ enum {
 
 typedef struct {
     const char *name;
-    char value[48];
+    char value[256];
 } ReplyHeader;
 
 typedef struct {
@@ -62,6 +62,8 @@ typedef struct {
     Stage stage;
     const Route *route;
     ServedModel served; /* for a route that names a model */
+    bool streams;       /* the reply is server-sent events */
+    bool speaks_openai; /* errors have that API's shape */
 
     Buffer body;
     Coding body_coding;

@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "api/generate_request.h"
 #include "api/json_writer.h"
 #include "api/route.h"
 #include "engine/base/sizes.h"
@@ -12,110 +13,39 @@ typedef struct {
     bool is_list;
 } GenerateState;
 
-/* Moves the body's other keys into its parameters, as Triton does. */
-static bool gather_parameters(cJSON *root, Error *err)
+static bool read_request(Exchange *exchange, cJSON *root, Arena *scratch, Error *err)
 {
-    static const char *const own_keys[] = {"id", "text_input", "input_ids", "parameters"};
-    if (!json_get(root, "parameters")) {
-        cJSON_DeleteItemFromObjectCaseSensitive(root, "parameters");
-        if (!cJSON_AddObjectToObject(root, "parameters"))
-            return error_set(err, ERR_NO_MEMORY, "out of memory");
-    }
-    cJSON *parameters = cJSON_GetObjectItemCaseSensitive(root, "parameters");
-    if (!cJSON_IsObject(parameters))
-        return error_set(err, ERR_INVALID, "'parameters' must be an object, not %s",
-                         json_type_name(parameters));
-    for (cJSON *item = root->child, *next; item; item = next) {
-        next = item->next;
-        bool is_own = false;
-        for (size_t i = 0; i < COUNT_OF(own_keys); i++)
-            is_own |= strcmp(item->string, own_keys[i]) == 0;
-        /* Adding as to a list keeps the item's key, and cannot fail. */
-        if (!is_own)
-            cJSON_AddItemToArray(parameters, cJSON_DetachItemViaPointer(root, item));
-    }
-    return json_check_unique_keys(parameters, err);
-}
-
-static bool read_text(const cJSON *item, GenerationInput *out, Error *err)
-{
-    if (!cJSON_IsString(item))
-        return error_set(err, ERR_INVALID,
-                         "'text_input' must be a string or a list of strings, but has %s",
-                         json_type_name(item));
-    *out = (GenerationInput){.text = item->valuestring, .text_size = strlen(item->valuestring)};
-    return true;
-}
-
-static bool read_ids(const cJSON *list, Arena *arena, GenerationInput *out, Error *err)
-{
-    if (!cJSON_IsArray(list))
-        return error_set(err, ERR_INVALID,
-                         "'input_ids' must be a list of integers or of such lists, but has %s",
-                         json_type_name(list));
-    int64_t *ids = arena_alloc(arena, (size_t)cJSON_GetArraySize(list), sizeof *ids, err);
-    if (!ids)
+    static const char *const own_keys[] = {"text_input", "input_ids", NULL};
+    const cJSON *parameters = generate_gather_parameters(root, own_keys, err);
+    if (!parameters)
         return false;
-    *out = (GenerationInput){.ids = ids};
-    for (const cJSON *item = list->child; item; item = item->next) {
-        if (!json_is_integer(item))
-            return error_set(err, ERR_INVALID,
-                             "'input_ids' must hold integers within the vocabulary, but element "
-                             "%zu is not one",
-                             out->id_count);
-        ids[out->id_count++] = (int64_t)item->valuedouble;
-    }
-    return true;
-}
-
-static GenerationInput *read_inputs(Exchange *exchange, const cJSON *root, Arena *arena, Error *err)
-{
     const cJSON *text = json_get(root, "text_input");
     const cJSON *ids = json_get(root, "input_ids");
-    if (!text == !ids) {
-        error_format(err, ERR_INVALID, "send exactly one of 'text_input' and 'input_ids'");
-        return NULL;
-    }
-    GenerateState *state = exchange->state;
+    if (!text == !ids)
+        return error_set(err, ERR_INVALID, "send exactly one of 'text_input' and 'input_ids'");
     const cJSON *given = text ? text : ids;
-    state->is_list = cJSON_IsArray(given) && (text || cJSON_IsArray(given->child));
-    state->input_count = state->is_list ? (size_t)cJSON_GetArraySize(given) : 1;
-    if (state->input_count == 0 || (state->is_list && exchange_streams(exchange))) {
-        error_format(err, ERR_INVALID, "'%s' is %s", given->string,
-                     state->input_count ? "a list of inputs, but generate_stream takes one"
-                                        : "an empty list");
-        return NULL;
-    }
-    GenerationInput *inputs = arena_alloc(arena, state->input_count, sizeof *inputs, err);
-    const cJSON *item = state->is_list ? given->child : given;
-    for (size_t i = 0; inputs && i < state->input_count; i++, item = item->next) {
-        if (!(text ? read_text(item, &inputs[i], err) : read_ids(item, arena, &inputs[i], err)))
-            return NULL;
-    }
-    return inputs;
+    GenerateInputs inputs;
+    if (!generate_read_inputs(given, text != NULL, scratch, &inputs, err))
+        return false;
+    if (inputs.is_list && exchange_streams(exchange))
+        return error_set(err, ERR_INVALID,
+                         "'%s' is a list of inputs, but generate_stream takes one", given->string);
+    *(GenerateState *)exchange->state = (GenerateState){inputs.count, inputs.is_list};
+    return generate_create_job(exchange, &inputs, parameters, err);
 }
 
 static bool start(Exchange *exchange, Error *err)
 {
-    if (!exchange->served.model->generator)
-        return error_set(err, ERR_INVALID,
-                         "model '%s' does not generate; send it tensors at /v2/models/%s/infer",
-                         exchange->served.name, exchange->served.name);
-    GenerateState *state = exchange->state = arena_alloc(&exchange->arena, 1, sizeof *state, err);
+    if (!generate_check_model(&exchange->served, err))
+        return false;
+    exchange->state = arena_alloc(&exchange->arena, 1, sizeof(GenerateState), err);
     RequestJson json = {0};
     Arena scratch = {0};
-    GenerationRequest request = {.defaults = exchange->served.parameters,
-                                 .stream = exchange_streams(exchange)};
-    if (state && exchange_parse(exchange, &json, err) && gather_parameters(json.root, err))
-        request.inputs = read_inputs(exchange, json.root, &scratch, err);
-    if (request.inputs) {
-        request.input_count = state->input_count;
-        request.parameters = json_get(json.root, "parameters");
-        exchange->job = generation_create(exchange->served.model, &request, err);
-    }
+    const bool ok = exchange->state && exchange_parse(exchange, &json, err) &&
+                    read_request(exchange, json.root, &scratch, err);
     arena_free(&scratch);
     request_json_free(&json);
-    return exchange->job != NULL;
+    return ok;
 }
 
 static void put_token_ids(Buffer *out, const TokenList *tokens)

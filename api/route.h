@@ -29,7 +29,8 @@ enum {
 
 struct Route {
     const char *method;
-    const char *path; /* a leading MODEL_PATH stands for /v2/models/NAME[/versions/N] */
+    /* A leading MODEL_PATH stands for /v2/models/NAME[/versions/N], and a last one for NAME. */
+    const char *path;
     unsigned flags;
     const Handler *handler;
 };
@@ -46,10 +47,14 @@ bool route_find(const char *method, const char *path, RouteMatch *out, Error *er
 
 extern const Handler handler_live, handler_ready, handler_server, handler_metrics, handler_index,
     handler_model, handler_model_ready, handler_model_config, handler_generate, handler_infer;
+extern const Handler handler_openai_models, handler_openai_model;
 
 enum {
     BINARY_DISCOUNT = 32 /* bytes that are copied in the time that one byte of text takes */
 };
+
+#define EVENT_START "data: "
+#define EVENT_END "\n\n"
 
 #define JSON_SIZE_HEADER "Inference-Header-Content-Length"
 
@@ -64,5 +69,5 @@ void exchange_put_identity(Exchange *exchange);
 
 static inline bool exchange_streams(const Exchange *exchange)
 {
-    return exchange->route->flags & ROUTE_STREAMS;
+    return exchange->streams;
 }

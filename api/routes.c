@@ -1,3 +1,4 @@
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -18,6 +19,8 @@ static const Route routes[] = {
     {"GET", "/v2", 0, &handler_server},
     {"POST", "/v2/repository/index", 0, &handler_index},
     {"GET", "/metrics", 0, &handler_metrics},
+    {"GET", "/v1/models", 0, &handler_openai_models},
+    {"GET", "/v1/models/" MODEL_PATH, 0, &handler_openai_model},
 };
 
 static const char *after_prefix(const char *text, const char *prefix)
@@ -49,14 +52,28 @@ static bool is_path(const char *path, const char *pattern)
     return rest && (*rest == '\0' || strcmp(rest, "/") == 0);
 }
 
+/* For a pattern that may end with a model's name. A hub id there is not found as a model, which
+ * tells more than not being found as a route. */
+static bool take_path(const char *path, const char *pattern, RouteMatch *match)
+{
+    const char *placeholder = strstr(pattern, MODEL_PATH);
+    if (!placeholder)
+        return is_path(path, pattern);
+    const size_t start = (size_t)(placeholder - pattern);
+    if (strncmp(path, pattern, start) != 0 || !path[start])
+        return false;
+    snprintf(match->model, sizeof match->model, "%s", path + start);
+    return true;
+}
+
 bool route_find(const char *method, const char *path, RouteMatch *out, Error *err)
 {
     *out = (RouteMatch){.version = LATEST_VERSION};
     const char *action = take_model(path, out);
     for (const Route *route = routes; route < routes + COUNT_OF(routes); route++) {
         const char *model_action = after_prefix(route->path, MODEL_PATH);
-        const bool matches =
-            model_action ? action && is_path(action, model_action) : is_path(path, route->path);
+        const bool matches = model_action ? action && is_path(action, model_action)
+                                          : take_path(path, route->path, out);
         if (!matches)
             continue;
         out->route = route;

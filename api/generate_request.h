@@ -1,0 +1,30 @@
+/* From a body's JSON to a job that generates, whichever protocol names its keys. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "api/exchange.h"
+#include "engine/base/json.h"
+#include "engine/runtime/generation.h"
+
+typedef struct {
+    GenerationInput *items; /* texts are borrowed from the JSON */
+    size_t count;
+    bool is_list;
+} GenerateInputs;
+
+/* Refuses a model that takes only tensors. */
+bool generate_check_model(const ServedModel *served, Error *err);
+
+/* Moves all of the body's members into its "parameters", as Triton does, and gives that object.
+ * `own_keys` stay, and end with NULL. */
+cJSON *generate_gather_parameters(cJSON *root, const char *const *own_keys, Error *err);
+
+/* Reads a text or a list of ids, or a list of either. */
+bool generate_read_inputs(const cJSON *given, bool is_text, Arena *arena, GenerateInputs *out,
+                          Error *err);
+
+/* Sets exchange->job. */
+bool generate_create_job(Exchange *exchange, const GenerateInputs *inputs, const cJSON *parameters,
+                         Error *err);

@@ -1,0 +1,94 @@
+/* OpenAI's errors, and its list of models. */
+#include "api/openai.h"
+
+#include <string.h>
+#include <time.h>
+
+#include "api/generate_request.h"
+#include "api/json_writer.h"
+#include "api/route.h"
+
+bool openai_owns_path(const char *path)
+{
+    return strncmp(path, "/v1/", strlen("/v1/")) == 0;
+}
+
+static const char *error_code(unsigned status)
+{
+    switch (status) {
+    case 401:
+        return "\"invalid_api_key\"";
+    case 404:
+        return "\"not_found\"";
+    case 413:
+        return "\"request_too_large\"";
+    case 429:
+        return "\"rate_limit_exceeded\"";
+    default:
+        return "null";
+    }
+}
+
+static const char *error_type(unsigned status)
+{
+    if (status == 429)
+        return "rate_limit_error";
+    return status < 500 ? "invalid_request_error" : "server_error";
+}
+
+void openai_put_error(Buffer *out, unsigned status, const Error *err)
+{
+    buffer_append_text(out, "{\"message\":");
+    json_put_text(out, err->message);
+    buffer_printf(out, ",\"type\":\"%s\",\"param\":null,\"code\":%s}", error_type(status),
+                  error_code(status));
+}
+
+static void put_model(Buffer *out, const char *name)
+{
+    buffer_append_text(out, "{\"id\":");
+    json_put_text(out, name);
+    buffer_append_text(out, ",\"object\":\"model\",\"owned_by\":\"beamd\",\"created\":");
+    json_put_integer(out, time(NULL));
+    buffer_append_text(out, "}");
+}
+
+typedef struct {
+    Buffer *out;
+    const char *last_name; /* a model's versions follow one another */
+} Listing;
+
+static void list_model(void *context, const ServedModel *served, ModelState state,
+                       const char *reason)
+{
+    (void)reason;
+    Listing *listing = context;
+    if (state != MODEL_READY || !served->model->generator ||
+        strcmp(served->name, listing->last_name) == 0)
+        return;
+    listing->last_name = served->name;
+    json_put_comma(listing->out);
+    put_model(listing->out, served->name);
+}
+
+static bool answer_models(Exchange *exchange, Error *err)
+{
+    (void)err;
+    Listing listing = {&exchange->reply.body, ""};
+    buffer_append_text(listing.out, "{\"object\":\"list\",\"data\":[");
+    registry_visit(exchange->api->registry, list_model, &listing);
+    buffer_append_text(listing.out, "]}\n");
+    return true;
+}
+
+static bool answer_model(Exchange *exchange, Error *err)
+{
+    if (!generate_check_model(&exchange->served, err))
+        return false;
+    put_model(&exchange->reply.body, exchange->served.name);
+    buffer_append_text(&exchange->reply.body, "\n");
+    return true;
+}
+
+const Handler handler_openai_models = {.start = answer_models};
+const Handler handler_openai_model = {.start = answer_model};
