@@ -32,6 +32,7 @@ static const char usage[] =
     "Options of run and inspect:\n"
     "  --input NAME=VALUE         run: a tensor, as a .npy file, a .json file or JSON\n"
     "  --PARAMETER VALUE          run: any generation parameter, such as --max-new-tokens 50\n"
+    "  --profile                  run: print time by operator, beside the roofline\n"
     "  --tensor NAME              inspect: print one of an ONNX model's constants\n"
     "  --full                     print large tensors whole\n"
     "  --indices                  print each element with its index\n"
@@ -81,7 +82,7 @@ static bool dispatch(Arguments *arguments, Error *err)
 
 int main(int argc, char **argv)
 {
-    static const char *const switches[] = {"help", "version", "full", "indices", NULL};
+    static const char *const switches[] = {"help", "version", "full", "indices", "profile", NULL};
     Arguments arguments = {0};
     Error err;
     const bool ok = arguments_parse(argc - 1, argv + 1, switches, &arguments, &err) &&

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "engine/base/memory.h"
+#include "engine/graph/profile.h"
 #include "engine/runtime/generation.h"
 #include "server/commands.h"
 #include "server/session.h"
@@ -93,17 +94,39 @@ static bool run(Session *session, Arguments *arguments, const char **inputs, Err
     return text ? run_text(session, text, err) : run_lines(session, err);
 }
 
+static bool start_profile(const Settings *settings, const Model *model, Error *err)
+{
+    Roofline roofline;
+    if (!roofline_measure(kernels_select(settings->isa, err), settings->threads, model->bytes,
+                          &roofline, err))
+        return false;
+    profile_start(&roofline);
+    return true;
+}
+
+static void print_profile(void)
+{
+    Buffer table = {0};
+    profile_report(&table);
+    fputs(buffer_text(&table), stderr);
+    buffer_free(&table);
+}
+
 bool command_run(const Settings *settings, Arguments *arguments, Error *err)
 {
     if (arguments->word_count == 0 || arguments->word_count > 2)
         return error_set(err, ERR_INVALID,
                          "expected: beamd run SOURCE [TEXT], with TEXT in quotes");
     Session session = {0};
+    const bool profiles = arguments_take(arguments, "profile") != NULL;
     const char **inputs = mem_alloc(arguments->option_count, sizeof *inputs, err);
     const bool ok = inputs && open_session(settings, arguments->words[0], &session, err) &&
+                    (!profiles || start_profile(settings, session.served.model, err)) &&
                     run(&session, arguments, inputs, err);
     free(inputs);
     scheduler_stop(session.scheduler);
+    if (ok && profiles)
+        print_profile();
     model_release(session.served.model);
     cJSON_Delete(session.parameters);
     model_list_free(&session.models);

@@ -5,6 +5,7 @@
 
 #include "engine/base/memory.h"
 #include "engine/graph/control.h"
+#include "engine/graph/profile.h"
 #include "engine/graph/slot.h"
 #include "engine/ops/control.h"
 
@@ -206,9 +207,13 @@ static bool run_phases(Execution *execution, Error *err)
 
 static bool run_operator(Execution *execution, const Node *node, Error *err)
 {
+    const double began = profile_begin_node();
     begin_plan(execution, node);
-    return node->op->configure(&execution->plan, err) && place_outputs(execution, node, err) &&
-           run_phases(execution, err);
+    if (!node->op->configure(&execution->plan, err) || !place_outputs(execution, node, err) ||
+        !run_phases(execution, err))
+        return false;
+    profile_end_node(&execution->plan, began);
+    return true;
 }
 
 static bool step_control(Execution *execution, const Node *node, Error *err)

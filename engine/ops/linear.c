@@ -94,6 +94,7 @@ static bool linear_configure(OpPlan *plan, Error *err)
         plan->phases[PHASE_QUANTIZE] = (OpPhase){.items = job.rows, .cost = job.b.depth};
     }
     plan->phases[PHASE_MULTIPLY] = matmul_phase(plan->kernels, &job);
+    op_count_product(plan, job.rows, &job.b);
     return true;
 }
 

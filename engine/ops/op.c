@@ -46,6 +46,13 @@ const int64_t *node_ints(const Node *node, const char *name, size_t *count)
     return attribute_values(node, name, DTYPE_I64, count);
 }
 
+void op_count_product(OpPlan *plan, size_t rows, const Packed *weights)
+{
+    plan->load.multiply_adds += rows * weights->depth * weights->columns;
+    plan->load.in_bytes = weights->dtype == DTYPE_I8;
+    plan->load.stored_bytes += packed_bytes(weights);
+}
+
 bool op_require_dtype(const Tensor *tensor, const char *role, DType dtype, Error *err)
 {
     return tensor->dtype == dtype || error_set(err, ERR_UNSUPPORTED, "%s must be %s, not %s", role,

@@ -53,6 +53,13 @@ typedef struct {
     size_t cost;
 } OpPhase;
 
+/* The least that a node must do, which profiles set beside its time. */
+typedef struct {
+    size_t multiply_adds;
+    bool in_bytes;       /* they are of 8-bit integers */
+    size_t stored_bytes; /* of weights, keys and values: what it reads besides its inputs */
+} OpLoad;
+
 /* One run of one node. */
 typedef struct {
     const Node *node;
@@ -68,6 +75,7 @@ typedef struct {
     bool in_place;              /* out[0] may overwrite in[0], which has the same size in bytes */
     size_t thread_bytes;        /* of scratch memory for each thread */
     size_t shared_bytes;        /* of scratch memory for all of them */
+    OpLoad load;
 
     void *shared;
     /* For `configure` to pass on to `run`: see OP_STATE. Not zeroed. */
@@ -133,6 +141,9 @@ int64_t node_int(const Node *node, const char *name, int64_t fallback);
 float node_float(const Node *node, const char *name, float fallback);
 const char *node_text(const Node *node, const char *name, const char *fallback);
 const int64_t *node_ints(const Node *node, const char *name, size_t *count);
+
+/* Adds to the plan's load a product of `rows` rows and packed weights. */
+void op_count_product(OpPlan *plan, size_t rows, const Packed *weights);
 
 /* Fails unless the tensor, which the message calls `role`, has this type. */
 bool op_require_dtype(const Tensor *tensor, const char *role, DType dtype, Error *err);

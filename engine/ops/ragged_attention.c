@@ -120,12 +120,14 @@ static bool attention_configure(OpPlan *plan, Error *err)
     const RaggedBatch *batch = plan->batch;
     size_t most_keys = 0;
     size_t pairs = 0;
+    size_t all_keys = 0;
     for (size_t i = 0; i < batch->count; i++) {
         const Segment *segment = &batch->segments[i];
         const size_t keys = shared_keys(params->kind, segment) +
                             (has_paths(params->kind) ? segment->cache->length : 0);
         most_keys = size_max(most_keys, keys);
         pairs += keys * segment->rows;
+        all_keys += keys;
     }
 
     const size_t width = params->query_heads * params->kv.head_size;
@@ -136,6 +138,11 @@ static bool attention_configure(OpPlan *plan, Error *err)
         plan->thread_bytes += kv_head_bytes(&params->kv, most_keys);
     const size_t items = batch->count * params->kv.heads;
     plan->phases[0] = (OpPhase){.items = items, .cost = pairs * width / size_max(items, 1)};
+    /* A prompt's rows see half of their keys, and beams may share the whole of their paths. */
+    plan->load.multiply_adds = pairs * width * (params->kind == ATTENTION_PROMPT ? 1 : 2);
+    if (params->kind != ATTENTION_ENCODE)
+        plan->load.stored_bytes =
+            all_keys * params->kv.heads * 2 * params->kv.head_size * sizeof(float);
     return true;
 }
 

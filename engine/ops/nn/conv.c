@@ -177,6 +177,7 @@ static bool conv_configure(OpPlan *plan, Error *err)
     if (state->method != METHOD_INTEGER)
         plan->phases[PHASE_PACK] = stack_plan(&state->filters, plan);
     plan->phases[PHASE_MULTIPLY] = share_out(plan, state);
+    stack_count(&state->filters, plan, state->pixels * state->filters.count);
     return true;
 }
 

@@ -108,6 +108,7 @@ static bool transpose_configure(OpPlan *plan, Error *err)
     plan->phases[PHASE_PACK] = stack_plan(&state->filters, plan);
     plan->phases[PHASE_MULTIPLY] = matmul_phase(plan->kernels, &job);
     plan->phases[PHASE_MULTIPLY].items *= filters->count;
+    stack_count(filters, plan, job.rows * filters->count);
     plan->phases[PHASE_COLLECT] =
         (OpPhase){.items = shape_count(&shape) / outputs, .cost = job.out_stride};
     return true;

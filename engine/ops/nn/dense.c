@@ -102,6 +102,7 @@ static bool dense_configure(OpPlan *plan, Error *err)
         const OpPhase phase = matmul_phase(plan->kernels, &job);
         state->ends[i] = plan->phases[PHASE_MULTIPLY].items += phase.items;
         plan->phases[PHASE_MULTIPLY].cost = phase.cost;
+        op_count_product(plan, job.rows, &job.b);
     }
     if (has_bytes(&params->parts[0].weights)) {
         plan->phases[PHASE_SCALES].items = describe(plan, 0).rows;

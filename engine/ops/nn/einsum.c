@@ -112,6 +112,7 @@ static bool einsum_configure(OpPlan *plan, Error *err)
     plan->phases[PHASE_PACK] = stack_plan(&state->right, plan);
     plan->phases[PHASE_MULTIPLY] = matmul_phase(plan->kernels, &job);
     plan->phases[PHASE_MULTIPLY].items *= state->right.count;
+    stack_count(&state->right, plan, job.rows * state->right.count);
     plan->phases[PHASE_SCATTER] = (OpPhase){side_size(state, SIDE_OUT), 1};
     return true;
 }

@@ -44,6 +44,8 @@ OpPhase heads_plan(Heads *heads, OpPlan *plan)
     plan->thread_bytes = round_up(packed_bytes(&job.keys), CACHE_LINE) +
                          round_up(packed_bytes(&job.values), CACHE_LINE) +
                          attend_scratch_bytes(heads->key_count);
+    const size_t pairs = count * heads->rows * heads->key_count / (heads->causal ? 2 : 1);
+    plan->load.multiply_adds = pairs * (heads->key_size + heads->value_size);
     return (OpPhase){.items = count * divide_up(heads->rows, heads->chunk),
                      .cost = (heads->chunk + 8) * heads->key_count *
                              (heads->key_size + heads->value_size + 64) / 32};

@@ -44,6 +44,7 @@ static bool plan_products(Products *products, OpPlan *plan, const Shape *shape, 
     plan->phases[PHASE_PACK] = stack_plan(&products->right, plan);
     plan->phases[PHASE_MULTIPLY] = matmul_phase(plan->kernels, &job);
     plan->phases[PHASE_MULTIPLY].items *= shape_count(&products->batch);
+    stack_count(&products->right, plan, job.rows * shape_count(&products->batch));
     return true;
 }
 

@@ -165,6 +165,8 @@ static bool recurrent_configure(OpPlan *plan, Error *err)
 
     plan->phases[PHASE_PROJECT] = matmul_phase(plan->kernels, &job);
     plan->phases[PHASE_PROJECT].items *= all->directions;
+    for (size_t i = 0; i < 2; i++)
+        stack_count(&all->weights[i], plan, job.rows * all->directions);
     const size_t blocks =
         size_max(divide_up(plan->threads, all->directions), divide_up(all->batch, MOST_ROWS));
     all->block = divide_up(all->batch, blocks);

@@ -71,3 +71,10 @@ Packed stack_matrix(const MatrixStack *stack, const OpPlan *plan, size_t index)
     matrix.data = shared_at(plan, stack->offset + index * packed_bytes(&matrix));
     return matrix;
 }
+
+void stack_count(const MatrixStack *stack, OpPlan *plan, size_t rows)
+{
+    plan->load.multiply_adds += rows * stack->depth * stack->columns;
+    for (size_t i = 0; stack->packed && i < stack->count; i++)
+        op_count_product(plan, 0, &stack->packed[i]);
+}

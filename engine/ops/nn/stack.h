@@ -27,3 +27,6 @@ void stack_pack(const MatrixStack *stack, const OpPlan *plan, const float *sourc
                 const OpWork *work);
 
 Packed stack_matrix(const MatrixStack *stack, const OpPlan *plan, size_t index);
+
+/* Adds to the plan's load `rows` rows, each of which is multiplied by one of the matrices. */
+void stack_count(const MatrixStack *stack, OpPlan *plan, size_t rows);
