@@ -65,9 +65,48 @@ static void put_text(Buffer *out, const char *key, const Buffer *text)
     json_put_string(out, buffer_text(text), text->size);
 }
 
+static void put_finish_reason(Buffer *out, FinishReason reason)
+{
+    static const char *const names[] = {
+        [FINISH_EOS] = "eos_token", [FINISH_LENGTH] = "length", [FINISH_STOP] = "stop_sequence"};
+    if (reason == FINISH_NOT_YET)
+        return;
+    json_put_key(out, "finish_reason");
+    json_put_text(out, names[reason]);
+}
+
+static void put_logprobs(Buffer *out, const Sequence *sequence)
+{
+    const char *text = buffer_text(&sequence->text);
+    json_put_key(out, "logprobs");
+    buffer_append_text(out, "[");
+    for (size_t i = 0; i < sequence->details.count; i++) {
+        const TokenDetail *detail = &sequence->details.items[i];
+        json_put_comma(out);
+        buffer_append_text(out, "{\"id\":");
+        json_put_integer(out, sequence->tokens.ids[i]);
+        json_put_key(out, "text");
+        json_put_string(out, text, detail->text_size);
+        json_put_key(out, "logprob");
+        json_put_float(out, detail->log_probability);
+        buffer_append_text(out, detail->is_special ? ",\"special\":true}" : ",\"special\":false}");
+        text += detail->text_size;
+    }
+    buffer_append_text(out, "]");
+}
+
+/* The protocol's place for the details of what is in "text_output". */
+static void put_details(Buffer *out, const Sequence *sequence)
+{
+    json_put_key(out, "details");
+    buffer_append_text(out, "{");
+    put_finish_reason(out, sequence->finish_reason);
+    put_logprobs(out, sequence);
+    buffer_append_text(out, "}");
+}
+
 static void put_sequences(Buffer *out, const char *key, const Sequence *sequences, size_t count)
 {
-    static const char *const reasons[] = {[FINISH_EOS] = "eos_token", [FINISH_LENGTH] = "length"};
     json_put_key(out, key);
     buffer_append_text(out, "[");
     for (const Sequence *sequence = sequences; sequence < sequences + count; sequence++) {
@@ -77,10 +116,9 @@ static void put_sequences(Buffer *out, const char *key, const Sequence *sequence
         put_token_ids(out, &sequence->tokens);
         json_put_key(out, "score");
         json_put_float(out, sequence->score);
-        if (sequence->finish_reason != FINISH_NOT_YET) {
-            json_put_key(out, "finish_reason");
-            json_put_text(out, reasons[sequence->finish_reason]);
-        }
+        put_finish_reason(out, sequence->finish_reason);
+        if (sequence->details.count > 0)
+            put_logprobs(out, sequence);
         buffer_append_text(out, "}");
     }
     buffer_append_text(out, "]");
@@ -89,6 +127,10 @@ static void put_sequences(Buffer *out, const char *key, const Sequence *sequence
 void generate_put_progress(Buffer *out, const GenerationEvent *event)
 {
     put_token_ids(out, &event->tokens);
+    if (event->details.count > 0)
+        put_details(
+            out,
+            &(Sequence){.tokens = event->tokens, .text = event->text, .details = event->details});
     if (event->beam_count > 0)
         put_sequences(out, "beams", event->beams, event->beam_count);
 }
@@ -111,6 +153,11 @@ static void put_result(Exchange *exchange, const GenerationResult *result)
     else
         put_text(out, "text_output", &result->sequences[0].text);
     put_sequences(out, "sequences", result->sequences, result->sequence_count);
+    const Sequence *best = &result->sequences[0];
+    if (best->details.count > 0)
+        put_details(out, exchange_streams(exchange)
+                             ? &(Sequence){.finish_reason = best->finish_reason}
+                             : best);
     if (result->truncated)
         buffer_append_text(out, ",\"truncated\":true");
     buffer_printf(out, ",\"usage\":{\"input_tokens\":%zu,\"output_tokens\":%zu}}",
@@ -143,10 +190,15 @@ size_t generate_reply_cost(const Job *job, size_t inputs)
     enum {
         RESULT_BYTES = 200,
         TOKEN_BYTES = 12,
+        DETAILED_TOKEN_BYTES = 140,
     };
     size_t cost = 0;
-    for (size_t i = 0; i < inputs; i++)
-        cost += RESULT_BYTES + TOKEN_BYTES * generation_result(job, i)->output_tokens;
+    for (size_t i = 0; i < inputs; i++) {
+        const GenerationResult *result = generation_result(job, i);
+        const bool is_detailed = result->sequences[0].details.count > 0;
+        cost += RESULT_BYTES +
+                result->output_tokens * (is_detailed ? DETAILED_TOKEN_BYTES : TOKEN_BYTES);
+    }
     return cost;
 }
 

@@ -13,6 +13,7 @@ SearchSpec generation_spec(const GenerationJob *job, size_t index)
     const Part *part = &job->parts[index];
     const bool has_encoder = unrolled || generator->has_encoder;
     return (SearchSpec){.options = &job->options,
+                        .constraints = &job->constraints,
                         .vocabulary = unrolled ? unrolled->vocabulary : generator->vocabulary,
                         .scores_are_final = unrolled && unrolled->scores_are != SCORES_LOGITS,
                         .prompt = has_encoder ? &job->decoder_start : part->source.ids,
@@ -46,6 +47,7 @@ void generation_destroy(Job *base)
     generation_events_free(job->events);
     generation_free_parts(job);
     options_free(&job->options);
+    constraints_free(&job->constraints);
     arena_free(&job->arena);
 }
 
@@ -108,7 +110,8 @@ static bool read_request(GenerationJob *job, const GenerationRequest *request, E
         return false;
     job->unrolled = model->generator->unrolled;
     job->output_tokenizer = model->generator->output_tokenizer;
-    if (!generation_read_inputs(job, request, err))
+    if (!constraints_read(&job->constraints, &job->options, job->output_tokenizer, err) ||
+        !generation_read_inputs(job, request, err))
         return false;
     job->job.task_count = job->part_count;
     return true;

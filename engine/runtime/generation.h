@@ -9,7 +9,7 @@
 #include "engine/base/json.h"
 #include "engine/models/model.h"
 #include "engine/runtime/job.h"
-#include "engine/text/tokens.h"
+#include "engine/search/search.h"
 
 /* UTF-8 text or, when `text` is NULL, ids that are used as they are. */
 typedef struct {
@@ -28,15 +28,23 @@ typedef struct {
     bool stream; /* produce events */
 } GenerationRequest;
 
-typedef enum {
-    FINISH_NOT_YET,
-    FINISH_EOS,
-    FINISH_LENGTH,
-} FinishReason;
+typedef struct {
+    float log_probability;
+    uint32_t text_size; /* its share of the text, which follows that of the token before */
+    bool is_special;
+} TokenDetail;
+
+/* Under "details", one for each token; otherwise none. */
+typedef struct {
+    TokenDetail *items;
+    size_t count;
+    size_t capacity;
+} TokenDetails;
 
 typedef struct {
     TokenList tokens;
     Buffer text; /* empty when the model has no tokenizer */
+    TokenDetails details;
     float score;
     FinishReason finish_reason;
 } Sequence;
@@ -56,6 +64,7 @@ typedef struct GenerationEvent {
     size_t input;
     TokenList tokens;
     Buffer text;
+    TokenDetails details;
     Sequence *beams; /* under "draft": the live hypotheses after this step */
     size_t beam_count;
 } GenerationEvent;

@@ -13,7 +13,7 @@ enum {
 
 typedef struct {
     Decoding decoding; /* first, so that a Decoding pointer leads back here */
-    PartReport report;
+    Transcript report;
     Task *task;
     size_t part;
 } Member;
@@ -100,7 +100,7 @@ static void leave(Batch *batch, Member *member)
     const bool concludes = job->conclude && !decoding->failed && !task_is_stopped(member->task);
     batch->decoder->close_state(batch->decoder, decoding);
     search_free(decoding->search);
-    text_stream_close(member->report.text);
+    transcript_free(&member->report);
     if (concludes)
         decoding->failed = !job->conclude(member->task, batch->memory_budget, &decoding->error);
     finish_task(batch, member->task, decoding->failed ? &decoding->error : NULL);

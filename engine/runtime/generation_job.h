@@ -6,7 +6,7 @@
 #include "engine/models/pipeline/run.h"
 #include "engine/runtime/generation.h"
 #include "engine/runtime/task.h"
-#include "engine/search/search.h"
+#include "engine/runtime/transcript.h"
 
 typedef struct {
     size_t min_new_tokens;
@@ -40,6 +40,7 @@ typedef struct {
     Job job;
     Arena arena;
     GenerationOptions options; /* its strings are gone once the request is read */
+    Constraints constraints;
     Token decoder_start;
     const PipelineStep *unrolled;      /* NULL for a checkpoint */
     const Tokenizer *output_tokenizer; /* NULL to give ids alone */
@@ -80,14 +81,9 @@ bool generation_read_inputs(GenerationJob *job, const GenerationRequest *request
 
 SearchSpec generation_spec(const GenerationJob *job, size_t part);
 
-/* How much of a running part has been reported. Starts as {0}. */
-typedef struct {
-    TextStream *text;
-    size_t tokens;
-} PartReport;
-
-/* Reports a search after each step: what has become final and, at its end, its results. */
-bool generation_report(GenerationJob *job, size_t part, const Search *search, PartReport *report,
+/* Reports a search after each step: what has become final and, at its end, its results.
+ * `reported` starts as {0}. */
+bool generation_report(GenerationJob *job, size_t part, const Search *search, Transcript *reported,
                        Error *err);
 
 /* Completes a document that has no sentences. */

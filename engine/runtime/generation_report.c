@@ -15,6 +15,8 @@ static void free_sequence(Sequence *sequence)
 {
     token_list_free(&sequence->tokens);
     buffer_free(&sequence->text);
+    free(sequence->details.items);
+    sequence->details = (TokenDetails){0};
 }
 
 static void free_sequences(Sequence *sequences, size_t count)
@@ -30,6 +32,7 @@ void generation_events_free(GenerationEvent *events)
         GenerationEvent *next = events->next;
         token_list_free(&events->tokens);
         buffer_free(&events->text);
+        free(events->details.items);
         free_sequences(events->beams, events->beam_count);
         free(events);
         events = next;
@@ -50,23 +53,29 @@ void generation_free_parts(GenerationJob *job)
     job->part_count = job->input_count = 0;
 }
 
-/* Copies a search's results once it is over, and its live hypotheses before that. */
-static Sequence *copy_hypotheses(const GenerationJob *job, const Search *search, size_t *count,
-                                 Error *err)
+static Transcript transcript_for(const GenerationJob *job, const char *lead)
 {
-    const Tokenizer *tokenizer = job->output_tokenizer;
+    return (Transcript){
+        .tokenizer = job->output_tokenizer, .constraints = &job->constraints, .lead = lead};
+}
+
+/* Copies a search's results once it is over, and its live hypotheses before that. */
+static Sequence *copy_hypotheses(const GenerationJob *job, const char *lead, const Search *search,
+                                 size_t *count, Error *err)
+{
     const bool is_over = search_rows(search) == 0;
     const size_t wanted = is_over ? search_result_count(search) : search_rows(search);
     Sequence *sequences = mem_alloc(wanted, sizeof *sequences, err);
     for (size_t i = 0; sequences && i < wanted; i++) {
-        const Hypothesis found = is_over ? search_result(search, i) : search_live(search, i);
-        Sequence *sequence = &sequences[i];
-        sequence->score = found.score;
-        if (is_over)
-            sequence->finish_reason = found.has_eos ? FINISH_EOS : FINISH_LENGTH;
-        if (!token_list_append(&sequence->tokens, found.tokens, found.length, err) ||
-            (tokenizer &&
-             !tokenizer_decode(tokenizer, found.tokens, found.length, &sequence->text, err))) {
+        Hypothesis found = is_over ? search_result(search, i) : search_live(search, i);
+        if (!is_over)
+            found.log_probabilities = NULL;
+        sequences[i] = (Sequence){.score = found.score, .finish_reason = found.finish_reason};
+        Transcript transcript = transcript_for(job, lead);
+        const bool ok = transcript_extend(
+            &transcript, found, is_over ? TRANSCRIBE_ALL : TRANSCRIBE_DRAFT, &sequences[i], err);
+        transcript_free(&transcript);
+        if (!ok) {
             free_sequences(sequences, wanted);
             return NULL;
         }
@@ -75,31 +84,23 @@ static Sequence *copy_hypotheses(const GenerationJob *job, const Search *search,
     return sequences;
 }
 
-/* Adds what has newly become final to the part's unsent tokens and text. */
-static bool settle(const GenerationJob *job, Part *part, const Search *search, PartReport *report,
+/* Adds what has newly become final to what the part has not sent. */
+static bool settle(const GenerationJob *job, Part *part, const Search *search, Transcript *reported,
                    Error *err)
 {
-    const Tokenizer *tokenizer = job->output_tokenizer;
-    if (tokenizer && !report->text) {
-        buffer_append_text(&part->unsent.text, part->separator);
-        report->text = text_stream_open(tokenizer, err);
-        if (!report->text)
-            return false;
-    }
-    const Hypothesis settled = search_settled(search);
-    const Token *fresh = settled.tokens + report->tokens;
-    const size_t count = settled.length - report->tokens;
-    report->tokens = settled.length;
-    return token_list_append(&part->unsent.tokens, fresh, count, err) &&
-           (!tokenizer || text_stream_push(report->text, fresh, count, search_rows(search) == 0,
-                                           &part->unsent.text, err));
+    if (!reported->constraints)
+        *reported = transcript_for(job, part->separator);
+    const Transcribing how = search_rows(search) == 0 ? TRANSCRIBE_ALL : TRANSCRIBE_SETTLED;
+    return transcript_extend(reported, search_settled(search), how, &part->unsent, err);
 }
 
-static bool append_sequence(TokenList *tokens, Buffer *text, const Sequence *more, Error *err)
+static bool append_sequence(TokenList *tokens, Buffer *text, TokenDetails *details,
+                            const Sequence *more, Error *err)
 {
     buffer_append(text, more->text.data, more->text.size);
     return token_list_append(tokens, more->tokens.ids, more->tokens.count, err) &&
-           buffer_check(&more->text, err) && buffer_check(text, err);
+           token_details_append(details, more->details.items, more->details.count, err) &&
+           buffer_check(text, err);
 }
 
 /* A document is one sequence: its sentences in their white space, with their mean score. */
@@ -112,8 +113,7 @@ static bool join_sentences(GenerationJob *job, JobInput *input, Error *err)
     whole->finish_reason = FINISH_EOS;
     for (size_t i = input->first_part; i < input->end_part; i++) {
         const Sequence *sentence = &job->parts[i].sequences[0];
-        buffer_append_text(&whole->text, job->parts[i].separator);
-        if (!append_sequence(&whole->tokens, &whole->text, sentence, err))
+        if (!append_sequence(&whole->tokens, &whole->text, &whole->details, sentence, err))
             return false;
         whole->score += sentence->score / (float)(input->end_part - input->first_part);
         if (sentence->finish_reason != FINISH_EOS)
@@ -146,7 +146,7 @@ static bool catch_up(GenerationJob *job, GenerationEvent *event, Error *err)
     JobInput *input = &job->inputs[event->input];
     for (; input->current_part < input->end_part; input->current_part++) {
         Part *part = &job->parts[input->current_part];
-        if (!append_sequence(&event->tokens, &event->text, &part->unsent, err))
+        if (!append_sequence(&event->tokens, &event->text, &event->details, &part->unsent, err))
             return false;
         free_sequence(&part->unsent);
         if (part->sequence_count == 0)
@@ -164,7 +164,7 @@ static bool publish(GenerationJob *job, size_t input, const Search *drafted, Err
         return false;
     event->input = input;
     if (drafted) {
-        event->beams = copy_hypotheses(job, drafted, &event->beam_count, err);
+        event->beams = copy_hypotheses(job, NULL, drafted, &event->beam_count, err);
         job->drafted_tokens += event->beam_count * search_live(drafted, 0).length;
     }
     const bool ok = (!drafted || event->beams) && catch_up(job, event, err);
@@ -179,14 +179,14 @@ static bool publish(GenerationJob *job, size_t input, const Search *drafted, Err
 }
 
 static bool report_locked(GenerationJob *job, size_t index, const Search *search,
-                          PartReport *report, Error *err)
+                          Transcript *reported, Error *err)
 {
     Part *part = &job->parts[index];
     const bool is_over = search_rows(search) == 0;
-    if (job->stream && !settle(job, part, search, report, err))
+    if (job->stream && !settle(job, part, search, reported, err))
         return false;
     if (is_over) {
-        part->sequences = copy_hypotheses(job, search, &part->sequence_count, err);
+        part->sequences = copy_hypotheses(job, part->separator, search, &part->sequence_count, err);
         if (!part->sequences)
             return false;
     }
@@ -196,13 +196,13 @@ static bool report_locked(GenerationJob *job, size_t index, const Search *search
            publish(job, part->input, drafts ? search : NULL, err);
 }
 
-bool generation_report(GenerationJob *job, size_t part, const Search *search, PartReport *report,
+bool generation_report(GenerationJob *job, size_t part, const Search *search, Transcript *reported,
                        Error *err)
 {
     if (!job->stream && search_rows(search) > 0)
         return true;
     pthread_mutex_lock(&job->job.lock);
-    const bool ok = report_locked(job, part, search, report, err);
+    const bool ok = report_locked(job, part, search, reported, err);
     pthread_mutex_unlock(&job->job.lock);
     return ok;
 }

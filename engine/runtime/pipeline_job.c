@@ -33,7 +33,7 @@ typedef struct {
 static bool read_unrolling(const PipelineStep *step, const cJSON *defaults, const cJSON *parameters,
                            Unrolling *out, Error *err)
 {
-    static const char *const for_text[] = {"prefix", "split", "source_lang", "target_lang"};
+    static const char *const for_text[] = {"prefix", "split", "source_lang", "target_lang", "stop"};
     GenerationOptions *options = &out->options;
     out->padding = step->padding;
     if (!pipeline_step_options(step, options, err) ||

@@ -9,7 +9,7 @@
 
 typedef struct {
     float rank; /* higher is better; ties go to the lower row, then the lower token */
-    float sum;  /* of log-probabilities */
+    float log_probability;
     uint32_t row;
     Token token;
 } Candidate;

@@ -138,6 +138,43 @@ static bool read_words(const Reading *reading, Error *err)
                      reading->parameter->name);
 }
 
+static bool check_listed_text(const Reading *reading, const cJSON *item, size_t *total, Error *err)
+{
+    const char *name = reading->parameter->name;
+    if (!cJSON_IsString(item))
+        return error_set(err, ERR_INVALID, "'%s' must be a string or a list of strings, but has %s",
+                         name, json_type_name(item));
+    const size_t size = strlen(item->valuestring);
+    if (size == 0)
+        return error_set(err, ERR_INVALID, "'%s' has an empty string", name);
+    if (size > MAX_TEXT_BYTES)
+        return error_set(err, ERR_INVALID, "'%s' has a string of %zu bytes, and the limit is %d",
+                         name, size, MAX_TEXT_BYTES);
+    *total += size;
+    return *total <= MAX_TEXT_LIST_BYTES ||
+           error_set(err, ERR_INVALID, "'%s' is too long: the limit is %d bytes in all", name,
+                     MAX_TEXT_LIST_BYTES);
+}
+
+static bool read_texts(const Reading *reading, Error *err)
+{
+    const cJSON *item = unless_null(reading);
+    if (!item)
+        return true;
+    const bool is_list = cJSON_IsArray(item);
+    TextList *list = reading->field;
+    *list = (TextList){.first = is_list ? item->child : item};
+    size_t total = 0;
+    for (item = list->first; item; item = is_list ? item->next : NULL) {
+        if (!check_listed_text(reading, item, &total, err))
+            return false;
+        list->count++;
+    }
+    return (double)list->count <= reading->parameter->most ||
+           error_set(err, ERR_INVALID, "'%s' has %zu strings, and the limit is %.0f",
+                     reading->parameter->name, list->count, reading->parameter->most);
+}
+
 static bool ignore(const Reading *reading, Error *err)
 {
     (void)reading, (void)err;
@@ -193,17 +230,18 @@ static const Parameter parameters[] = {
     FIELD(seed, read_count, 0, 0x1p53 - 1),
     FIELD(truncate, read_flag, 0, 0),
     FIELD(draft, read_flag, 0, 0),
+    FIELD(details, read_flag, 0, 0),
     FIELD(prefix, read_text, 0, 0),
     FIELD(split, read_text, 0, 0),
     FIELD(source_lang, read_text, 0, 0),
     FIELD(target_lang, read_text, 0, 0),
+    FIELD(stop, read_texts, 0, 1000),
     {"pad_token_id", ignore, 0, 0, 0},
     {"use_cache", ignore, 0, 0, 0},
     {"stream", ignore, 0, 0, 0}, /* Triton's clients send it, but the route decides */
     LACKED("bad_words", 0),
     LACKED("choices", 0),
     LACKED("constraints", 0),
-    LACKED("details", 0),
     LACKED("diversity_penalty", 0),
     LACKED("dola_layers", 0),
     LACKED("encoder_repetition_penalty", 1),
@@ -220,7 +258,6 @@ static const Parameter parameters[] = {
     LACKED("penalty_alpha", 0),
     LACKED("remove_invalid_values", 0),
     LACKED("sequence_bias", 0),
-    LACKED("stop", 0),
     LACKED("stop_strings", 0),
     LACKED("target_prefix", 0),
     LACKED("token_healing", 0),

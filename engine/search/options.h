@@ -13,6 +13,8 @@
 enum {
     MAX_BEAMS = 256,
     MAX_PREFIX_BYTES = 4096,
+    MAX_TEXT_BYTES = 4096,         /* of one string in a list */
+    MAX_TEXT_LIST_BYTES = 4 << 20, /* of all of them */
 };
 
 typedef enum {
@@ -20,6 +22,12 @@ typedef enum {
     EARLY_STOPPING_WHEN_FULL, /* true */
     EARLY_STOPPING_NEVER,     /* "never" */
 } EarlyStopping;
+
+/* One string, or a list's, borrowed from the JSON. None is empty. */
+typedef struct {
+    const cJSON *first;
+    size_t count;
+} TextList;
 
 typedef struct {
     size_t num_beams;
@@ -56,10 +64,12 @@ typedef struct {
     /* Ours alone. The strings are borrowed from the JSON, and may be NULL. */
     bool truncate;
     bool draft;
+    bool details;
     const char *prefix;
     const char *split;
     const char *source_lang;
     const char *target_lang;
+    TextList stop;
 } GenerationOptions;
 
 /* transformers' defaults. */

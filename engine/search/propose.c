@@ -83,7 +83,7 @@ bool propose(const Proposer *from, const Kernels *kernels, float *logits, void *
 
     for (Candidate *candidate = best->items; candidate < best->items + best->count; candidate++) {
         candidate->rank += from->sum;
-        candidate->sum = from->sum + log_probabilities[candidate->token];
+        candidate->log_probability = log_probabilities[candidate->token];
         candidate->row = from->row;
     }
     return true;

@@ -1,11 +1,12 @@
 /* The rules that edit one hypothesis's next-token scores, in transformers' order. */
 #pragma once
 
-#include "engine/search/options.h"
+#include "engine/search/constraints.h"
 
 /* What is fixed for the whole of one search. All of it must outlive the search. */
 typedef struct {
     const GenerationOptions *options;
+    const Constraints *constraints;
     size_t vocabulary;
     bool scores_are_final; /* the decoder gives log-probabilities, and not logits */
     const Token *prompt;   /* the decoder's start, or a decoder-only model's input */

@@ -7,16 +7,19 @@
 #include "engine/base/arena.h"
 #include "engine/base/memory.h"
 #include "engine/search/propose.h"
+#include "engine/search/watch.h"
 
 /* Rows that are continuing. All have the same length. */
 typedef struct {
-    Token *histories; /* [width, prompt_length + max_new_tokens] */
+    Token *histories;         /* [width, prompt_length + max_new_tokens] */
+    float *log_probabilities; /* under "details": [width, max_new_tokens] */
     float *sums;
     size_t count;
 } Beams;
 
 typedef struct {
     Token *tokens;
+    float *log_probabilities;
     Hypothesis hypothesis;
 } Finished;
 
@@ -26,6 +29,7 @@ struct Search {
     size_t width;
     size_t steps; /* taken so far */
     atomic_bool saw_nan;
+    Watch *watch; /* NULL unless the text is constrained */
 
     Beams live;
     Beams next;
@@ -54,13 +58,15 @@ static size_t proposals_per_step(const SearchSpec *spec)
                               : 1;
 }
 
-/* No more of one row's can matter, except in sampling, where those drawn are ranked again. */
+/* No more of one row's can matter, except in sampling, where those drawn are ranked again, and
+ * with stop strings, where any of them may end. */
 static size_t proposals_per_row(const SearchSpec *spec)
 {
     const GenerationOptions *options = spec->options;
     const size_t useful = options->num_beams + options->eos_token_id.count;
-    return options->do_sample ? proposals_per_step(spec)
-                              : size_min(useful, proposals_per_step(spec));
+    return options->do_sample || spec->constraints->stops
+               ? proposals_per_step(spec)
+               : size_min(useful, proposals_per_step(spec));
 }
 
 static size_t history_stride(const SearchSpec *spec)
@@ -73,10 +79,17 @@ static Token *history_of(const Search *search, const Beams *beams, size_t row)
     return beams->histories + row * history_stride(&search->spec);
 }
 
+static float *details_of(const Search *search, const Beams *beams, size_t row)
+{
+    float *all = beams->log_probabilities;
+    return all ? all + row * search->spec.max_new_tokens : NULL;
+}
+
 size_t search_bytes(const SearchSpec *spec)
 {
-    const size_t per_row =
-        3 * history_stride(spec) * sizeof(Token) + proposals_per_row(spec) * sizeof(Candidate);
+    const size_t details = spec->options->details ? spec->max_new_tokens * sizeof(float) : 0;
+    const size_t per_row = 3 * (history_stride(spec) * sizeof(Token) + details) +
+                           proposals_per_row(spec) * sizeof(Candidate);
     return (options_width(spec->options) + 1) * per_row;
 }
 
@@ -87,13 +100,22 @@ static bool make_candidates(Search *search, Candidates *out, size_t capacity, Er
     return out->items != NULL;
 }
 
+static bool make_details(Search *search, float **out, size_t rows, Error *err)
+{
+    if (!search->spec.options->details)
+        return true;
+    *out = arena_alloc(&search->arena, rows * search->spec.max_new_tokens, sizeof **out, err);
+    return *out != NULL;
+}
+
 static bool make_beams(Search *search, Beams *out, Error *err)
 {
     const SearchSpec *spec = &search->spec;
     const size_t bytes = search->width * history_stride(spec) * sizeof(Token);
     out->histories = arena_alloc_aligned(&search->arena, bytes, err);
     out->sums = arena_alloc(&search->arena, search->width, sizeof *out->sums, err);
-    if (!out->histories || !out->sums)
+    if (!out->histories || !out->sums ||
+        !make_details(search, &out->log_probabilities, search->width, err))
         return false;
     for (size_t row = 0; row < search->width; row++)
         memcpy(history_of(search, out, row), spec->prompt, spec->prompt_length * sizeof(Token));
@@ -115,11 +137,13 @@ static bool make_parts(Search *search, Error *err)
     for (size_t row = 0; row < width; row++) {
         Finished *finished = &search->finished[row];
         finished->tokens = arena_alloc_aligned(arena, spec->max_new_tokens * sizeof(Token), err);
-        finished->hypothesis = (Hypothesis){.tokens = finished->tokens, .place = (uint32_t)row};
-        if (!finished->tokens ||
+        finished->hypothesis.place = (uint32_t)row;
+        if (!finished->tokens || !make_details(search, &finished->log_probabilities, 1, err) ||
             !make_candidates(search, &search->proposals[row], proposals_per_row(spec), err))
             return false;
     }
+    if (watch_is_needed(spec->constraints) && !(search->watch = watch_create(spec, err)))
+        return false;
     return make_beams(search, &search->live, err) && make_beams(search, &search->next, err) &&
            make_candidates(search, &search->chosen, size_max(proposals_per_step(spec), width),
                            err) &&
@@ -145,8 +169,10 @@ Search *search_create(const SearchSpec *spec, Error *err)
 
 void search_free(Search *search)
 {
-    if (search)
-        arena_free(&search->arena);
+    if (!search)
+        return;
+    watch_free(search->watch);
+    arena_free(&search->arena);
     free(search);
 }
 
@@ -169,6 +195,7 @@ Hypothesis search_live(const Search *search, size_t row)
 {
     return (Hypothesis){
         .tokens = history_of(search, &search->live, row) + search->spec.prompt_length,
+        .log_probabilities = details_of(search, &search->live, row),
         .length = search->steps,
         .score = normalised(search, search->live.sums[row], size_max(search->steps, 1))};
 }
@@ -199,10 +226,30 @@ void search_score(Search *search, size_t row, const Kernels *kernels, float *log
         atomic_store(&search->saw_nan, true);
 }
 
-/* Adds a candidate to the finished ones, if it is among the best `width`. */
-static void finish(Search *search, const Candidate *candidate, bool has_eos)
+static float sum_after(const Search *search, const Candidate *candidate)
 {
-    const float score = normalised(search, candidate->sum, search->steps + 1);
+    return search->live.sums[candidate->row] + candidate->log_probability;
+}
+
+/* Writes out a candidate's row with its token added. `log_probabilities` may be NULL. */
+static void spell_out(const Search *search, const Candidate *candidate, Token *tokens,
+                      float *log_probabilities)
+{
+    const size_t steps = search->steps;
+    memcpy(tokens, history_of(search, &search->live, candidate->row) + search->spec.prompt_length,
+           steps * sizeof *tokens);
+    tokens[steps] = candidate->token;
+    if (!log_probabilities)
+        return;
+    memcpy(log_probabilities, details_of(search, &search->live, candidate->row),
+           steps * sizeof *log_probabilities);
+    log_probabilities[steps] = candidate->log_probability;
+}
+
+/* Adds a candidate to the finished ones, if it is among the best `width`. */
+static void finish(Search *search, const Candidate *candidate, FinishReason reason)
+{
+    const float score = normalised(search, sum_after(search, candidate), search->steps + 1);
     Finished *pool = search->finished;
     if (search->finished_count < search->width)
         search->finished_count++;
@@ -210,14 +257,27 @@ static void finish(Search *search, const Candidate *candidate, bool has_eos)
         return;
 
     size_t at = search->finished_count - 1;
-    Token *tokens = pool[at].tokens;
-    const uint32_t place = pool[at].hypothesis.place;
+    Finished entry = pool[at];
     for (; at > 0 && pool[at - 1].hypothesis.score < score; at--)
         pool[at] = pool[at - 1];
-    memcpy(tokens, search_live(search, candidate->row).tokens, search->steps * sizeof *tokens);
-    tokens[search->steps] = candidate->token;
-    pool[at] =
-        (Finished){tokens, {tokens, search->steps + 1, score, has_eos, candidate->row, place}};
+    spell_out(search, candidate, entry.tokens, entry.log_probabilities);
+    entry.hypothesis = (Hypothesis){.tokens = entry.tokens,
+                                    .log_probabilities = entry.log_probabilities,
+                                    .length = search->steps + 1,
+                                    .score = score,
+                                    .finish_reason = reason,
+                                    .last_row = candidate->row,
+                                    .place = entry.hypothesis.place};
+    pool[at] = entry;
+}
+
+static FinishReason reason_to_finish(const Search *search, const Candidate *candidate)
+{
+    if (search->watch && watch_try(search->watch, candidate->row, candidate->token).stops)
+        return FINISH_STOP;
+    if (token_list_has(&search->spec.options->eos_token_id, candidate->token))
+        return FINISH_EOS;
+    return search->steps + 1 == search->spec.max_new_tokens ? FINISH_LENGTH : FINISH_NOT_YET;
 }
 
 /* Sorts the best proposals into those that finish and those that continue. */
@@ -231,32 +291,29 @@ static void choose(Search *search)
     }
     candidates_sort(chosen);
 
-    const bool is_last_step = search->steps + 1 == search->spec.max_new_tokens;
     search->continuing.count = 0;
     for (size_t rank = 0; rank < chosen->count; rank++) {
         Candidate candidate = chosen->items[rank];
-        const bool is_eos = token_list_has(&search->spec.options->eos_token_id, candidate.token);
-        candidate.rank = candidate.sum;
-        if (!is_eos && !is_last_step)
+        const FinishReason reason = reason_to_finish(search, &candidate);
+        candidate.rank = sum_after(search, &candidate);
+        if (reason == FINISH_NOT_YET)
             candidates_offer(&search->continuing, candidate);
         else if (rank < search->width)
-            finish(search, &candidate, is_eos);
+            finish(search, &candidate, reason);
     }
     candidates_sort(&search->continuing);
 }
 
 static void continue_beams(Search *search)
 {
-    const size_t prompt = search->spec.prompt_length;
     Beams next = search->next;
     next.count = search->continuing.count;
     for (size_t row = 0; row < next.count; row++) {
         const Candidate *candidate = &search->continuing.items[row];
-        Token *tokens = history_of(search, &next, row) + prompt;
-        memcpy(tokens, history_of(search, &search->live, candidate->row) + prompt,
-               search->steps * sizeof *tokens);
-        tokens[search->steps] = search->last_tokens[row] = candidate->token;
-        next.sums[row] = candidate->sum;
+        spell_out(search, candidate, history_of(search, &next, row) + search->spec.prompt_length,
+                  details_of(search, &next, row));
+        next.sums[row] = sum_after(search, candidate);
+        search->last_tokens[row] = candidate->token;
         search->parents[row] = candidate->row;
     }
     search->next = search->live;
@@ -300,6 +357,8 @@ bool search_advance(Search *search, Error *err)
                          search->spec.scores_are_final ? "not probabilities" : "infinite",
                          search->steps + 1);
     choose(search);
+    if (search->watch && !watch_advance(search->watch, &search->continuing, err))
+        return false;
     continue_beams(search);
     if (should_stop(search))
         search->live.count = 0;

@@ -7,12 +7,20 @@
 
 typedef struct Search Search;
 
+typedef enum {
+    FINISH_NOT_YET,
+    FINISH_EOS,
+    FINISH_LENGTH,
+    FINISH_STOP, /* its text has a stop string */
+} FinishReason;
+
 /* A view that lasts until the search advances. */
 typedef struct {
-    const Token *tokens; /* those generated */
+    const Token *tokens;            /* those generated */
+    const float *log_probabilities; /* of each, under "details"; otherwise NULL */
     size_t length;
     float score; /* sum of log-probabilities / length ^ length_penalty */
-    bool has_eos;
+    FinishReason finish_reason;
     uint32_t last_row; /* of a result: the row whose scores gave its last token */
     uint32_t place;    /* of a result: below the search's width, and its own while it is one */
 } Hypothesis;

@@ -194,6 +194,27 @@ bool detokenizer_take(Detokenizer *state, bool last, Buffer *out, Error *err)
            buffer_check(&state->uncleaned, err) && buffer_check(out, err);
 }
 
+static void copy_buffer(Buffer *to, const Buffer *from)
+{
+    buffer_resize(to, 0);
+    if (from->size > 0)
+        buffer_append(to, from->data, from->size);
+}
+
+void detokenizer_copy(Detokenizer *to, const Detokenizer *from)
+{
+    to->has_pieces = from->has_pieces;
+    to->has_text = from->has_text;
+    copy_buffer(&to->bytes, &from->bytes);
+    copy_buffer(&to->untrimmed, &from->untrimmed);
+    copy_buffer(&to->uncleaned, &from->uncleaned);
+}
+
+void detokenizer_drop_partial(Detokenizer *state)
+{
+    buffer_resize(&state->bytes, utf8_valid_prefix(buffer_text(&state->bytes), state->bytes.size));
+}
+
 void detokenizer_free(Detokenizer *state)
 {
     buffer_free(&state->bytes);

@@ -37,4 +37,10 @@ void detokenizer_add(Detokenizer *state, Span piece);
 /* Appends the text that no later piece can change: with `last`, all the rest. */
 bool detokenizer_take(Detokenizer *state, bool last, Buffer *out, Error *err);
 
+/* Reuses the memory of `to`. If that cannot grow, its next take fails. */
+void detokenizer_copy(Detokenizer *to, const Detokenizer *from);
+
+/* Leaves out the bytes of a character that is not whole yet. */
+void detokenizer_drop_partial(Detokenizer *state);
+
 void detokenizer_free(Detokenizer *state);

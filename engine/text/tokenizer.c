@@ -107,6 +107,11 @@ size_t tokenizer_tag_size(const Tokenizer *tokenizer, const char *text, size_t s
     return close < word.size ? spaces_end(valid, close + 2) : 0;
 }
 
+bool tokenizer_is_special(const Tokenizer *tokenizer, Token id)
+{
+    return (size_t)id >= tokenizer->text_count || !tokenizer->texts[id].data;
+}
+
 static TextStream stream_of(const Tokenizer *tokenizer)
 {
     return (TextStream){tokenizer, {.rules = &tokenizer->decoding}};
@@ -141,8 +146,26 @@ bool text_stream_push(TextStream *stream, const Token *ids, size_t count, bool l
 {
     const Tokenizer *tokenizer = stream->tokenizer;
     for (size_t i = 0; i < count; i++) {
-        if ((size_t)ids[i] < tokenizer->text_count && tokenizer->texts[ids[i]].data)
+        if (!tokenizer_is_special(tokenizer, ids[i]))
             detokenizer_add(&stream->state, tokenizer->texts[ids[i]]);
     }
     return detokenizer_take(&stream->state, last, out, err);
+}
+
+void text_stream_copy(TextStream *to, const TextStream *from)
+{
+    detokenizer_copy(&to->state, &from->state);
+}
+
+bool text_stream_held_size(const TextStream *stream, size_t *out, Error *err)
+{
+    TextStream ended = stream_of(stream->tokenizer);
+    Buffer held = {0};
+    text_stream_copy(&ended, stream);
+    detokenizer_drop_partial(&ended.state);
+    const bool ok = detokenizer_take(&ended.state, true, &held, err);
+    *out = held.size;
+    detokenizer_free(&ended.state);
+    buffer_free(&held);
+    return ok;
 }

@@ -49,6 +49,9 @@ bool tokenizer_language(const Tokenizer *tokenizer, const char *parameter, const
 /* The size of a leading Marian tag such as ">>de<<", with the white space after it; otherwise 0. */
 size_t tokenizer_tag_size(const Tokenizer *tokenizer, const char *text, size_t size);
 
+/* Whether decoding leaves the id out. */
+bool tokenizer_is_special(const Tokenizer *tokenizer, Token id);
+
 /* Appends the text of ids, without special tokens or ids that the vocabulary lacks. */
 bool tokenizer_decode(const Tokenizer *tokenizer, const Token *ids, size_t count, Buffer *out,
                       Error *err);
@@ -63,3 +66,10 @@ void text_stream_close(TextStream *stream);
 /* Adds ids, and appends the text that no later id can change: with `last`, all the rest. */
 bool text_stream_push(TextStream *stream, const Token *ids, size_t count, bool last, Buffer *out,
                       Error *err);
+
+/* Makes `to`, a stream of the same tokenizer, go on from where `from` is. If memory runs out, its
+ * next push fails. */
+void text_stream_copy(TextStream *to, const TextStream *from);
+
+/* The size of the whole characters that are held back, as they stand now. */
+bool text_stream_held_size(const TextStream *stream, size_t *out, Error *err);

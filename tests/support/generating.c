@@ -4,6 +4,7 @@
 
 #include "engine/base/file.h"
 #include "engine/base/utf8.h"
+#include "engine/runtime/transcript.h"
 #include "tests/support/testing.h"
 
 const char *const checkpoint_names[] = {"t5",      "flan-t5", "mt5",    "bart", "mbart",
@@ -114,6 +115,11 @@ static void assert_same_output(const Sequence *a, const Sequence *b)
     assert_int_equal(a->tokens.count, b->tokens.count);
     assert_memory_equal(a->tokens.ids, b->tokens.ids, a->tokens.count * sizeof(Token));
     assert_string_equal(buffer_text(&a->text), buffer_text(&b->text));
+    assert_int_equal(a->details.count, b->details.count);
+    for (size_t i = 0; i < a->details.count; i++) {
+        assert_true(a->details.items[i].log_probability == b->details.items[i].log_probability);
+        assert_int_equal(a->details.items[i].text_size, b->details.items[i].text_size);
+    }
 }
 
 size_t assert_events_join(Job *job)
@@ -128,11 +134,15 @@ size_t assert_events_join(Job *job)
         buffer_append(&joined.text, event->text.data, event->text.size);
         assert_ok(token_list_append(&joined.tokens, event->tokens.ids, event->tokens.count, &err),
                   err);
+        assert_ok(
+            token_details_append(&joined.details, event->details.items, event->details.count, &err),
+            err);
     }
     assert_same_output(&joined, &result->sequences[0]);
     generation_events_free(events);
     token_list_free(&joined.tokens);
     buffer_free(&joined.text);
+    free(joined.details.items);
     return count;
 }
 

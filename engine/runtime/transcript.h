@@ -1,0 +1,35 @@
+/* From a hypothesis's tokens to what the user gets: text without its stop string, and details. */
+#pragma once
+
+#include "engine/runtime/generation.h"
+#include "engine/search/search.h"
+
+/* Starts as {.tokenizer, .constraints, .lead}. */
+typedef struct {
+    const Tokenizer *tokenizer; /* NULL to give ids alone */
+    const Constraints *constraints;
+    const char *lead; /* text that goes first, or NULL */
+
+    TextStream *stream;
+    Buffer text; /* that no later token can change */
+    FinderScan stop;
+    size_t *ends; /* for details: where each token's text ends */
+    size_t ends_capacity;
+    size_t tokens_read;
+    size_t tokens_given;
+    size_t bytes_given;
+} Transcript;
+
+typedef enum {
+    TRANSCRIBE_SETTLED, /* more tokens will follow these */
+    TRANSCRIBE_DRAFT,   /* all the text so far, but for what may begin a stop string */
+    TRANSCRIBE_ALL,
+} Transcribing;
+
+/* Appends to `out` what has not been given before. Each call's hypothesis extends the last one's.
+ * If it has log-probabilities, tokens are given together with their text and details. */
+bool transcript_extend(Transcript *transcript, Hypothesis hypothesis, Transcribing how,
+                       Sequence *out, Error *err);
+void transcript_free(Transcript *transcript);
+
+bool token_details_append(TokenDetails *list, const TokenDetail *items, size_t count, Error *err);
