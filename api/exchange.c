@@ -164,12 +164,6 @@ static bool find_model(Exchange *exchange, const RouteMatch *match, Error *err)
     return exchange->served.name != NULL;
 }
 
-static bool check_open(const Exchange *exchange, Error *err)
-{
-    return !exchange->api->stopping || !exchange->route->handler->finish ||
-           error_set(err, ERR_UNAVAILABLE, "the server is stopping");
-}
-
 void exchange_open(Exchange *exchange, Api *api, const RequestHead *head)
 {
     *exchange = (Exchange){.api = api, .speaks_openai = openai_owns_path(head->path)};
@@ -190,7 +184,7 @@ void exchange_open(Exchange *exchange, Api *api, const RequestHead *head)
     } else if (found && strcmp(route->method, method) != 0) {
         error_format(&err, ERR_INVALID, "this route takes %s, not %.20s", route->method, method);
         refuse(exchange, &err, 405, "Allow", route->method);
-    } else if (!found || !check_open(exchange, &err) || !find_model(exchange, &match, &err) ||
+    } else if (!found || !find_model(exchange, &match, &err) ||
                !read_headers(exchange, head, &err)) {
         exchange_fail(exchange, &err);
     }

@@ -17,7 +17,7 @@ typedef struct {
     const Settings *settings;
     Registry *registry;
     Scheduler *scheduler;
-    atomic_bool stopping;
+    atomic_bool stopping; /* not ready, though requests that still come are served */
 } Api;
 
 typedef struct {

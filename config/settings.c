@@ -65,6 +65,8 @@ static const Setting table[] = {
      "before an idle connection is closed"},
     {FIELD(receive_timeout), SETTING_COUNT, "SECONDS", "60", 1, DAY,
      "for a client to send a whole request"},
+    {FIELD(drain_delay), SETTING_COUNT, "SECONDS", NULL, 0, DAY,
+     "to go on serving after SIGTERM (default: 5; on loopback, 0)"},
     {FIELD(drain_timeout), SETTING_COUNT, "SECONDS", "25", 0, DAY,
      "for requests to finish after SIGTERM"},
 };
@@ -210,7 +212,8 @@ static bool check_file(const cJSON *file, Error *err)
 
 bool settings_load(Arguments *arguments, Settings *out, Error *err)
 {
-    *out = (Settings){.threads = machine_cpus(), .memory_budget = machine_memory() / 2};
+    *out = (Settings){
+        .threads = machine_cpus(), .drain_delay = SIZE_MAX, .memory_budget = machine_memory() / 2};
     if (!load_setting(out, &table[0], arguments, err))
         return false;
     if (out->config) {

@@ -28,6 +28,7 @@ typedef struct {
     size_t max_connections;
     size_t idle_timeout;
     size_t receive_timeout;
+    size_t drain_delay; /* SIZE_MAX when it is not set */
     size_t drain_timeout;
 
     cJSON *file; /* NULL without --config */

@@ -235,8 +235,7 @@ enum MHD_Result call_on_request(void *context, struct MHD_Connection *handle, co
                                 const char *method, const char *version, const char *data,
                                 size_t *size, void **slot)
 {
-    (void)version;
-    const Http *http = context;
+    (void)context, (void)version;
     Call *call = *slot;
     if (!call) {
         Connection *connection =
@@ -252,8 +251,7 @@ enum MHD_Result call_on_request(void *context, struct MHD_Connection *handle, co
         *size = 0;
         return is_too_much_to_drop(call, call->received) ? MHD_NO : MHD_YES;
     }
-    if (!http->gave_up)
-        call->connection->deadline = NO_DEADLINE;
+    call->connection->deadline = NO_DEADLINE;
     exchange_end_body(&call->exchange);
     if (advance(call))
         return send_reply(call);
@@ -282,8 +280,7 @@ void call_on_completed(void *context, struct MHD_Connection *handle, void **slot
     exchange_close(&call->exchange);
     take_woken(http, call);
     call->connection->call = NULL;
-    if (!http->gave_up)
-        connection_allow(call->connection, http->api->settings->idle_timeout);
+    connection_await_request(call->connection);
     http->call_count--;
     free(call);
     *slot = NULL;

@@ -19,6 +19,7 @@ typedef struct Connection {
     struct MHD_Connection *handle;
     int socket;
     uint64_t deadline; /* on the loop's clock; then the socket is shut down */
+    bool is_idle;      /* no request line has come since the last reply */
     bool has_left;     /* the client has closed its side */
     Call *call;        /* the request in progress, or NULL */
     LIST_ENTRY(Connection) link;
@@ -30,6 +31,7 @@ struct Http {
     struct MHD_Daemon *daemon;
     LIST_HEAD(, Connection) connections;
     size_t call_count;
+    bool port_is_closed;
     bool gave_up; /* the drain's time is over */
 
     uv_poll_t daemon_poll;
@@ -43,6 +45,7 @@ struct Http {
 
     uv_timer_t deadline_timer;
     uint64_t next_sweep;
+    uv_timer_t port_timer;
     uv_timer_t drain_timer;
 
     /* Calls whose jobs have news, or are still to be submitted. Workers add to the list. */
@@ -56,6 +59,9 @@ void http_mark_due(Http *http);
 
 /* Gives the client this long to send what comes next. */
 void connection_allow(Connection *connection, size_t seconds);
+
+/* Gives the client the usual time to start a request. */
+void connection_await_request(Connection *connection);
 
 /* libmicrohttpd's callbacks for a request. */
 enum MHD_Result call_on_request(void *context, struct MHD_Connection *handle, const char *path,

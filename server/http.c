@@ -14,7 +14,10 @@
 enum {
     CONNECTION_BYTES = 32 * 1024, /* for a request's head, and for each read of its body */
     SWEEP_SPACING_MS = 250,
-    FAREWELL_SECONDS = 1, /* to send the 503s of a drain that ran out of time */
+    /* Closing an idle connection loses a request that is on its way. A client that is at work
+     * sends that one within this time, and the reply tells it to close. */
+    LAST_REQUEST_SECONDS = 1,
+    FAREWELL_MS = 1000, /* to send the 503s of a drain that ran out of time */
 };
 
 static void stay_awake(uv_idle_t *idle)
@@ -54,7 +57,7 @@ static void run_daemon(uv_check_t *check)
         uv_timer_start(&http->daemon_timer, on_daemon_timer, wait, 0);
     else
         http_mark_due(http);
-    if (http->api->stopping && http->call_count == 0)
+    if (http->port_is_closed && LIST_EMPTY(&http->connections))
         uv_stop(http->loop);
 }
 
@@ -90,6 +93,14 @@ void connection_allow(Connection *connection, size_t seconds)
     plan_sweep(connection->http, connection->deadline);
 }
 
+void connection_await_request(Connection *connection)
+{
+    const Http *http = connection->http;
+    connection->is_idle = true;
+    connection_allow(connection, http->port_is_closed ? LAST_REQUEST_SECONDS
+                                                      : http->api->settings->idle_timeout);
+}
+
 static void on_departures(uv_poll_t *poll, int status, int events)
 {
     (void)status, (void)events;
@@ -120,7 +131,7 @@ static Connection *open_connection(Http *http, struct MHD_Connection *handle)
     setsockopt(socket, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
     *connection = (Connection){.http = http, .handle = handle, .socket = socket};
     LIST_INSERT_HEAD(&http->connections, connection, link);
-    connection_allow(connection, http->api->settings->idle_timeout);
+    connection_await_request(connection);
     return connection;
 }
 
@@ -139,7 +150,7 @@ static void on_connection(void *context, struct MHD_Connection *handle, void **s
         free(connection);
     }
     /* At the limit of connections, accepting starts again only in another run. */
-    if (!http->api->stopping)
+    if (!uv_is_closing((uv_handle_t *)&http->due))
         http_mark_due(http);
 }
 
@@ -150,8 +161,10 @@ static void *on_request_line(void *context, const char *target, struct MHD_Conne
     const Http *http = context;
     Connection *connection =
         MHD_get_connection_info(handle, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
-    if (connection && !http->gave_up)
+    if (connection) {
+        connection->is_idle = false;
         connection_allow(connection, http->api->settings->receive_timeout);
+    }
     return NULL;
 }
 
@@ -178,9 +191,10 @@ static int start_handles(Http *http)
     uv_loop_t *loop = http->loop;
     http->daemon_poll.data = http->daemon_timer.data = http->runner.data = http;
     http->departure_poll.data = http->deadline_timer.data = http->drain_timer.data = http;
-    http->waker.data = http;
+    http->waker.data = http->port_timer.data = http;
     uv_timer_init(loop, &http->daemon_timer);
     uv_timer_init(loop, &http->deadline_timer);
+    uv_timer_init(loop, &http->port_timer);
     uv_timer_init(loop, &http->drain_timer);
     uv_idle_init(loop, &http->due);
     uv_check_init(loop, &http->runner);
@@ -217,26 +231,65 @@ bool http_start(uv_loop_t *loop, Api *api, int listener, Http **out, Error *err)
            error_set(err, ERR_SYSTEM, "cannot start the HTTP server: %s", uv_strerror(status));
 }
 
+/* Closing a port resets the connections that wait to be accepted, so those are taken first. */
+static void accept_backlog(Http *http, int listener)
+{
+    for (int i = 0; i < SOMAXCONN; i++) {
+        struct sockaddr_storage address;
+        socklen_t size = sizeof address;
+        const int socket = accept4(listener, (struct sockaddr *)&address, &size, SOCK_CLOEXEC);
+        if (socket < 0)
+            return;
+        MHD_add_connection(http->daemon, socket, (struct sockaddr *)&address, size);
+    }
+}
+
+static void close_port(uv_timer_t *timer)
+{
+    Http *http = timer->data;
+    if (http->port_is_closed)
+        return;
+    http->port_is_closed = true;
+    const int listener = MHD_quiesce_daemon(http->daemon);
+    accept_backlog(http, listener);
+    close(listener);
+    Connection *connection;
+    LIST_FOREACH (connection, &http->connections, link) {
+        if (connection->is_idle)
+            connection_await_request(connection);
+    }
+    http_mark_due(http);
+}
+
+static void stop_loop(uv_timer_t *timer)
+{
+    uv_stop(timer->loop);
+}
+
 static void give_up(uv_timer_t *timer)
 {
     Http *http = timer->data;
     http->gave_up = true;
     Connection *connection;
     LIST_FOREACH (connection, &http->connections, link) {
-        connection_allow(connection, FAREWELL_SECONDS);
         if (connection->call)
             call_review(connection->call);
     }
+    uv_timer_start(timer, stop_loop, FAREWELL_MS, 0);
 }
 
-void http_drain(Http *http, size_t timeout_seconds)
+void http_drain(Http *http, size_t delay, size_t timeout)
 {
     http->api->stopping = true;
-    const int listener = MHD_quiesce_daemon(http->daemon);
-    if (listener >= 0)
-        close(listener);
-    uv_timer_start(&http->drain_timer, give_up, 1000 * timeout_seconds, 0);
-    http_mark_due(http);
+    if (http->gave_up)
+        return;
+    uv_timer_start(&http->port_timer, close_port, 1000 * size_min(delay, timeout), 0);
+    uv_timer_start(&http->drain_timer, give_up, 1000 * timeout, 0);
+}
+
+bool http_is_busy(const Http *http)
+{
+    return http->call_count > 0;
 }
 
 void http_free(Http *http)

@@ -10,9 +10,12 @@ typedef struct Http Http;
 /* Serves the API on a listening socket, which it takes over. Free *out even after a failure. */
 bool http_start(uv_loop_t *loop, Api *api, int listener, Http **out, Error *err);
 
-/* Stops accepting connections, and stops the loop once no request is left. Those that outlast the
- * timeout get a 503. A later call sets a new timeout. */
-void http_drain(Http *http, size_t timeout_seconds);
+/* Turns not ready, closes the port after `delay` seconds, and stops the loop once no connection is
+ * left. Requests that outlast `timeout` seconds from now get a 503. A later call sets new times. */
+void http_drain(Http *http, size_t delay, size_t timeout);
+
+/* Whether the loop stopped with a request still computing, which rules out http_free. */
+bool http_is_busy(const Http *http);
 
 /* For after the loop has stopped and all its handles are closed. Accepts NULL. */
 void http_free(Http *http);

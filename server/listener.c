@@ -55,6 +55,21 @@ int listener_open(const char *host, size_t *port, Error *err)
     return fd;
 }
 
+bool listener_is_loopback(int listener)
+{
+    union {
+        struct sockaddr any;
+        struct sockaddr_in v4;
+        struct sockaddr_in6 v6;
+    } bound = {0};
+    socklen_t size = sizeof bound;
+    if (getsockname(listener, &bound.any, &size) != 0)
+        return false;
+    if (bound.any.sa_family == AF_INET)
+        return ntohl(bound.v4.sin_addr.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
+    return IN6_IS_ADDR_LOOPBACK(&bound.v6.sin6_addr);
+}
+
 Url url_of(const char *host, size_t port)
 {
     Url url;

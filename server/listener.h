@@ -1,5 +1,6 @@
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 
 #include "engine/base/error.h"
@@ -10,6 +11,9 @@ typedef struct {
 
 /* Gives a listening socket, or -1. *port becomes the one that was bound. */
 int listener_open(const char *host, size_t *port, Error *err);
+
+/* Whether only this machine can reach the socket. */
+bool listener_is_loopback(int listener);
 
 /* "http://HOST:PORT". */
 Url url_of(const char *host, size_t port);

@@ -1,7 +1,9 @@
 /* beamd serve: the port opens at once, and a second thread loads the models. */
 #include <inttypes.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include "engine/base/clock.h"
 #include "engine/base/sizes.h"
@@ -12,15 +14,23 @@
 #include "server/loading.h"
 #include "server/log.h"
 
+enum {
+    /* Seconds for a load balancer to notice. Kubernetes takes a stopping pod out of its services
+     * only after it has sent the signal. */
+    USUAL_DRAIN_DELAY = 5
+};
+
 typedef struct {
     Api api;
     ModelList models;
     size_t port;
+    bool is_loopback;
     uv_loop_t loop;
     Http *http;
     uv_signal_t signals[2];
 
     uv_thread_t loader;
+    atomic_bool is_loading;
     uv_async_t load_failed;
     Error load_error; /* the loader's, until it is joined */
 } Server;
@@ -71,25 +81,36 @@ static void load_all(void *context)
         if (!load_one(server, &server->models.models[i], &has_example, &err) &&
             err.code != ERR_CANCELLED) {
             server->load_error = err;
+            server->is_loading = false;
             uv_async_send(&server->load_failed);
             return;
         }
     }
+    server->is_loading = false;
 }
 
 static void on_load_failed(uv_async_t *async)
 {
-    http_drain(((Server *)async->data)->http, 0);
+    http_drain(((Server *)async->data)->http, 0, 0);
 }
 
-/* A second signal does not wait. */
+static size_t drain_delay(const Server *server)
+{
+    const size_t chosen = server->api.settings->drain_delay;
+    if (chosen != SIZE_MAX)
+        return chosen;
+    return server->is_loopback ? 0 : USUAL_DRAIN_DELAY;
+}
+
+/* SIGINT comes from a person, and has no delay. A second signal does not wait at all. */
 static void on_signal(uv_signal_t *signal, int number)
 {
-    (void)number;
     Server *server = signal->data;
     const size_t timeout = server->api.stopping ? 0 : server->api.settings->drain_timeout;
-    log_line("stopping; requests have %zu s to finish", timeout);
-    http_drain(server->http, timeout);
+    const size_t delay = number == SIGTERM ? size_min(drain_delay(server), timeout) : 0;
+    log_line("stopping; the port closes in %zu s, and requests have %zu s to finish", delay,
+             timeout);
+    http_drain(server->http, delay, timeout);
 }
 
 static bool check_uv(int status, Error *err)
@@ -129,12 +150,20 @@ static bool run_loop(Server *server, Error *err)
     if (listener < 0 || !http_start(&server->loop, &server->api, listener, &server->http, err) ||
         !watch_events(server, err))
         return false;
+    server->is_loopback = listener_is_loopback(listener);
+    server->is_loading = true;
     printf("beamd is listening on %s\n", url_of(settings->host, server->port).text);
     fflush(stdout);
     if (!check_uv(uv_thread_create(&server->loader, load_all, server), err))
         return false;
     uv_run(&server->loop, UV_RUN_DEFAULT);
+    /* Neither a load nor the decoding of a body can be interrupted, and neither has anything to
+     * save: a download resumes from wherever it was cut. */
+    if (server->is_loading)
+        _exit(EXIT_SUCCESS);
     uv_thread_join(&server->loader);
+    if (http_is_busy(server->http) && server->load_error.code == ERR_NONE)
+        _exit(EXIT_SUCCESS);
     *err = server->load_error;
     return err->code == ERR_NONE;
 }

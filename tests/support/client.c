@@ -51,11 +51,11 @@ static void forget_answer(TestServer *server)
 
 Buffer server_wait(TestServer *server)
 {
+    curl_easy_cleanup(server->curl); /* or the server would give its connection a second more */
     Finished finished = program_wait(&server->program);
     require(finished.status == 0, "the server failed: %s", buffer_text(&finished.err));
     buffer_free(&finished.out);
     forget_answer(server);
-    curl_easy_cleanup(server->curl);
     free(server);
     return finished.err;
 }
