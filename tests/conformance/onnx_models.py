@@ -1,6 +1,7 @@
 """Real ONNX models, downloaded or exported once, and inputs for them."""
 
 import os
+import re
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -18,6 +19,15 @@ Feed = dict[str, np.ndarray]
 Size = tuple[int, int]  # the batch, and the tokens, steps or samples, or the side of an image
 
 FEATURES = 64  # of each step that the recurrent networks read
+BACKBONE_NAMES: dict[str, str | Callable[[re.Match[str]], str]] = {  # from timm's to transformers'
+    r"model\.conv1": "model.embedder.embedder.convolution",
+    r"model\.bn1": "model.embedder.embedder.normalization",
+    r"layer(\d)": lambda match: f"encoder.stages.{int(match[1]) - 1}.layers",
+    r"conv(\d)": lambda match: f"layer.{int(match[1]) - 1}.convolution",
+    r"bn(\d)": lambda match: f"layer.{int(match[1]) - 1}.normalization",
+    r"downsample\.0": "shortcut.convolution",
+    r"downsample\.1": "shortcut.normalization",
+}
 
 
 def tokens(size: Size, types: bool = False) -> Feed:
@@ -49,7 +59,7 @@ def steps(size: Size) -> Feed:
 def pretrained(task: str, repository: str) -> Any:
     import transformers
 
-    return getattr(transformers, f"AutoModelFor{task}").from_pretrained(repository)
+    return getattr(transformers, f"AutoModel{task}").from_pretrained(repository)
 
 
 def mobilenet() -> Any:
@@ -65,6 +75,24 @@ def mobilenet() -> Any:
             torch.nn.init.normal_(module.bias, 1.0, 0.5)
     with torch.no_grad():
         network(torch.from_numpy(images((4, 224))["pixel_values"]))
+    return network
+
+
+def detr() -> Any:
+    """With transformers' own ResNet for a backbone, which spares installing timm."""
+    import transformers
+    from safetensors.torch import load_file
+
+    repository = "facebook/detr-resnet-50"
+    weights = load_file(hf_hub_download(repository, "model.safetensors"))
+    for pattern, replacement in BACKBONE_NAMES.items():
+        weights = {re.sub(pattern, replacement, name): value for name, value in weights.items()}
+    backbone = transformers.ResNetConfig(out_features=["stage4"])
+    config = transformers.DetrConfig(backbone_config=backbone, num_labels=91)
+    network, report = transformers.DetrForObjectDetection.from_pretrained(
+        None, config=config, state_dict=weights, output_loading_info=True
+    )
+    assert not report["missing_keys"], report
     return network
 
 
@@ -91,13 +119,13 @@ FIXED_STEP_SIZES = ((2, 24), (1, 24), (13, 24))
 
 NETWORKS = {
     "resnet50": Network(
-        partial(pretrained, "ImageClassification", "microsoft/resnet-50"),
+        partial(pretrained, "ForImageClassification", "microsoft/resnet-50"),
         images,
         (0, 2, 3),
         (*IMAGE_SIZES, (1, 97)),
     ),
     "vit": Network(
-        partial(pretrained, "ImageClassification", "google/vit-base-patch16-224"),
+        partial(pretrained, "ForImageClassification", "google/vit-base-patch16-224"),
         images,
         (0,),
         IMAGE_SIZES,
@@ -105,7 +133,7 @@ NETWORKS = {
     "distilbert": Network(
         partial(
             pretrained,
-            "SequenceClassification",
+            "ForSequenceClassification",
             "distilbert/distilbert-base-uncased-finetuned-sst-2-english",
         ),
         tokens,
@@ -113,11 +141,18 @@ NETWORKS = {
         TEXT_SIZES,
     ),
     "wav2vec2": Network(
-        partial(pretrained, "CTC", "facebook/wav2vec2-base-960h"),
+        partial(pretrained, "ForCTC", "facebook/wav2vec2-base-960h"),
         audio,
         (0, 1),
         ((2, 8000), (1, 400), (1, 48000), (3, 12345)),
     ),
+    "roberta": Network(
+        partial(pretrained, "ForMaskedLM", "FacebookAI/roberta-base"), tokens, (0, 1), TEXT_SIZES
+    ),
+    "dinov2": Network(
+        partial(pretrained, "", "facebook/dinov2-small"), images, (0,), IMAGE_SIZES
+    ),
+    "detr": Network(detr, images, (0, 2, 3), ((2, 224), (1, 480), (3, 161))),
     "mobilenet": Network(mobilenet, images, (0,), IMAGE_SIZES),
     # torch.export fixes a recurrent network's number of steps.
     "lstm": Network(partial(recurrent, "LSTM"), steps, (0, 1), STEP_SIZES, ("torchscript",)),
