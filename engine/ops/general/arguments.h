@@ -81,7 +81,7 @@ enum {
 typedef struct {
     size_t begin;
     size_t end;
-} Span;
+} Interval;
 
 static inline OpPhase elements_phase(const Tensor *tensor, size_t cost)
 {
@@ -89,8 +89,8 @@ static inline OpPhase elements_phase(const Tensor *tensor, size_t cost)
 }
 
 /* The tensor's elements that a part of that phase covers. */
-static inline Span elements_span(const Tensor *tensor, const OpWork *work)
+static inline Interval elements_interval(const Tensor *tensor, const OpWork *work)
 {
-    return (Span){work->begin * ELEMENTS_PER_ITEM,
-                  size_min(work->end * ELEMENTS_PER_ITEM, shape_count(&tensor->shape))};
+    return (Interval){work->begin * ELEMENTS_PER_ITEM,
+                      size_min(work->end * ELEMENTS_PER_ITEM, shape_count(&tensor->shape))};
 }

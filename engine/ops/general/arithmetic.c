@@ -247,18 +247,18 @@ static bool compute_blocks(const Kernels *kernels, Binary operation, const Tenso
 }
 
 bool binary_apply(const Kernels *kernels, Binary operation, const Tensor *out, const Tensor *a,
-                  const Tensor *b, Span span, Error *err)
+                  const Tensor *b, Interval interval, Error *err)
 {
     if (operation >= BINARY_GREATER)
         return binary_apply(kernels,
                             operation == BINARY_GREATER ? BINARY_LESS : BINARY_LESS_OR_EQUAL, out,
-                            b, a, span, err);
+                            b, a, interval, err);
     const Tensor *const sides[] = {a, b};
     const bool has_kernel =
         a->dtype == DTYPE_F32 && b->dtype == DTYPE_F32 && (int)operation < COMBINATIONS;
     Walk walk;
     walk_broadcast(&walk, &out->shape, sides, 2);
-    for (Patch patch = patch_before(&walk, span.begin, span.end); patch_next(&patch);) {
+    for (Patch patch = patch_before(&walk, interval.begin, interval.end); patch_next(&patch);) {
         if (has_kernel)
             combine_floats(kernels, operation, out, sides, &patch);
         else if (a->dtype == DTYPE_BYTES)
@@ -277,5 +277,5 @@ bool binary_apply_dense(const Kernels *kernels, Binary operation, DType dtype, v
         return compute(kernels, operation, dtype, (Arrays){out, a, b, n}, err);
     return binary_apply(kernels, operation, &(Tensor){dtype, shape, out},
                         &(Tensor){dtype, shape, (void *)a}, &(Tensor){dtype, shape, (void *)b},
-                        (Span){0, n}, err);
+                        (Interval){0, n}, err);
 }

@@ -29,10 +29,10 @@ typedef enum {
     BINARY_GREATER_OR_EQUAL,
 } Binary;
 
-/* Computes a span of `out`, which may be `a`. Integers wrap around, and dividing them by zero
+/* Computes an interval of `out`, which may be `a`. Integers wrap around, and dividing them by zero
  * fails. */
 bool binary_apply(const Kernels *kernels, Binary operation, const Tensor *out, const Tensor *a,
-                  const Tensor *b, Span span, Error *err);
+                  const Tensor *b, Interval interval, Error *err);
 
 /* The same for `n` dense elements of one type, and an operation that keeps it. */
 bool binary_apply_dense(const Kernels *kernels, Binary operation, DType dtype, void *out,

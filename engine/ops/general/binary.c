@@ -69,7 +69,8 @@ static bool binary_run(const OpPlan *plan, const OpWork *work, Error *err)
     const Tensor *out = plan->out[0];
     for (size_t i = 1; i < plan->node->input_count; i++) {
         if (!binary_apply(plan->kernels, *OP_STATE(const Binary, plan), out,
-                          i == 1 ? plan->in[0] : out, plan->in[i], elements_span(out, work), err))
+                          i == 1 ? plan->in[0] : out, plan->in[i], elements_interval(out, work),
+                          err))
             return false;
     }
     return true;
@@ -83,7 +84,7 @@ static bool mean_run(const OpPlan *plan, const OpWork *work, Error *err)
     const Tensor divisor = {.dtype = out->dtype, .data = &block};
     numbers_convert(plan->kernels, &block, out->dtype, &count, DTYPE_I64, 1);
     return binary_run(plan, work, err) && binary_apply(plan->kernels, BINARY_DIVIDE, out, out,
-                                                       &divisor, elements_span(out, work), err);
+                                                       &divisor, elements_interval(out, work), err);
 }
 
 typedef struct {
@@ -122,17 +123,19 @@ static bool clip_run(const OpPlan *plan, const OpWork *work, Error *err)
     const Clip *clip = OP_STATE(const Clip, plan);
     const Tensor *x = plan->in[0];
     const Tensor *out = plan->out[0];
-    const Span span = elements_span(out, work);
+    const Interval interval = elements_interval(out, work);
     if (x->dtype == DTYPE_F32) {
-        plan->kernels->map((float *)out->data + span.begin, (const float *)x->data + span.begin,
-                           span.end - span.begin, &clip->mapping);
+        plan->kernels->map((float *)out->data + interval.begin,
+                           (const float *)x->data + interval.begin, interval.end - interval.begin,
+                           &clip->mapping);
         return true;
     }
     for (size_t i = 0; i < 2; i++) {
         if (!clip->has_bound[i])
             continue;
         const Tensor bound = {.dtype = x->dtype, .data = (void *)&clip->bounds[i]};
-        if (!binary_apply(plan->kernels, i ? BINARY_MIN : BINARY_MAX, out, x, &bound, span, err))
+        if (!binary_apply(plan->kernels, i ? BINARY_MIN : BINARY_MAX, out, x, &bound, interval,
+                          err))
             return false;
         x = out;
     }
@@ -201,10 +204,10 @@ static void choose_row(const OpPlan *plan, const Patch *patch, size_t row)
 static bool where_run(const OpPlan *plan, const OpWork *work, Error *err)
 {
     (void)err;
-    const Span span = elements_span(plan->out[0], work);
+    const Interval interval = elements_interval(plan->out[0], work);
     Walk walk;
     walk_broadcast(&walk, &plan->out[0]->shape, plan->in, 3);
-    for (Patch patch = patch_before(&walk, span.begin, span.end); patch_next(&patch);) {
+    for (Patch patch = patch_before(&walk, interval.begin, interval.end); patch_next(&patch);) {
         for (size_t row = 0; row < patch.rows; row++)
             choose_row(plan, &patch, row);
     }

@@ -39,9 +39,9 @@ static bool cast_run(const OpPlan *plan, const OpWork *work, Error *err)
     (void)err;
     const Tensor *x = plan->in[0];
     const Tensor *out = plan->out[0];
-    const Span span = elements_span(x, work);
-    numbers_convert(plan->kernels, tensor_at(out, span.begin), out->dtype, tensor_at(x, span.begin),
-                    x->dtype, span.end - span.begin);
+    const Interval interval = elements_interval(x, work);
+    numbers_convert(plan->kernels, tensor_at(out, interval.begin), out->dtype,
+                    tensor_at(x, interval.begin), x->dtype, interval.end - interval.begin);
     return true;
 }
 

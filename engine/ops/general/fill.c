@@ -8,9 +8,9 @@
 #include "engine/ops/general/numbers.h"
 #include "engine/ops/onnx_types.h"
 
-static void fill_span(const Tensor *out, Span span, const void *value)
+static void fill_interval(const Tensor *out, Interval interval, const void *value)
 {
-    copy_line(tensor_at(out, span.begin), 1, value, 0, span.end - span.begin,
+    copy_line(tensor_at(out, interval.begin), 1, value, 0, interval.end - interval.begin,
               dtype_size(out->dtype));
 }
 
@@ -43,7 +43,8 @@ static bool constant_of_shape_configure(OpPlan *plan, Error *err)
 static bool constant_of_shape_run(const OpPlan *plan, const OpWork *work, Error *err)
 {
     (void)err;
-    fill_span(plan->out[0], elements_span(plan->out[0], work), constant_value(plan->node)->data);
+    fill_interval(plan->out[0], elements_interval(plan->out[0], work),
+                  constant_value(plan->node)->data);
     return true;
 }
 
@@ -96,10 +97,10 @@ static bool range_run(const OpPlan *plan, const OpWork *work, Error *err)
     const Range range = *OP_STATE(const Range, plan);
     const Tensor *out = plan->out[0];
     const DType working = dtype_widest(out->dtype);
-    const Span span = elements_span(out, work);
-    for (size_t first = span.begin; first < span.end; first += BLOCK) {
+    const Interval interval = elements_interval(out, work);
+    for (size_t first = interval.begin; first < interval.end; first += BLOCK) {
         Block block;
-        const size_t n = size_min(BLOCK, span.end - first);
+        const size_t n = size_min(BLOCK, interval.end - first);
         for (size_t i = 0; i < n; i++) {
             if (working == DTYPE_F64)
                 block.reals[i] = range.reals[0] + (double)(first + i) * range.reals[2];
@@ -135,12 +136,12 @@ static bool eye_run(const OpPlan *plan, const OpWork *work, Error *err)
     const Tensor *out = plan->out[0];
     const size_t columns = (size_t)out->shape.dims[1];
     const size_t diagonal = (size_t)node_int(plan->node, "k", 0);
-    const Span span = elements_span(out, work);
-    fill_span(out, span, &(uint64_t){0});
-    for (size_t row = span.begin / columns; row * columns < span.end; row++) {
+    const Interval interval = elements_interval(out, work);
+    fill_interval(out, interval, &(uint64_t){0});
+    for (size_t row = interval.begin / columns; row * columns < interval.end; row++) {
         const size_t column = row + diagonal;
         const size_t at = row * columns + column;
-        if (column < columns && at >= span.begin && at < span.end)
+        if (column < columns && at >= interval.begin && at < interval.end)
             numbers_write(plan->kernels, out, at, 1, &(int64_t){1}, DTYPE_I64, 1);
     }
     return true;
@@ -173,16 +174,16 @@ static bool one_hot_configure(OpPlan *plan, Error *err)
 }
 
 /* An index out of range leaves all its values off. */
-static void switch_on(const OpPlan *plan, Span span)
+static void switch_on(const OpPlan *plan, Interval interval)
 {
     const Around around = *OP_STATE(const Around, plan);
     const size_t size = dtype_size(plan->out[0]->dtype);
     const char *on = tensor_at(plan->in[2], 1);
     char *out = plan->out[0]->data;
     const bool counts_back = !dtype_is_unsigned(plan->in[0]->dtype);
-    for (size_t first = span.begin; first < span.end; first += BLOCK) {
+    for (size_t first = interval.begin; first < interval.end; first += BLOCK) {
         Block block;
-        const size_t n = size_min(BLOCK, span.end - first);
+        const size_t n = size_min(BLOCK, interval.end - first);
         const int64_t *indices =
             numbers_read(plan->kernels, &block, DTYPE_I64, plan->in[0], first, 1, n);
         for (size_t i = 0; i < n; i++) {
@@ -198,9 +199,9 @@ static bool one_hot_run(const OpPlan *plan, const OpWork *work, Error *err)
 {
     (void)err;
     if (work->phase == 0)
-        fill_span(plan->out[0], elements_span(plan->out[0], work), plan->in[2]->data);
+        fill_interval(plan->out[0], elements_interval(plan->out[0], work), plan->in[2]->data);
     else
-        switch_on(plan, elements_span(plan->in[0], work));
+        switch_on(plan, elements_interval(plan->in[0], work));
     return true;
 }
 

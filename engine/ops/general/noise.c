@@ -46,10 +46,10 @@ static bool noise_run(const OpPlan *plan, const OpWork *work, Error *err)
 {
     (void)err;
     const Noise noise = *OP_STATE(const Noise, plan);
-    const Span span = elements_span(plan->out[0], work);
-    for (size_t first = span.begin; first < span.end; first += BLOCK) {
+    const Interval interval = elements_interval(plan->out[0], work);
+    for (size_t first = interval.begin; first < interval.end; first += BLOCK) {
         Block block;
-        const size_t n = size_min(BLOCK, span.end - first);
+        const size_t n = size_min(BLOCK, interval.end - first);
         for (size_t i = 0; i < n; i++) {
             Random random = {noise.seed + first + i};
             double draw = random_unit(&random);

@@ -71,7 +71,7 @@ static bool pad_run(const OpPlan *plan, const OpWork *work, Error *err)
     const size_t size = dtype_size(out->dtype);
     const size_t inner = shape_span(&out->shape, pad->last + 1, out->shape.rank);
     const size_t bytes = inner * size;
-    const Span margins[] = {{0, axis->before}, {axis->before + axis->kept, length}};
+    const Interval margins[] = {{0, axis->before}, {axis->before + axis->kept, length}};
     for (size_t line = work->begin; line < work->end; line++) {
         char *target = (char *)out->data + line * length * bytes;
         const char *source = axis->kept > 0 ? source_line(plan, line) : NULL;
@@ -80,7 +80,7 @@ static bool pad_run(const OpPlan *plan, const OpWork *work, Error *err)
             continue;
         }
         memcpy(target + axis->before * bytes, source + axis->skipped * bytes, axis->kept * bytes);
-        for (const Span *margin = margins; margin < margins + 2; margin++) {
+        for (const Interval *margin = margins; margin < margins + 2; margin++) {
             if (pad->mode == PAD_CONSTANT)
                 copy_line(target + margin->begin * bytes, 1, &pad->value, 0,
                           (margin->end - margin->begin) * inner, size);
@@ -231,9 +231,9 @@ static bool trilu_run(const OpPlan *plan, const OpWork *work, Error *err)
     for (size_t row = work->begin; row < work->end; row++) {
         const int64_t edge = (int64_t)(row % rows) + triangle->diagonal + !triangle->is_upper;
         const size_t cut = size_min((size_t)positive_part(edge), columns);
-        const Span sides[] = {{0, cut}, {cut, columns}};
-        const Span kept = sides[triangle->is_upper];
-        const Span cleared = sides[!triangle->is_upper];
+        const Interval sides[] = {{0, cut}, {cut, columns}};
+        const Interval kept = sides[triangle->is_upper];
+        const Interval cleared = sides[!triangle->is_upper];
         char *target = tensor_at(plan->out[0], row * columns);
         memmove(target + kept.begin * size, tensor_at(x, row * columns + kept.begin),
                 (kept.end - kept.begin) * size);

@@ -39,12 +39,12 @@ static bool concat_run(const OpPlan *plan, const OpWork *work, Error *err)
 {
     (void)err;
     const Around *whole = &OP_STATE(const Parts, plan)->whole;
-    const Span span = elements_span(plan->out[0], work);
+    const Interval interval = elements_interval(plan->out[0], work);
     Slice slice = {.whole = plan->out[0], .around = *whole};
     for (size_t i = 0; i < plan->node->input_count; i++, slice.start += slice.length) {
         slice.length = (size_t)plan->in[i]->shape.dims[whole->axis];
         slice.part = plan->in[i]->data;
-        copy_slice(plan->kernels, &slice, TARGET, span.begin, span.end);
+        copy_slice(plan->kernels, &slice, TARGET, interval.begin, interval.end);
     }
     return true;
 }
@@ -137,14 +137,14 @@ static bool split_run(const OpPlan *plan, const OpWork *work, Error *err)
 {
     (void)err;
     const Parts *parts = OP_STATE(const Parts, plan);
-    const Span span = elements_span(plan->in[0], work);
+    const Interval interval = elements_interval(plan->in[0], work);
     Slice slice = {.whole = plan->in[0], .around = parts->whole};
     for (size_t i = 0; i < plan->node->output_count; i++, slice.start += slice.length) {
         slice.length = part_size(parts, i);
         if (!plan->out[i])
             continue;
         slice.part = plan->out[i]->data;
-        copy_slice(plan->kernels, &slice, SOURCE, span.begin, span.end);
+        copy_slice(plan->kernels, &slice, SOURCE, interval.begin, interval.end);
     }
     return true;
 }

@@ -168,14 +168,15 @@ static void walk_axes(const OpPlan *plan, Walk *kept, Walk *reduced)
                  (WalkAxis){(size_t)shape->dims[axis], {stride}});
 }
 
-/* Folds a span of each of `count` neighbouring series, the first of which starts at `first`. */
-static void absorb_span(const OpPlan *plan, uint64_t *totals, size_t first, Series series,
-                        const Walk *reduced, Span span)
+/* Folds an interval of each of `count` neighbouring series, the first of which starts at `first`.
+ */
+static void absorb_interval(const OpPlan *plan, uint64_t *totals, size_t first, Series series,
+                            const Walk *reduced, Interval interval)
 {
     series.step = (size_t)reduced->axes[0].strides[0];
     if (reduced->rank == 0)
         series.step = 1;
-    for (Patch patch = patch_before(reduced, span.begin, span.end); patch_next(&patch);) {
+    for (Patch patch = patch_before(reduced, interval.begin, interval.end); patch_next(&patch);) {
         series.length = patch.length;
         for (size_t row = 0; row < patch.rows; row++)
             absorb_series(plan, totals, first + patch_offset(&patch, 0, row, 0), series);
@@ -206,15 +207,15 @@ static void fold_pieces(const OpPlan *plan, const OpWork *work)
         const size_t piece = item % reduce->pieces;
         const size_t first = item / reduce->pieces * reduce->tile;
         const size_t n = size_min(reduce->tile, reduce->results - first);
-        const Span span = {piece * piece_length,
-                           size_min((piece + 1) * piece_length, reduce->length)};
+        const Interval interval = {piece * piece_length,
+                                   size_min((piece + 1) * piece_length, reduce->length)};
         Block totals;
         start_totals(&totals, n, reduce, plan->in[0]->dtype);
         for (Patch patch = patch_before(&kept, first, first + n); patch_next(&patch);) {
             const Series series = {.count = patch.length, .stride = kept.axes[0].strides[0]};
             for (size_t row = 0; row < patch.rows; row++)
-                absorb_span(plan, totals.naturals + patch.position - first + row * patch.length,
-                            patch_offset(&patch, 0, row, 0), series, &reduced, span);
+                absorb_interval(plan, totals.naturals + patch.position - first + row * patch.length,
+                                patch_offset(&patch, 0, row, 0), series, &reduced, interval);
         }
         if (reduce->pieces == 1)
             finish(plan, &totals, first, n);

@@ -68,10 +68,10 @@ static bool configure_update(OpPlan *plan, const Tensor *updates, const Shape *e
 static bool copy_input(const OpPlan *plan, const OpWork *work)
 {
     const Tensor *x = plan->in[0];
-    const Span span = elements_span(x, work);
+    const Interval interval = elements_interval(x, work);
     if (plan->out[0]->data != x->data)
-        memcpy(tensor_at(plan->out[0], span.begin), tensor_at(x, span.begin),
-               (span.end - span.begin) * dtype_size(x->dtype));
+        memcpy(tensor_at(plan->out[0], interval.begin), tensor_at(x, interval.begin),
+               (interval.end - interval.begin) * dtype_size(x->dtype));
     return true;
 }
 

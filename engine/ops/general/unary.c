@@ -149,14 +149,15 @@ static bool unary_run(const OpPlan *plan, const OpWork *work, Error *err)
     const DType working = OP_STATE(const UnaryState, plan)->working;
     const Tensor *x = plan->in[0];
     const Tensor *out = plan->out[0];
-    const Span span = elements_span(x, work);
+    const Interval interval = elements_interval(x, work);
     if (x->dtype == working && out->dtype == working) {
-        compute(plan, tensor_at(out, span.begin), tensor_at(x, span.begin), span.end - span.begin);
+        compute(plan, tensor_at(out, interval.begin), tensor_at(x, interval.begin),
+                interval.end - interval.begin);
         return true;
     }
-    for (size_t i = span.begin; i < span.end; i += BLOCK) {
+    for (size_t i = interval.begin; i < interval.end; i += BLOCK) {
         Block block;
-        const size_t n = size_min(BLOCK, span.end - i);
+        const size_t n = size_min(BLOCK, interval.end - i);
         compute(plan, &block, numbers_read(plan->kernels, &block, working, x, i, 1, n), n);
         numbers_write(plan->kernels, out, i, 1, &block, working, n);
     }
@@ -174,12 +175,12 @@ static bool invert_configure(OpPlan *plan, Error *err)
     return true;
 }
 
-static void invert(const Tensor *out, const Tensor *x, Span span)
+static void invert(const Tensor *out, const Tensor *x, Interval interval)
 {
-    const size_t bytes = (span.end - span.begin) * dtype_size(x->dtype);
+    const size_t bytes = (interval.end - interval.begin) * dtype_size(x->dtype);
     const char mask = x->dtype == DTYPE_BOOL ? 1 : ~0;
-    const char *from = tensor_at(x, span.begin);
-    char *to = tensor_at(out, span.begin);
+    const char *from = tensor_at(x, interval.begin);
+    char *to = tensor_at(out, interval.begin);
     SIMD_FOR (size_t i = 0; i < bytes; i++)
         to[i] = from[i] ^ mask;
 }
@@ -187,7 +188,7 @@ static void invert(const Tensor *out, const Tensor *x, Span span)
 static bool invert_run(const OpPlan *plan, const OpWork *work, Error *err)
 {
     (void)err;
-    invert(plan->out[0], plan->in[0], elements_span(plan->in[0], work));
+    invert(plan->out[0], plan->in[0], elements_interval(plan->in[0], work));
     return true;
 }
 
@@ -201,10 +202,10 @@ static bool is_nan_configure(OpPlan *plan, Error *err)
 static bool is_nan_run(const OpPlan *plan, const OpWork *work, Error *err)
 {
     const Tensor *out = plan->out[0];
-    const Span span = elements_span(out, work);
-    if (!binary_apply(plan->kernels, BINARY_EQUAL, out, plan->in[0], plan->in[0], span, err))
+    const Interval interval = elements_interval(out, work);
+    if (!binary_apply(plan->kernels, BINARY_EQUAL, out, plan->in[0], plan->in[0], interval, err))
         return false;
-    invert(out, out, span);
+    invert(out, out, interval);
     return true;
 }
 

@@ -60,8 +60,8 @@ static bool kernel_bytes_run(const OpPlan *plan, const OpWork *work, Error *err)
     (void)err;
     const uint8_t *x = plan->in[0]->data;
     uint8_t *out = plan->out[0]->data;
-    const Span span = elements_span(plan->in[0], work);
-    SIMD_FOR (size_t i = span.begin; i < span.end; i++)
+    const Interval interval = elements_interval(plan->in[0], work);
+    SIMD_FOR (size_t i = interval.begin; i < interval.end; i++)
         out[i] = x[i] ^ 0x80;
     return true;
 }

@@ -105,9 +105,9 @@ static bool scaling_run(const OpPlan *plan, const OpWork *work, Error *err)
     const Tensor *x = plan->in[0];
     const Tensor *out = plan->out[0];
     const bool quantizes = x->dtype == DTYPE_F32;
-    const Span span = elements_span(x, work);
-    for (size_t first = span.begin, n; first < span.end; first += n) {
-        n = size_min(scaling->run - first % scaling->run, span.end - first);
+    const Interval interval = elements_interval(x, work);
+    for (size_t first = interval.begin, n; first < interval.end; first += n) {
+        n = size_min(scaling->run - first % scaling->run, interval.end - first);
         const size_t at = scale_index(scaling, &x->shape, first);
         const int64_t zero = scaling->zero ? integer_at(scaling->zero, at) : 0;
         const Quantization how = {quantizes ? out->dtype : x->dtype,
@@ -212,9 +212,10 @@ static bool dynamic_run(const OpPlan *plan, const OpWork *work, Error *err)
     if (work->phase == PHASE_SCALE) {
         choose_scale(plan, scratch);
     } else if (work->phase == PHASE_QUANTIZE) {
-        const Span span = elements_span(x, work);
-        plan->kernels->quantize(tensor_at(plan->out[0], span.begin), floats_of(x) + span.begin,
-                                span.end - span.begin, &scratch->how);
+        const Interval interval = elements_interval(x, work);
+        plan->kernels->quantize(tensor_at(plan->out[0], interval.begin),
+                                floats_of(x) + interval.begin, interval.end - interval.begin,
+                                &scratch->how);
     } else {
         const size_t count = shape_count(&x->shape);
         for (size_t part = work->begin; part < work->end; part++) {
