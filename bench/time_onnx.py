@@ -11,7 +11,7 @@ import re
 import socket
 import statistics
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
@@ -31,6 +31,10 @@ SIZES: dict[str, list[Size]] = {
     "resnet50-qdq": [(1, 224)],
     "mobilenet-dynamo": [(1, 224), (8, 224)],
     "vit-dynamo": [(1, 224)],
+    "dinov2-dynamo": [(1, 224), (10, 224)],
+    "detr-dynamo": [(1, 256), (1, 800)],
+    "roberta-dynamo": [(1, 16), (1, 128), (10, 128)],
+    "piper": [(1, 40), (1, 400)],
     "wav2vec2-dynamo": [(1, 48000)],
     "lstm-torchscript": [(1, 100), (16, 100)],
     "gru-torchscript": [(1, 100), (16, 100)],
@@ -60,30 +64,28 @@ def infer(connection: socket.socket, feed: Feed) -> Feed:
     return decode(reply, int(sizes[JSON_SIZE]))
 
 
-def take_turn(call: Call) -> float:
+def take_turn(call: Call, length: float = TURN_SECONDS, pause: float = PAUSE_SECONDS) -> float:
     """The median seconds of a call, after one that wakes the threads and fills the caches."""
-    time.sleep(PAUSE_SECONDS)
+    time.sleep(pause)
     call()
     seconds: list[float] = []
-    while sum(seconds) < TURN_SECONDS:
+    while sum(seconds) < length:
         start = time.perf_counter()
         call()
         seconds.append(time.perf_counter() - start)
     return statistics.median(seconds)
 
 
-def sessions(path: Path) -> list[onnxruntime.InferenceSession]:
+def sessions(model: Path | bytes) -> Iterator[onnxruntime.InferenceSession]:
     """With every optimisation, and with all but the changes of layout; on all threads, and one."""
     levels = onnxruntime.GraphOptimizationLevel
-    found = []
     for level, threads in itertools.product(
         [levels.ORT_ENABLE_ALL, levels.ORT_ENABLE_EXTENDED], {len(os.sched_getaffinity(0)), 1}
     ):
         options = onnxruntime.SessionOptions()
         options.graph_optimization_level = level
         options.intra_op_num_threads = threads
-        found.append(onnxruntime.InferenceSession(path, options))
-    return found
+        yield onnxruntime.InferenceSession(model, options)
 
 
 def fastest(choices: list[onnxruntime.InferenceSession], feed: Feed) -> Call:
@@ -93,7 +95,7 @@ def fastest(choices: list[onnxruntime.InferenceSession], feed: Feed) -> Call:
 
 def compare(name: str, rounds: int) -> None:
     model = MODELS[name]
-    choices = sessions(model.path())
+    choices = list(sessions(model.path()))
     with serve(f"model={model.path()}") as server:
         for size in SIZES[name]:
             feed = model.feed(size)

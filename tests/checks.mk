@@ -69,6 +69,8 @@ conformance: python
 	$(call run_modules,tests/conformance/check_*.py,$(if $(SAMPLE),--sample))
 
 bench: python
+	@$(MAKE) packages
+	@$(MAKE) $(BUILD)/tests/conformance/time_graph
 	$(call run_modules,bench/time_*.py,$(ARGS))
 
 C_FILES := $(call find,api config engine server tests,*.[ch])

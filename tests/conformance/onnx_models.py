@@ -56,6 +56,15 @@ def steps(size: Size) -> Feed:
     return noise("steps", *size, FEATURES)
 
 
+def phonemes(size: Size) -> Feed:
+    """Piper's scales are of the sound's noise, its length, and the noise in that."""
+    return {
+        "input": np.random.default_rng(size).integers(1, 130, size),
+        "input_lengths": np.full(size[0], size[1]),
+        "scales": np.array([0, 1, 0], np.float32),
+    }
+
+
 def pretrained(task: str, repository: str) -> Any:
     import transformers
 
@@ -239,7 +248,13 @@ def minilm(file: str, original: str = "") -> Model:
     return Model(download, partial(tokens, types=True), TEXT_SIZES, original)
 
 
+def piper() -> Path:
+    voice = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
+    return Path(hf_hub_download("rhasspy/piper-voices", voice))
+
+
 MODELS = {
+    "piper": Model(piper, phonemes, ((1, 3), (1, 40), (1, 150))),
     "minilm": minilm("model"),
     "minilm-int8": minilm("model_quantized", original="minilm"),
     **{
