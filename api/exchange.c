@@ -1,10 +1,7 @@
 #include "api/exchange.h"
 
-#include <gnutls/crypto.h>
-#include <gnutls/gnutls.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
 #include "api/json_writer.h"
 #include "api/openai.h"
@@ -15,7 +12,6 @@ enum {
     HEAVY_BYTES = 16 * 1024, /* of text: about a millisecond of tokenizing */
     USUAL_REPLY_BYTES = 1000,
     MAX_ID_BYTES = 1024, /* it is repeated in each result and event */
-    DIGEST_SIZE = 32,
 };
 
 void reply_set_header(Reply *reply, const char *name, const char *value)
@@ -46,6 +42,8 @@ static unsigned status_of(ErrorCode code)
     case ERR_INVALID:
     case ERR_UNSUPPORTED:
         return 400;
+    case ERR_FORBIDDEN:
+        return 403;
     case ERR_NOT_FOUND:
         return 404;
     case ERR_TOO_LARGE:
@@ -95,25 +93,6 @@ static void refuse(Exchange *exchange, const Error *err, unsigned status, const 
 {
     fail_with_status(exchange, err, status);
     reply_set_header(&exchange->reply, header, value);
-}
-
-/* Digests are compared, so the time taken tells nothing of the key, not even its length. */
-static bool is_key(const char *given, const char *key)
-{
-    unsigned char digests[2][DIGEST_SIZE];
-    return gnutls_hash_fast(GNUTLS_DIG_SHA256, given, strlen(given), digests[0]) == 0 &&
-           gnutls_hash_fast(GNUTLS_DIG_SHA256, key, strlen(key), digests[1]) == 0 &&
-           gnutls_memcmp(digests[0], digests[1], DIGEST_SIZE) == 0;
-}
-
-static bool has_key(const RequestHead *head, const char *key)
-{
-    static const char scheme[] = "Bearer ";
-    const char *authorization = head->header(head->context, "Authorization");
-    if (!authorization || strncasecmp(authorization, scheme, strlen(scheme)) != 0)
-        return false;
-    const char *token = authorization + strlen(scheme);
-    return is_key(token + strspn(token, " "), key);
 }
 
 static bool refuse_size(const Exchange *exchange, Error *err)
@@ -169,14 +148,20 @@ void exchange_open(Exchange *exchange, Api *api, const RequestHead *head)
     *exchange = (Exchange){.api = api, .speaks_openai = openai_owns_path(head->path)};
     reply_reset(&exchange->reply, 200);
     const char *method = strcmp(head->method, "HEAD") == 0 ? "GET" : head->method;
-    const char *key = api->settings->api_key;
     RouteMatch match;
     Error err;
     const bool found = route_find(method, head->path, &match, &err);
     const Route *route = exchange->route = match.route;
     exchange->streams = found && route->flags & ROUTE_STREAMS;
 
-    if (key && !(found && route->flags & ROUTE_PROBE) && !has_key(head, key)) {
+    const bool is_public = found && route->flags & ROUTE_PROBE && !is_preflight(head);
+    if (!origins_admit(&api->origins, head, &exchange->reply.envelope, &err) && !is_public) {
+        exchange_fail(exchange, &err);
+    } else if (is_preflight(head)) {
+        exchange->reply.status = 204;
+        exchange->stage = STAGE_ANSWERED;
+    } else if (api->keys.count > 0 && !is_public &&
+               !keys_accept(&api->keys, head_get(head, "Authorization"))) {
         error_format(
             &err, ERR_INVALID,
             "the API key is missing or wrong; send the header 'Authorization: Bearer KEY'");

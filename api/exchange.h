@@ -6,6 +6,9 @@
 #include <stddef.h>
 
 #include "api/compression.h"
+#include "api/head.h"
+#include "api/keys.h"
+#include "api/origins.h"
 #include "config/settings.h"
 #include "engine/base/arena.h"
 #include "engine/base/buffer.h"
@@ -15,17 +18,12 @@
 /* What all exchanges share. */
 typedef struct {
     const Settings *settings;
+    Keys keys;
+    Origins origins;
     Registry *registry;
     Scheduler *scheduler;
     atomic_bool stopping; /* not ready, though requests that still come are served */
 } Api;
-
-typedef struct {
-    const char *method;
-    const char *path;                                       /* unescaped, without the query */
-    const char *(*header)(void *context, const char *name); /* NULL for one that is absent */
-    void *context;
-} RequestHead;
 
 typedef enum {
     STAGE_RECEIVE,  /* exchange_receive, then exchange_end_body */
@@ -49,6 +47,7 @@ typedef struct {
     unsigned status;
     ReplyHeader headers[MAX_REPLY_HEADERS];
     size_t header_count;
+    Envelope envelope;
     Buffer body;
     /* The head may be sent now, and the body grows until STAGE_ANSWERED. The server empties the
      * body as it sends it. */
@@ -80,7 +79,8 @@ typedef struct {
     ErrorCode failure;
 } Exchange;
 
-/* Checks the key, and finds the route and the model. Close the exchange in any case. */
+/* Checks the origin and the key, and finds the route and the model. Close the exchange in any case.
+ */
 void exchange_open(Exchange *exchange, Api *api, const RequestHead *head);
 
 /* Cancels whatever work is left. */

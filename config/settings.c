@@ -17,6 +17,7 @@ enum {
 typedef enum {
     SETTING_TEXT,
     SETTING_PATH,
+    SETTING_LIST, /* of texts: a repeated flag, the lines of a variable, or a list in the file */
     SETTING_COUNT,
     SETTING_SIZE, /* a count of bytes, which may have a unit */
 } SettingKind;
@@ -41,8 +42,13 @@ static const Setting table[] = {
     {FIELD(host), SETTING_TEXT, "ADDRESS", "127.0.0.1", 0, 0,
      "where to listen; 0.0.0.0 or :: for every address"},
     {FIELD(port), SETTING_COUNT, "N", "8000", 0, 65535, "the port; 0 picks a free one"},
-    {FIELD(api_key), SETTING_TEXT, "KEY", NULL, 0, 0,
-     "require this bearer token of all but health probes"},
+    {FIELD(api_key), SETTING_LIST, "KEY", NULL, 0, 0,
+     "require this bearer token of all but probes; repeatable"},
+    {FIELD(api_key_file), SETTING_PATH, "FILE", NULL, 0, 0, "more keys, one on each line"},
+    {FIELD(tls_cert), SETTING_PATH, "FILE", NULL, 0, 0, "serve HTTPS with this PEM certificate"},
+    {FIELD(tls_key), SETTING_PATH, "FILE", NULL, 0, 0, "the certificate's private key"},
+    {FIELD(allow_origin), SETTING_LIST, "ORIGIN", NULL, 0, 0,
+     "let this site's pages call the server; repeatable"},
     {FIELD(model_repository), SETTING_PATH, "DIR", NULL, 0, 0,
      "serve each DIR/NAME/VERSION/model.onnx"},
     {FIELD(precision), SETTING_TEXT, "NAME", "fp32", 0, 0, "of checkpoints: fp32 or int8"},
@@ -137,6 +143,29 @@ static bool parse_number(const Setting *setting, const char *text, size_t *out, 
                      setting->least, setting->most, text);
 }
 
+static bool add_to_list(Settings *settings, SettingList *list, char *lines, Error *err)
+{
+    for (char *line; (line = strsep(&lines, "\r\n"));) {
+        if (!line[strspn(line, " \t")])
+            continue;
+        const char **items = arena_alloc(&settings->arena, list->count + 1, sizeof *items, err);
+        if (!items)
+            return false;
+        for (size_t i = 0; i < list->count; i++)
+            items[i] = list->items[i];
+        items[list->count] = line;
+        *list = (SettingList){items, list->count + 1};
+    }
+    return true;
+}
+
+/* A list is not added to by the source that beats it, but replaced. */
+static void forget_list(Settings *settings, const Setting *setting)
+{
+    if (setting->kind == SETTING_LIST)
+        *(SettingList *)field_of(settings, setting) = (SettingList){0};
+}
+
 static bool set_from_text(Settings *settings, const Setting *setting, const char *text, Error *err)
 {
     static const char spaces[] = " \t\r\n";
@@ -146,11 +175,13 @@ static bool set_from_text(Settings *settings, const Setting *setting, const char
         size--;
     if (size == 0)
         return error_set(err, ERR_INVALID, "expected a value (%s)", setting->placeholder);
-    const char *value = arena_copy(&settings->arena, text, size, err);
+    char *value = arena_copy(&settings->arena, text, size, err);
     if (!value)
         return false;
     if (is_number(setting))
         return parse_number(setting, value, field_of(settings, setting), err);
+    if (setting->kind == SETTING_LIST)
+        return add_to_list(settings, field_of(settings, setting), value, err);
     *(const char **)field_of(settings, setting) = value;
     return true;
 }
@@ -160,6 +191,14 @@ static bool set_from_file(Settings *settings, const Setting *setting, const cJSO
     if (is_number(setting) && !cJSON_IsString(item))
         return json_read_size(item, setting->least, setting->most, field_of(settings, setting),
                               err);
+    if (setting->kind == SETTING_LIST && cJSON_IsArray(item)) {
+        for (const cJSON *element = item->child; element; element = element->next) {
+            if (!set_from_text(settings, setting,
+                               cJSON_IsString(element) ? element->valuestring : "", err))
+                return error_prefix(err, "'%s' must be a list of strings", setting->key);
+        }
+        return true;
+    }
     const char *text = "";
     if (!json_read_string(item, &text, err))
         return false;
@@ -188,6 +227,8 @@ static bool load_setting(Settings *settings, const Setting *setting, Arguments *
     const Option *option = arguments_take(arguments, setting->key);
     const Spelling variable = variable_of(setting);
     const char *value = option ? NULL : variable_value(variable.text);
+    if (option || value)
+        forget_list(settings, setting);
     if (value && !set_from_text(settings, setting, value, err))
         return error_prefix(err, "%s", variable.text);
     for (; option; option = arguments_take(arguments, setting->key)) {

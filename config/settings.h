@@ -10,12 +10,21 @@
 #include "engine/base/file.h"
 #include "engine/base/json.h"
 
+typedef struct {
+    const char **items;
+    size_t count;
+} SettingList;
+
 /* A text that is not set is NULL. Sizes are in bytes and timeouts in seconds. */
 typedef struct {
     const char *config;
     const char *host;
     size_t port;
-    const char *api_key;
+    SettingList api_key;
+    const char *api_key_file;
+    const char *tls_cert;
+    const char *tls_key;
+    SettingList allow_origin;
     const char *model_repository;
     const char *precision;
     const char *isa;

@@ -181,6 +181,10 @@ static enum MHD_Result send_reply(Call *call)
               MHD_add_response_header(response, "Connection", "close");
     for (size_t i = 0; ok && i < reply->header_count; i++)
         ok = MHD_add_response_header(response, reply->headers[i].name, reply->headers[i].value);
+    const Envelope *envelope = &reply->envelope;
+    for (size_t i = 0; ok && i < envelope->count; i++)
+        ok = MHD_add_response_header(response, envelope->headers[i].name,
+                                     envelope->headers[i].value);
     ok = ok && MHD_queue_response(connection->handle, reply->status, response);
     MHD_destroy_response(response);
     call->has_replied = true;

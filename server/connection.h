@@ -19,6 +19,7 @@ typedef struct Connection {
     struct MHD_Connection *handle;
     int socket;
     uint64_t deadline; /* on the loop's clock; then the socket is shut down */
+    bool shakes_hands; /* it has TLS, and has sent no request yet */
     bool is_idle;      /* no request line has come since the last reply */
     bool has_left;     /* the client has closed its side */
     Call *call;        /* the request in progress, or NULL */
@@ -31,6 +32,9 @@ struct Http {
     struct MHD_Daemon *daemon;
     LIST_HEAD(, Connection) connections;
     size_t call_count;
+    bool has_tls;
+    size_t handshake_count;
+    size_t unprompted_runs; /* of libmicrohttpd, since the last event */
     bool port_is_closed;
     bool gave_up; /* the drain's time is over */
 

@@ -88,7 +88,9 @@ void example_command(const ServedModel *served, const char *url, bool needs_key,
     else
         action = put_tensor_body(model, &body) ? "/infer" : "";
 
-    buffer_printf(out, "curl %s%s/v2/models/", model->generator ? "-N " : "", url);
+    /* A certificate names the service, and seldom the local address. */
+    buffer_printf(out, "curl %s%s%s/v2/models/", model->generator ? "-N " : "",
+                  strncmp(url, "https:", strlen("https:")) == 0 ? "-k " : "", url);
     put_path_segment(served->name, out);
     buffer_append_text(out, action);
     if (needs_key)

@@ -14,6 +14,8 @@
 enum {
     CONNECTION_BYTES = 32 * 1024, /* for a request's head, and for each read of its body */
     SWEEP_SPACING_MS = 250,
+    MOST_UNPROMPTED_RUNS = 32,
+    HANDSHAKE_REST_MS = 5,
     /* Closing an idle connection loses a request that is on its way. A client that is at work
      * sends that one within this time, and the reply tells it to close. */
     LAST_REQUEST_SECONDS = 1,
@@ -27,6 +29,7 @@ static void stay_awake(uv_idle_t *idle)
 
 void http_mark_due(Http *http)
 {
+    http->unprompted_runs = 0;
     uv_idle_start(&http->due, stay_awake);
 }
 
@@ -39,6 +42,16 @@ static void on_daemon_ready(uv_poll_t *poll, int status, int events)
 static void on_daemon_timer(uv_timer_t *timer)
 {
     http_mark_due(timer->data);
+}
+
+/* For as long as a TLS handshake waits for its client, libmicrohttpd asks to be run again at once.
+ * The loop then rests now and again, and any event ends the rest. */
+static void run_again(Http *http)
+{
+    if (http->handshake_count > 0 && ++http->unprompted_runs > MOST_UNPROMPTED_RUNS)
+        uv_timer_start(&http->daemon_timer, on_daemon_timer, HANDSHAKE_REST_MS, 0);
+    else
+        uv_idle_start(&http->due, stay_awake);
 }
 
 static void run_daemon(uv_check_t *check)
@@ -56,7 +69,7 @@ static void run_daemon(uv_check_t *check)
     else if (wait > 0)
         uv_timer_start(&http->daemon_timer, on_daemon_timer, wait, 0);
     else
-        http_mark_due(http);
+        run_again(http);
     if (http->port_is_closed && LIST_EMPTY(&http->connections))
         uv_stop(http->loop);
 }
@@ -130,6 +143,8 @@ static Connection *open_connection(Http *http, struct MHD_Connection *handle)
     const int on = 1;
     setsockopt(socket, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
     *connection = (Connection){.http = http, .handle = handle, .socket = socket};
+    connection->shakes_hands = http->has_tls;
+    http->handshake_count += http->has_tls;
     LIST_INSERT_HEAD(&http->connections, connection, link);
     connection_await_request(connection);
     return connection;
@@ -146,6 +161,7 @@ static void on_connection(void *context, struct MHD_Connection *handle, void **s
     Connection *connection = *slot;
     if (connection) {
         epoll_ctl(http->departures, EPOLL_CTL_DEL, connection->socket, NULL);
+        http->handshake_count -= connection->shakes_hands;
         LIST_REMOVE(connection, link);
         free(connection);
     }
@@ -158,22 +174,32 @@ static void on_connection(void *context, struct MHD_Connection *handle, void **s
 static void *on_request_line(void *context, const char *target, struct MHD_Connection *handle)
 {
     (void)target;
-    const Http *http = context;
+    Http *http = context;
     Connection *connection =
         MHD_get_connection_info(handle, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
     if (connection) {
-        connection->is_idle = false;
+        http->handshake_count -= connection->shakes_hands;
+        connection->shakes_hands = connection->is_idle = false;
         connection_allow(connection, http->api->settings->receive_timeout);
     }
     return NULL;
 }
 
-static struct MHD_Daemon *start_daemon(Http *http, int listener)
+static struct MHD_Daemon *start_daemon(Http *http, int listener, const Tls *tls)
 {
     const Settings *settings = http->api->settings;
+    struct MHD_OptionItem tls_options[] = {
+        {http->has_tls ? MHD_OPTION_HTTPS_MEM_CERT : MHD_OPTION_END, 0, tls->certificate},
+        {MHD_OPTION_HTTPS_MEM_KEY, 0, tls->key},
+        {MHD_OPTION_HTTPS_PRIORITIES, 0, TLS_PRIORITIES},
+        {MHD_OPTION_END, 0, NULL},
+    };
+    const unsigned flags =
+        MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME | (http->has_tls ? MHD_USE_TLS : 0);
     // clang-format off
     return MHD_start_daemon(
-        MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL, call_on_request, http,
+        flags, 0, NULL, NULL, call_on_request, http,
+        MHD_OPTION_ARRAY, tls_options,
         MHD_OPTION_LISTEN_SOCKET, listener,
         MHD_OPTION_CONNECTION_LIMIT, (unsigned)settings->max_connections,
         MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)CONNECTION_BYTES,
@@ -214,18 +240,19 @@ static int start_handles(Http *http)
     return status;
 }
 
-bool http_start(uv_loop_t *loop, Api *api, int listener, Http **out, Error *err)
+bool http_start(uv_loop_t *loop, Api *api, int listener, const Tls *tls, Http **out, Error *err)
 {
     Http *http = *out = mem_alloc(1, sizeof *http, err);
     if (!http)
         return false;
     *http = (Http){.api = api,
                    .loop = loop,
+                   .has_tls = tls->certificate != NULL,
                    .departures = epoll_create1(EPOLL_CLOEXEC),
                    .next_sweep = NO_DEADLINE,
                    .wake_lock = PTHREAD_MUTEX_INITIALIZER};
     TAILQ_INIT(&http->woken);
-    http->daemon = http->departures >= 0 ? start_daemon(http, listener) : NULL;
+    http->daemon = http->departures >= 0 ? start_daemon(http, listener, tls) : NULL;
     const int status = http->daemon ? start_handles(http) : uv_translate_sys_error(errno);
     return (http->daemon && status == 0) ||
            error_set(err, ERR_SYSTEM, "cannot start the HTTP server: %s", uv_strerror(status));

@@ -4,11 +4,12 @@
 #include <uv.h>
 
 #include "api/exchange.h"
+#include "server/tls.h"
 
 typedef struct Http Http;
 
 /* Serves the API on a listening socket, which it takes over. Free *out even after a failure. */
-bool http_start(uv_loop_t *loop, Api *api, int listener, Http **out, Error *err);
+bool http_start(uv_loop_t *loop, Api *api, int listener, const Tls *tls, Http **out, Error *err);
 
 /* Turns not ready, closes the port after `delay` seconds, and stops the loop once no connection is
  * left. Requests that outlast `timeout` seconds from now get a 503. A later call sets new times. */

@@ -49,8 +49,9 @@ int listener_open(const char *host, size_t *port, Error *err)
             break;
     }
     if (fd < 0)
-        error_format(err, ERR_SYSTEM, "cannot listen on %s: %s; choose another --host or --port",
-                     url_of(host, *port).text, strerror(errno));
+        error_format(err, ERR_SYSTEM,
+                     "cannot listen on port %zu of %s: %s; choose another --host or --port", *port,
+                     host, strerror(errno));
     freeaddrinfo(addresses);
     return fd;
 }
@@ -70,11 +71,11 @@ bool listener_is_loopback(int listener)
     return IN6_IS_ADDR_LOOPBACK(&bound.v6.sin6_addr);
 }
 
-Url url_of(const char *host, size_t port)
+Url url_of(bool is_tls, const char *host, size_t port)
 {
     Url url;
-    snprintf(url.text, sizeof url.text, strchr(host, ':') ? "http://[%s]:%zu" : "http://%s:%zu",
-             host, port);
+    snprintf(url.text, sizeof url.text, strchr(host, ':') ? "%s://[%s]:%zu" : "%s://%s:%zu",
+             is_tls ? "https" : "http", host, port);
     return url;
 }
 

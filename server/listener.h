@@ -15,8 +15,8 @@ int listener_open(const char *host, size_t *port, Error *err);
 /* Whether only this machine can reach the socket. */
 bool listener_is_loopback(int listener);
 
-/* "http://HOST:PORT". */
-Url url_of(const char *host, size_t port);
+/* "http://HOST:PORT", or "https". */
+Url url_of(bool is_tls, const char *host, size_t port);
 
 /* An address at which this machine reaches a server that listens on `host`. */
 const char *local_host(const char *host);

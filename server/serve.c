@@ -23,6 +23,7 @@ enum {
 typedef struct {
     Api api;
     ModelList models;
+    Tls tls;
     size_t port;
     bool is_loopback;
     uv_loop_t loop;
@@ -35,12 +36,17 @@ typedef struct {
     Error load_error; /* the loader's, until it is joined */
 } Server;
 
+static Url url_at(const Server *server, const char *host)
+{
+    return url_of(server->tls.certificate != NULL, host, server->port);
+}
+
 static void print_example(const Server *server, const ServedModel *served)
 {
     const Settings *settings = server->api.settings;
     Buffer command = {0};
-    example_command(served, url_of(local_host(settings->host), server->port).text,
-                    settings->api_key != NULL, &command);
+    example_command(served, url_at(server, local_host(settings->host)).text,
+                    server->api.keys.count > 0, &command);
     printf("Try it:\n  %s\n", buffer_text(&command));
     fflush(stdout);
     buffer_free(&command);
@@ -147,12 +153,17 @@ static bool run_loop(Server *server, Error *err)
     const Settings *settings = server->api.settings;
     server->port = settings->port;
     const int listener = listener_open(settings->host, &server->port, err);
-    if (listener < 0 || !http_start(&server->loop, &server->api, listener, &server->http, err) ||
+    if (listener < 0 ||
+        !http_start(&server->loop, &server->api, listener, &server->tls, &server->http, err) ||
         !watch_events(server, err))
         return false;
     server->is_loopback = listener_is_loopback(listener);
+    if (server->is_loopback && !server->tls.certificate && server->api.keys.count == 0) {
+        server->api.origins.private_host = settings->host;
+        server->api.origins.private_port = server->port;
+    }
     server->is_loading = true;
-    printf("beamd is listening on %s\n", url_of(settings->host, server->port).text);
+    printf("beamd is listening on %s\n", url_at(server, settings->host).text);
     fflush(stdout);
     if (!check_uv(uv_thread_create(&server->loader, load_all, server), err))
         return false;
@@ -216,11 +227,16 @@ bool command_serve(const Settings *settings, Arguments *arguments, Error *err)
 {
     Server server = {.api = {.settings = settings, .registry = registry_create(err)}};
     if (server.api.registry && arguments_check_taken(arguments, err) &&
+        keys_load(settings, &server.api.keys, err) &&
+        origins_load(settings, &server.api.origins, err) && tls_load(settings, &server.tls, err) &&
         list_models(&server, arguments, err))
         server.api.scheduler = scheduler_from_settings(settings, err);
     const bool ok = server.api.scheduler && serve(&server, err);
     scheduler_stop(server.api.scheduler);
     registry_free(server.api.registry);
     model_list_free(&server.models);
+    tls_free(&server.tls);
+    origins_free(&server.api.origins);
+    keys_free(&server.api.keys);
     return ok;
 }

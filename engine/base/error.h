@@ -9,6 +9,7 @@ typedef enum {
     ERR_UNSUPPORTED, /* valid, but beyond what beamd does */
     ERR_TOO_LARGE,   /* a body past its limit */
     ERR_NOT_FOUND,
+    ERR_FORBIDDEN, /* by the server's settings */
     ERR_BAD_MODEL,
     ERR_BUSY,        /* try again soon */
     ERR_UNAVAILABLE, /* loading or stopping */

@@ -66,7 +66,7 @@ static void flags_beat_variables_which_beat_the_file(void **state)
     assert_int_equal(settings->max_body_size, 2 * MEBIBYTE);
     assert_int_equal(settings->port, 8000);
     assert_string_equal(settings->host, "127.0.0.1");
-    assert_null(settings->api_key);
+    assert_int_equal(settings->api_key.count, 0);
     unload(&loaded);
 }
 

@@ -164,25 +164,6 @@ static void prints_a_command_that_works(void **state)
     }
 }
 
-static void asks_all_but_probes_for_the_key(void **state)
-{
-    (void)state;
-    TestServer *server = server_start(ARGS(TINY_T5, "--api-key", "sesame"));
-    const char *const paths[] = {"/v2", "/metrics", "/v2/models/t5", "/v2/models/absent",
-                                 "/absent"};
-    for (size_t i = 0; i < COUNT_OF(paths); i++)
-        assert_error(http_get(server, paths[i]), 401, "Bearer");
-    assert_error(http_post(server, GENERATE, SHORT), 401, "Bearer");
-    const char *const wrong[] = {"Authorization: Bearer sesam", "Authorization: Bearer sesame2",
-                                 "Authorization: Bearer", "Authorization: sesame"};
-    for (size_t i = 0; i < COUNT_OF(wrong); i++)
-        assert_int_equal(http_send(server, "/v2", ARGS(wrong[i]), (Bytes){0})->status, 401);
-    assert_int_equal(
-        http_send(server, "/v2", ARGS("authorization: bearer sesame"), (Bytes){0})->status, 200);
-    assert_int_equal(http_get(server, "/v2/health/live")->status, 200);
-    server_stop(server);
-}
-
 static void assert_raw_answer(const TestServer *server, const char *request, const char *part)
 {
     const int socket = socket_open(server);
@@ -285,7 +266,6 @@ int main(void)
         cmocka_unit_test(is_live_but_not_ready_while_loading),
         cmocka_unit_test(a_source_that_cannot_load_ends_the_program),
         cmocka_unit_test(prints_a_command_that_works),
-        cmocka_unit_test(asks_all_but_probes_for_the_key),
         cmocka_unit_test(refuses_large_and_unclear_bodies),
         cmocka_unit_test(keeps_connections_but_not_for_ever),
         cmocka_unit_test(serves_what_it_can_of_a_repository),

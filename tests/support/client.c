@@ -26,8 +26,8 @@ TestServer *server_launch(const char *const *arguments)
     for (int tries = 0;; wait_a_little(&tries, "the server to listen")) {
         Buffer out = read_whole_file(server->program.out_path.text);
         char end = '\0';
-        sscanf(buffer_text(&out), "beamd is listening on http://127.0.0.1:%7[0-9]%c", server->port,
-               &end);
+        sscanf(buffer_text(&out), "beamd is listening on %7[a-z]://127.0.0.1:%7[0-9]%c",
+               server->scheme, server->port, &end);
         buffer_free(&out);
         if (end == '\n')
             return server;
@@ -93,19 +93,22 @@ static cJSON *parse_events(const char *text)
     return events;
 }
 
-const Answer *http_send(TestServer *server, const char *path, const char *const *headers,
-                        Bytes body)
+static const Answer *perform(TestServer *server, const char *method, const char *path,
+                             const char *const *headers, Bytes body)
 {
     forget_answer(server);
     Answer *answer = &server->answer;
     char url[512];
-    snprintf(url, sizeof url, "http://127.0.0.1:%s%s", server->port, path);
+    snprintf(url, sizeof url, "%s://127.0.0.1:%s%s", server->scheme, server->port, path);
     struct curl_slist *list = NULL;
     for (; headers && *headers; headers++)
         list = curl_slist_append(list, *headers);
     CURL *curl = server->curl;
     curl_easy_reset(curl);
     curl_easy_setopt(curl, CURLOPT_URL, url);
+    curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, method);
+    curl_easy_setopt(curl, CURLOPT_SSL_VERIFYPEER, 0L);
+    curl_easy_setopt(curl, CURLOPT_SSL_VERIFYHOST, 0L);
     curl_easy_setopt(curl, CURLOPT_NOPROXY, "*");
     curl_easy_setopt(curl, CURLOPT_TIMEOUT, (long)PATIENCE_SECONDS);
     curl_easy_setopt(curl, CURLOPT_HTTPHEADER, list);
@@ -125,6 +128,18 @@ const Answer *http_send(TestServer *server, const char *path, const char *const 
                        ? parse_events(buffer_text(&answer->body))
                        : json_parse(buffer_text(&answer->body), answer->body.size, &not_json);
     return answer;
+}
+
+const Answer *http_send(TestServer *server, const char *path, const char *const *headers,
+                        Bytes body)
+{
+    return perform(server, NULL, path, headers, body);
+}
+
+const Answer *http_ask(TestServer *server, const char *method, const char *path,
+                       const char *const *headers)
+{
+    return perform(server, method, path, headers, (Bytes){0});
 }
 
 const Answer *http_get(TestServer *server, const char *path)

@@ -16,6 +16,7 @@ typedef struct {
 
 typedef struct {
     Program program;
+    char scheme[8];
     char port[8];
     CURL *curl; /* keeps its connection between requests */
     Answer answer;
@@ -32,6 +33,10 @@ void server_stop(TestServer *server);
 /* A last test, for a group whose state is a TestServer. cmocka would ignore a teardown's failure.
  */
 void server_stops_cleanly(void **state);
+
+/* Like http_send, with this method and no body. */
+const Answer *http_ask(TestServer *server, const char *method, const char *path,
+                       const char *const *headers);
 
 /* A GET, or a POST when `body.data` is set. `headers` may be NULL. An answer lasts until the next
  * request. */

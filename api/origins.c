@@ -1,0 +1,161 @@
+#include "api/origins.h"
+
+#include <string.h>
+#include <strings.h>
+
+#include "engine/base/memory.h"
+#include "engine/base/sizes.h"
+
+/* What follows "SCHEME://", or "". */
+static const char *authority_of(const char *origin)
+{
+    const char *separator = strstr(origin, "://");
+    return separator ? separator + strlen("://") : "";
+}
+
+static void cut_suffix(char *text, const char *suffix)
+{
+    if (path_has_suffix(text, suffix))
+        text[strlen(text) - strlen(suffix)] = '\0';
+}
+
+static bool allow(Origins *origins, char *origin, Error *err)
+{
+    if (strcmp(origin, "*") == 0) {
+        origins->allows_all = true;
+        return true;
+    }
+    cut_suffix(origin, "/");
+    if (strncasecmp(origin, "http:", strlen("http:")) == 0)
+        cut_suffix(origin, ":80");
+    if (strncasecmp(origin, "https:", strlen("https:")) == 0)
+        cut_suffix(origin, ":443");
+    const char *authority = authority_of(origin);
+    if (!*authority || strpbrk(authority, "/*?#@"))
+        return error_set(err, ERR_INVALID,
+                         "--allow-origin: '%s' is not an origin; write it as in "
+                         "https://app.example.com or http://localhost:3000, or * for all",
+                         origin);
+    if (!ARRAY_RESERVE(origins->allowed, origins->capacity, origins->count + 1, err))
+        return false;
+    origins->allowed[origins->count++] = origin;
+    return true;
+}
+
+bool origins_load(const Settings *settings, Origins *origins, Error *err)
+{
+    for (size_t i = 0; i < settings->allow_origin.count; i++) {
+        const char *given = settings->allow_origin.items[i];
+        char *rest = arena_copy(&origins->arena, given, strlen(given), err);
+        if (!rest)
+            return false;
+        for (char *origin; (origin = strsep(&rest, ", "));) {
+            if (*origin && !allow(origins, origin, err))
+                return false;
+        }
+    }
+    return true;
+}
+
+void origins_free(Origins *origins)
+{
+    free(origins->allowed);
+    arena_free(&origins->arena);
+    *origins = (Origins){0};
+}
+
+static bool is_allowed(const Origins *origins, const char *origin)
+{
+    for (size_t i = 0; i < origins->count; i++) {
+        if (strcasecmp(origin, origins->allowed[i]) == 0)
+            return true;
+    }
+    return origins->allows_all;
+}
+
+/* Whether a stranger could own the name, and so point it at any address. */
+static bool is_public_name(const char *name)
+{
+    static const char *const private_suffixes[] = {".localhost", ".local", ".internal"};
+    for (size_t i = 0; i < COUNT_OF(private_suffixes); i++) {
+        if (path_has_suffix(name, private_suffixes[i]))
+            return false;
+    }
+    const bool is_address = name[0] == '[' || !name[strspn(name, "0123456789.")];
+    return !is_address && strchr(name, '.');
+}
+
+/* DNS rebinding: a site points its own name at 127.0.0.1, and its page then counts as ours. Its
+ * requests name that site and our port, whereas those through a proxy name the proxy's port. */
+static bool check_host(const Origins *origins, const RequestHead *head, Error *err)
+{
+    const char *host = origins->private_host ? head_get(head, "Host") : NULL;
+    if (!host)
+        return true;
+    const size_t size = strcspn(host, ":");
+    if ((host[size] ? strtoul(host + size + 1, NULL, 10) : 80) != origins->private_port)
+        return true;
+    char name[256];
+    *(char *)mempcpy(name, host, size_min(size, sizeof name - 1)) = '\0';
+    if (!is_public_name(name) || strcasecmp(name, origins->private_host) == 0)
+        return true;
+    char origin[300];
+    snprintf(origin, sizeof origin, "http://%s", host);
+    return is_allowed(origins, origin) ||
+           error_set(err, ERR_FORBIDDEN,
+                     "this server does not know the name '%s'; call it localhost, or start it with "
+                     "--allow-origin %s",
+                     name, origin);
+}
+
+static bool is_from_own_page(const RequestHead *head, const char *origin)
+{
+    /* Browsers say so themselves, but only to HTTPS and to localhost. */
+    const char *site = head_get(head, "Sec-Fetch-Site");
+    if (site)
+        return strcmp(site, "same-origin") == 0;
+    const char *const hosts[] = {head_get(head, "Host"), head_get(head, "X-Forwarded-Host")};
+    for (size_t i = 0; i < COUNT_OF(hosts); i++) {
+        if (hosts[i] && *hosts[i] && strcasecmp(hosts[i], authority_of(origin)) == 0)
+            return true;
+    }
+    /* A proxy may hide the name. Another site's page cannot add a header without a preflight. */
+    return head_get(head, "X-Requested-With") != NULL;
+}
+
+bool is_preflight(const RequestHead *head)
+{
+    return strcmp(head->method, "OPTIONS") == 0 && head_get(head, "Origin") &&
+           head_get(head, "Access-Control-Request-Method");
+}
+
+static void share_reply(const RequestHead *head, const char *origin, Envelope *envelope)
+{
+    envelope_add(envelope, "Access-Control-Allow-Origin", origin);
+    if (!is_preflight(head)) {
+        envelope_add(envelope, "Access-Control-Expose-Headers", "*");
+        return;
+    }
+    envelope_add(envelope, "Access-Control-Allow-Methods", "GET, POST");
+    envelope_add(envelope, "Access-Control-Allow-Headers",
+                 head_get(head, "Access-Control-Request-Headers"));
+    envelope_add(envelope, "Access-Control-Allow-Private-Network", "true");
+    envelope_add(envelope, "Access-Control-Max-Age", "600");
+}
+
+bool origins_admit(const Origins *origins, const RequestHead *head, Envelope *envelope, Error *err)
+{
+    if (origins->count > 0 || origins->allows_all)
+        envelope_add(envelope, "Vary", "Origin");
+    const char *origin = head_get(head, "Origin");
+    if (origin && is_allowed(origins, origin)) {
+        share_reply(head, origin, envelope);
+        return true;
+    }
+    if (origin && (is_preflight(head) || !is_from_own_page(head, origin)))
+        return error_set(err, ERR_FORBIDDEN,
+                         "pages from '%.300s' may not use this server; list their origin with "
+                         "--allow-origin",
+                         origin);
+    return check_host(origins, head, err);
+}

@@ -1,0 +1,31 @@
+/* Which web pages may use the server. Programs send no Origin, and are not affected. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "api/head.h"
+#include "config/settings.h"
+
+/* Starts as {0}, which allows only the server's own pages. */
+typedef struct {
+    const char **allowed; /* as browsers spell them */
+    size_t count;
+    size_t capacity;
+    bool allows_all;
+    Arena arena;
+
+    /* Set for a server that only its loopback address protects. */
+    const char *private_host;
+    size_t private_port;
+} Origins;
+
+bool origins_load(const Settings *settings, Origins *origins, Error *err);
+void origins_free(Origins *origins);
+
+/* Gives the envelope the headers that let an allowed page read the reply. Fails for a request that
+ * another site's page made. */
+bool origins_admit(const Origins *origins, const RequestHead *head, Envelope *envelope, Error *err);
+
+/* Whether a browser is asking if it may send a request. An admitted one needs only a 204. */
+bool is_preflight(const RequestHead *head);
