@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "engine/base/memory.h"
+#include "engine/base/poison.h"
 #include "engine/base/sizes.h"
 
 enum {
@@ -31,6 +32,7 @@ static ArenaChunk *add_chunk(Arena *arena, size_t bytes, Error *err)
     ArenaChunk **link = arena->chunks && bytes >= usual ? &arena->chunks->next : &arena->chunks;
     *chunk = (ArenaChunk){.next = *link, .capacity = capacity};
     *link = chunk;
+    ASAN_POISON_MEMORY_REGION(chunk->data, capacity);
     return chunk;
 }
 
@@ -46,6 +48,7 @@ static void *take(Arena *arena, size_t bytes, size_t alignment, Error *err)
     const size_t start = round_up(chunk->used, alignment);
     chunk->used = start + bytes;
     arena->bytes += bytes;
+    ASAN_UNPOISON_MEMORY_REGION(chunk->data + start, bytes);
     return chunk->data + start;
 }
 

@@ -4,14 +4,8 @@
 #include <stdint.h>
 #include <string.h>
 
+#include "engine/base/poison.h"
 #include "engine/base/sizes.h"
-
-#ifdef __SANITIZE_ADDRESS__
-#include <sanitizer/asan_interface.h>
-#else
-#define ASAN_POISON_MEMORY_REGION(start, size) ((void)0)
-#define ASAN_UNPOISON_MEMORY_REGION(start, size) ((void)0)
-#endif
 
 /* Capacities come in classes, four to each doubling. */
 enum {
