@@ -11,6 +11,7 @@
 #include "engine/base/sizes.h"
 #include "engine/base/string_map.h"
 #include "engine/models/family.h"
+#include "engine/models/pipeline/pipeline.h"
 #include "server/hub_cache.h"
 #include "server/hub_client.h"
 
@@ -24,7 +25,7 @@ enum {
 typedef struct {
     char repository[2 * LONGEST_NAME + 2];
     char revision[NAME_MAX + 1];
-    char file[1024]; /* empty for a checkpoint */
+    char file[1024]; /* empty for a checkpoint or a pipeline */
 } HubId;
 
 typedef struct {
@@ -115,6 +116,9 @@ static bool download_blob(Walk *walk, const RemoteFile *file)
         hub_client_download(walk->client, file, descriptor, walk->err) &&
         (rename(partial.text, blob.text) == 0 || hub_cache_failed(blob.text, walk->err));
     close(descriptor);
+    /* What filled the disk would keep every other model out. */
+    if (!ok && walk->err->code == ERR_SYSTEM)
+        unlink(partial.text);
     return ok;
 }
 
@@ -271,9 +275,8 @@ static bool need_external_data(Walk *walk, const char *model_name, const MappedF
     return true;
 }
 
-static bool need_picked_file(Walk *walk)
+static bool need_network(Walk *walk, const char *name)
 {
-    const char *name = walk->id->file;
     MappedFile model = {0};
     const bool ok = need(walk, name) && file_map(path_of(walk, name).text, &model, walk->err) &&
                     need_external_data(walk, name, &model);
@@ -281,10 +284,32 @@ static bool need_picked_file(Walk *walk)
     return ok;
 }
 
+/* Faults in the document are the loader's to report. */
+static bool need_named(Walk *walk, const cJSON *object, const char *key,
+                       bool (*get)(Walk *, const char *))
+{
+    const char *name = cJSON_GetStringValue(json_get(object, key));
+    return !name || get(walk, strncmp(name, "./", 2) == 0 ? name + 2 : name);
+}
+
+static bool need_pipeline(Walk *walk)
+{
+    cJSON *document = need_json(walk, PIPELINE_FILE);
+    bool ok = document && need_named(walk, document, "tokenizer", need) &&
+              need_named(walk, document, "output_tokenizer", need);
+    const cJSON *steps = json_get(document, "steps"), *step;
+    cJSON_ArrayForEach (step, steps)
+        ok = ok && need_named(walk, step, "run", need_network) &&
+             need_named(walk, step, "unroll", need_network);
+    cJSON_Delete(document);
+    return ok;
+}
+
 static bool need_all(Walk *walk, HubFiles *out)
 {
     const bool picked = walk->id->file[0] != '\0';
-    if (!(picked ? need_picked_file : need_checkpoint)(walk))
+    if (picked ? !need_network(walk, walk->id->file)
+               : !(has(walk, PIPELINE_FILE) ? need_pipeline : need_checkpoint)(walk))
         return false;
     out->path =
         picked ? path_of(walk, walk->id->file) : hub_cache_snapshot(&walk->cache, walk->commit);
@@ -332,7 +357,7 @@ static bool fetch_from_hub(Walk *walk, const atomic_bool *cancel, long timeout_m
 static bool is_offline(void)
 {
     static const char *const truths[] = {"1", "true", "yes", "on"};
-    const char *value = hub_variable("HF_HUB_OFFLINE");
+    const char *value = hub_variable_or("HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE");
     for (size_t i = 0; value && i < COUNT_OF(truths); i++) {
         if (strcasecmp(value, truths[i]) == 0)
             return true;

@@ -21,6 +21,11 @@ const char *hub_variable(const char *name)
     return value && *value ? value : NULL;
 }
 
+const char *hub_variable_or(const char *name, const char *older_name)
+{
+    return hub_variable(hub_variable(name) ? name : older_name);
+}
+
 static Path expand_user(const char *path)
 {
     const char *home = hub_variable("HOME");
@@ -31,11 +36,17 @@ static Path expand_user(const char *path)
     return same;
 }
 
-Path hub_home(void)
+static Path hub_home(void)
 {
     const char *home = hub_variable("HF_HOME"), *caches = hub_variable("XDG_CACHE_HOME");
     return home ? expand_user(home)
                 : path_join(expand_user(caches ? caches : "~/.cache").text, "huggingface");
+}
+
+Path hub_token_path(void)
+{
+    const char *path = hub_variable("HF_TOKEN_PATH");
+    return path ? expand_user(path) : path_join(hub_home().text, "token");
 }
 
 bool hub_is_safe_path(const char *name)
@@ -57,9 +68,7 @@ bool hub_is_hex(const char *text, size_t digits)
 
 HubCache hub_cache_of(const char *repository)
 {
-    const char *set = hub_variable("HF_HUB_CACHE");
-    if (!set)
-        set = hub_variable("HUGGINGFACE_HUB_CACHE");
+    const char *set = hub_variable_or("HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE");
     const Path root = set ? expand_user(set) : path_join(hub_home().text, "hub");
 
     const int owner = (int)strcspn(repository, "/");
@@ -136,14 +145,17 @@ void hub_cache_write_ref(const HubCache *cache, const char *revision, const char
     char known[COMMIT_SIZE + 1], name[32];
     if (hub_cache_read_ref(cache, revision, known) && strcmp(known, commit) == 0)
         return;
-    snprintf(name, sizeof name, ".ref-%d", (int)gettid());
+    /* Containers that share a cache may have the same process id. */
+    unsigned long long unique;
+    if (getentropy(&unique, sizeof unique) != 0)
+        return;
+    snprintf(name, sizeof name, ".ref-%llx", unique);
     const Path path = entry(cache, "refs", revision), partial = path_join(cache->folder.text, name);
     Error unreported;
     const int descriptor = hub_cache_open(partial.text, &unreported);
     if (descriptor < 0)
         return;
-    const bool written =
-        ftruncate(descriptor, 0) == 0 && write(descriptor, commit, COMMIT_SIZE) == COMMIT_SIZE;
+    const bool written = write(descriptor, commit, COMMIT_SIZE) == COMMIT_SIZE;
     close(descriptor);
     if (!written || !make_parents(path.text, &unreported) || rename(partial.text, path.text) != 0)
         unlink(partial.text);

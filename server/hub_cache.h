@@ -21,9 +21,9 @@ typedef struct {
 
 /* An environment variable, or NULL when it is unset or empty. */
 const char *hub_variable(const char *name);
+const char *hub_variable_or(const char *name, const char *older_name);
 
-/* The folder that holds the token and, by default, the cache. */
-Path hub_home(void);
+Path hub_token_path(void);
 
 /* Whether a name is a relative path that stays below its folder. */
 bool hub_is_safe_path(const char *name);

@@ -34,12 +34,12 @@ static void append_trimmed(Buffer *out, const char *text, size_t size, const cha
 
 static void read_token(Buffer *token)
 {
-    const char *value = hub_variable("HF_TOKEN"), *path = hub_variable("HF_TOKEN_PATH");
+    const char *value = hub_variable_or("HF_TOKEN", "HUGGING_FACE_HUB_TOKEN");
     MappedFile file = {0};
     Error unreported;
     if (value)
         append_trimmed(token, value, strlen(value), " \t\r\n");
-    else if (file_map(path ? path : path_join(hub_home().text, "token").text, &file, &unreported))
+    else if (file_map(hub_token_path().text, &file, &unreported))
         append_trimmed(token, file.data, file.size, " \t\r\n");
     file_unmap(&file);
 }
@@ -120,18 +120,25 @@ static bool prepare_file(HubClient *client, const RemoteFile *file, Error *err)
     return prepare(client, "", "resolve", path_join(file->commit, file->name).text, err);
 }
 
+static long status_of(const HubClient *client)
+{
+    long status = 0;
+    curl_easy_getinfo(client->curl, CURLINFO_RESPONSE_CODE, &status);
+    return status;
+}
+
 /* Turns a failed request into an error. ERR_UNAVAILABLE means that another try may work. */
 static bool check(HubClient *client, CURLcode code, Error *err)
 {
-    if (code == CURLE_OK)
+    /* FAILONERROR may let a 401 through. */
+    const long status = status_of(client);
+    if (code == CURLE_OK && status < 400)
         return true;
     if (!hub_check_cancel(client->cancel, err))
         return false;
-    if (code != CURLE_HTTP_RETURNED_ERROR)
+    if (status < 400)
         return error_set(err, ERR_UNAVAILABLE, "cannot reach the hub: %s",
                          *client->reason ? client->reason : curl_easy_strerror(code));
-    long status = 0;
-    curl_easy_getinfo(client->curl, CURLINFO_RESPONSE_CODE, &status);
     if (status == 401 || status == 403)
         return error_set(err, ERR_NOT_FOUND,
                          "the hub refused access (HTTP %ld); check the name, and for a private or "
@@ -140,6 +147,18 @@ static bool check(HubClient *client, CURLcode code, Error *err)
     if (status == 404)
         return error_set(err, ERR_NOT_FOUND, "the hub has no such model or revision (HTTP 404)");
     return error_set(err, ERR_UNAVAILABLE, "the hub answered HTTP %ld; try again later", status);
+}
+
+/* Asks again while the hub says that it is busy. */
+static bool ask(HubClient *client, Error *err)
+{
+    for (int tries = 1;; tries++) {
+        const CURLcode code = curl_easy_perform(client->curl);
+        const long status = status_of(client);
+        if (tries == TRIES || !(status == 408 || status == 429 || status >= 500))
+            return check(client, code, err);
+        usleep((useconds_t)tries * PAUSE_MICROSECONDS);
+    }
 }
 
 static size_t keep_record(char *data, size_t size, size_t count, void *context)
@@ -158,7 +177,7 @@ cJSON *hub_client_describe(HubClient *client, const char *revision, long timeout
     curl_easy_setopt(client->curl, CURLOPT_WRITEFUNCTION, keep_record);
     curl_easy_setopt(client->curl, CURLOPT_WRITEDATA, &record);
     cJSON *json = NULL;
-    if (check(client, curl_easy_perform(client->curl), err)) {
+    if (ask(client, err)) {
         json = json_parse(buffer_text(&record), record.size, err);
         if (!json)
             error_format(err, ERR_UNAVAILABLE, "the hub's answer is not JSON; check HF_ENDPOINT");
@@ -167,42 +186,53 @@ cJSON *hub_client_describe(HubClient *client, const char *revision, long timeout
     return json;
 }
 
-/* A header of the last response, or NULL. It lasts until the next call. */
-static const char *header(CURL *curl, const char *name)
+/* The value in the first response that has it, of those that the redirects led through, or else
+ * NULL. It lasts until the next call. */
+static const char *linked_header(CURL *curl, const char *name)
 {
     struct curl_header *found;
-    return curl_easy_header(curl, name, 0, CURLH_HEADER, -1, &found) == CURLHE_OK ? found->value
-                                                                                  : NULL;
+    CURLHcode code = CURLHE_MISSING;
+    for (int request = 0; code == CURLHE_MISSING; request++)
+        code = curl_easy_header(curl, name, 0, CURLH_HEADER, request, &found);
+    return code == CURLHE_OK ? found->value : NULL;
 }
 
-static bool read_metadata(CURL *curl, const char *tag_name, const char *size_name, RemoteFile *file)
+/* A large file is described by the redirect to its store, whose own tags are no hashes. */
+static const char *metadata(const HubClient *client, const char *linked_name, const char *name)
 {
-    const char *tag = header(curl, tag_name);
+    const char *value = linked_header(client->curl, linked_name);
+    struct curl_header *found;
+    if (!value && status_of(client) == 200 &&
+        curl_easy_header(client->curl, name, 0, CURLH_HEADER, -1, &found) == CURLHE_OK)
+        value = found->value;
+    return value;
+}
+
+static bool read_metadata(const HubClient *client, RemoteFile *file)
+{
+    const char *tag = metadata(client, "X-Linked-Etag", "ETag");
     if (!tag)
         return false;
     tag += strspn(tag, "W/\"");
     snprintf(file->hash, sizeof file->hash, "%.*s", (int)strcspn(tag, "\""), tag);
-    const char *size = header(curl, size_name);
+    const char *size = metadata(client, "X-Linked-Size", "Content-Length");
     file->size = size ? strtoll(size, NULL, 10) : -1;
     return file->size >= 0 && (hub_is_hex(file->hash, 40) || hub_is_hex(file->hash, 64));
 }
 
-/* A large file is described by the redirect to its store, whose own tags are no hashes. */
+/* The first answer is usually enough, but a renamed model's comes after a redirect. */
 bool hub_client_stat(HubClient *client, RemoteFile *file, Error *err)
 {
-    CURL *curl = client->curl;
     if (!prepare_file(client, file, err))
         return false;
-    curl_easy_setopt(curl, CURLOPT_NOBODY, 1L);
+    curl_easy_setopt(client->curl, CURLOPT_NOBODY, 1L);
     for (long follow = 0; follow <= 1; follow++) {
-        curl_easy_setopt(curl, CURLOPT_FOLLOWLOCATION, follow);
-        if (!check(client, curl_easy_perform(curl), err))
-            return false;
-        long status = 0;
-        curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &status);
-        if (read_metadata(curl, "X-Linked-Etag", "X-Linked-Size", file) ||
-            (status == 200 && read_metadata(curl, "ETag", "Content-Length", file)))
+        curl_easy_setopt(client->curl, CURLOPT_FOLLOWLOCATION, follow);
+        const bool answered = ask(client, err);
+        if (read_metadata(client, file))
             return true;
+        if (!answered)
+            return false;
     }
     return error_set(err, ERR_UNAVAILABLE, "the hub gave no hash and size to check it by");
 }
@@ -236,7 +266,9 @@ static size_t write_part(char *data, size_t size, size_t count, void *context)
 
 static bool disk_failed(int code, Error *err)
 {
-    return error_set(err, ERR_SYSTEM, "cannot write to the cache: %s", strerror(code));
+    return error_set(err, ERR_SYSTEM,
+                     "cannot write to the cache: %s; HF_HOME can name another folder",
+                     strerror(code));
 }
 
 static bool start_again(Download *download, Error *err)
@@ -258,7 +290,9 @@ static bool request_rest(HubClient *client, Download *download, Error *err)
         return disk_failed(download->write_error, err);
     if (code == CURLE_RANGE_ERROR)
         return start_again(download, err) && request_rest(client, download, err);
-    return check(client, code, err);
+    return check(client, code, err) &&
+           (download->size == download->file->size ||
+            error_set(err, ERR_UNAVAILABLE, "the download ended early; try again"));
 }
 
 static bool transfer(HubClient *client, Download *download, Error *err)

@@ -3,12 +3,16 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdio.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "engine/base/buffer.h"
 #include "server/hub_progress.h"
 #include "tests/support/mock_hub.h"
+#include "tests/support/program.h"
 #include "tests/support/scratch.h"
 #include "tests/support/testing.h"
 
@@ -42,8 +46,10 @@ static Error err;
 static int start(void **state)
 {
     (void)state;
-    static const char *const settings[] = {"HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE", "HF_TOKEN",
-                                           "HF_TOKEN_PATH", "HF_HUB_OFFLINE"};
+    static const char *const settings[] = {
+        "HF_HUB_CACHE",          "HUGGINGFACE_HUB_CACHE", "HF_TOKEN",
+        "HF_TOKEN_PATH",         "HF_HUB_OFFLINE",        "TRANSFORMERS_OFFLINE",
+        "HUGGING_FACE_HUB_TOKEN"};
     for (size_t i = 0; i < COUNT_OF(settings); i++)
         unsetenv(settings[i]);
     home = scratch_folder();
@@ -165,6 +171,48 @@ static void picks_a_file_with_its_external_data(void **state)
     assert_holds("snapshots/" FIRST "/onnx/part.data", "tensors");
 }
 
+static void takes_what_a_pipeline_names(void **state)
+{
+    (void)state;
+    static const MockFile files[] = {
+        {"pipeline.json",
+         "{\"steps\": [{\"run\": \"./a.onnx\"}, {\"unroll\": \"b/b.onnx\"}],"
+         " \"tokenizer\": \"in.json\", \"output_tokenizer\": \"out.json\"}",
+         false},
+        {"a.onnx", "graph", true},
+        {"b/b.onnx", "graph \x0A\x08location\x12\x09part.data end", true},
+        {"b/part.data", "tensors", true},
+        {"in.json", "in", false},
+        {"out.json", "out", false},
+        {"unused.onnx", "unused", true},
+        {0},
+    };
+    mock.files = files;
+    assert_ok(fetch("org/model"), err);
+    assert_string_equal(got.path.text, cached("snapshots/" FIRST).text);
+    assert_lists("snapshots/" FIRST, "a.onnx b in.json out.json pipeline.json");
+    assert_lists("snapshots/" FIRST "/b", "b.onnx part.data");
+    setenv("TRANSFORMERS_OFFLINE", "1", 1);
+    mock.requests = 0;
+    assert_ok(fetch("org/model"), err);
+    assert_int_equal(mock.requests, 0);
+}
+
+static void follows_a_renamed_model(void **state)
+{
+    (void)state;
+    assert_ok(fetch("old"), err);
+    assert_true(path_is_file(path_join(home.text, "hub/models--old/blobs/" WEIGHTS_HASH).text));
+}
+
+static void asks_a_busy_hub_again(void **state)
+{
+    (void)state;
+    mock.busy_period = 2;
+    assert_ok(fetch("org/model:onnx/other.onnx"), err);
+    assert_holds("snapshots/" FIRST "/onnx/other.onnx", "other");
+}
+
 static void a_warm_cache_needs_no_hub(void **state)
 {
     (void)state;
@@ -234,6 +282,48 @@ static void resumes_an_earlier_run(void **state)
     assert_int_equal(mock.store_bytes, strlen(WEIGHTS) - strlen("the weights"));
 }
 
+static void resumes_a_download_that_was_killed(void **state)
+{
+    (void)state;
+    mock.stall_after = strlen("the weights");
+    const Program pull = program_start(ARGS("pull", "org/model"), "");
+    const Path partial = cached("blobs/" WEIGHTS_HASH ".incomplete");
+    struct stat status;
+    for (int tries = 0; stat(partial.text, &status) != 0 || status.st_size == 0;)
+        wait_a_little(&tries, "some of the weights");
+    kill(pull.pid, SIGKILL);
+    waitpid(pull.pid, NULL, 0);
+    mock.stall_after = 0;
+
+    setenv("HF_HUB_OFFLINE", "1", 1);
+    assert_refused(fetch("org/model@" FIRST), err, ERR_NOT_FOUND, "the cache lacks");
+    unsetenv("HF_HUB_OFFLINE");
+    assert_ok(fetch("org/model"), err);
+    assert_holds("snapshots/" FIRST "/model.safetensors", WEIGHTS);
+}
+
+static void a_full_disk_leaves_the_cache_usable(void **state)
+{
+    (void)state;
+    static const MockFile older[] = {
+        {"config.json", CONFIG, false}, {"model.safetensors", "older weights", true}, {0}};
+    mock.files = older;
+    assert_ok(fetch("org/model"), err);
+    mock.commit = SECOND;
+    mock.files = usual_files;
+    const Path partial = cached("blobs/" WEIGHTS_HASH ".incomplete");
+    assert_int_equal(symlink("/dev/full", partial.text), 0);
+    assert_refused(fetch("org/model@" SECOND), err, ERR_SYSTEM, "No space left");
+
+    /* This can be linked again only if the part that was written has gone. */
+    assert_int_equal(symlink("/dev/full", partial.text), 0);
+    assert_ok(fetch("org/model"), err);
+    assert_string_equal(got.commit, FIRST);
+    assert_holds("snapshots/" FIRST "/model.safetensors", "older weights");
+    assert_ok(fetch("org/model"), err);
+    assert_holds("snapshots/" SECOND "/model.safetensors", WEIGHTS);
+}
+
 static void starts_again_when_it_cannot_resume(void **state)
 {
     (void)state;
@@ -264,7 +354,11 @@ static void gives_the_token_only_to_the_hub(void **state)
     scratch_write(home.text, "token", "secret\r\n", 8);
     assert_ok(fetch("org/model"), err);
     mock.token = "newer";
-    setenv("HF_TOKEN", "newer", 1);
+    assert_refused(fetch("org/model:onnx/other.onnx"), err, ERR_NOT_FOUND, "HTTP 401");
+    setenv("HUGGING_FACE_HUB_TOKEN", "newer", 1);
+    assert_ok(fetch("org/model:onnx/model.onnx"), err);
+    mock.token = "newest";
+    setenv("HF_TOKEN", "newest", 1);
     assert_ok(fetch("org/model:onnx/other.onnx"), err);
     assert_false(mock.store_saw_token);
 }
@@ -375,6 +469,11 @@ int main(void)
         HUB_TEST(fills_the_standard_cache_with_only_what_is_needed),
         HUB_TEST(takes_shards_and_older_files),
         HUB_TEST(picks_a_file_with_its_external_data),
+        HUB_TEST(takes_what_a_pipeline_names),
+        HUB_TEST(follows_a_renamed_model),
+        HUB_TEST(asks_a_busy_hub_again),
+        HUB_TEST(resumes_a_download_that_was_killed),
+        HUB_TEST(a_full_disk_leaves_the_cache_usable),
         HUB_TEST(a_warm_cache_needs_no_hub),
         HUB_TEST(follows_a_branch_but_keeps_a_whole_snapshot),
         HUB_TEST(completes_a_snapshot_that_another_program_began),

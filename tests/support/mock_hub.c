@@ -4,9 +4,12 @@
 #include <gnutls/crypto.h>
 #include <microhttpd.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #include "engine/base/buffer.h"
 #include "tests/support/testing.h"
+
+#define STORE_TAG "0123456789abcdef0123456789abcdef"
 
 typedef struct MHD_Connection Connection;
 typedef struct MHD_Response Response;
@@ -94,6 +97,17 @@ static enum MHD_Result answer_as_hub(MockHub *mock, Connection *connection, cons
         return reply(connection, MHD_HTTP_UNAUTHORIZED, text_response(""));
     if (mock->failure)
         return reply(connection, mock->failure, text_response(""));
+    if (mock->busy_period && mock->requests % mock->busy_period != 0)
+        return reply(connection, MHD_HTTP_TOO_MANY_REQUESTS, text_response(""));
+    const char *old_name = strstr(url, "/old/");
+    if (old_name) {
+        char target[256];
+        snprintf(target, sizeof target, "%.*s/org/model/%s", (int)(old_name - url), url,
+                 after(old_name, "/old/"));
+        Response *response = text_response("");
+        MHD_add_response_header(response, "Location", target);
+        return reply(connection, MHD_HTTP_TEMPORARY_REDIRECT, response);
+    }
 
     const char *revision = after(url, "/api/models/org/model/revision/");
     if (revision && (!strcmp(revision, "main") || !strcmp(revision, "refs/pr/1") ||
@@ -116,7 +130,11 @@ static ssize_t read_body(void *context, uint64_t at, char *out, size_t room)
     MockHub *mock = body->mock;
     if (mock->cut_after && at >= mock->cut_after)
         return MHD_CONTENT_READER_END_WITH_ERROR;
+    while (mock->stall_after && at >= mock->stall_after)
+        usleep(1000);
     size_t size = size_min(room, strlen(body->content) - at);
+    if (mock->stall_after)
+        size = 1;
     if (mock->cut_after)
         size = size_min(size, mock->cut_after - at);
     memcpy(out, body->content + at, size);
@@ -143,6 +161,8 @@ static enum MHD_Result answer_as_store(MockHub *mock, Connection *connection, co
         return MHD_NO;
     *body = (Body){mock, file->content + start};
     Response *response = MHD_create_response_from_callback(size - start, 64, read_body, body, free);
+    /* The real store's tag looks like a SHA-256, but is another hash. */
+    MHD_add_response_header(response, "ETag", "\"" STORE_TAG STORE_TAG "\"");
     if (start == 0)
         return reply(connection, MHD_HTTP_OK, response);
     char text[64];
@@ -194,6 +214,7 @@ void mock_hub_start(MockHub *mock)
 
 void mock_hub_stop(MockHub *mock)
 {
+    mock->stall_after = 0;
     MHD_stop_daemon(mock->hub);
     MHD_stop_daemon(mock->store);
     mock->hub = mock->store = NULL;

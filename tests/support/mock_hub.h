@@ -1,5 +1,5 @@
-/* A hub on loopback with one model, "org/model". As on the real one, large files are redirected to
- * a store elsewhere, here a second port. */
+/* A hub on loopback with one model, "org/model", once named "old". As on the real one, large files
+ * are redirected to a store elsewhere, here a second port. */
 #pragma once
 
 #include <stdatomic.h>
@@ -18,8 +18,10 @@ typedef struct {
     const MockFile *_Atomic files; /* ends with {0} */
     const char *_Atomic token;     /* if set, the hub demands it */
     atomic_uint failure;           /* if set, the hub's status for every request */
+    atomic_uint busy_period;       /* if set, it answers 429 to every request but each Nth */
     atomic_uint store_failure;
-    atomic_size_t cut_after; /* if set, the store hangs up after sending this many bytes */
+    atomic_size_t cut_after;   /* if set, the store hangs up after sending this many bytes */
+    atomic_size_t stall_after; /* if set, it waits there until this is cleared */
     atomic_bool ignores_ranges;
     atomic_bool corrupts;
 
