@@ -1,9 +1,11 @@
 # make              builds build/beamd
 # make run          serves MODEL
+# make install      installs under PREFIX, within DESTDIR
+# make deb          builds a Debian package
 # make test         runs the tests (SANITIZE=address,undefined or SANITIZE=thread instruments them)
 # make conformance  compares real models with the references
 # make bench        times beamd beside its peers
-# make fuzz         feeds the file readers and tokenizers random input
+# make fuzz         feeds every parser random input
 # make lint         checks format, includes and static analysis
 
 MODEL ?= config/pronounce
@@ -90,5 +92,6 @@ $(BUILD)/generated/%.pb-c.c: %.proto
 $(BUILD)/generated/%.o: $(BUILD)/generated/%.c
 	@$(COMPILE) -c -o $@ $<
 
+include packaging/install.mk
 include tests/checks.mk
 -include $(call find,$(wildcard $(BUILD)/objects) /dev/null,*.d)

@@ -55,7 +55,8 @@ endif
 
 # Runs each module of $(1) whose path holds ONLY, one at a time, with the arguments $(2).
 define run_modules
-	@config/install-packages $(NEEDS) /usr/share/doc/debian-handbook/html:debian-handbook wrk:wrk
+	@config/install-packages $(NEEDS) /usr/share/doc/debian-handbook/html:debian-handbook wrk:wrk \
+	    haproxy:haproxy
 	+@$(MAKE) all
 	@set -e; for module in $(subst /,.,$(basename $(foreach path,$(sort $(wildcard $(1))), \
 	    $(if $(findstring $(or $(ONLY),/),$(path)),$(path))))); \
@@ -94,3 +95,4 @@ lint: python
 	$(PYTHON) -m mypy $(call find,bench config tests/fixtures,*.py)
 
 include tests/fuzz/fuzz.mk
+include tests/deployment/deployment.mk

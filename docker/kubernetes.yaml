@@ -1,0 +1,123 @@
+# Set the image and the model, then: kubectl apply -f docker/kubernetes.yaml
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: beamd
+spec:
+  # The autoscaler sets the number of replicas.
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: beamd
+  strategy:
+    rollingUpdate:
+      maxUnavailable: 0
+      maxSurge: 1
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: beamd
+    spec:
+      automountServiceAccountToken: false
+      enableServiceLinks: false
+      terminationGracePeriodSeconds: 60 # longer than the drain timeout
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        fsGroup: 65532
+        seccompProfile:
+          type: RuntimeDefault
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: beamd
+      containers:
+        - name: beamd
+          image: registry.example/beamd:0.1.0
+          args: [serve, google-t5/t5-small]
+          env:
+            # A stopping pod gets requests until every node has heard that it is going.
+            - name: BEAMD_DRAIN_DELAY
+              value: "10"
+            - name: BEAMD_DRAIN_TIMEOUT
+              value: "55"
+          envFrom:
+            # For BEAMD_API_KEY and HF_TOKEN.
+            - secretRef:
+                name: beamd
+                optional: true
+          ports:
+            - name: http
+              containerPort: 8000
+          # The threads and the memory budget follow these limits.
+          resources:
+            limits:
+              cpu: "2"
+              memory: 2Gi
+          # The port opens before the models load, so a long download does not fail this probe.
+          livenessProbe:
+            httpGet:
+              path: /v2/health/live
+              port: http
+            timeoutSeconds: 5
+          readinessProbe:
+            httpGet:
+              path: /v2/health/ready
+              port: http
+            periodSeconds: 2
+            timeoutSeconds: 2
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
+          volumeMounts:
+            - name: cache
+              mountPath: /cache
+      volumes:
+        - name: cache
+          emptyDir: {}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: beamd
+spec:
+  selector:
+    app.kubernetes.io/name: beamd
+  ports:
+    - name: http
+      port: 8000
+      targetPort: http
+---
+apiVersion: autoscaling/v2
+kind: HorizontalPodAutoscaler
+metadata:
+  name: beamd
+spec:
+  scaleTargetRef:
+    apiVersion: apps/v1
+    kind: Deployment
+    name: beamd
+  minReplicas: 2
+  maxReplicas: 10
+  metrics:
+    - type: Resource
+      resource:
+        name: cpu
+        target:
+          type: Utilization
+          averageUtilization: 70
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: beamd
+spec:
+  maxUnavailable: 1
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: beamd
