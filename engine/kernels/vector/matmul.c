@@ -1,12 +1,15 @@
 /* Every output is one chain of multiply-adds in order of depth, whatever tile it falls in.
  * With I8 weights a step of depth is a word of four bytes, and sums hold integers until the end. */
 #include <math.h>
+#include <stdalign.h>
 
 #include "engine/kernels/vector/vec.h"
 
 enum {
     BLOCK_DEPTH = 512, /* this much of a panel stays in cache while each tile of rows reads it */
-    STREAM_DISTANCE = 8192 /* bytes that a lone tile prefetches ahead of itself */
+    FEW_TILES = 4,     /* up to this many, arithmetic is too short to hide reading from memory */
+    SMALL_BLOCK_BYTES = 16384, /* so their block, and the next, stay in the nearest cache */
+    STREAM_DISTANCE = 8192     /* bytes that a lone tile prefetches ahead of itself */
 };
 
 /* Up to TILE_ROWS rows by one panel, over one block of depth. */
@@ -21,6 +24,8 @@ typedef struct {
     const char *b;
     const char *ahead; /* prefetches start here, and lie `ahead_gap` bytes apart */
     size_t ahead_gap;
+    float *partial; /* where the panel's sums wait between blocks */
+    size_t partial_stride;
 } Tile;
 
 typedef Vec Sums[TILE_ROWS][TILE_VECTORS];
@@ -134,8 +139,8 @@ INLINE void finish(const Tile *tile, Sums sums, int rows, int vectors, DType dty
 
 INLINE void compute_tile(const Tile *tile, int rows, int vectors, DType dtype)
 {
-    const size_t stride = tile->job->out_stride;
-    float *out = tile->job->out + tile->row * stride + tile->column;
+    size_t stride = tile->partial_stride;
+    float *out = tile->partial + tile->row * stride;
     const size_t last_lanes = lanes_of(tile, vectors - 1, vectors);
 
     Sums sums;
@@ -151,8 +156,11 @@ INLINE void compute_tile(const Tile *tile, int rows, int vectors, DType dtype)
         }
     }
     accumulate(tile, sums, rows, vectors, dtype);
-    if (tile->is_last)
+    if (tile->is_last) {
         finish(tile, sums, rows, vectors, dtype);
+        stride = tile->job->out_stride;
+        out = tile->job->out + tile->row * stride + tile->column;
+    }
 
     UNROLLED_FOR (int r = 0; r < rows; r++) {
         UNROLLED_FOR (int v = 0; v < vectors; v++)
@@ -221,10 +229,17 @@ void KERNEL(matmul)(const Matmul *job, size_t first_panel, size_t end_panel)
     const size_t per_step = b->dtype == DTYPE_I8 ? 4 : 1;
     const size_t depth = b->depth / per_step;
     const size_t row_bytes = PANEL_WIDTH * dtype_size(b->dtype) * per_step;
-    const size_t block_depth = job->rows <= tile_rows(b->dtype) ? depth : BLOCK_DEPTH;
+    const size_t tiles = divide_up(job->rows, tile_rows(b->dtype));
+    const bool are_few = tiles <= FEW_TILES;
+    const size_t block_depth = tiles == 1 ? depth
+                               : are_few  ? SMALL_BLOCK_BYTES / row_bytes
+                                          : BLOCK_DEPTH;
+    alignas(CACHE_LINE) float partial[FEW_TILES * TILE_ROWS * PANEL_WIDTH];
     for (size_t panel = first_panel; panel < end_panel && job->rows > 0; panel++) {
         Tile tile = {.job = job, .column = panel * PANEL_WIDTH};
         tile.columns = size_min(PANEL_WIDTH, b->columns - tile.column);
+        tile.partial = are_few ? partial : job->out + tile.column;
+        tile.partial_stride = are_few ? PANEL_WIDTH : job->out_stride;
         do {
             tile.depth = size_min(block_depth, depth - tile.k);
             tile.is_last = tile.k + tile.depth == depth;

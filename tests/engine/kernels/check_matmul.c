@@ -157,8 +157,10 @@ void check_matmul(Check *check)
         check_packing(check, (Sizes){3, LONGEST_ROW - columns, columns}, true);
         check_packing(check, (Sizes){3, LONGEST_ROW - columns, columns}, false);
     }
-    /* Deep enough to be summed in several blocks. */
-    for (size_t i = 0; i < COUNT_OF(dtypes); i++)
-        check_weights(check, (Sizes){13, 1100, 131}, dtypes[i]);
-    check_bytes(check, (Sizes){13, 2100, 131}, false);
+    /* Deep enough to be summed in several blocks, of either size. */
+    for (size_t rows = 9; rows < 30; rows += 16) {
+        for (size_t i = 0; i < COUNT_OF(dtypes); i++)
+            check_weights(check, (Sizes){rows, 1100, 131}, dtypes[i]);
+        check_bytes(check, (Sizes){rows, 2100, 131}, false);
+    }
 }
