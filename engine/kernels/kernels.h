@@ -58,12 +58,13 @@ typedef struct {
     bool centred; /* false for RMS normalisation, which takes the mean as 0 */
 } Norm;
 
-/* Rows of `size` floats that lie apart: row i starts at starts[i] + offset. */
+/* Rows of `size` values that lie apart: row i starts at starts[i] + offset. */
 typedef struct {
     float *const *starts;
     size_t offset;
     size_t count;
     size_t size;
+    DType dtype; /* F32 or F16 */
 } ScatteredRows;
 
 /* A place in a sliding window that falls inside the image. */

@@ -1,7 +1,6 @@
 #include "engine/kernels/weights.h"
 
 #include <math.h>
-#include <stdalign.h>
 #include <stdatomic.h>
 #include <string.h>
 
@@ -113,29 +112,21 @@ static bool stage_column(const PackJob *job, size_t column, float *row, float *s
     return memcmp((const void *)widened, (const void *)values, depth * sizeof *values) == 0;
 }
 
-/* Transposes the staged rows into a panel, a little at a time. */
-static void store_panel(const PackJob *job, const float *rows, char *panel)
+/* Transposes the staged rows into a panel. */
+static void store_panel(const PackJob *job, const float *rows, void *panel)
 {
-    enum {
-        STEP = 64
-    };
     const Kernels *kernels = job->packer->kernels;
     const Packed *out = job->out;
-    const size_t words = out->depth / packed_group(out->dtype);
-    alignas(CACHE_LINE) float staged[STEP * WIDEST_PANEL];
-    for (size_t k = 0; k < words; k += STEP) {
-        Packed block =
-            packed_describe(DTYPE_F32, size_min(STEP, words - k), out->width, out->width);
-        block.data =
-            out->dtype == DTYPE_F16 ? (char *)staged : panel + k * out->width * sizeof(float);
-        if (out->width == 1)
-            memcpy(block.data, rows + k, block.panel_bytes);
-        else
-            kernels->pack_columns(&block, rows + k, job->row_stride);
-        if (out->dtype == DTYPE_F16)
-            kernels->convert(panel + k * out->width * sizeof(uint16_t), DTYPE_F16, staged,
-                             DTYPE_F32, block.depth * out->width);
-    }
+    const DType word = out->dtype == DTYPE_F16 ? DTYPE_F16 : DTYPE_F32;
+    Packed words =
+        packed_describe(word, out->depth / packed_group(out->dtype), out->width, out->width);
+    words.data = panel;
+    if (out->width > 1)
+        kernels->pack_columns(&words, rows, job->row_stride);
+    else if (word == DTYPE_F16)
+        kernels->convert(panel, DTYPE_F16, rows, DTYPE_F32, words.depth);
+    else
+        memcpy(panel, rows, words.panel_bytes);
 }
 
 /* While the output has no data, this only tries its type. */

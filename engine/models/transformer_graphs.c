@@ -59,12 +59,14 @@ static const AttentionParams *attention_params(Builder *builder, AttentionKind k
     if (architecture->scale_by_layer)
         scale /= (double)(builder->layer + 1);
 
-    AttentionParams params = {
-        .kind = kind,
-        .kv = {size->layers, size->kv_heads, size->head_size, builder->model->kv.panel_width},
-        .query_heads = size->heads,
-        .layer = builder->layer,
-        .scale = (float)scale};
+    const KvShape *cached = &builder->model->kv;
+    AttentionParams params = {.kind = kind,
+                              .kv = {size->layers, size->kv_heads, size->head_size,
+                                     cached->panel_width,
+                                     kind == ATTENTION_ENCODE ? DTYPE_F32 : cached->dtype},
+                              .query_heads = size->heads,
+                              .layer = builder->layer,
+                              .scale = (float)scale};
     if (kind != ATTENTION_CROSS)
         params.bias = builder->stack->relative_bias;
     const void *copy = arena_copy(&builder->graph->arena, &params, sizeof params, builder->err);

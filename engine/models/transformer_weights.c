@@ -218,8 +218,8 @@ bool transformer_load_weights(Transformer *model, const char *folder, const Pack
     const StackSize *size = &architecture->decoder;
     model->encoder.size = architecture->encoder;
     model->decoder.size = *size;
-    model->kv =
-        (KvShape){size->layers, size->kv_heads, size->head_size, packer->kernels->panel_width};
+    model->kv = (KvShape){size->layers, size->kv_heads, size->head_size,
+                          packer->kernels->panel_width, packer->int8 ? DTYPE_F16 : DTYPE_F32};
 
     WeightFiles files;
     if (!check_positions(model, err) || !weight_files_open(folder, &files, err))

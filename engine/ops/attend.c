@@ -28,7 +28,8 @@ static ScatteredRows path_keys(const Attend *job, size_t row)
     return (ScatteredRows){.starts = job->paths + row * job->path_stride,
                            .offset = job->path_offset,
                            .count = job->path_length,
-                           .size = job->keys.depth};
+                           .size = job->keys.depth,
+                           .dtype = job->keys.dtype};
 }
 
 /* Turns a row's scores for `shared` keys into weights for those and for its path. */
@@ -73,7 +74,7 @@ static void attend_block(const Kernels *kernels, const Attend *job, size_t first
 
     for (size_t r = 0; r < rows && job->path_length > 0; r++) {
         ScatteredRows values = path_keys(job, first + r);
-        values.offset += job->keys.depth;
+        values.offset += job->value_offset;
         values.size = job->values.columns;
         kernels->mix_rows(mix.out + r * job->out_stride, scores + r * stride + shared, &values);
     }

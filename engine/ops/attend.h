@@ -15,12 +15,13 @@ typedef struct {
     Packed keys;   /* [head size, shared keys]; only its depth matters when there are none */
     Packed values; /* [shared keys, value size]; likewise its columns */
 
-    /* Row r's path is paths[r * path_stride ...]. Each entry, plus `path_offset`, points to a key
-     * that its value follows. */
+    /* Row r's path is paths[r * path_stride ...]. Each entry, plus `path_offset`, points to a key,
+     * of the type of `keys`. Its value lies `value_offset` further on. */
     float *const *paths;
     size_t path_stride;
     size_t path_length;
     size_t path_offset;
+    size_t value_offset;
 
     float scale;
     const float *bias; /* NULL, or added to row r's scaled scores from bias[r * bias_stride] */

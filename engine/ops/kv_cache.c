@@ -15,9 +15,14 @@ struct KvSlot {
     size_t references;
 };
 
+size_t kv_vector_room(const KvShape *shape)
+{
+    return divide_up(shape->head_size * dtype_size(shape->dtype), sizeof(float));
+}
+
 static size_t slot_floats(const KvShape *shape)
 {
-    return 2 * shape->head_size;
+    return 2 * kv_vector_room(shape);
 }
 
 size_t kv_slot_offset(const KvShape *shape, size_t layer, size_t head)
@@ -37,8 +42,8 @@ static size_t most_slots(const KvCapacity *capacity)
 
 static KvHead describe_head(const KvShape *shape, size_t tokens)
 {
-    return (KvHead){packed_describe(DTYPE_F32, shape->head_size, tokens, shape->panel_width),
-                    packed_describe(DTYPE_F32, tokens, shape->head_size, shape->panel_width)};
+    return (KvHead){packed_describe(shape->dtype, shape->head_size, tokens, shape->panel_width),
+                    packed_describe(shape->dtype, tokens, shape->head_size, shape->panel_width)};
 }
 
 size_t kv_head_bytes(const KvShape *shape, size_t tokens)

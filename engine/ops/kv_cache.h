@@ -17,6 +17,7 @@ typedef struct {
     size_t heads;
     size_t head_size;
     size_t panel_width;
+    DType dtype; /* F32 or F16 */
 } KvShape;
 
 typedef struct {
@@ -64,6 +65,9 @@ bool kv_cache_extend(KvCache *cache, size_t beams, Error *err);
 
 /* Makes beam i continue what was beam parents[i]. */
 void kv_cache_reorder(KvCache *cache, const uint32_t *parents, size_t count);
+
+/* The room, in floats, of one head's key or value in a slot. */
+size_t kv_vector_room(const KvShape *shape);
 
 /* From a slot's pointer to one head's key, in floats. Its value follows. */
 size_t kv_slot_offset(const KvShape *shape, size_t layer, size_t head);

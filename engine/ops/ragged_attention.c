@@ -37,26 +37,38 @@ static void pack_head(const OpPlan *plan, const HeadWork *work, KvHead head)
     const float *keys = first_key(kv, work);
     head.keys.data = packed_panel(&head.keys, position / kv->panel_width);
     head.keys.columns = work->segment->rows;
-    head.values.data = (float *)head.values.data + position * kv->panel_width;
+    head.values.data =
+        (char *)head.values.data + position * kv->panel_width * dtype_size(kv->dtype);
     head.values.depth = work->segment->rows;
     plan->kernels->pack_columns(&head.keys, keys, work->stride);
     plan->kernels->pack_rows(&head.values, keys + kv->heads * kv->head_size, work->stride);
 }
 
-/* Writes each beam's key and value into the slot at the end of its path. */
-static void join_paths(const AttentionParams *params, const HeadWork *work, Attend *job)
+static void store_vector(const Kernels *kernels, const KvShape *kv, float *slot,
+                         const float *vector)
 {
+    if (kv->dtype == DTYPE_F32)
+        memcpy(slot, vector, kv->head_size * sizeof *vector);
+    else
+        kernels->convert(slot, kv->dtype, vector, DTYPE_F32, kv->head_size);
+}
+
+/* Writes each beam's key and value into the slot at the end of its path. */
+static void join_paths(const OpPlan *plan, const HeadWork *work, Attend *job)
+{
+    const AttentionParams *params = plan->node->params;
     const KvShape *kv = &params->kv;
     const KvCache *cache = work->segment->cache;
     job->paths = cache->paths;
     job->path_stride = cache->capacity.steps;
     job->path_length = cache->length;
     job->path_offset = kv_slot_offset(kv, params->layer, work->head);
+    job->value_offset = kv_vector_room(kv);
     for (size_t beam = 0; beam < job->rows; beam++) {
         const float *key = first_key(kv, work) + beam * work->stride;
         float *slot = job->paths[beam * job->path_stride + cache->length - 1] + job->path_offset;
-        memcpy(slot, key, kv->head_size * sizeof *key);
-        memcpy(slot + kv->head_size, key + kv->heads * kv->head_size, kv->head_size * sizeof *key);
+        store_vector(plan->kernels, kv, slot, key);
+        store_vector(plan->kernels, kv, slot + job->value_offset, key + kv->heads * kv->head_size);
     }
 }
 
@@ -98,7 +110,7 @@ static void attend_head(const OpPlan *plan, const HeadWork *work, char *scratch)
                   .visible = segment->position + 1};
     job.keys.columns = job.values.depth = shared_keys(params->kind, segment);
     if (has_paths(params->kind))
-        join_paths(params, work, &job);
+        join_paths(plan, work, &job);
 
     float *out = (float *)plan->out[0]->data + segment->first_row * job.out_stride;
     const RelativeBias *bias = &params->bias;
@@ -142,7 +154,7 @@ static bool attention_configure(OpPlan *plan, Error *err)
     plan->load.multiply_adds = pairs * width * (params->kind == ATTENTION_PROMPT ? 1 : 2);
     if (params->kind != ATTENTION_ENCODE)
         plan->load.stored_bytes =
-            all_keys * params->kv.heads * 2 * params->kv.head_size * sizeof(float);
+            all_keys * params->kv.heads * 2 * kv_vector_room(&params->kv) * sizeof(float);
     return true;
 }
 

@@ -1,36 +1,50 @@
 #include "engine/kernels/vector/vec.h"
 
-static float *column_start(const Packed *out, size_t column)
+/* Stores a vector at depth `k` of the columns from `column`. */
+INLINE void store_at(const Packed *out, size_t k, size_t column, Vec v)
 {
-    return (float *)packed_panel(out, column / PANEL_WIDTH) + column % PANEL_WIDTH;
+    void *panel = packed_panel(out, column / PANEL_WIDTH);
+    const size_t at = k * PANEL_WIDTH + column % PANEL_WIDTH;
+    if (out->dtype == DTYPE_F16)
+        vec_store_f16((uint16_t *)panel + at, v);
+    else
+        vec_store((float *)panel + at, v);
 }
 
+/* These two copy the description, which their stores could otherwise be taken to change. */
 void KERNEL(pack_rows)(const Packed *out, const float *source, size_t stride)
 {
-    const size_t depth = out->depth;
-    for (size_t first = 0; first < out->columns; first += PANEL_WIDTH) {
-        float *panel = column_start(out, first);
-        const size_t columns = size_min(PANEL_WIDTH, out->columns - first);
-        for (size_t k = 0; k < depth; k++) {
-            for (size_t c = 0; c < columns; c += VEC_LANES)
-                vec_store(panel + k * PANEL_WIDTH + c,
-                          vec_load_n(source + k * stride + first + c, columns - c));
+    const Packed to = *out;
+    for (size_t first = 0; first < to.columns; first += PANEL_WIDTH) {
+        const size_t end = size_min(first + PANEL_WIDTH, to.columns);
+        for (size_t k = 0; k < to.depth; k++) {
+            for (size_t column = first; column < end; column += VEC_LANES)
+                store_at(&to, k, column, vec_load_n(source + k * stride + column, end - column));
         }
+    }
+}
+
+INLINE void pack_square(const Packed *out, size_t k, size_t column, const float *source,
+                        size_t stride, size_t columns, size_t depth)
+{
+    Vec square[VEC_LANES];
+    vec_load_square(square, source + column * stride + k, (ptrdiff_t)stride, columns, depth);
+    UNROLLED_FOR (size_t i = 0; i < VEC_LANES; i++) {
+        if (i < depth)
+            store_at(out, k + i, column, square[i]);
     }
 }
 
 void KERNEL(pack_columns)(const Packed *out, const float *source, size_t stride)
 {
-    for (size_t column = 0; column < out->columns; column += VEC_LANES) {
-        const size_t columns = out->columns - column;
-        for (size_t k = 0; k < out->depth; k += VEC_LANES) {
-            float *target = column_start(out, column) + k * PANEL_WIDTH;
-            const float *from = source + column * stride + k;
-            if (columns >= VEC_LANES && out->depth - k >= VEC_LANES)
-                vec_move_square(target, PANEL_WIDTH, VEC_LANES, from, stride, VEC_LANES, VEC_LANES);
+    const Packed to = *out;
+    for (size_t column = 0; column < to.columns; column += VEC_LANES) {
+        const size_t columns = to.columns - column;
+        for (size_t k = 0; k < to.depth; k += VEC_LANES) {
+            if (columns >= VEC_LANES && to.depth - k >= VEC_LANES)
+                pack_square(&to, k, column, source, stride, VEC_LANES, VEC_LANES);
             else
-                vec_move_square(target, PANEL_WIDTH, VEC_LANES, from, stride, columns,
-                                out->depth - k);
+                pack_square(&to, k, column, source, stride, columns, to.depth - k);
         }
     }
 }

@@ -3,9 +3,15 @@
 INLINE void move_square(const Transposition *job, ptrdiff_t row, ptrdiff_t column, size_t rows,
                         size_t columns)
 {
-    vec_move_square(job->target + row * job->target_stride + column, job->target_stride, columns,
-                    job->source + column * job->source_stride + row, job->source_stride, columns,
-                    rows);
+    const ptrdiff_t stride = job->target_stride;
+    float *target = job->target + row * stride + column;
+    Vec square[VEC_LANES];
+    vec_load_square(square, job->source + column * job->source_stride + row, job->source_stride,
+                    columns, rows);
+    UNROLLED_FOR (ptrdiff_t i = 0; i < VEC_LANES; i++) {
+        if ((size_t)i < rows)
+            vec_store_n(target + i * stride, square[i], columns);
+    }
 }
 
 void KERNEL(transpose)(const Transposition *job)

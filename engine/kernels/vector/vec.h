@@ -168,18 +168,11 @@ INLINE void vec_transpose(Vec v[VEC_LANES])
     }
 }
 
-/* Transposes up to VEC_LANES lines of up to VEC_LANES floats. Each line of the target gets `width`
- * floats, of which those past `lines` are zero. */
-INLINE void vec_move_square(float *target, ptrdiff_t target_stride, size_t width,
-                            const float *source, ptrdiff_t source_stride, size_t lines,
-                            size_t length)
+/* Loads up to VEC_LANES lines of up to VEC_LANES floats, transposed. The rest is zero. */
+INLINE void vec_load_square(Vec square[VEC_LANES], const float *source, ptrdiff_t stride,
+                            size_t lines, size_t length)
 {
-    Vec square[VEC_LANES];
     UNROLLED_FOR (ptrdiff_t i = 0; i < VEC_LANES; i++)
-        square[i] = (size_t)i < lines ? vec_load_n(source + i * source_stride, length) : vec_zero();
+        square[i] = (size_t)i < lines ? vec_load_n(source + i * stride, length) : vec_zero();
     vec_transpose(square);
-    UNROLLED_FOR (ptrdiff_t i = 0; i < VEC_LANES; i++) {
-        if ((size_t)i < length)
-            vec_store_n(target + i * target_stride, square[i], width);
-    }
 }

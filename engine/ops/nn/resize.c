@@ -208,7 +208,8 @@ static void blend(const Kernels *kernels, const Pass *pass, const Source *source
         weights[i] = sources[i].weight;
     }
     memset(out, 0, pass->inner * sizeof *out);
-    kernels->mix_rows(out, weights, &(ScatteredRows){starts, 0, pass->width, pass->inner});
+    kernels->mix_rows(out, weights,
+                      &(ScatteredRows){starts, 0, pass->width, pass->inner, DTYPE_F32});
 }
 
 static void run_pass(const OpPlan *plan, size_t index, const OpWork *work)

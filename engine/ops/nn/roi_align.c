@@ -111,7 +111,8 @@ static void pool_bin(const OpPlan *plan, float *image, const Bin *down, const Bi
                 out[c] = fmaxf(out[c], weights[i] * starts[i][c]);
         }
         if (!takes_max)
-            plan->kernels->mix_rows(out, weights, &(ScatteredRows){starts, 0, 4, channels});
+            plan->kernels->mix_rows(out, weights,
+                                    &(ScatteredRows){starts, 0, 4, channels, DTYPE_F32});
     }
     if (!takes_max && count > 0)
         plan->kernels->affine_uniform(out, out, channels, 1 / (float)count, 0);

@@ -86,14 +86,15 @@ static void check_weights(Check *check, Sizes sizes, DType dtype)
     check_release();
 }
 
-static void check_packing(Check *check, Sizes sizes, bool by_columns)
+static void check_packing(Check *check, Sizes sizes, bool by_columns, DType dtype)
 {
-    const float *b = check_floats(check, sizes.depth * sizes.columns, 1);
+    float *b = check_floats(check, sizes.depth * sizes.columns, 1);
     float *transposed = check_floats(check, sizes.depth * sizes.columns, 1);
-    for (size_t i = 0; i < sizes.depth * sizes.columns; i++)
+    for (size_t i = 0; i < sizes.depth * sizes.columns; i++) {
+        b[i] = dtype == DTYPE_F16 ? f16_to_float(f16_from_float(b[i])) : b[i];
         transposed[i % sizes.columns * sizes.depth + i / sizes.columns] = b[i];
-    Packed packed =
-        packed_describe(DTYPE_F32, sizes.depth, sizes.columns, check->kernels->panel_width);
+    }
+    Packed packed = packed_describe(dtype, sizes.depth, sizes.columns, check->kernels->panel_width);
     packed.data = check_memory(packed_bytes(&packed));
     if (by_columns)
         check->kernels->pack_columns(&packed, transposed, sizes.depth);
@@ -154,8 +155,11 @@ void check_matmul(Check *check)
                 check_weights(check, (Sizes){rows, 6, columns}, dtypes[i]);
             check_bytes(check, (Sizes){rows, 12, columns}, rows % 2);
         }
-        check_packing(check, (Sizes){3, LONGEST_ROW - columns, columns}, true);
-        check_packing(check, (Sizes){3, LONGEST_ROW - columns, columns}, false);
+        for (int by_columns = 0; by_columns < 2; by_columns++) {
+            const Sizes sizes = {3, LONGEST_ROW - columns, columns};
+            check_packing(check, sizes, by_columns, DTYPE_F32);
+            check_packing(check, sizes, by_columns, DTYPE_F16);
+        }
     }
     /* Deep enough to be summed in several blocks, of either size. */
     for (size_t rows = 9; rows < 30; rows += 16) {

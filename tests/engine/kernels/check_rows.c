@@ -1,6 +1,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "engine/tensor/half.h"
 #include "tests/engine/kernels/checks.h"
 
 static void check_normalize(Check *check, size_t n, bool centred)
@@ -80,16 +81,26 @@ static void check_rotate(Check *check, size_t half)
     }
 }
 
-static void check_scattered(Check *check, size_t count, size_t size)
+static void check_scattered(Check *check, size_t count, size_t size, DType dtype)
 {
     enum {
         OFFSET = 3
     };
+    float *values = check_floats(check, count * size, 1);
     float *storage = check_floats(check, OFFSET + count * size, 1);
     float *starts[LONGEST_ROW + 1];
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
         starts[i] = storage + (count - 1 - i) * size;
-    const ScatteredRows rows = {starts, OFFSET, count, size};
+        for (size_t j = 0; j < size; j++) {
+            const uint16_t half = f16_from_float(values[i * size + j]);
+            values[i * size + j] = f16_to_float(half);
+            if (dtype == DTYPE_F16)
+                memcpy((char *)(starts[i] + OFFSET) + j * sizeof half, &half, sizeof half);
+            else
+                starts[i][OFFSET + j] = values[i * size + j];
+        }
+    }
+    const ScatteredRows rows = {starts, OFFSET, count, size, dtype};
     const float *query = check_floats(check, size, 1);
     const float *weights = check_floats(check, count, 1);
     float *dots = check_floats(check, count, 1);
@@ -100,13 +111,13 @@ static void check_scattered(Check *check, size_t count, size_t size)
     for (size_t i = 0; i < count; i++) {
         double expected = 0;
         for (size_t j = 0; j < size; j++)
-            expected += (double)query[j] * starts[i][OFFSET + j];
+            expected += (double)query[j] * values[i * size + j];
         check_close(check, "dot_rows", size, dots[i], expected, 1e-5);
     }
     for (size_t j = 0; j < size; j++) {
         double expected = query[j];
         for (size_t i = 0; i < count; i++)
-            expected += (double)weights[i] * starts[i][OFFSET + j];
+            expected += (double)weights[i] * values[i * size + j];
         check_close(check, "mix_rows", size, mixed[j], expected, 1e-5);
     }
 }
@@ -119,7 +130,8 @@ void check_rows(Check *check)
         check_softmax(check, n);
         check_find_above(check, n);
         check_rotate(check, n);
-        check_scattered(check, n, LONGEST_ROW + 1 - n);
-        check_scattered(check, n, 64);
+        check_scattered(check, n, LONGEST_ROW + 1 - n, DTYPE_F32);
+        check_scattered(check, n, LONGEST_ROW + 1 - n, DTYPE_F16);
+        check_scattered(check, n, 64, n % 2 ? DTYPE_F32 : DTYPE_F16);
     }
 }
