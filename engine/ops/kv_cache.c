@@ -167,3 +167,13 @@ void kv_cache_reorder(KvCache *cache, const uint32_t *parents, size_t count)
     cache->ends = ends;
     cache->beams = count;
 }
+
+void kv_cache_prefetch(const KvCache *cache, size_t layer, size_t head)
+{
+    const size_t offset = kv_slot_offset(&cache->shape, layer, head);
+    const size_t floats = BLOCK_SLOTS * slot_floats(&cache->shape);
+    for (size_t i = 0; i < cache->slot_count; i += BLOCK_SLOTS) {
+        for (size_t at = 0; at < floats; at += CACHE_LINE / sizeof(float))
+            __builtin_prefetch(cache->slots[i].data + offset + at, 0, 2);
+    }
+}

@@ -72,6 +72,9 @@ size_t kv_vector_room(const KvShape *shape);
 /* From a slot's pointer to one head's key, in floats. Its value follows. */
 size_t kv_slot_offset(const KvShape *shape, size_t layer, size_t head);
 
+/* Starts to read one head of every slot. Paths lead through them in no order that a CPU foresees. */
+void kv_cache_prefetch(const KvCache *cache, size_t layer, size_t head);
+
 /* A head for `tokens` tokens, in kv_head_bytes of memory. */
 size_t kv_head_bytes(const KvShape *shape, size_t tokens);
 KvHead kv_head_in(const KvShape *shape, size_t tokens, void *memory);

@@ -59,6 +59,7 @@ static void join_paths(const OpPlan *plan, const HeadWork *work, Attend *job)
     const AttentionParams *params = plan->node->params;
     const KvShape *kv = &params->kv;
     const KvCache *cache = work->segment->cache;
+    kv_cache_prefetch(cache, params->layer, work->head);
     job->paths = cache->paths;
     job->path_stride = cache->capacity.steps;
     job->path_length = cache->length;
