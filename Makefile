@@ -77,6 +77,8 @@ $(BUILD)/objects/%.o: %.c | $(SCHEMAS)
 	@echo "cc $<"
 	@$(COMPILE) -c -o $@ $<
 
+$(BUILD)/objects/api/playground.o: $(wildcard api/playground/*)
+
 define VECTOR_RULE
 $(BUILD)/objects/%.$(1).o: %.c
 	@mkdir -p $$(@D)

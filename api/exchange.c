@@ -152,6 +152,7 @@ void exchange_open(Exchange *exchange, Api *api, const RequestHead *head)
     Error err;
     const bool found = route_find(method, head->path, &match, &err);
     const Route *route = exchange->route = match.route;
+    exchange->file = match.file;
     exchange->streams = found && route->flags & ROUTE_STREAMS;
 
     const bool is_public = found && route->flags & ROUTE_PROBE && !is_preflight(head);

@@ -61,6 +61,7 @@ typedef struct {
     Stage stage;
     const Route *route;
     ServedModel served; /* for a route that names a model */
+    const char *file;   /* for one that names a file; borrowed from the head's path */
     bool streams;       /* the reply is server-sent events */
     bool speaks_openai; /* errors have that API's shape */
 

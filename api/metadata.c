@@ -84,6 +84,10 @@ static bool answer_model(Exchange *exchange, Error *err)
         json_put_text(out, info.family);
         buffer_printf(out, ",\"vocabulary_size\":%zu,\"max_input_tokens\":%zu",
                       info.vocabulary_size, info.max_input_tokens);
+        if (info.has_tokenizer) {
+            json_put_key(out, "example_input");
+            json_put_text(out, info.example_input);
+        }
     }
     buffer_append_text(out, "}}\n");
     return true;

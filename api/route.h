@@ -36,18 +36,21 @@ struct Route {
 };
 
 #define MODEL_PATH "{model}"
+#define FILE_PATH "{file}"
 
 typedef struct {
     const Route *route; /* may have another method, when none has the right one */
     char model[256];    /* empty unless the route names one */
     int64_t version;
+    const char *file; /* the end of the path, where the route has FILE_PATH */
 } RouteMatch;
 
 bool route_find(const char *method, const char *path, RouteMatch *out, Error *err);
 
 extern const Handler handler_live, handler_ready, handler_server, handler_metrics, handler_index,
     handler_model, handler_model_ready, handler_model_config, handler_generate, handler_infer;
-extern const Handler handler_openai_models, handler_openai_model;
+extern const Handler handler_openai_models, handler_openai_model, handler_openai_completions;
+extern const Handler handler_playground, handler_playground_file;
 
 enum {
     BINARY_DISCOUNT = 32 /* bytes that are copied in the time that one byte of text takes */

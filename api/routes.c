@@ -21,6 +21,9 @@ static const Route routes[] = {
     {"GET", "/metrics", 0, &handler_metrics},
     {"GET", "/v1/models", 0, &handler_openai_models},
     {"GET", "/v1/models/" MODEL_PATH, 0, &handler_openai_model},
+    {"POST", "/v1/completions", 0, &handler_openai_completions},
+    {"GET", "/", ROUTE_PROBE, &handler_playground},
+    {"GET", "/playground/" FILE_PATH, ROUTE_PROBE, &handler_playground_file},
 };
 
 static const char *after_prefix(const char *text, const char *prefix)
@@ -52,17 +55,20 @@ static bool is_path(const char *path, const char *pattern)
     return rest && (*rest == '\0' || strcmp(rest, "/") == 0);
 }
 
-/* For a pattern that may end with a model's name. A hub id there is not found as a model, which
- * tells more than not being found as a route. */
+/* For a pattern that may end with a file's or a model's name. A hub id there is not found as a
+ * model, which tells more than not being found as a route. */
 static bool take_path(const char *path, const char *pattern, RouteMatch *match)
 {
-    const char *placeholder = strstr(pattern, MODEL_PATH);
+    const char *placeholder = strchr(pattern, '{');
     if (!placeholder)
         return is_path(path, pattern);
     const size_t start = (size_t)(placeholder - pattern);
     if (strncmp(path, pattern, start) != 0 || !path[start])
         return false;
-    snprintf(match->model, sizeof match->model, "%s", path + start);
+    if (strcmp(placeholder, FILE_PATH) == 0)
+        match->file = path + start;
+    else
+        snprintf(match->model, sizeof match->model, "%s", path + start);
     return true;
 }
 
@@ -82,7 +88,8 @@ bool route_find(const char *method, const char *path, RouteMatch *out, Error *er
     }
     return out->route ||
            error_set(err, ERR_NOT_FOUND,
-                     "there is no route %.300s; models answer at /v2/models/NAME/generate and "
-                     "/v2/models/NAME/infer, and POST /v2/repository/index lists them",
+                     "there is no route %.300s; models answer at /v2/models/NAME/generate, "
+                     "/v2/models/NAME/infer and /v1/completions, and POST /v2/repository/index "
+                     "lists them",
                      path);
 }

@@ -164,6 +164,7 @@ static bool run_loop(Server *server, Error *err)
     }
     server->is_loading = true;
     printf("beamd is listening on %s\n", url_at(server, settings->host).text);
+    printf("Playground: %s/\n", url_at(server, local_host(settings->host)).text);
     fflush(stdout);
     if (!check_uv(uv_thread_create(&server->loader, load_all, server), err))
         return false;

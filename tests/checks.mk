@@ -56,7 +56,7 @@ endif
 # Runs each module of $(1) whose path holds ONLY, one at a time, with the arguments $(2).
 define run_modules
 	@config/install-packages $(NEEDS) /usr/share/doc/debian-handbook/html:debian-handbook wrk:wrk \
-	    haproxy:haproxy
+	    haproxy:haproxy chromium:chromium
 	+@$(MAKE) all
 	@set -e; for module in $(subst /,.,$(basename $(foreach path,$(sort $(wildcard $(1))), \
 	    $(if $(findstring $(or $(ONLY),/),$(path)),$(path))))); \

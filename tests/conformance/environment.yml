@@ -18,6 +18,8 @@ dependencies:
       - openvino==2026.5.1
       - sacrebleu
       - tritonclient[http]
+      - openai
+      - playwright
       - fastapi
       - uvicorn[standard]
       - orjson

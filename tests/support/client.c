@@ -85,7 +85,9 @@ static cJSON *parse_events(const char *text)
         const char *end = strchr(text, '\n');
         require(strncmp(text, "data: ", 6) == 0 && end && end[1] == '\n', "not an event: %s", text);
         Error err;
-        cJSON *event = json_parse(text + 6, (size_t)(end - text) - 6, &err);
+        cJSON *event = strcmp(text, "data: [DONE]\n\n") == 0
+                           ? cJSON_CreateString("[DONE]")
+                           : json_parse(text + 6, (size_t)(end - text) - 6, &err);
         assert_ok(event, err);
         cJSON_AddItemToArray(events, event);
         text = end + 2;

@@ -1,0 +1,238 @@
+/* /v1/completions: its replies, whole or in chunks. */
+#include <inttypes.h>
+#include <sys/random.h>
+#include <time.h>
+
+#include "api/generate.h"
+#include "api/json_writer.h"
+#include "api/openai_request.h"
+#include "api/route.h"
+#include "engine/base/sizes.h"
+
+static bool start(Exchange *exchange, Error *err)
+{
+    Completion *completion = arena_alloc(&exchange->arena, 1, sizeof *completion, err);
+    if (!completion)
+        return false;
+    exchange->state = completion;
+    completion->created = time(NULL);
+    if (getentropy(&completion->id, sizeof completion->id) != 0)
+        return error_set(err, ERR_SYSTEM, "the system gave no random id");
+    RequestJson json = {0};
+    const bool ok = exchange_parse(exchange, &json, err) &&
+                    openai_read_request(exchange, json.root, completion, err);
+    request_json_free(&json);
+    return ok;
+}
+
+/* Opens a reply or a chunk, and its list of choices. */
+static void open_choices(Exchange *exchange)
+{
+    const Completion *completion = exchange->state;
+    Buffer *out = &exchange->reply.body;
+    buffer_printf(out,
+                  "{\"id\":\"cmpl-%016" PRIx64 "\",\"object\":\"text_completion\","
+                  "\"created\":%" PRId64 ",\"model\":",
+                  completion->id, completion->created);
+    json_put_text(out, exchange->served.name);
+    buffer_append_text(out, ",\"choices\":[");
+}
+
+static void close_chunk(Exchange *exchange)
+{
+    const Completion *completion = exchange->state;
+    buffer_append_text(&exchange->reply.body,
+                       completion->streams_usage ? "],\"usage\":null}" : "]}");
+}
+
+static void close_with_usage(Exchange *exchange)
+{
+    const Completion *completion = exchange->state;
+    size_t input = 0;
+    size_t output = 0;
+    for (size_t i = 0; i < completion->prompt_count; i++) {
+        input += generation_result(exchange->job, i)->input_tokens;
+        output += generation_result(exchange->job, i)->output_tokens;
+    }
+    buffer_printf(&exchange->reply.body,
+                  "],\"usage\":{\"prompt_tokens\":%zu,\"completion_tokens\":%zu,"
+                  "\"total_tokens\":%zu}}",
+                  input, output, input + output);
+}
+
+static size_t count_characters(const char *text, size_t size)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < size; i++)
+        count += (text[i] & 0xC0) != 0x80;
+    return count;
+}
+
+/* The parallel lists of "logprobs". */
+typedef enum {
+    LIST_TOKENS,
+    LIST_LOGPROBS,
+    LIST_TOP,
+    LIST_OFFSETS,
+} TokenColumn;
+
+static void put_column(Buffer *out, const char *key, TokenColumn column, const Sequence *sequence,
+                       size_t offset)
+{
+    const char *text = buffer_text(&sequence->text);
+    json_put_key(out, key);
+    buffer_append_text(out, "[");
+    for (size_t i = 0; i < sequence->details.count; i++) {
+        const TokenDetail *token = &sequence->details.items[i];
+        json_put_comma(out);
+        switch (column) {
+        case LIST_TOKENS:
+            json_put_string(out, text, token->text_size);
+            break;
+        case LIST_LOGPROBS:
+            json_put_float(out, token->log_probability);
+            break;
+        case LIST_TOP:
+            buffer_append_text(out, "{");
+            json_put_string(out, text, token->text_size);
+            buffer_append_text(out, ":");
+            json_put_float(out, token->log_probability);
+            buffer_append_text(out, "}");
+            break;
+        case LIST_OFFSETS:
+            json_put_integer(out, (int64_t)offset);
+            offset += count_characters(text, token->text_size);
+            break;
+        }
+        text += token->text_size;
+    }
+    buffer_append_text(out, "]");
+}
+
+static void put_logprobs(Buffer *out, const Sequence *sequence, ChoiceText *place)
+{
+    buffer_append_text(out, "{");
+    put_column(out, "tokens", LIST_TOKENS, sequence, 0);
+    put_column(out, "token_logprobs", LIST_LOGPROBS, sequence, 0);
+    put_column(out, "top_logprobs", LIST_TOP, sequence, 0);
+    put_column(out, "text_offset", LIST_OFFSETS, sequence, place->characters);
+    buffer_append_text(out, "}");
+    place->characters += count_characters(sequence->text.data, sequence->text.size);
+}
+
+static void put_choice_text(Buffer *out, const Buffer *text, ChoiceText *place)
+{
+    if (place->echo.size == 0) {
+        json_put_string(out, buffer_text(text), text->size);
+        return;
+    }
+    Buffer whole = {0};
+    buffer_append(&whole, place->echo.data, place->echo.size);
+    buffer_append(&whole, text->data, text->size);
+    json_put_string(out, buffer_text(&whole), whole.size);
+    out->failed |= whole.failed;
+    buffer_free(&whole);
+    place->echo.size = 0;
+}
+
+/* `sequence` is all of a choice, or the piece of it that follows `place`. */
+static void put_choice(Exchange *exchange, size_t index, const Sequence *sequence,
+                       ChoiceText *place)
+{
+    static const char *const reasons[] = {[FINISH_NOT_YET] = "null",
+                                          [FINISH_EOS] = "\"stop\"",
+                                          [FINISH_LENGTH] = "\"length\"",
+                                          [FINISH_STOP] = "\"stop\""};
+    const Completion *completion = exchange->state;
+    Buffer *out = &exchange->reply.body;
+    json_put_comma(out);
+    buffer_append_text(out, "{\"index\":");
+    json_put_integer(out, (int64_t)index);
+    json_put_key(out, "text");
+    put_choice_text(out, &sequence->text, place);
+    json_put_key(out, "logprobs");
+    if (completion->has_logprobs)
+        put_logprobs(out, sequence, place);
+    else
+        buffer_append_text(out, "null");
+    json_put_key(out, "finish_reason");
+    buffer_append_text(out, reasons[sequence->finish_reason]);
+    buffer_append_text(out, "}");
+}
+
+static void put_chunk(Exchange *exchange, size_t index, const Sequence *piece, ChoiceText *place)
+{
+    open_choices(exchange);
+    put_choice(exchange, index, piece, place);
+    close_chunk(exchange);
+}
+
+static void put_event(Exchange *exchange, const GenerationEvent *event)
+{
+    const Completion *completion = exchange->state;
+    if (event->text.size > 0 || event->details.count > 0)
+        put_chunk(exchange, event->input * completion->n,
+                  &(Sequence){.text = event->text, .details = event->details},
+                  &completion->streamed[event->input]);
+}
+
+/* A stream has had all the text of each prompt's best choice, and none of the others'. */
+static void finish_choice(Exchange *exchange, size_t prompt, size_t rank, const Sequence *sequence)
+{
+    const Completion *completion = exchange->state;
+    const size_t index = prompt * completion->n + rank;
+    ChoiceText place = completion->starts[prompt];
+    if (!exchange_streams(exchange)) {
+        put_choice(exchange, index, sequence, &place);
+        return;
+    }
+    if (rank == 0)
+        put_chunk(exchange, index, &(Sequence){.finish_reason = sequence->finish_reason},
+                  &completion->streamed[prompt]);
+    else
+        put_chunk(exchange, index, sequence, &place);
+    buffer_append_text(&exchange->reply.body, EVENT_END EVENT_START);
+}
+
+static void finish_choices(Exchange *exchange)
+{
+    const Completion *completion = exchange->state;
+    for (size_t prompt = 0; prompt < completion->prompt_count; prompt++) {
+        const GenerationResult *result = generation_result(exchange->job, prompt);
+        for (size_t rank = 0; rank < size_min(completion->n, result->sequence_count); rank++)
+            finish_choice(exchange, prompt, rank, &result->sequences[rank]);
+    }
+}
+
+static bool finish(Exchange *exchange, Error *err)
+{
+    (void)err;
+    const Completion *completion = exchange->state;
+    Buffer *out = &exchange->reply.body;
+    if (!exchange_streams(exchange)) {
+        open_choices(exchange);
+        finish_choices(exchange);
+        close_with_usage(exchange);
+        buffer_append_text(out, "\n");
+        return true;
+    }
+    finish_choices(exchange);
+    if (completion->streams_usage) {
+        open_choices(exchange);
+        close_with_usage(exchange);
+        buffer_append_text(out, EVENT_END EVENT_START);
+    }
+    buffer_append_text(out, "[DONE]");
+    return true;
+}
+
+static size_t reply_cost(const Exchange *exchange)
+{
+    const Completion *completion = exchange->state;
+    size_t cost = generate_reply_cost(exchange->job, completion->prompt_count);
+    for (size_t i = 0; i < completion->prompt_count; i++)
+        cost += completion->n * completion->starts[i].echo.size;
+    return cost;
+}
+
+const Handler handler_openai_completions = {start, reply_cost, finish, put_event};

@@ -1,0 +1,189 @@
+/* OpenAI's names become generation parameters. Any other member is one already. */
+#include "api/openai_request.h"
+
+#include <string.h>
+
+#include "api/generate_request.h"
+#include "api/route.h"
+#include "engine/base/sizes.h"
+#include "engine/search/options.h"
+
+static const char *const own_keys[] = {
+    "model",           "prompt", "n",      "best_of",    "stream",           "stream_options",
+    "use_beam_search", "echo",   "suffix", "logit_bias", "presence_penalty", "frequency_penalty",
+    "logprobs",        "user",   NULL};
+
+static bool find_model(Exchange *exchange, const cJSON *root, Error *err)
+{
+    const char *name = NULL;
+    if (!json_read_string(json_get(root, "model"), &name, err))
+        return false;
+    if (!name)
+        return error_set(err, ERR_INVALID, "'model' is missing; GET /v1/models lists the models");
+    return registry_acquire(exchange->api->registry, name, LATEST_VERSION, &exchange->served,
+                            err) &&
+           generate_check_model(&exchange->served, err);
+}
+
+/* Libraries send these unasked, with the values that switch them off. */
+static bool check_unsupported(const cJSON *root, Error *err)
+{
+    static const struct {
+        const char *key;
+        const char *advice;
+    } lacked[] = {
+        {"suffix", "leave it out"},
+        {"logit_bias", "use 'suppress_tokens' or 'bad_words'"},
+        {"presence_penalty", "use 'repetition_penalty'"},
+        {"frequency_penalty", "use 'repetition_penalty'"},
+    };
+    for (size_t i = 0; i < COUNT_OF(lacked); i++) {
+        const cJSON *item = json_get(root, lacked[i].key);
+        const bool is_off = !item || (cJSON_IsNumber(item) && item->valuedouble == 0) ||
+                            (cJSON_IsString(item) && !*item->valuestring) ||
+                            (cJSON_IsObject(item) && !item->child);
+        if (!is_off)
+            return error_set(err, ERR_UNSUPPORTED, "'%s' is not supported; %s", lacked[i].key,
+                             lacked[i].advice);
+    }
+    return true;
+}
+
+/* Takes over `value`, which is NULL when it could not be made. */
+static bool set_parameter(cJSON *parameters, const char *key, cJSON *value, Error *err)
+{
+    cJSON_DeleteItemFromObjectCaseSensitive(parameters, key);
+    if (cJSON_AddItemToObjectCS(parameters, key, value))
+        return true;
+    cJSON_Delete(value);
+    return error_set(err, ERR_NO_MEMORY, "out of memory");
+}
+
+static bool set_count(cJSON *parameters, const char *key, size_t count, Error *err)
+{
+    return set_parameter(parameters, key, cJSON_CreateNumber((double)count), err);
+}
+
+/* What a request says of the kind of search. A count that it lacks is 0. */
+typedef struct {
+    size_t n;
+    size_t best_of;
+    size_t num_beams;
+    bool use_beam_search;
+    double temperature; /* -1 when absent */
+    double top_p;
+} Wishes;
+
+static bool read_wishes(const cJSON *root, const cJSON *parameters, Wishes *out, Error *err)
+{
+    *out = (Wishes){.n = 1, .temperature = -1, .top_p = 1};
+    const cJSON *n = json_get(root, "n");
+    if (!json_read_size(n ? n : json_get(parameters, "num_return_sequences"), 1, MAX_BEAMS, &out->n,
+                        err) ||
+        !json_read_size(json_get(root, "best_of"), 1, MAX_BEAMS, &out->best_of, err) ||
+        !json_read_size(json_get(parameters, "num_beams"), 1, MAX_BEAMS, &out->num_beams, err) ||
+        !json_read_bool(json_get(root, "use_beam_search"), &out->use_beam_search, err) ||
+        !json_read_number(json_get(parameters, "temperature"), &out->temperature, err) ||
+        !json_read_number(json_get(parameters, "top_p"), &out->top_p, err))
+        return false;
+    return out->num_beams <= 1 || out->n <= out->num_beams ||
+           error_set(err, ERR_INVALID, "'n' is %zu, so 'num_beams' must be at least that, not %zu",
+                     out->n, out->num_beams);
+}
+
+/* OpenAI always samples, down to a temperature of 0. Here a request that says nothing of sampling
+ * or of beams gets the model's own search, since a translation should not be a matter of luck. */
+static bool choose_search(const Wishes *wishes, cJSON *parameters, Error *err)
+{
+    const size_t candidates = size_max(wishes->n, wishes->best_of);
+    const bool asks_beams = wishes->use_beam_search || wishes->num_beams > 1;
+    const bool asks_samples = wishes->temperature > 0 ||
+                              (wishes->temperature < 0 && (wishes->top_p < 1 || candidates > 1));
+    bool samples = asks_samples && !asks_beams;
+    const cJSON *told = json_get(parameters, "do_sample");
+    if (!json_read_bool(told, &samples, err))
+        return false;
+
+    size_t beams = wishes->num_beams;
+    if (beams == 0 && samples && !asks_beams)
+        beams = 1;
+    else if (beams == 0 && (asks_beams || candidates > 1))
+        beams = candidates;
+    const bool has_a_say = samples || asks_beams || wishes->temperature == 0;
+    /* Samples come sorted by score, so the first n of them are the best. */
+    const size_t returned = samples && beams == 1 ? candidates : wishes->n;
+    return (!has_a_say || set_parameter(parameters, "do_sample", cJSON_CreateBool(samples), err)) &&
+           (beams == 0 || set_count(parameters, "num_beams", beams, err)) &&
+           set_count(parameters, "num_return_sequences", returned, err);
+}
+
+static bool read_stream(Exchange *exchange, const cJSON *root, Completion *out, Error *err)
+{
+    const cJSON *options = json_get(root, "stream_options");
+    if (options && !cJSON_IsObject(options))
+        return error_set(err, ERR_INVALID, "'stream_options' must be an object, not %s",
+                         json_type_name(options));
+    return json_read_bool(json_get(root, "stream"), &exchange->streams, err) &&
+           json_read_bool(json_get(options, "include_usage"), &out->streams_usage, err);
+}
+
+static bool read_logprobs(const cJSON *root, cJSON *parameters, Completion *out, Error *err)
+{
+    const cJSON *logprobs = json_get(root, "logprobs");
+    out->has_logprobs = logprobs && !cJSON_IsFalse(logprobs);
+    size_t alternatives;
+    return !out->has_logprobs ||
+           ((cJSON_IsTrue(logprobs) || json_read_size(logprobs, 0, 20, &alternatives, err)) &&
+            set_parameter(parameters, "details", cJSON_CreateTrue(), err));
+}
+
+static bool read_prompts(const cJSON *root, Arena *scratch, GenerateInputs *out, Error *err)
+{
+    const cJSON *prompt = json_get(root, "prompt");
+    if (!prompt)
+        return error_set(err, ERR_INVALID, "'prompt' is missing");
+    const bool is_text = !prompt->child || cJSON_IsString(prompt->child);
+    return generate_read_inputs(prompt, is_text, scratch, out, err);
+}
+
+static bool start_choices(const cJSON *root, const GenerateInputs *prompts, Arena *arena,
+                          Completion *out, Error *err)
+{
+    bool echoes = false;
+    if (!json_read_bool(json_get(root, "echo"), &echoes, err))
+        return false;
+    if (echoes && (out->has_logprobs || !prompts->items[0].text))
+        return error_set(err, ERR_UNSUPPORTED,
+                         "'echo' needs a prompt of text, and cannot go with 'logprobs'");
+    out->prompt_count = prompts->count;
+    out->starts = arena_alloc(arena, prompts->count, sizeof *out->starts, err);
+    out->streamed = arena_alloc(arena, prompts->count, sizeof *out->streamed, err);
+    if (!out->starts || !out->streamed)
+        return false;
+    for (size_t i = 0; echoes && i < prompts->count; i++) {
+        const GenerationInput *prompt = &prompts->items[i];
+        const char *copy = arena_copy(arena, prompt->text, prompt->text_size, err);
+        if (!copy)
+            return false;
+        out->starts[i].echo = out->streamed[i].echo = (Bytes){copy, prompt->text_size};
+    }
+    return true;
+}
+
+bool openai_read_request(Exchange *exchange, cJSON *root, Completion *out, Error *err)
+{
+    cJSON *parameters = generate_gather_parameters(root, own_keys, err);
+    Wishes wishes;
+    if (!parameters || !find_model(exchange, root, err) || !check_unsupported(root, err) ||
+        !read_wishes(root, parameters, &wishes, err) || !choose_search(&wishes, parameters, err) ||
+        !read_stream(exchange, root, out, err) || !read_logprobs(root, parameters, out, err))
+        return false;
+    out->n = wishes.n;
+    Arena scratch = {0};
+    GenerateInputs prompts;
+    const bool ok = read_prompts(root, &scratch, &prompts, err) &&
+                    generate_create_job(exchange, &prompts, parameters, err) &&
+                    start_choices(root, &prompts, &exchange->arena, out, err);
+    arena_free(&scratch);
+    return ok;
+}

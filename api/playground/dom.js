@@ -1,0 +1,32 @@
+// Text reaches the page only as text nodes and attribute values, never as markup.
+
+export const byId = (id) => document.getElementById(id);
+
+function fill(node, attributes, children) {
+  for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
+  node.append(...children);
+  return node;
+}
+
+export function html(tag, attributes = {}, ...children) {
+  return fill(document.createElement(tag), attributes, children);
+}
+
+export function svg(tag, attributes = {}, ...children) {
+  return fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+}
+
+// Shows an element with this text, or hides it when there is none.
+export function say(id, text) {
+  byId(id).textContent = text;
+  byId(id).hidden = !text;
+}
+
+export function formatDuration(milliseconds) {
+  if (milliseconds >= 1000) return `${(milliseconds / 1000).toFixed(1)} s`;
+  return `${milliseconds.toFixed(milliseconds < 10 ? 1 : 0)} ms`;
+}
+
+export function formatScore(score, digits) {
+  return Number(score).toFixed(digits).replace("-", "−");
+}

@@ -1,0 +1,151 @@
+// Picks a model, and runs the request of the view that suits it. A view has:
+//   open(metadata)        prepares the form for a model
+//   request()             gives {path, body, streams} for the form as it stands, or throws
+//   run(request, signal)  sends it, shows the answer and gives a line that sums it up
+import { byId, html, say } from "./dom.js";
+import * as generation from "./generation.js";
+import { KeyRefused, curlCommand, modelPath, send, useKey } from "./server.js";
+import * as tensors from "./tensors.js";
+
+const VIEWS = { generation, tensors };
+const LONGEST_PASTED_BODY = 20000;
+const POLL_MILLISECONDS = 1000;
+
+let models = new Map(); // from a name to its entry in the repository's index
+let view = null;
+let running = null; // the AbortController of the latest run
+
+function report(error) {
+  say("error", error.message);
+  if (error instanceof KeyRefused) {
+    byId("key-form").hidden = false;
+    byId("key").select();
+  }
+}
+
+function showView(name) {
+  view = VIEWS[name];
+  running?.abort();
+  running = null;
+  for (const part of document.querySelectorAll("[data-view]"))
+    part.hidden = part.dataset.view !== name;
+  for (const id of ["request", "answer", "command", "empty"]) byId(id).hidden = !view;
+  for (const id of ["search", "tensors", "stop", "error"]) byId(id).hidden = true;
+  byId("status").textContent = "";
+}
+
+function showCommand() {
+  let isLong = false;
+  try {
+    const request = view.request();
+    isLong = request.body.length > LONGEST_PASTED_BODY;
+    byId("curl").textContent = curlCommand(request, isLong ? "@request.json" : request.body);
+  } catch (error) {
+    byId("curl").textContent = `# ${error.message.replaceAll("\n", " ")}`;
+  }
+  byId("download").hidden = !isLong;
+  byId("copy").textContent = "Copy";
+}
+
+async function openModel() {
+  const name = byId("model").value;
+  const { state, reason } = models.get(name);
+  const notices = { LOADING: `${name} is loading…`, UNAVAILABLE: `${name} did not load: ${reason}` };
+  say("notice", notices[state]);
+  if (state !== "READY") return showView(null);
+
+  const metadata = await (await send(modelPath(name))).json();
+  if (name !== byId("model").value) return;
+  showView(metadata.parameters.family ? "generation" : "tensors");
+  view.open(metadata);
+  showCommand();
+  if (document.activeElement === document.body)
+    byId(view === generation ? "prompt" : "body").focus();
+}
+
+// Lists each model once, and again each second while some are loading.
+async function listModels() {
+  const index = await (await send("v2/repository/index", "{}")).json();
+  const select = byId("model");
+  const before = models.get(select.value);
+  models = new Map();
+  for (const entry of index)
+    if (models.get(entry.name)?.state !== "READY") models.set(entry.name, entry);
+
+  const names = [...models.keys()];
+  const chosen = before?.name ?? new URLSearchParams(location.search).get("model");
+  select.replaceChildren(...names.map((name) => html("option", { value: name }, name)));
+  select.value = models.has(chosen)
+    ? chosen
+    : (names.find((name) => models.get(name).state !== "UNAVAILABLE") ?? names[0]);
+  select.disabled = false;
+  byId("key-form").hidden = true;
+  if (index.some((entry) => entry.state === "LOADING"))
+    setTimeout(() => listModels().catch(report), POLL_MILLISECONDS);
+  if (models.get(select.value).state !== before?.state) await openModel();
+}
+
+async function run() {
+  running?.abort();
+  const mine = (running = new AbortController());
+  say("error", "");
+  byId("status").textContent = "Running…";
+  byId("stop").hidden = false;
+  let summary = "";
+  try {
+    summary = await view.run(view.request(), mine.signal);
+  } catch (error) {
+    if (mine.signal.aborted) summary = "Stopped";
+    else report(error);
+  }
+  if (running !== mine) return;
+  byId("status").textContent = summary;
+  if (document.activeElement === byId("stop")) byId("run").focus();
+  byId("stop").hidden = true;
+}
+
+// A page that came over plain HTTP from another machine has no clipboard.
+async function copyCommand() {
+  try {
+    await navigator.clipboard.writeText(byId("curl").textContent);
+    byId("copy").textContent = "Copied";
+  } catch {
+    getSelection().selectAllChildren(byId("curl"));
+    byId("copy").textContent = "Selected";
+  }
+}
+
+function downloadRequest() {
+  const href = URL.createObjectURL(new Blob([view.request().body], { type: "application/json" }));
+  html("a", { href, download: "request.json" }).click();
+  URL.revokeObjectURL(href);
+}
+
+byId("key-form").addEventListener("submit", (event) => {
+  event.preventDefault();
+  useKey(byId("key").value.trim());
+  say("error", "");
+  byId("key").blur();
+  listModels().catch(report);
+});
+byId("model").addEventListener("change", () => {
+  history.replaceState(null, "", `?${new URLSearchParams({ model: byId("model").value })}`);
+  openModel().catch(report);
+});
+byId("request").addEventListener("submit", (event) => {
+  event.preventDefault();
+  run();
+});
+byId("request").addEventListener("input", showCommand);
+byId("stop").addEventListener("click", () => running.abort());
+byId("copy").addEventListener("click", copyCommand);
+byId("download").addEventListener("click", downloadRequest);
+document.addEventListener("keydown", (event) => {
+  if (event.key === "Escape") running?.abort();
+  if (event.key === "Enter" && (event.ctrlKey || event.metaKey) && view) {
+    event.preventDefault();
+    byId("request").requestSubmit();
+  }
+});
+
+listModels().catch(report);

@@ -1,0 +1,105 @@
+// Shows a recording's frames. A search is often over before an eye could follow it, so by default
+// they are shown more slowly than they come.
+import { byId, formatScore, html } from "./dom.js";
+import * as tree from "./tree.js";
+
+const SLOWEST_FRAME_MILLISECONDS = 140;
+const LONGEST_PLAY_MILLISECONDS = 3000;
+const ENDINGS = { length: "cut at the token limit", stop_sequence: "ended by a stop string" };
+
+let recording = null;
+let shown = -1;
+let isPaused = false;
+let timer = null;
+let onRest = () => {};
+
+function sequenceRow(sequence, best) {
+  const share = html("span", { class: "share", "aria-hidden": true });
+  share.style.setProperty("--share", Math.exp(sequence.score - best.score));
+  const ending = ENDINGS[sequence.finish_reason];
+  const row = html(
+    "li",
+    { tabindex: 0 },
+    html("span", { class: "sequence", dir: "auto" }, sequence.text),
+    html("span", { class: "hint" }, ending ?? ""),
+    share,
+    html("span", { class: "score" }, formatScore(sequence.score, 3)),
+  );
+  for (const type of ["pointerenter", "focus"])
+    row.addEventListener(type, () => tree.mark("traced", [sequence.node]));
+  for (const type of ["pointerleave", "blur"])
+    row.addEventListener(type, () => tree.mark("traced", []));
+  return row;
+}
+
+function show(index) {
+  const frame = recording.frames[(shown = index)];
+  const sequences = frame.sequences ?? [];
+  byId("empty").hidden = true;
+  byId("search").hidden = false;
+  byId("settled").textContent = frame.text;
+  byId("draft").textContent = frame.draft;
+  byId("sequences").replaceChildren(...sequences.map((each) => sequenceRow(each, sequences[0])));
+  byId("step").value = index;
+  tree.draw(frame);
+}
+
+function pause() {
+  clearTimeout(timer);
+  timer = null;
+  isPaused = true;
+  onRest();
+}
+
+function play() {
+  const count = recording.frames.length;
+  const hasFrames = shown + 1 < count;
+  timer = null;
+  if (!hasFrames) return onRest();
+  const delay = byId("slow").checked
+    ? Math.min(SLOWEST_FRAME_MILLISECONDS, LONGEST_PLAY_MILLISECONDS / count)
+    : 0;
+  const due = performance.now() + delay;
+  show(delay ? shown + 1 : count - 1);
+  timer = setTimeout(play, due - performance.now());
+}
+
+// Plays on, if there are frames that have not been shown.
+export function advance() {
+  byId("step").max = recording.frames.length - 1;
+  if (!isPaused && timer === null) play();
+}
+
+function rewind() {
+  clearTimeout(timer);
+  timer = null;
+  shown = -1;
+  isPaused = false;
+}
+
+export function load(next, signal) {
+  recording = next;
+  rewind();
+  signal.addEventListener("abort", pause);
+}
+
+// Resolves once the frames that there are have been shown, or playing is paused.
+export function finished() {
+  return new Promise((resolve) => {
+    onRest = resolve;
+    if (timer === null) resolve();
+  });
+}
+
+byId("slow").checked = !matchMedia("(prefers-reduced-motion: reduce)").matches;
+byId("replay").addEventListener("click", () => {
+  byId("slow").checked = true;
+  rewind();
+  advance();
+});
+byId("step").addEventListener("input", () => {
+  if (recording.frames.length === 0) return;
+  pause();
+  show(Math.min(Number(byId("step").value), recording.frames.length - 1));
+  isPaused = shown + 1 < recording.frames.length;
+});

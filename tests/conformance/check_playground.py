@@ -1,0 +1,328 @@
+"""The playground in Chromium, on tiny models. Expected texts are transformers', and expected
+tensors ONNX Runtime's, from the fixtures."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+from playwright.sync_api import expect
+
+from tests.conformance.browser import await_answer, chromium, playground, run
+from tests.conformance.serving import serve
+
+T5 = Path("tests/fixtures/checkpoints/t5")
+ONNX = Path("tests/fixtures/onnx")
+CASES = json.loads((T5 / "expected.json").read_text())["cases"]
+GREEDY = CASES[0]
+WIDE = next(case for case in CASES if "text_input" in case and len(case["sequences"]) > 3)
+MARKUP = """<img src=x onerror="document.title='run'"><b>&amp;'"""
+KEY = "sesame"
+QUICK = {"reduced_motion": "reduce"}
+
+
+def write_configuration(folder):
+    """Serves T5 as it is, with no tokenizer, and with markup for its name and its first token."""
+    shutil.copytree(T5, folder / "bare", ignore=shutil.ignore_patterns("tokenizer*"))
+    shutil.copytree(T5, folder / "marked")
+    tokenizer = json.loads((T5 / "tokenizer.json").read_text())
+    tokenizer["model"]["vocab"][GREEDY["sequences"][0]["token_ids"][0]][0] = MARKUP
+    (folder / "marked" / "tokenizer.json").write_text(json.dumps(tokenizer))
+    (folder / "models" / "<i>broken" / "1").mkdir(parents=True)
+    (folder / "models" / "<i>broken" / "1" / "model.onnx").write_text("not a model")
+    sources = {
+        "t5": T5.resolve(),
+        "bare": folder / "bare",
+        MARKUP: folder / "marked",
+        "classifier": (ONNX / "classifier.onnx").resolve(),
+        "identity": (ONNX / "identity.onnx").resolve(),
+        "pronounce": Path("config/pronounce").resolve(),
+    }
+    models = [{"name": name, "source": str(source)} for name, source in sources.items()]
+    path = folder / "beamd.json"
+    path.write_text(json.dumps({"models": models, "model_repository": "models"}))
+    return str(path)
+
+
+def fill_in(page, case, **more):
+    page.fill("#prompt", case["text_input"])
+    if page.is_hidden("#more"):
+        page.get_by_role("button", name="Steer").click()
+    page.fill("#more", json.dumps({"num_return_sequences": 1} | case["parameters"] | more))
+
+
+def text_of(page, selector):
+    return page.locator(selector).text_content()
+
+
+def run_curl_line(page, **options):
+    """The last JSON object that the offered command prints."""
+    output = subprocess.check_output(
+        ["sh", "-c", text_of(page, "#curl")], stderr=subprocess.DEVNULL, **options
+    )
+    return json.loads(output.strip().rsplit(b"\n", 1)[-1].removeprefix(b"data: "))
+
+
+def check_text_tree_and_best(browser, server):
+    wanted = WIDE["sequences"]
+    with playground(browser, server, "?model=t5") as page:
+        fill_in(page, WIDE)
+        run(page)
+        assert text_of(page, "#text") == wanted[0]["text"]
+        assert page.locator(".sequence").all_text_contents() == [each["text"] for each in wanted]
+        scores = page.locator("#sequences .score").all_text_contents()
+        for shown, each in zip(scores, wanted, strict=True):
+            assert abs(float(shown.replace("−", "-")) - each["score"]) < 2e-3
+
+        def ids_in_tree(kind):
+            titles = page.locator(f".node.{kind} title").all_text_contents()
+            return [int(re.search(r"\ntoken (\d+)", title)[1]) for title in titles]
+
+        assert ids_in_tree("settled") == wanted[0]["token_ids"]
+        page.locator("#sequences li").nth(2).hover()
+        assert ids_in_tree("traced") == wanted[2]["token_ids"]
+        first_column = page.locator(".column").first.locator(".node")
+        expect(first_column).to_have_count(WIDE["parameters"]["num_beams"])
+        assert run_curl_line(page)["sequences"][1]["text"] == wanted[1]["text"]
+
+
+def check_text_only_grows(browser, server):
+    with playground(browser, server, "?model=t5") as page:
+        fill_in(page, GREEDY)
+        seen = page.evaluate_handle("""() => {
+            const seen = [], settled = document.getElementById("settled");
+            const note = () => seen.push(
+                [settled.textContent, document.querySelectorAll(".column").length]);
+            new MutationObserver(note).observe(settled, {childList: true});
+            return seen;
+        }""")
+        run(page)
+        moments = seen.json_value()
+        final = GREEDY["sequences"][0]["text"]
+        assert all(final.startswith(text) for text, _ in moments) and moments[-1][0] == final
+        assert moments == sorted(moments)
+        assert len({columns for _, columns in moments}) == 20, moments
+
+
+def check_markup_stays_text(browser, server):
+    with playground(browser, server, "?model=t5", **QUICK) as page:
+        expect(page.locator("#prompt")).to_be_visible()
+        page.select_option("#model", MARKUP)
+        expect(page.locator("#curl")).to_contain_text("%3Cimg")
+        assert text_of(page, "#model option:checked") == MARKUP
+
+        def assert_inert():
+            assert page.locator("main img, b, i, [onerror]").count() == 0
+            assert page.title() == "beamd playground"
+
+        fill_in(page, GREEDY)
+        run(page)
+        for selector in "#settled", ".sequence", ".column:first-child title":
+            assert text_of(page, selector).startswith(MARKUP)
+        assert_inert()
+
+        page.fill("#prompt", f"</textarea>{MARKUP} $(false) `false`")
+        run(page)
+        assert "</textarea><img" in text_of(page, "#curl")
+        reply = run_curl_line(page)
+        assert (reply["model_name"], reply["sequences"][0]["text"]) == (
+            MARKUP,
+            text_of(page, "#text"),
+        )
+        assert_inert()
+
+        page.fill("#more", json.dumps({MARKUP: 1}))
+        page.click("#run")
+        expect(page.get_by_role("alert")).to_contain_text(MARKUP)
+        assert_inert()
+
+        page.select_option("#model", "<i>broken")
+        expect(page.locator("#notice")).to_contain_text("<i>broken did not load")
+        assert_inert()
+
+
+def check_keyboard(browser, server):
+    with playground(browser, server, "?model=t5", **QUICK) as page:
+        keys = page.keyboard
+        expect(page.locator("#prompt")).to_be_focused()
+        keys.press("Control+A")
+        keys.type(GREEDY["text_input"])
+        for value in "1", "1", "20":
+            keys.press("Tab")
+            keys.type(value)
+        keys.press("Control+Enter")
+        await_answer(page)
+        assert text_of(page, "#text") == GREEDY["sequences"][0]["text"]
+
+        order = []
+        for _ in range(8):
+            keys.press("Tab")
+            order.append(page.evaluate("document.activeElement.id"))
+            assert page.evaluate("getComputedStyle(document.activeElement).outlineStyle") != "none"
+        assert order == ["steer-toggle", "run", "tree", "replay", "step", "slow", "", "copy"], order
+        page.focus("#step")
+        keys.press("Home")
+        expect(page.locator(".column:not(.later)")).to_have_count(1)
+
+        fill_in(page, GREEDY, split="sentences", min_new_tokens=200, max_new_tokens=200)
+        page.fill("#prompt", "The house is old. " * 2000)
+        keys.press("Control+Enter")
+        expect(page.locator("#stop")).to_be_visible()
+        keys.press("Escape")
+        expect(page.locator("#status")).to_have_text("Stopped")
+
+        page.focus("#model")
+        keys.type("cl")
+        expect(page.locator("#body")).to_be_visible()
+
+
+def check_phone(browser, server):
+    phone = {"viewport": {"width": 320, "height": 640}, "is_mobile": True, "has_touch": True}
+    with playground(browser, server, "?model=t5", **phone, **QUICK) as page:
+        fill_in(page, GREEDY)
+        for model, field in (MARKUP, "#prompt"), ("identity", "#body"):
+            page.select_option("#model", model)
+            expect(page.locator(field)).to_be_visible()
+            page.tap("#run")
+            await_answer(page)
+            assert page.evaluate("document.documentElement.scrollWidth") <= 320
+
+
+def luminance(colour):
+    """As the Web Content Accessibility Guidelines define it."""
+    channels = [int(part) / 255 for part in re.findall(r"\d+", colour)[:3]]
+    linear = [c / 12.92 if c <= 0.04045 else ((c + 0.055) / 1.055) ** 2.4 for c in channels]
+    return sum(c * weight for c, weight in zip(linear, [0.2126, 0.7152, 0.0722], strict=True))
+
+
+def check_light_and_dark(browser, server):
+    pairs = [("#settled", "#answer"), ("#status", "#answer"), ("#run", "#run"), ("#curl", "#curl")]
+    nodes = [".node.settled", ".node.live:not(.settled)", ".node:not(.live)"]
+    with playground(browser, server, "?model=t5", **QUICK) as page:
+        fill_in(page, WIDE)
+        run(page)
+
+        def light(selector, style):
+            element = page.locator(selector).first
+            return luminance(element.evaluate("(e, style) => getComputedStyle(e)[style]", style))
+
+        for scheme in "light", "dark":
+            page.emulate_media(color_scheme=scheme)
+            assert (light("body", "backgroundColor") < 0.1) == (scheme == "dark")
+            found = [(light(a, "color"), light(b, "backgroundColor")) for a, b in pairs]
+            found += [(light(f"{n} text", "fill"), light(f"{n} rect", "fill")) for n in nodes]
+            for pair in found:
+                assert (max(pair) + 0.05) / (min(pair) + 0.05) >= 4.5, (scheme, found)
+
+
+def check_tensors(browser, server):
+    fixture = json.loads((ONNX / "classifier.json").read_text())
+    with playground(browser, server, "?model=classifier") as page:
+        expect(page.locator("#inputs tr > *")).to_have_text(["features", "FP32", "[any, 4]"])
+        run(page)
+        request = json.loads(page.input_value("#body"))
+        request["inputs"][0] |= {"shape": [2, 4], "data": fixture["features"]}
+        page.fill("#body", json.dumps(request))
+        run(page)
+        shown = json.loads(page.locator("#tensors pre").first.text_content())
+        for row, wanted in zip(shown, fixture["logits"], strict=True):
+            assert all(abs(a - b) < 1e-4 for a, b in zip(row, wanted, strict=True))
+        assert run_curl_line(page)["outputs"][0]["data"] == sum(shown, [])
+
+        large = {"name": "features", "datatype": "FP32", "shape": [9000, 4], "fill": 0.5}
+        page.fill("#body", json.dumps({"inputs": [large]}))
+        run(page)
+        assert len(page.locator("#tensors pre").first.text_content().splitlines()) == 7
+        with page.expect_download() as download, tempfile.TemporaryDirectory() as folder:
+            page.click("#download")
+            download.value.save_as(Path(folder) / download.value.suggested_filename)
+            assert run_curl_line(page, cwd=folder)["outputs"][0]["shape"] == [9000, 3]
+
+        page.fill("#body", "{")
+        page.click("#run")
+        expect(page.get_by_role("alert")).to_contain_text("line 1")
+
+        page.select_option("#model", "identity")
+        expect(page.locator("#inputs")).to_contain_text("in_bytes")
+        request = json.loads(page.input_value("#body"))
+        inputs = {each["datatype"]: each for each in request["inputs"]}
+        inputs["UINT64"]["data"], inputs["BYTES"]["data"] = [2**64 - 1], [MARKUP]
+        page.fill("#body", json.dumps(request))
+        run(page)
+        outputs = page.locator("#tensors pre").all_text_contents()
+        assert f"[{2**64 - 1}]" in outputs and json.dumps([MARKUP]) in outputs
+
+
+def check_other_kinds_of_search(browser, server):
+    case = next(case for case in CASES if "input_ids" in case)
+    with playground(browser, server, "?model=bare", **QUICK) as page:
+        fill_in(page, case | {"text_input": str(case["input_ids"])})
+        run(page)
+        assert text_of(page, "#text").split() == list(map(str, case["sequences"][0]["token_ids"]))
+
+        page.select_option("#model", "t5")
+        expect(page.locator("#prompt-label")).to_have_text("Prompt")
+        fill_in(page, GREEDY, split="sentences")
+        page.fill("#prompt", "\n".join([GREEDY["text_input"]] * 3))
+        run(page)
+        assert text_of(page, "#text") == "\n".join([GREEDY["sequences"][0]["text"]] * 3)
+
+        fill_in(page, GREEDY)
+        page.get_by_label("Stops at").fill(" sto\nunseen\n")
+        run(page)
+        assert text_of(page, "#text") == GREEDY["sequences"][0]["text"].split(" sto")[0]
+
+    with playground(browser, server, "?model=pronounce", **QUICK) as page:
+        run(page)
+        expect(page.locator(".sequence")).to_have_count(4)
+
+
+def check_api_key(browser, _):
+    with (
+        serve(str(T5), "--api-key", KEY, quiet=True) as server,
+        playground(browser, server, **QUICK) as page,
+    ):
+        expect(page.get_by_label("API key")).to_be_focused()
+        page.keyboard.type("wrong\n")
+        expect(page.get_by_role("alert")).to_contain_text("refused")
+        page.keyboard.type(KEY + "\n")
+        expect(page.locator("#prompt")).to_be_focused()
+        fill_in(page, GREEDY)
+        run(page)
+        wanted = GREEDY["sequences"][0]["text"]
+        assert text_of(page, "#text") == wanted
+        reply = run_curl_line(page, env=os.environ | {"BEAMD_API_KEY": KEY})
+        assert reply["sequences"][0]["text"] == wanted
+        assert KEY not in page.content() + page.url + str(page.context.storage_state())
+
+
+CHECKS = [
+    check_text_tree_and_best,
+    check_text_only_grows,
+    check_markup_stays_text,
+    check_keyboard,
+    check_phone,
+    check_light_and_dark,
+    check_tensors,
+    check_other_kinds_of_search,
+    check_api_key,
+]
+
+
+def main() -> None:
+    """It is quick, so --sample runs all of it too."""
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        serve("--config", write_configuration(Path(folder)), quiet=True) as server,
+        chromium() as browser,
+    ):
+        for check in CHECKS:
+            check(browser, server)
+            print(f"{check.__name__.removeprefix('check_').replace('_', ' ')}: passed")
+
+
+if __name__ == "__main__":
+    main()
