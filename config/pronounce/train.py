@@ -170,6 +170,7 @@ def export(encoder: Encoder, decoder: Decoder) -> None:
     spelling.save(str(FOLDER / "letters.json"))
     sounds = word_level(PHONEMES)
     sounds.add_special_tokens([PHONEMES[START], PHONEMES[END]])
+    sounds.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
     sounds.save(str(FOLDER / "phonemes.json"))
 
 

@@ -20,6 +20,7 @@ SearchSpec generation_spec(const GenerationJob *job, size_t index)
                         .prompt_length = has_encoder ? 1 : part->source.count,
                         .source = part->source.ids,
                         .source_length = part->source.count,
+                        .given_tokens = part->lengths.given_tokens,
                         .min_new_tokens = part->lengths.min_new_tokens,
                         .max_new_tokens = part->lengths.max_new_tokens,
                         .seed = job->options.seed + (job->options.seed_was_drawn ? index : 0)};
@@ -84,13 +85,15 @@ bool generation_override_options(GenerationOptions *options, const cJSON *defaul
 }
 
 static bool read_options(const Model *model, const cJSON *defaults, const cJSON *parameters,
-                         GenerationOptions *out, Error *err)
+                         GenerationOptions *out, Constraints *constraints, Error *err)
 {
     const Generator *generator = model->generator;
     if (!generator)
         return error_set(err, ERR_INVALID, "this model takes tensors and does not generate text");
     return generator_options(generator, out, err) &&
-           generation_override_options(out, defaults, parameters, generator->vocabulary, err);
+           generation_override_options(out, defaults, parameters, generator->vocabulary, err) &&
+           constraints_read(constraints, out, generator->output_tokenizer, generator->vocabulary,
+                            err);
 }
 
 bool generation_check_defaults(const Model *model, const cJSON *defaults, Error *err)
@@ -98,7 +101,9 @@ bool generation_check_defaults(const Model *model, const cJSON *defaults, Error 
     if (model->pipeline)
         return pipeline_check_defaults(model, defaults, err);
     GenerationOptions options = {0};
-    const bool ok = read_options(model, defaults, NULL, &options, err);
+    Constraints constraints = {0};
+    const bool ok = read_options(model, defaults, NULL, &options, &constraints, err);
+    constraints_free(&constraints);
     options_free(&options);
     return ok;
 }
@@ -106,12 +111,12 @@ bool generation_check_defaults(const Model *model, const cJSON *defaults, Error 
 static bool read_request(GenerationJob *job, const GenerationRequest *request, Error *err)
 {
     const Model *model = job->job.model;
-    if (!read_options(model, request->defaults, request->parameters, &job->options, err))
+    if (!read_options(model, request->defaults, request->parameters, &job->options,
+                      &job->constraints, err))
         return false;
     job->unrolled = model->generator->unrolled;
     job->output_tokenizer = model->generator->output_tokenizer;
-    if (!constraints_read(&job->constraints, &job->options, job->output_tokenizer, err) ||
-        !generation_read_inputs(job, request, err))
+    if (!generation_read_inputs(job, request, err))
         return false;
     job->job.task_count = job->part_count;
     return true;

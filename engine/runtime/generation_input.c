@@ -22,9 +22,17 @@ typedef struct {
     Error *err;
 } Reading;
 
-bool generation_choose_lengths(const GenerationOptions *options, const cJSON *parameters,
-                               size_t prompt, size_t room, Lengths *out, Error *err)
+bool generation_choose_lengths(const GenerationOptions *options, const Constraints *constraints,
+                               const cJSON *parameters, size_t prompt, size_t room, Lengths *out,
+                               Error *err)
 {
+    const size_t given = constraints_given_tokens(constraints, options, prompt);
+    if (given > 0 && given >= room)
+        return error_set(err, ERR_INVALID,
+                         "'target_prefix' has %zu tokens, and the model has room for %zu", given,
+                         room - 1);
+    prompt += given;
+    room -= given;
     const bool was_asked = json_get(parameters, "max_new_tokens") ||
                            json_get(parameters, "max_tokens") || json_get(parameters, "max_length");
     size_t most = options->max_new_tokens;
@@ -42,20 +50,22 @@ bool generation_choose_lengths(const GenerationOptions *options, const cJSON *pa
                          "'max_new_tokens'",
                          most, room);
 
+    most = size_min(most == UNSET ? DEFAULT_NEW_TOKENS : most, room);
+    size_t least = 0;
     if (options->min_new_tokens != UNSET)
-        out->min_new_tokens = options->min_new_tokens;
+        least = options->min_new_tokens;
     else if (options->min_length != UNSET && options->min_length > prompt)
-        out->min_new_tokens = options->min_length - prompt;
-    out->max_new_tokens = size_min(most == UNSET ? DEFAULT_NEW_TOKENS : most, room);
-    return true;
+        least = options->min_length - prompt;
+    *out = (Lengths){given, given + least, given + most};
+    return constraints_check_room(constraints, options, prompt, most, err);
 }
 
 static bool set_lengths(const Reading *reading, Part *part)
 {
     const size_t prompt = reading->generator->has_encoder ? 1 : part->source.count;
-    return generation_choose_lengths(&reading->job->options, reading->parameters, prompt,
-                                     reading->generator->max_positions + 1 - prompt, &part->lengths,
-                                     reading->err);
+    return generation_choose_lengths(
+        &reading->job->options, &reading->job->constraints, reading->parameters, prompt,
+        reading->generator->max_positions + 1 - prompt, &part->lengths, reading->err);
 }
 
 static bool check_id(const Reading *reading, int64_t id)

@@ -9,6 +9,7 @@
 #include "engine/runtime/transcript.h"
 
 typedef struct {
+    size_t given_tokens;
     size_t min_new_tokens;
     size_t max_new_tokens;
 } Lengths;
@@ -73,8 +74,9 @@ bool generation_override_options(GenerationOptions *options, const cJSON *defaul
                                  const cJSON *parameters, size_t vocabulary, Error *err);
 
 /* `room` is how many tokens can follow the prompt. More is refused if `parameters` asked for it. */
-bool generation_choose_lengths(const GenerationOptions *options, const cJSON *parameters,
-                               size_t prompt, size_t room, Lengths *out, Error *err);
+bool generation_choose_lengths(const GenerationOptions *options, const Constraints *constraints,
+                               const cJSON *parameters, size_t prompt, size_t room, Lengths *out,
+                               Error *err);
 
 /* Tokenizes a request's inputs into parts, under options that are already read. */
 bool generation_read_inputs(GenerationJob *job, const GenerationRequest *request, Error *err);

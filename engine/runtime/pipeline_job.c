@@ -9,6 +9,7 @@
 /* What a request asks of one unroll step. */
 typedef struct {
     GenerationOptions options;
+    Constraints constraints;
     Lengths lengths;
     int64_t padding;
 } Unrolling;
@@ -30,10 +31,10 @@ typedef struct {
     atomic_size_t tasks_left;
 } PipelineJob;
 
-static bool read_unrolling(const PipelineStep *step, const cJSON *defaults, const cJSON *parameters,
-                           Unrolling *out, Error *err)
+static bool read_unrolling(const Model *model, const PipelineStep *step, const cJSON *defaults,
+                           const cJSON *parameters, Unrolling *out, Error *err)
 {
-    static const char *const for_text[] = {"prefix", "split", "source_lang", "target_lang", "stop"};
+    static const char *const for_text[] = {"prefix", "split", "source_lang", "target_lang"};
     GenerationOptions *options = &out->options;
     out->padding = step->padding;
     if (!pipeline_step_options(step, options, err) ||
@@ -47,8 +48,16 @@ static bool read_unrolling(const PipelineStep *step, const cJSON *defaults, cons
     }
     if (options_decoder_start(options) == NO_TOKEN)
         return error_set(err, ERR_INVALID, "the search needs a 'decoder_start_token_id'; set one");
-    return generation_choose_lengths(options, parameters, 1, PIPELINE_MOST_STEPS, &out->lengths,
-                                     err);
+    const Tokenizer *tokenizer = model->generator ? model->generator->output_tokenizer : NULL;
+    return constraints_read(&out->constraints, options, tokenizer, step->vocabulary, err) &&
+           generation_choose_lengths(options, &out->constraints, parameters, 1, PIPELINE_MOST_STEPS,
+                                     &out->lengths, err);
+}
+
+static void free_unrolling(Unrolling *unrolling)
+{
+    options_free(&unrolling->options);
+    constraints_free(&unrolling->constraints);
 }
 
 bool pipeline_check_defaults(const Model *model, const cJSON *defaults, Error *err)
@@ -58,8 +67,8 @@ bool pipeline_check_defaults(const Model *model, const cJSON *defaults, Error *e
     for (size_t i = 0; ok && i < pipeline->step_count; i++) {
         Unrolling unrolling = {0};
         ok = !pipeline->steps[i].unrolls ||
-             read_unrolling(&pipeline->steps[i], defaults, NULL, &unrolling, err);
-        options_free(&unrolling.options);
+             read_unrolling(model, &pipeline->steps[i], defaults, NULL, &unrolling, err);
+        free_unrolling(&unrolling);
     }
     return ok;
 }
@@ -131,6 +140,9 @@ static bool begin_searches(PipelineJob *job, Error *err)
     options_free(&generation->options);
     generation->options = job->unrollings[job->step].options;
     job->unrollings[job->step].options = (GenerationOptions){0};
+    constraints_free(&generation->constraints);
+    generation->constraints = job->unrollings[job->step].constraints;
+    job->unrollings[job->step].constraints = (Constraints){0};
     generation->decoder_start = options_decoder_start(&generation->options);
     generation->unrolled = step;
     generation->stream = job->stream && job->step == job->pipeline->last_unroll;
@@ -261,7 +273,7 @@ static void destroy(Job *base)
 {
     PipelineJob *job = (PipelineJob *)base;
     for (size_t i = 0; job->unrollings && i < job->pipeline->step_count; i++)
-        options_free(&job->unrollings[i].options);
+        free_unrolling(&job->unrollings[i]);
     tensors_free(job->collected, job->collected_count);
     tensors_free(job->values, job->pipeline->graph->value_count);
     generation_destroy(base);
@@ -285,8 +297,8 @@ static bool read_request(PipelineJob *job, const InferenceRequest *request, Erro
         return false;
     for (size_t i = 0; i < pipeline->step_count; i++) {
         const PipelineStep *step = &pipeline->steps[i];
-        if (step->unrolls &&
-            !read_unrolling(step, request->defaults, request->parameters, &job->unrollings[i], err))
+        if (step->unrolls && !read_unrolling(job->generation.job.model, step, request->defaults,
+                                             request->parameters, &job->unrollings[i], err))
             return pipeline->unroll_count > 1 && error_prefix(err, "%s", step->label);
     }
     return begin_stage(job, err);

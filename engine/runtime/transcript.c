@@ -33,6 +33,7 @@ static bool read_tokens(Transcript *transcript, Hypothesis hypothesis, bool last
 {
     if (transcript->tokenizer && !transcript->stream) {
         buffer_append_text(&transcript->text, transcript->lead ? transcript->lead : "");
+        transcript->stop = constraints_stop_scan(transcript->constraints);
         transcript->stream = text_stream_open(transcript->tokenizer, err);
         if (!transcript->stream)
             return false;

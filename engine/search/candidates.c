@@ -1,20 +1,13 @@
 #include "engine/search/candidates.h"
 
-static bool is_better(const Candidate *a, const Candidate *b)
-{
-    if (a->rank != b->rank)
-        return a->rank > b->rank;
-    return a->row != b->row ? a->row < b->row : a->token < b->token;
-}
-
 /* Puts a candidate in the place of the worst among the first `count`. */
 static void replace_worst(Candidate *heap, size_t count, Candidate candidate)
 {
     size_t at = 0;
     for (size_t child = 1; child < count; child = 2 * at + 1) {
-        if (child + 1 < count && is_better(&heap[child], &heap[child + 1]))
+        if (child + 1 < count && candidate_is_better(&heap[child], &heap[child + 1]))
             child++;
-        if (!is_better(&candidate, &heap[child]))
+        if (!candidate_is_better(&candidate, &heap[child]))
             break;
         heap[at] = heap[child];
         at = child;
@@ -26,12 +19,12 @@ void candidates_offer(Candidates *best, Candidate candidate)
 {
     Candidate *heap = best->items;
     if (best->count == best->capacity) {
-        if (is_better(&candidate, &heap[0]))
+        if (candidate_is_better(&candidate, &heap[0]))
             replace_worst(heap, best->count, candidate);
         return;
     }
     size_t at = best->count++;
-    for (; at > 0 && is_better(&heap[(at - 1) / 2], &candidate); at = (at - 1) / 2)
+    for (; at > 0 && candidate_is_better(&heap[(at - 1) / 2], &candidate); at = (at - 1) / 2)
         heap[at] = heap[(at - 1) / 2];
     heap[at] = candidate;
 }

@@ -14,6 +14,13 @@ typedef struct {
     Token token;
 } Candidate;
 
+static inline bool candidate_is_better(const Candidate *a, const Candidate *b)
+{
+    if (a->rank != b->rank)
+        return a->rank > b->rank;
+    return a->row != b->row ? a->row < b->row : a->token < b->token;
+}
+
 /* A heap with the worst on top, until it is sorted. */
 typedef struct {
     Candidate *items;

@@ -1,31 +1,230 @@
 #include "engine/search/constraints.h"
 
-static bool read_stops(Constraints *constraints, const TextList *stops, Error *err)
+#include "engine/base/sizes.h"
+
+typedef struct {
+    Constraints *constraints;
+    const GenerationOptions *options;
+    Speller speller;
+    Span prefix;
+    Error *err;
+} Reading;
+
+static bool read_stops(Reading *reading)
 {
-    TrieEntry *entries = arena_alloc(&constraints->arena, stops->count, sizeof *entries, err);
+    Constraints *constraints = reading->constraints;
+    const TextList *stops = &reading->options->stop;
+    TrieEntry *entries =
+        arena_alloc(&constraints->arena, stops->count, sizeof *entries, reading->err);
     if (!entries)
         return false;
+    size_t count = 0;
     const cJSON *item = stops->first;
-    for (size_t i = 0; i < stops->count; i++, item = item->next)
-        entries[i].key = span_of(item->valuestring);
-    constraints->stops = finder_build(entries, stops->count, &constraints->arena, err);
-    return constraints->stops != NULL;
+    for (size_t i = 0; i < stops->count; i++, item = item->next) {
+        entries[count].key = span_of(item->valuestring);
+        count += entries[count].key.size > 0;
+    }
+    if (count > 0)
+        constraints->stops = finder_build(entries, count, &constraints->arena, reading->err);
+    return count == 0 || constraints->stops;
 }
 
-bool constraints_read(Constraints *constraints, const GenerationOptions *options,
-                      const Tokenizer *tokenizer, Error *err)
+static bool read_bad_words(Reading *reading)
 {
-    if (options->stop.count == 0)
+    Constraints *constraints = reading->constraints;
+    const TextList *words = &reading->options->bad_words;
+    TrieEntry *entries =
+        arena_alloc(&constraints->arena, words->count, sizeof *entries, reading->err);
+    if (!entries)
+        return false;
+    size_t count = 0;
+    const cJSON *item = words->first;
+    for (size_t i = 0; i < words->count; i++, item = item->next) {
+        Span word;
+        if (!speller_compose(&reading->speller, span_of(item->valuestring), &word, reading->err))
+            return false;
+        entries[count].key = span_trim(word);
+        count += entries[count].key.size > 0;
+    }
+    constraints->bad_words.is_loose = true;
+    return phrases_build(&constraints->bad_words, entries, count, &constraints->arena,
+                         reading->err);
+}
+
+static bool refuse_clash(const Reading *reading, const char *parameter, Span text,
+                         const char *other)
+{
+    return error_set(reading->err, ERR_INVALID, "'%s' has \"%.*s\", which '%s' rules out",
+                     parameter, (int)size_min(text.size, 200), text.data, other);
+}
+
+static bool check_no_bad_word(const Reading *reading, const char *parameter, Span text)
+{
+    return phrases_count_in(&reading->constraints->bad_words, text) == 0 ||
+           refuse_clash(reading, parameter, text, "bad_words");
+}
+
+static bool check_no_stop(const Reading *reading, const char *parameter, Span text)
+{
+    FinderScan scan = {0};
+    if (reading->constraints->stops)
+        finder_scan(reading->constraints->stops, &scan, text);
+    return !scan.found || refuse_clash(reading, parameter, text, "stop");
+}
+
+static bool read_prefix(Reading *reading)
+{
+    Constraints *constraints = reading->constraints;
+    const char *prefix = reading->options->target_prefix;
+    if (!prefix)
+        return true;
+    if (!speller_spell(&reading->speller, "target_prefix", span_of(prefix), &constraints->prefix,
+                       &reading->prefix, reading->err))
+        return false;
+    constraints->prefix_size = reading->prefix.size;
+    return check_no_bad_word(reading, "target_prefix", reading->prefix);
+}
+
+static bool read_glossary(Reading *reading)
+{
+    Glossary *glossary = &reading->constraints->glossary;
+    if (!glossary_read(glossary, &reading->options->force_words, &reading->speller, reading->err))
+        return false;
+    for (size_t i = 0; i < glossary->count; i++) {
+        if (!check_no_bad_word(reading, "force_words", glossary->texts[i]) ||
+            !check_no_stop(reading, "force_words", glossary->texts[i]))
+            return false;
+    }
+    return true;
+}
+
+static bool meets_the_rest(const Reading *reading, Span choice)
+{
+    const Constraints *constraints = reading->constraints;
+    const Glossary *glossary = &constraints->glossary;
+    return span_starts_with(choice, reading->prefix) &&
+           phrases_count_in(&constraints->bad_words, choice) == 0 &&
+           phrases_count_in(&glossary->phrases, choice) == glossary->count;
+}
+
+static bool check_no_eos(const Reading *reading, const Spelling *choice, Span text)
+{
+    for (size_t i = 0; i < choice->count; i++) {
+        if (token_list_has(&reading->options->eos_token_id, choice->tokens[i]))
+            return refuse_clash(reading, "choices", text, "eos_token_id");
+    }
+    return true;
+}
+
+static bool read_choices(Reading *reading)
+{
+    Constraints *constraints = reading->constraints;
+    const TextList *listed = &reading->options->choices;
+    if (listed->count == 0)
+        return true;
+    if (reading->options->eos_token_id.count == 0)
+        return error_set(reading->err, ERR_INVALID, "'choices' needs an 'eos_token_id' to end one");
+    Spelling *kept = arena_alloc(&constraints->arena, listed->count, sizeof *kept, reading->err);
+    if (!kept)
+        return false;
+    size_t count = 0;
+    size_t longest = 0;
+    const cJSON *item = listed->first;
+    for (size_t i = 0; i < listed->count; i++, item = item->next) {
+        Span text;
+        if (!speller_spell(&reading->speller, "choices", span_of(item->valuestring), &kept[count],
+                           &text, reading->err))
+            return false;
+        if (!meets_the_rest(reading, text))
+            continue;
+        if (!check_no_stop(reading, "choices", span_from(text, reading->prefix.size)) ||
+            !check_no_eos(reading, &kept[count], text))
+            return false;
+        longest = size_max(longest, kept[count++].count);
+    }
+    *constraints = (Constraints){.arena = constraints->arena,
+                                 .choices = spellings_sort(kept, count),
+                                 .longest_choice = longest};
+    return count > 0 ||
+           error_set(reading->err, ERR_INVALID,
+                     "none of 'choices' meets 'target_prefix', 'force_words' and 'bad_words'");
+}
+
+/* The name of one that is set and is about the output as a whole, or NULL. */
+static const char *whole_output_constraint(const GenerationOptions *options)
+{
+    if (options->force_words.count > 0)
+        return "force_words";
+    if (options->choices.count > 0)
+        return "choices";
+    if (options->stop.count > 0)
+        return "stop";
+    return options->target_prefix && *options->target_prefix ? "target_prefix" : NULL;
+}
+
+static void fit_options(const Constraints *constraints, GenerationOptions *options)
+{
+    if (constraints->glossary.count > 0)
+        options->num_beams = size_max(options_width(options), GLOSSARY_LEAST_BEAMS);
+    /* A checkpoint's own rules for free text would ban choices that are short, or repeat. */
+    if (constraints->choices.begin)
+        options->min_new_tokens = options->no_repeat_ngram_size =
+            options->encoder_no_repeat_ngram_size = 0;
+}
+
+bool constraints_read(Constraints *constraints, GenerationOptions *options,
+                      const Tokenizer *tokenizer, size_t vocabulary, Error *err)
+{
+    const char *whole = whole_output_constraint(options);
+    if (!whole && options->bad_words.count == 0)
         return true;
     if (!tokenizer)
-        return error_set(err, ERR_INVALID, "'stop' needs a tokenizer, and this model has none");
-    if (options->split)
-        return error_set(err, ERR_INVALID, "'stop' cannot go with 'split'");
+        return error_set(err, ERR_INVALID, "'%s' needs a tokenizer, and this model has none",
+                         whole ? whole : "bad_words");
+    if (whole && options->split)
+        return error_set(err, ERR_INVALID,
+                         "'%s' is about a whole output, and 'split' searches each sentence alone; "
+                         "leave one out, or send the sentences one by one",
+                         whole);
     constraints->tokenizer = tokenizer;
-    return read_stops(constraints, &options->stop, err);
+    Reading reading = {
+        .constraints = constraints,
+        .options = options,
+        .speller = {.tokenizer = tokenizer, .vocabulary = vocabulary, .arena = &constraints->arena},
+        .prefix = span_of(""),
+        .err = err};
+    const bool ok = read_stops(&reading) && read_bad_words(&reading) && read_prefix(&reading) &&
+                    read_glossary(&reading) && read_choices(&reading);
+    speller_free(&reading.speller);
+    fit_options(constraints, options);
+    return ok;
 }
 
 void constraints_free(Constraints *constraints)
 {
     arena_free(&constraints->arena);
+}
+
+size_t constraints_given_tokens(const Constraints *constraints, const GenerationOptions *options,
+                                size_t prompt)
+{
+    const size_t count = constraints->prefix.count;
+    return count > 0 ? count + options_forces_first(options, prompt) : 0;
+}
+
+bool constraints_check_room(const Constraints *constraints, const GenerationOptions *options,
+                            size_t prompt, size_t most, Error *err)
+{
+    const bool has_choices = constraints->choices.begin != NULL;
+    if (!has_choices && constraints->glossary.count == 0)
+        return true;
+    const size_t text =
+        has_choices ? constraints->longest_choice : constraints->glossary.most_tokens;
+    const size_t needed = options_forces_first(options, prompt) + text +
+                          (has_choices || options->forced_eos_token_id.count > 0);
+    return needed <= most ||
+           error_set(err, ERR_INVALID,
+                     "'%s' needs %zu new tokens, and there is room for %zu; shorten it, or raise "
+                     "'max_new_tokens'",
+                     has_choices ? "choices" : "force_words", needed, most);
 }

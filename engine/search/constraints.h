@@ -1,19 +1,40 @@
 /* What a request asks of its output's text, made ready once for all of its searches. */
 #pragma once
 
-#include "engine/search/options.h"
-#include "engine/text/finder.h"
-#include "engine/text/tokenizer.h"
+#include "engine/search/glossary.h"
 
 /* Starts as {0}, which asks nothing. */
 typedef struct {
     Arena arena;
     const Tokenizer *tokenizer;
     const Finder *stops; /* or NULL */
+    Phrases bad_words;
+    Glossary glossary;
+    Spelling prefix;
+    size_t prefix_size; /* of its text */
+
+    /* When there are choices, they are those that meet the rest, which is then left empty. */
+    Spellings choices;
+    size_t longest_choice;
 } Constraints;
 
-/* `tokenizer` is the output's, or NULL. The result borrows nothing from the options. Free it even
- * if this fails. */
-bool constraints_read(Constraints *constraints, const GenerationOptions *options,
-                      const Tokenizer *tokenizer, Error *err);
+/* Refuses constraints that cannot be met, and fits the options to the others. `tokenizer` is the
+ * output's, or NULL. The result borrows nothing from the options. Free it even if this fails. */
+bool constraints_read(Constraints *constraints, GenerationOptions *options,
+                      const Tokenizer *tokenizer, size_t vocabulary, Error *err);
 void constraints_free(Constraints *constraints);
+
+/* A search for a stop string, which starts after the prefix. */
+static inline FinderScan constraints_stop_scan(const Constraints *constraints)
+{
+    return (FinderScan){.skipped = constraints->prefix_size};
+}
+
+/* The tokens that the decoder is given after a prompt of this length: the prefix, and any forced
+ * one before it. They are in the output, but count towards neither its score nor its length. */
+size_t constraints_given_tokens(const Constraints *constraints, const GenerationOptions *options,
+                                size_t prompt);
+
+/* Refuses constraints that may not fit in `most` new tokens. `prompt` counts given tokens too. */
+bool constraints_check_room(const Constraints *constraints, const GenerationOptions *options,
+                            size_t prompt, size_t most, Error *err);

@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include "engine/base/sizes.h"
+#include "engine/text/phrases.h"
 
 typedef struct Parameter Parameter;
 
@@ -145,8 +146,6 @@ static bool check_listed_text(const Reading *reading, const cJSON *item, size_t 
         return error_set(err, ERR_INVALID, "'%s' must be a string or a list of strings, but has %s",
                          name, json_type_name(item));
     const size_t size = strlen(item->valuestring);
-    if (size == 0)
-        return error_set(err, ERR_INVALID, "'%s' has an empty string", name);
     if (size > MAX_TEXT_BYTES)
         return error_set(err, ERR_INVALID, "'%s' has a string of %zu bytes, and the limit is %d",
                          name, size, MAX_TEXT_BYTES);
@@ -235,12 +234,14 @@ static const Parameter parameters[] = {
     FIELD(split, read_text, 0, 0),
     FIELD(source_lang, read_text, 0, 0),
     FIELD(target_lang, read_text, 0, 0),
+    FIELD(target_prefix, read_text, 0, 0),
     FIELD(stop, read_texts, 0, 1000),
+    FIELD(bad_words, read_texts, 0, 100000),
+    FIELD(force_words, read_texts, 0, MAX_NUMBERED_PHRASES),
+    FIELD(choices, read_texts, 0, 100000),
     {"pad_token_id", ignore, 0, 0, 0},
     {"use_cache", ignore, 0, 0, 0},
     {"stream", ignore, 0, 0, 0}, /* Triton's clients send it, but the route decides */
-    LACKED("bad_words", 0),
-    LACKED("choices", 0),
     LACKED("constraints", 0),
     LACKED("diversity_penalty", 0),
     LACKED("dola_layers", 0),
@@ -248,7 +249,6 @@ static const Parameter parameters[] = {
     LACKED("epsilon_cutoff", 0),
     LACKED("eta_cutoff", 0),
     LACKED("exponential_decay_length_penalty", 0),
-    LACKED("force_words", 0),
     LACKED("force_words_ids", 0),
     LACKED("forced_decoder_ids", 0),
     LACKED("guidance_scale", 1),
@@ -259,7 +259,6 @@ static const Parameter parameters[] = {
     LACKED("remove_invalid_values", 0),
     LACKED("sequence_bias", 0),
     LACKED("stop_strings", 0),
-    LACKED("target_prefix", 0),
     LACKED("token_healing", 0),
     LACKED("top_h", 0),
     LACKED("typical_p", 1),
@@ -374,6 +373,9 @@ bool options_check(const GenerationOptions *options, Error *err)
     if (options->prefix && strlen(options->prefix) > MAX_PREFIX_BYTES)
         return error_set(err, ERR_INVALID, "'prefix' has %zu bytes, and the limit is %d",
                          strlen(options->prefix), MAX_PREFIX_BYTES);
+    if (options->target_prefix && strlen(options->target_prefix) > MAX_TEXT_BYTES)
+        return error_set(err, ERR_INVALID, "'target_prefix' has %zu bytes, and the limit is %d",
+                         strlen(options->target_prefix), MAX_TEXT_BYTES);
     if (options->split && strcasecmp(options->split, "sentences") != 0)
         return error_set(err, ERR_INVALID, "'split' must be \"sentences\", not \"%.200s\"",
                          options->split);

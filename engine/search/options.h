@@ -13,8 +13,8 @@
 enum {
     MAX_BEAMS = 256,
     MAX_PREFIX_BYTES = 4096,
-    MAX_TEXT_BYTES = 4096,         /* of one string in a list */
-    MAX_TEXT_LIST_BYTES = 4 << 20, /* of all of them */
+    MAX_TEXT_BYTES = 64 << 10,     /* of a constraint's string */
+    MAX_TEXT_LIST_BYTES = 4 << 20, /* of all those in a list */
 };
 
 typedef enum {
@@ -23,7 +23,7 @@ typedef enum {
     EARLY_STOPPING_NEVER,     /* "never" */
 } EarlyStopping;
 
-/* One string, or a list's, borrowed from the JSON. None is empty. */
+/* One string, or a list's, borrowed from the JSON. */
 typedef struct {
     const cJSON *first;
     size_t count;
@@ -69,7 +69,11 @@ typedef struct {
     const char *split;
     const char *source_lang;
     const char *target_lang;
+    const char *target_prefix;
     TextList stop;
+    TextList bad_words;
+    TextList force_words;
+    TextList choices;
 } GenerationOptions;
 
 /* transformers' defaults. */
@@ -89,6 +93,12 @@ bool options_check(const GenerationOptions *options, Error *err);
 
 /* The token that an encoder's decoder is first given, or NO_TOKEN. */
 Token options_decoder_start(const GenerationOptions *options);
+
+/* Whether 'forced_bos_token_id' applies after a prompt of this length. */
+static inline bool options_forces_first(const GenerationOptions *options, size_t prompt)
+{
+    return prompt == 1 && options->forced_bos_token_id != NO_TOKEN;
+}
 
 /* The most hypotheses that are live at once. */
 size_t options_width(const GenerationOptions *options);

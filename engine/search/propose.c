@@ -3,16 +3,18 @@
 #include <math.h>
 
 #include "engine/search/sampling.h"
+#include "engine/search/screen.h"
 
 /* Rounding, even in 16 bits, takes no log-probability further above zero than this. */
 #define MOST_EXCESS 0.01F
 
-/* Scratch memory is a row of scores, then a work area for the rules or for sampling. */
+/* Scratch memory is a row of scores, then a work area for the rules or for candidates. */
 size_t propose_scratch_bytes(const SearchSpec *spec)
 {
     const size_t longest = spec->prompt_length + spec->max_new_tokens;
-    const size_t sampling = spec->options->do_sample ? spec->vocabulary * sizeof(Candidate) : 0;
-    return spec->vocabulary * sizeof(float) + size_max(longest * sizeof(float), sampling);
+    const bool ranks_many = spec->options->do_sample || watch_is_needed(spec->constraints);
+    const size_t candidates = ranks_many ? spec->vocabulary * sizeof(Candidate) : 0;
+    return spec->vocabulary * sizeof(float) + size_max(longest * sizeof(float), candidates);
 }
 
 static void apply_rules(const Proposer *from, float *scores, void *work_area)
@@ -51,35 +53,73 @@ static Random noise_for(const Proposer *from)
     return (Random){random_next(&placed)};
 }
 
+/* Tokens that a glossary wants stay possible, however unlikely they are. */
+static void warp(const Screen *screen, float *scores, const Candidate *wanted, size_t wanted_count)
+{
+    enum {
+        CLEAN_HEAD = 64
+    }; /* with no top-k: enough that top-p is left something to draw */
+    const SearchSpec *spec = screen->from->spec;
+    const GenerationOptions *options = spec->options;
+    const size_t least_kept =
+        options->num_beams == 1 ? 1 : size_max(2, options->eos_token_id.count + 1);
+    screen_bad_words(screen, scores,
+                     size_max(options->top_k ? options->top_k : CLEAN_HEAD, least_kept));
+    sampling_warp(options, screen->kernels, scores, spec->vocabulary, least_kept, screen->scratch);
+    for (size_t i = 0; i < wanted_count; i++)
+        scores[wanted[i].token] = wanted[i].rank / (float)options->temperature;
+}
+
+static void add_unless_there(Candidates *best, Candidate candidate)
+{
+    for (size_t i = 0; i < best->count; i++) {
+        if (best->items[i].token == candidate.token)
+            return;
+    }
+    best->items[best->count++] = candidate;
+}
+
 bool propose(const Proposer *from, const Kernels *kernels, float *logits, void *scratch,
              Candidates *best)
 {
+    best->count = 0;
+    const Token given = rules_given_token(from->spec, from->length);
+    if (given != NO_TOKEN) {
+        best->items[best->count++] = (Candidate){.row = from->row, .token = given};
+        return true;
+    }
     const GenerationOptions *options = from->spec->options;
     const size_t count = from->spec->vocabulary;
     void *work_area = (float *)scratch + count;
+    const Screen screen = {from, kernels, work_area};
 
     /* Beam search chooses by edited log-probabilities. With one beam transformers chooses by edited
      * logits, which differ where there is a penalty; the score is still the beam search's. */
     const bool one_beam = options->num_beams == 1;
     float *log_probabilities = one_beam ? scratch : logits;
+    float *spare = one_beam ? logits : scratch;
     if (!take_log_probabilities(from->spec, kernels, log_probabilities, logits))
         return false;
     apply_rules(from, logits, work_area);
     if (one_beam)
         apply_rules(from, log_probabilities, work_area);
-    if (options->do_sample) {
-        const size_t least_kept = one_beam ? 1 : size_max(2, options->eos_token_id.count + 1);
-        sampling_warp(options, kernels, logits, count, least_kept, work_area);
-    }
+    Candidate wanted[MOST_WANTED];
+    const size_t wanted_count = screen_wanted(&screen, logits, spare, wanted);
+    if (options->do_sample)
+        warp(&screen, logits, wanted, wanted_count);
     if (options->renormalize_logits)
         renormalise(kernels, log_probabilities, count);
 
-    best->count = 0;
-    Random noise = noise_for(from);
-    if (options->do_sample)
-        sampling_offer(best, kernels, logits, count, &noise);
-    else
-        candidates_offer_scores(best, kernels, logits, count, -INFINITY);
+    float *ranks = options->do_sample ? spare : logits;
+    if (options->do_sample) {
+        Random noise = noise_for(from);
+        sampling_add_noise(kernels, ranks, logits, count, &noise);
+    }
+    screen_bad_words(&screen, ranks, best->capacity);
+    candidates_offer_scores(best, kernels, ranks, count, -INFINITY);
+    for (size_t i = 0; i < wanted_count; i++)
+        add_unless_there(best,
+                         (Candidate){.rank = ranks[wanted[i].token], .token = wanted[i].token});
 
     for (Candidate *candidate = best->items; candidate < best->items + best->count; candidate++) {
         candidate->rank += from->sum;

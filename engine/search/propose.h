@@ -2,10 +2,16 @@
 #pragma once
 
 #include "engine/search/candidates.h"
-#include "engine/search/rules.h"
+#include "engine/search/watch.h"
+
+enum {
+    /* Under a glossary: the starts, a phrase's next token, and one that leaves a phrase whole. */
+    MOST_WANTED = GLOSSARY_STARTS + 2
+};
 
 typedef struct {
     const SearchSpec *spec;
+    Watch *watch; /* or NULL */
     const Token *history;
     size_t length;
     float sum; /* of the hypothesis's log-probabilities so far */
@@ -14,6 +20,7 @@ typedef struct {
 
 size_t propose_scratch_bytes(const SearchSpec *spec);
 
-/* Fills `best`, in no order, and overwrites `logits`. Returns false if they are not numbers. */
+/* Fills `best`, in no order, and overwrites `logits`. Returns false if they are not numbers. Under
+ * a glossary, `best` has room for MOST_WANTED candidates past its capacity. */
 bool propose(const Proposer *from, const Kernels *kernels, float *logits, void *scratch,
              Candidates *best);

@@ -16,12 +16,53 @@ static void ban(const RuleRow *row, const TokenList *tokens)
         row->scores[tokens->ids[i]] = -INFINITY;
 }
 
+static void ban_range(const RuleRow *row, size_t begin, size_t end)
+{
+    for (size_t i = begin; i < end; i++)
+        row->scores[i] = -INFINITY;
+}
+
 static void force(const RuleRow *row, const Token *ids, size_t count)
 {
-    for (size_t i = 0; i < row->spec->vocabulary; i++)
-        row->scores[i] = -INFINITY;
+    ban_range(row, 0, row->spec->vocabulary);
     for (size_t i = 0; i < count; i++)
         row->scores[ids[i]] = 0;
+}
+
+/* One is enough to end a choice; more would return it several times. */
+static Token likeliest_eos(const RuleRow *row)
+{
+    const TokenList *ends = &row->spec->options->eos_token_id;
+    Token best = ends->ids[0];
+    for (size_t i = 1; i < ends->count; i++)
+        best = row->scores[ends->ids[i]] > row->scores[best] ? ends->ids[i] : best;
+    return best;
+}
+
+static void keep_to_choices(const RuleRow *row)
+{
+    const SearchSpec *spec = row->spec;
+    Spellings left = spec->constraints->choices;
+    const size_t start =
+        spec->prompt_length + options_forces_first(spec->options, spec->prompt_length);
+    if (!left.begin || row->length < start)
+        return;
+    const size_t depth = row->length - start;
+    for (size_t i = 0; i < depth; i++)
+        left = spellings_after(left, i, row->history[start + i]);
+
+    const Spellings whole = spellings_after(left, depth, NO_TOKEN);
+    const Token eos = likeliest_eos(row);
+    const float eos_score = whole.begin != whole.end ? row->scores[eos] : -INFINITY;
+    size_t done = 0;
+    for (left.begin = whole.end; left.begin != left.end;) {
+        const Token next = left.begin->tokens[depth];
+        ban_range(row, done, (size_t)next);
+        done = (size_t)next + 1;
+        left.begin = spellings_after(left, depth, next).end;
+    }
+    ban_range(row, done, spec->vocabulary);
+    row->scores[eos] = eos_score;
 }
 
 /* Reads every score before it writes any, so a token that occurs twice is penalised once. */
@@ -89,7 +130,7 @@ static void force_first_and_last(const RuleRow *row)
 {
     const GenerationOptions *options = row->spec->options;
     const TokenList *last = &options->forced_eos_token_id;
-    if (row->length == 1 && options->forced_bos_token_id != NO_TOKEN)
+    if (options_forces_first(options, row->length))
         force(row, &options->forced_bos_token_id, 1);
     if (generated(row) + 1 == row->spec->max_new_tokens && last->count > 0)
         force(row, last->ids, last->count);
@@ -98,18 +139,28 @@ static void force_first_and_last(const RuleRow *row)
 static void suppress(const RuleRow *row)
 {
     const GenerationOptions *options = row->spec->options;
-    const bool first_is_forced =
-        row->spec->prompt_length == 1 && options->forced_bos_token_id != NO_TOKEN;
+    const size_t first_free =
+        size_max(row->spec->given_tokens, options_forces_first(options, row->spec->prompt_length));
     ban(row, &options->suppress_tokens);
-    if (generated(row) == (first_is_forced ? 1 : 0))
+    if (generated(row) == first_free)
         ban(row, &options->begin_suppress_tokens);
+}
+
+Token rules_given_token(const SearchSpec *spec, size_t length)
+{
+    const Spelling *prefix = &spec->constraints->prefix;
+    const size_t end = spec->prompt_length + spec->given_tokens;
+    if (length >= end)
+        return NO_TOKEN;
+    return end - length > prefix->count ? spec->options->forced_bos_token_id
+                                        : prefix->tokens[prefix->count - (end - length)];
 }
 
 void rules_apply(const RuleRow *row)
 {
     static void (*const chain[])(const RuleRow *) = {
-        penalise_repeats, ban_repeated_ngrams,  ban_bad_words,
-        ban_early_end,    force_first_and_last, suppress,
+        keep_to_choices,      penalise_repeats, ban_repeated_ngrams, ban_bad_words, ban_early_end,
+        force_first_and_last, suppress,
     };
     for (size_t i = 0; i < COUNT_OF(chain); i++)
         chain[i](row);

@@ -13,6 +13,7 @@ typedef struct {
     size_t prompt_length;
     const Token *source; /* the input */
     size_t source_length;
+    size_t given_tokens; /* see constraints_given_tokens; the next two count them */
     size_t min_new_tokens;
     size_t max_new_tokens;
     uint64_t seed;
@@ -25,5 +26,8 @@ typedef struct {
     float *scores;  /* [vocabulary] */
     float *scratch; /* as long as the history */
 } RuleRow;
+
+/* The token that the decoder is given after a history of this length, or NO_TOKEN. */
+Token rules_given_token(const SearchSpec *spec, size_t length);
 
 void rules_apply(const RuleRow *row);

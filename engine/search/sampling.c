@@ -1,6 +1,7 @@
 #include "engine/search/sampling.h"
 
 #include <math.h>
+#include <string.h>
 
 static void keep_from(float *scores, size_t count, float least)
 {
@@ -49,12 +50,12 @@ void sampling_warp(const GenerationOptions *options, const Kernels *kernels, flo
         keep_top_p(kernels, scores, count, options->top_p, least_kept, scratch);
 }
 
-void sampling_offer(Candidates *best, const Kernels *kernels, const float *scores, size_t count,
-                    Random *random)
+void sampling_add_noise(const Kernels *kernels, float *ranks, const float *scores, size_t count,
+                        Random *random)
 {
-    for (size_t at = kernels->find_above(scores, 0, count, -INFINITY); at < count;
-         at = kernels->find_above(scores, at + 1, count, -INFINITY)) {
-        const float noise = -logf((float)-log(random_unit(random)));
-        candidates_offer(best, (Candidate){.rank = scores[at] + noise, .token = (Token)at});
-    }
+    if (ranks != scores)
+        memcpy(ranks, scores, count * sizeof *ranks);
+    for (size_t at = kernels->find_above(ranks, 0, count, -INFINITY); at < count;
+         at = kernels->find_above(ranks, at + 1, count, -INFINITY))
+        ranks[at] -= logf((float)-log(random_unit(random)));
 }

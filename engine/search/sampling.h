@@ -10,7 +10,7 @@
 void sampling_warp(const GenerationOptions *options, const Kernels *kernels, float *scores,
                    size_t count, size_t least_kept, Candidate *scratch);
 
-/* Offers each possible token, ranked by its score plus Gumbel noise. The best k of such ranks are k
- * draws without replacement, so one search serves for sampling too. */
-void sampling_offer(Candidates *best, const Kernels *kernels, const float *scores, size_t count,
-                    Random *random);
+/* Gives each possible token its score plus Gumbel noise. The best k of such ranks are k draws
+ * without replacement, so one search serves for sampling too. `ranks` may be `scores`. */
+void sampling_add_noise(const Kernels *kernels, float *ranks, const float *scores, size_t count,
+                        Random *random);

@@ -7,7 +7,10 @@
 #include "engine/base/arena.h"
 #include "engine/base/memory.h"
 #include "engine/search/propose.h"
-#include "engine/search/watch.h"
+
+enum {
+    MOST_FREE_PROPOSALS = 8 /* of a row, under a glossary, which looks at every one */
+};
 
 /* Rows that are continuing. All have the same length. */
 typedef struct {
@@ -37,6 +40,7 @@ struct Search {
     uint32_t *parents;
 
     Candidates *proposals; /* one for each row */
+    Contender *contenders; /* under a glossary: room for all of them */
     Candidates chosen;
     Candidates continuing;
 
@@ -48,6 +52,11 @@ struct Search {
 static bool rows_compete(const SearchSpec *spec)
 {
     return spec->options->num_beams > 1;
+}
+
+static bool has_glossary(const SearchSpec *spec)
+{
+    return spec->constraints->glossary.count > 0;
 }
 
 /* Enough that `num_beams` continue even if every row's EOS tokens rank first. */
@@ -64,6 +73,8 @@ static size_t proposals_per_row(const SearchSpec *spec)
 {
     const GenerationOptions *options = spec->options;
     const size_t useful = options->num_beams + options->eos_token_id.count;
+    if (has_glossary(spec))
+        return size_min(useful, MOST_FREE_PROPOSALS + options->eos_token_id.count);
     return options->do_sample || spec->constraints->stops
                ? proposals_per_step(spec)
                : size_min(useful, proposals_per_step(spec));
@@ -96,7 +107,8 @@ size_t search_bytes(const SearchSpec *spec)
 static bool make_candidates(Search *search, Candidates *out, size_t capacity, Error *err)
 {
     out->capacity = capacity;
-    out->items = arena_alloc_aligned(&search->arena, capacity * sizeof *out->items, err);
+    out->items =
+        arena_alloc_aligned(&search->arena, (capacity + MOST_WANTED) * sizeof *out->items, err);
     return out->items != NULL;
 }
 
@@ -142,6 +154,10 @@ static bool make_parts(Search *search, Error *err)
             !make_candidates(search, &search->proposals[row], proposals_per_row(spec), err))
             return false;
     }
+    const size_t most_contenders = width * (proposals_per_row(spec) + MOST_WANTED);
+    if (has_glossary(spec) &&
+        !(search->contenders = arena_alloc(arena, most_contenders, sizeof(Contender), err)))
+        return false;
     if (watch_is_needed(spec->constraints) && !(search->watch = watch_create(spec, err)))
         return false;
     return make_beams(search, &search->live, err) && make_beams(search, &search->next, err) &&
@@ -183,7 +199,9 @@ const SearchSpec *search_spec(const Search *search)
 
 static float normalised(const Search *search, float sum, size_t length)
 {
-    return sum / (float)pow((double)length, search->spec.options->length_penalty);
+    const size_t given = search->spec.given_tokens;
+    const size_t counted = length > given ? length - given : 1;
+    return sum / (float)pow((double)counted, search->spec.options->length_penalty);
 }
 
 size_t search_rows(const Search *search)
@@ -193,11 +211,11 @@ size_t search_rows(const Search *search)
 
 Hypothesis search_live(const Search *search, size_t row)
 {
-    return (Hypothesis){
-        .tokens = history_of(search, &search->live, row) + search->spec.prompt_length,
-        .log_probabilities = details_of(search, &search->live, row),
-        .length = search->steps,
-        .score = normalised(search, search->live.sums[row], size_max(search->steps, 1))};
+    return (Hypothesis){.tokens =
+                            history_of(search, &search->live, row) + search->spec.prompt_length,
+                        .log_probabilities = details_of(search, &search->live, row),
+                        .length = search->steps,
+                        .score = normalised(search, search->live.sums[row], search->steps)};
 }
 
 const Token *search_last_tokens(const Search *search)
@@ -218,6 +236,7 @@ size_t search_scratch_bytes(const Search *search)
 void search_score(Search *search, size_t row, const Kernels *kernels, float *logits, void *scratch)
 {
     const Proposer from = {.spec = &search->spec,
+                           .watch = search->watch,
                            .history = history_of(search, &search->live, row),
                            .length = search->spec.prompt_length + search->steps,
                            .sum = search->live.sums[row],
@@ -271,17 +290,26 @@ static void finish(Search *search, const Candidate *candidate, FinishReason reas
     pool[at] = entry;
 }
 
-static FinishReason reason_to_finish(const Search *search, const Candidate *candidate)
+static Verdict verdict_on(const Search *search, const Candidate *candidate)
 {
-    if (search->watch && watch_try(search->watch, candidate->row, candidate->token).stops)
+    if (!search->watch)
+        return (Verdict){.may_end = true};
+    return watch_try(search->watch, candidate->row,
+                     history_of(search, &search->live, candidate->row), candidate->token);
+}
+
+static FinishReason reason_to_finish(const Search *search, Token token, Verdict verdict)
+{
+    if (search->steps < search->spec.given_tokens)
+        return FINISH_NOT_YET;
+    if (verdict.stops)
         return FINISH_STOP;
-    if (token_list_has(&search->spec.options->eos_token_id, candidate->token))
+    if (token_list_has(&search->spec.options->eos_token_id, token))
         return FINISH_EOS;
     return search->steps + 1 == search->spec.max_new_tokens ? FINISH_LENGTH : FINISH_NOT_YET;
 }
 
-/* Sorts the best proposals into those that finish and those that continue. */
-static void choose(Search *search)
+static void rank_by_score(Search *search)
 {
     Candidates *chosen = &search->chosen;
     chosen->count = 0;
@@ -290,18 +318,71 @@ static void choose(Search *search)
             candidates_offer(chosen, search->proposals[row].items[i]);
     }
     candidates_sort(chosen);
+}
 
-    search->continuing.count = 0;
-    for (size_t rank = 0; rank < chosen->count; rank++) {
-        Candidate candidate = chosen->items[rank];
-        const FinishReason reason = reason_to_finish(search, &candidate);
+/* Gives a row's proposals, less those that would end it with a phrase missing. A row whose best
+ * proposal ends it has said all that it has to say. Going on would only water down what its phrases
+ * cost, so it may just end or, if there are too few results, add a missing phrase. */
+static size_t gather_contenders(const Search *search, size_t row, Contender *out)
+{
+    const Candidates *proposals = &search->proposals[row];
+    if (proposals->count == 0)
+        return 0;
+    const Candidate *best = proposals->items;
+    for (size_t i = 1; i < proposals->count; i++)
+        best = candidate_is_better(&proposals->items[i], best) ? &proposals->items[i] : best;
+    const float met = (float)watch_progress(search->watch, row)->met.found_count;
+    const Verdict on_best = verdict_on(search, best);
+    const bool is_done =
+        reason_to_finish(search, best->token, on_best) != FINISH_NOT_YET && on_best.progress >= met;
+    const bool may_add = search->finished_count < search->spec.options->num_return_sequences;
+
+    size_t count = 0;
+    for (size_t i = 0; i < proposals->count; i++) {
+        const Candidate *candidate = &proposals->items[i];
+        const Verdict verdict = verdict_on(search, candidate);
+        const bool ends = reason_to_finish(search, candidate->token, verdict) != FINISH_NOT_YET;
+        if (ends ? verdict.may_end : !is_done || (may_add && verdict.progress > met))
+            out[count++] = (Contender){*candidate, verdict.progress};
+    }
+    return count;
+}
+
+static void rank_by_glossary(Search *search)
+{
+    size_t count = 0;
+    for (size_t row = 0; row < search->live.count; row++)
+        count += gather_contenders(search, row, search->contenders + count);
+    /* Twice the tokens, in case a phrase has to be begun again. */
+    const size_t steps_left = search->spec.max_new_tokens - search->steps;
+    const bool hurries = steps_left <= 2 * search->spec.constraints->glossary.most_tokens + 1;
+    glossary_allocate(search->contenders, count, hurries, &search->chosen);
+}
+
+/* Sorts the best proposals into those that finish and those that continue. */
+static void choose(Search *search)
+{
+    if (has_glossary(&search->spec))
+        rank_by_glossary(search);
+    else
+        rank_by_score(search);
+    Candidates *continuing = &search->continuing;
+    continuing->count = 0;
+    /* Beams that are drawn are ranked again, by their sums. */
+    const bool ranks_again = search->spec.options->do_sample && !has_glossary(&search->spec);
+    for (size_t rank = 0; rank < search->chosen.count; rank++) {
+        if (continuing->count == search->width && !ranks_again)
+            break;
+        Candidate candidate = search->chosen.items[rank];
+        const FinishReason reason =
+            reason_to_finish(search, candidate.token, verdict_on(search, &candidate));
         candidate.rank = sum_after(search, &candidate);
         if (reason == FINISH_NOT_YET)
-            candidates_offer(&search->continuing, candidate);
+            candidates_offer(continuing, candidate);
         else if (rank < search->width)
             finish(search, &candidate, reason);
     }
-    candidates_sort(&search->continuing);
+    candidates_sort(continuing);
 }
 
 static void continue_beams(Search *search)
@@ -339,6 +420,12 @@ static bool should_stop(const Search *search)
     if (!could_beat(search, 0, search_result(search, wanted - 1).score))
         return true;
 
+    /* A glossary leaves few beams that may end, so waiting for all of them would take long. */
+    if (has_glossary(&search->spec) && options->early_stopping != EARLY_STOPPING_NEVER &&
+        normalised(search, search->live.sums[0], search->steps) <=
+            search_result(search, wanted - 1).score)
+        return true;
+
     if (search->finished_count < search->width)
         return false;
     if (options->early_stopping == EARLY_STOPPING_WHEN_FULL)
@@ -362,11 +449,16 @@ bool search_advance(Search *search, Error *err)
     continue_beams(search);
     if (should_stop(search))
         search->live.count = 0;
-    if (search->live.count == 0 && search->finished_count == 0)
-        return error_set(err, ERR_INVALID, "the parameters ban every token%s at step %zu",
-                         search->spec.scores_are_final ? " that has any probability" : "",
+    if (search->live.count > 0 || search->finished_count > 0)
+        return true;
+    if (has_glossary(&search->spec))
+        return error_set(err, ERR_INVALID,
+                         "no output of up to %zu tokens was found with all of 'force_words'; the "
+                         "other parameters may ban one of them",
                          search->steps);
-    return true;
+    return error_set(err, ERR_INVALID, "the parameters ban every token%s at step %zu",
+                     search->spec.scores_are_final ? " that has any probability" : "",
+                     search->steps);
 }
 
 size_t search_result_count(const Search *search)

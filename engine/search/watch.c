@@ -2,17 +2,25 @@
 
 #include "engine/base/memory.h"
 
+typedef struct {
+    FinderScan stop;
+    PhraseScan bad;
+    PhraseScan forced;
+} Scans;
+
 /* A hypothesis's text, as far as no later token can change it. */
 typedef struct {
     TextStream *stream;
-    Buffer fresh; /* what its last token added */
-    FinderScan stop;
+    Buffer fresh; /* what was last decoded */
+    Scans scans;
+    Progress progress;
     bool failed;
 } Reader;
 
 struct Watch {
-    const Constraints *constraints;
+    const SearchSpec *spec;
     size_t width;
+    size_t steps;
     Reader *live;
     Reader *spare; /* for tries, and then for the next rows */
     Reader readers[];
@@ -20,7 +28,7 @@ struct Watch {
 
 bool watch_is_needed(const Constraints *constraints)
 {
-    return constraints->stops != NULL;
+    return constraints->stops || constraints->bad_words.finder || constraints->glossary.count > 0;
 }
 
 Watch *watch_create(const SearchSpec *spec, Error *err)
@@ -29,8 +37,10 @@ Watch *watch_create(const SearchSpec *spec, Error *err)
     Watch *watch = mem_alloc(1, sizeof *watch + 2 * width * sizeof(Reader), err);
     if (!watch)
         return NULL;
-    *watch = (Watch){spec->constraints, width, watch->readers, watch->readers + width};
+    *watch = (Watch){
+        .spec = spec, .width = width, .live = watch->readers, .spare = watch->readers + width};
     for (Reader *reader = watch->readers; reader < watch->readers + 2 * width; reader++) {
+        reader->scans.stop = constraints_stop_scan(spec->constraints);
         reader->stream = text_stream_open(spec->constraints->tokenizer, err);
         if (!reader->stream) {
             watch_free(watch);
@@ -49,33 +59,104 @@ void watch_free(Watch *watch)
     free(watch);
 }
 
-/* With `last`, `to` reads the text as if it ended after the token. */
-static void read_on(const Watch *watch, Reader *to, const Reader *from, Token token, bool last)
+/* With `last`, `to` also reads the text that a later token could change. */
+static void read_on(const Constraints *constraints, Reader *to, const Reader *from, Token token,
+                    bool last)
 {
     Error unreported;
     text_stream_copy(to->stream, from->stream);
     buffer_resize(&to->fresh, 0);
     to->failed |= !text_stream_push(to->stream, &token, 1, last, &to->fresh, &unreported);
-    to->stop = from->stop;
-    finder_scan(watch->constraints->stops, &to->stop, (Span){to->fresh.data, to->fresh.size});
+    const Span fresh = {to->fresh.data, to->fresh.size};
+    to->scans = from->scans;
+    if (constraints->stops)
+        finder_scan(constraints->stops, &to->scans.stop, fresh);
+    phrases_scan(&constraints->bad_words, &to->scans.bad, fresh);
+    phrases_scan(&constraints->glossary.phrases, &to->scans.forced, fresh);
 }
 
-Verdict watch_try(Watch *watch, size_t row, Token token)
+/* Reads the text as if it ended after the token, and sets `to->progress`. */
+static void look_ahead(const Constraints *constraints, Reader *to, const Reader *from, Token token)
 {
+    const Glossary *glossary = &constraints->glossary;
+    read_on(constraints, to, from, token, true);
+    if (glossary->count == 0)
+        return;
+    to->progress.met = to->scans.forced;
+    phrases_end(&glossary->phrases, &to->progress.met);
+    glossary_follow(glossary, &from->progress, token, &to->progress);
+}
+
+/* A stop string cuts the text, perhaps before what was settled, so what is left is read afresh. */
+static Verdict judge_stopped(const Watch *watch, Reader *trial, const Token *history, Token token)
+{
+    const Constraints *constraints = watch->spec->constraints;
+    if (!constraints->bad_words.finder && constraints->glossary.count == 0)
+        return (Verdict){.stops = true, .may_end = true};
+    Error unreported;
+    TokenList tokens = {0};
+    buffer_resize(&trial->fresh, 0);
+    trial->failed |= !token_list_append(&tokens, history + watch->spec->prompt_length, watch->steps,
+                                        &unreported) ||
+                     !token_list_append(&tokens, &token, 1, &unreported) ||
+                     !tokenizer_decode(constraints->tokenizer, tokens.ids, tokens.count,
+                                       &trial->fresh, &unreported);
+    token_list_free(&tokens);
+    const Span left = {trial->fresh.data, trial->failed ? 0 : trial->scans.stop.first};
+    const bool has_bad_word = phrases_count_in(&constraints->bad_words, left) > 0;
+    const size_t met = phrases_count_in(&constraints->glossary.phrases, left);
+    return (Verdict){.is_banned = has_bad_word,
+                     .stops = true,
+                     .may_end = !has_bad_word && met == constraints->glossary.count,
+                     .progress = (float)met};
+}
+
+Verdict watch_try(Watch *watch, size_t row, const Token *history, Token token)
+{
+    const Constraints *constraints = watch->spec->constraints;
     Reader *trial = &watch->spare[row];
-    read_on(watch, trial, &watch->live[row], token, true);
-    return (Verdict){.stops = trial->stop.found};
+    look_ahead(constraints, trial, &watch->live[row], token);
+    if (trial->scans.stop.found)
+        return judge_stopped(watch, trial, history, token);
+
+    /* A token that ends on a bad word is banned too: the model would mostly mean that word, and
+     * then have to garble it. Only a forced phrase is known to go on. */
+    PhraseScan *bad = &trial->scans.bad;
+    const bool has_bad_word = bad->found_count > 0;
+    phrases_end(&constraints->bad_words, bad);
+    const bool is_clean = bad->found_count == 0;
+    const Progress *progress = &trial->progress;
+    return (Verdict){.is_banned = has_bad_word || (!is_clean && !progress->nearest),
+                     .may_end =
+                         is_clean && progress->met.found_count == constraints->glossary.count,
+                     .progress = glossary_measure(progress)};
+}
+
+const Progress *watch_progress(const Watch *watch, size_t row)
+{
+    return &watch->live[row].progress;
+}
+
+bool watch_is_undecided(const Watch *watch, size_t row)
+{
+    const Reader *reader = &watch->live[row];
+    return reader->progress.met.found_count > reader->scans.forced.found_count;
 }
 
 bool watch_advance(Watch *watch, const Candidates *continuing, Error *err)
 {
+    const Constraints *constraints = watch->spec->constraints;
     Reader *next = watch->spare;
     for (size_t row = 0; row < continuing->count; row++) {
         const Candidate *candidate = &continuing->items[row];
-        read_on(watch, &next[row], &watch->live[candidate->row], candidate->token, false);
+        const Reader *parent = &watch->live[candidate->row];
+        if (constraints->glossary.count > 0)
+            look_ahead(constraints, &next[row], parent, candidate->token);
+        read_on(constraints, &next[row], parent, candidate->token, false);
     }
     watch->spare = watch->live;
     watch->live = next;
+    watch->steps++;
     for (size_t row = 0; row < watch->width; row++) {
         if (next[row].failed)
             return error_set(err, ERR_NO_MEMORY, "out of memory");

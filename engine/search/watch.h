@@ -8,15 +8,23 @@
 typedef struct Watch Watch;
 
 typedef struct {
-    bool stops; /* the text then has a stop string */
+    bool is_banned;
+    bool stops;     /* the text then has a stop string */
+    bool may_end;   /* it then has every forced phrase and no bad word */
+    float progress; /* through the glossary */
 } Verdict;
 
 bool watch_is_needed(const Constraints *constraints);
 Watch *watch_create(const SearchSpec *spec, Error *err);
 void watch_free(Watch *watch);
 
-/* Different rows may be tried on different threads. */
-Verdict watch_try(Watch *watch, size_t row, Token token);
+/* `history` is the row's, from the prompt on. Different rows may be tried on different threads. */
+Verdict watch_try(Watch *watch, size_t row, const Token *history, Token token);
+
+const Progress *watch_progress(const Watch *watch, size_t row);
+
+/* Whether the next token could undo a forced phrase, as by making its last word longer. */
+bool watch_is_undecided(const Watch *watch, size_t row);
 
 /* Makes these the rows. Also reports an allocation that failed in a try. */
 bool watch_advance(Watch *watch, const Candidates *continuing, Error *err);

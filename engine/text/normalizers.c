@@ -84,20 +84,20 @@ static bool is_ascii(Span text)
     return true;
 }
 
-bool normalize_unicode(const Step *step, Span text, Encoding *encoding)
+bool unicode_normalize(Span text, int form, Buffer *out, Error *err)
 {
-    if (is_ascii(text))
-        return step_forward(step, text, encoding);
-
-    const utf8proc_option_t options = (utf8proc_option_t)step->options | UTF8PROC_STABLE;
-    Buffer *out = step_scratch(step, encoding);
+    if (is_ascii(text)) {
+        buffer_append(out, text.data, text.size);
+        return buffer_check(out, err);
+    }
+    const utf8proc_option_t options = (utf8proc_option_t)form | UTF8PROC_STABLE;
     for (size_t at = 0; at < text.size; at = char_end(text, at)) {
         int32_t parts[LONGEST_DECOMPOSITION];
         const utf8proc_ssize_t count = utf8proc_decompose_char(
             char_at(text, at), parts, LONGEST_DECOMPOSITION, options | UTF8PROC_DECOMPOSE, NULL);
         buffer_append(out, parts, (size_t)count * sizeof *parts);
     }
-    if (!buffer_check(out, encoding->err))
+    if (!buffer_check(out, err))
         return false;
 
     int32_t *codes = (void *)out->data;
@@ -105,11 +105,20 @@ bool normalize_unicode(const Step *step, Span text, Encoding *encoding)
     for (size_t start = 0, end = 0; start < count; start = ++end) {
         while (end < count && combining_class(codes[end]) != 0)
             end++;
-        if (end - start > 1 && !sort_marks(codes + start, end - start, encoding->err))
+        if (end - start > 1 && !sort_marks(codes + start, end - start, err))
             return false;
     }
     buffer_resize(out, (size_t)utf8proc_reencode(codes, (utf8proc_ssize_t)count, options));
-    return step_forward_buffer(step, out, encoding);
+    return true;
+}
+
+bool normalize_unicode(const Step *step, Span text, Encoding *encoding)
+{
+    if (is_ascii(text))
+        return step_forward(step, text, encoding);
+    Buffer *out = step_scratch(step, encoding);
+    return unicode_normalize(text, step->options, out, encoding->err) &&
+           step_forward_buffer(step, out, encoding);
 }
 
 bool normalize_replace(const Step *step, Span text, Encoding *encoding)

@@ -100,6 +100,12 @@ static inline size_t spaces_start(Span text, size_t least, size_t end)
     return end;
 }
 
+static inline Span span_trim(Span text)
+{
+    const size_t start = spaces_end(text, 0);
+    return span_slice(text, start, spaces_start(text, start, text.size));
+}
+
 /* The first white space at or after `at`, or the text's end. */
 static inline size_t word_end(Span text, size_t at)
 {

@@ -79,6 +79,9 @@ StepRun normalize_prepend;  /* `content` */
 StepRun normalize_lowercase;
 StepRun normalize_strip; /* `options` are STRIP_LEFT and STRIP_RIGHT */
 
+/* Fills an empty buffer with what normalize_unicode gives when `form` is its options. */
+bool unicode_normalize(Span text, int form, Buffer *out, Error *err);
+
 /* Pre-tokenizers */
 
 enum {

@@ -48,9 +48,17 @@ def _greedy_score(output: Any, processors: Any, prompt: int, penalty: float) -> 
 
 
 @torch.no_grad()
-def generate(model: Any, input_ids: list[int], parameters: dict[str, Any]) -> dict[str, Any]:
-    """The sequences, and the margin: the least gap between competing candidates at any step."""
-    ids = torch.tensor([input_ids])
+def generate(
+    model: Any, input_ids: list[int], parameters: dict[str, Any], given: list[int] | None = None
+) -> dict[str, Any]:
+    """The sequences, and the margin: the least gap between competing candidates at any step. The
+    decoder reads `given` first, and the sequences are what follows that."""
+    given = given or []
+    seq2seq = model.config.is_encoder_decoder
+    ids = torch.tensor([input_ids if seq2seq else input_ids + given])
+    if seq2seq and given:
+        start = model.generation_config.decoder_start_token_id
+        parameters = parameters | {"decoder_input_ids": torch.tensor([[start, *given]])}
     candidates = _Recorder(model._get_top_k_continuations)
     processors = _Recorder(model._get_logits_processor)
     with mock.patch.multiple(
@@ -65,7 +73,7 @@ def generate(model: Any, input_ids: list[int], parameters: dict[str, Any]) -> di
             **parameters,
         )
 
-    prompt = 1 if model.config.is_encoder_decoder else len(input_ids)
+    prompt = (1 if seq2seq else len(input_ids)) + len(given)
     if candidates.results:
         scores = output.sequences_scores.tolist()
         lengths = (output.beam_indices >= 0).sum(-1).tolist()

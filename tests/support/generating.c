@@ -1,5 +1,6 @@
 #include "tests/support/generating.h"
 
+#include <math.h>
 #include <stdio.h>
 
 #include "engine/base/file.h"
@@ -108,6 +109,42 @@ const GenerationResult *awaited(Job *job)
     Error err;
     assert_ok(job_wait(job, &err), err);
     return generation_result(job, 0);
+}
+
+bool sequence_matches(const Sequence *sequence, const cJSON *expected, double tolerance)
+{
+    const cJSON *ids = json_get(expected, "token_ids");
+    const char *text = cJSON_GetStringValue(json_get(expected, "text"));
+    const double score = cJSON_GetNumberValue(json_get(expected, "score"));
+    bool same = sequence->tokens.count == (size_t)cJSON_GetArraySize(ids) &&
+                fabs(sequence->score - score) < tolerance * fmax(1, fabs(score)) &&
+                strcmp(buffer_text(&sequence->text), text ? text : "") == 0;
+    for (size_t i = 0; same && i < sequence->tokens.count; i++)
+        same = sequence->tokens.ids[i] == cJSON_GetArrayItem(ids, (int)i)->valueint;
+    const cJSON *logprobs = json_get(expected, "logprobs");
+    same = same && sequence->details.count == (size_t)cJSON_GetArraySize(logprobs);
+    for (size_t i = 0; same && i < sequence->details.count; i++)
+        same = fabs(sequence->details.items[i].log_probability -
+                    cJSON_GetArrayItem(logprobs, (int)i)->valuedouble) < tolerance;
+    return same;
+}
+
+void assert_reference_answer(Scheduler *scheduler, Model *model, const char *name,
+                             const cJSON *body)
+{
+    Job *job = submit_body(scheduler, model, body, false);
+    const GenerationResult *result = awaited(job);
+    const cJSON *expected = json_get(body, "sequences");
+    require(result->sequence_count == (size_t)cJSON_GetArraySize(expected),
+            "%s gave %zu sequences for %s", name, result->sequence_count, cJSON_Print(body));
+    for (size_t i = 0; i < result->sequence_count; i++) {
+        const Sequence *sequence = &result->sequences[i];
+        require(sequence_matches(sequence, cJSON_GetArrayItem(expected, (int)i), 1e-4),
+                "%s's sequence %zu has %zu tokens, '%s', scored %g, for %s", name, i,
+                sequence->tokens.count, buffer_text(&sequence->text), sequence->score,
+                cJSON_PrintUnformatted(body));
+    }
+    job_release(job);
 }
 
 static void assert_same_output(const Sequence *a, const Sequence *b)

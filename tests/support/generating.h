@@ -34,6 +34,13 @@ Job *submit_body(Scheduler *scheduler, Model *model, const cJSON *body, bool str
 Job *submit_json(Scheduler *scheduler, Model *model, const char *json, bool stream);
 const GenerationResult *awaited(Job *job);
 
+/* Whether it has a reference's "token_ids", "text", "score" and any "logprobs". */
+bool sequence_matches(const Sequence *sequence, const cJSON *expected, double tolerance);
+
+/* Runs a body, and checks that it gives its "sequences". `name` is for messages. */
+void assert_reference_answer(Scheduler *scheduler, Model *model, const char *name,
+                             const cJSON *body);
+
 /* Awaits a stream, and checks that its events are whole UTF-8 and join to its best sequence.
  * Gives their number. */
 size_t assert_events_join(Job *job);

@@ -21,7 +21,7 @@ static const struct {
     {"t5", WITH("\"bad_words_ids\": [5]"), "a list of lists"},
     {"t5", WITH("\"num_beam_groups\": 2"), "'num_beam_groups' is not supported"},
     {"t5", WITH("\"do_sample\": true, \"temperature\": 0"), "set 'do_sample' to false"},
-    {"t5", WITH("\"stop\": [\".\", \"\"]"), "'stop' has an empty string"},
+    {"t5", WITH("\"stop\": [\".\", 7]"), "'stop' must be a string or a list of strings"},
     {"t5", WITH("\"split\": \"words\""), "'split' must be \"sentences\""},
     {"t5", WITH("\"target_lang\": \"de\""), "no language codes"},
     {"t5", "{\"input_ids\": [4], \"parameters\": []}", "'parameters' must be an object"},

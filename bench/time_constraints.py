@@ -1,0 +1,120 @@
+"""Times each constraint on t5-small, over HTTP, against the same requests with none.
+
+docs/generation.md gives the method.
+"""
+
+import argparse
+import random
+import time
+from collections.abc import Callable
+from typing import Any
+
+from tests.conformance import handbook, synonyms
+from tests.conformance.cache import cached
+from tests.conformance.serving import Server, serve
+
+BEAMS = 4
+Body = dict[str, Any]
+
+
+def seconds(server: Server, body: Body) -> float:
+    start = time.perf_counter()
+    server.generate("t5", body)
+    return time.perf_counter() - start
+
+
+def compare(server: Server, rows: dict[str, list[Body]], rounds: int) -> None:
+    """The rows take turns on each input, and a request's best round counts."""
+    totals = dict.fromkeys(rows, 0.0)
+    for bodies in zip(*rows.values(), strict=True):
+        times = [[seconds(server, body) for body in bodies] for _ in range(rounds)]
+        for name, best in zip(rows, map(min, zip(*times, strict=True)), strict=True):
+            totals[name] += best / len(rows[name])
+    first = next(iter(totals.values()))
+    print("\n| Request | ms | Against the first |\n|---|--:|--:|")
+    for name, total in totals.items():
+        print(f"| {name} | {1000 * total:.1f} | {total / first:.2f}x |", flush=True)
+
+
+def synonym_rows(server: Server, beams: int) -> dict[str, list[Body]]:
+    cases = synonyms.cases(server, 50, beams)
+    return {
+        f"`num_beams` {beams}": [case.body(beams, forced=False) for case in cases],
+        "With a synonym forced": [case.body(beams) for case in cases],
+    }
+
+
+def german_words(count: int) -> list[str]:
+    def collect() -> list[str]:
+        found = synonyms.words_of(" ".join(handbook.paragraphs("de-DE")))
+        return sorted({word for word in found if word.isascii() and word.isalpha()})
+
+    return random.Random(count).sample(cached("the handbook's German words", collect), count)
+
+
+def rows_of(tokens: int, settings: dict[str, Body]) -> dict[str, list[Body]]:
+    """Outputs of one length, so that only the constraint's own work differs."""
+    texts = [synonyms.TASK + text for text in handbook.sentences("measuring")[:2]]
+    fixed = {"num_beams": BEAMS, "min_new_tokens": tokens, "max_new_tokens": tokens}
+    return {
+        name: [{"text_input": text, "parameters": fixed | extra} for text in texts]
+        for name, extra in ({f"{tokens} tokens": {}} | settings).items()
+    }
+
+
+def glossary_rows(_: Server) -> dict[str, list[Body]]:
+    return rows_of(
+        400, {f"{n} `force_words`": {"force_words": german_words(n)} for n in (1, 10, 100)}
+    )
+
+
+def list_rows(_: Server) -> dict[str, list[Body]]:
+    settings: dict[str, Body] = {"`details`": {"details": True}}
+    for count in (10, 1000):
+        settings[f"{count:,} `stop`"] = {"stop": [word + "#" for word in german_words(count)]}
+    for count in (10, 1000, 10000):
+        settings[f"{count:,} `bad_words`"] = {"bad_words": german_words(count)}
+    return rows_of(40, settings)
+
+
+def choice_rows(_: Server) -> dict[str, list[Body]]:
+    """Every choice is one word of its own, and then the same long ending."""
+    ending = " und" * 8
+    settings = {
+        f"{n:,} `choices`": {
+            "choices": [word + ending for word in german_words(n)],
+            "max_new_tokens": 40,
+        }
+        for n in (10, 1000, 10000)
+    }
+    return rows_of(12, settings)
+
+
+def prefix_rows(_: Server) -> dict[str, list[Body]]:
+    return rows_of(
+        10, {f"After a `target_prefix` of {n}": {"target_prefix": "und " * n} for n in (10, 100)}
+    )
+
+
+PARTS: dict[str, Callable[[Server], dict[str, list[Body]]]] = {
+    "synonyms": lambda server: synonym_rows(server, BEAMS),
+    "greedy": lambda server: synonym_rows(server, 1),
+    "glossary": glossary_rows,
+    "lists": list_rows,
+    "choices": choice_rows,
+    "prefix": prefix_rows,
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rounds", type=int, default=2)
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
+    arguments = parser.parse_args()
+    with serve(synonyms.MODEL) as server:
+        for part in arguments.only:
+            compare(server, PARTS[part](server), arguments.rounds)
+
+
+if __name__ == "__main__":
+    main()

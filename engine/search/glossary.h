@@ -1,0 +1,52 @@
+/* "force_words": phrases that must all appear. The beams are shared among hypotheses that have got
+ * further and less far with them, so their number does not widen the search. The idea is Post and
+ * Vilar's dynamic beam allocation. */
+#pragma once
+
+#include "engine/search/candidates.h"
+#include "engine/search/options.h"
+#include "engine/search/spellings.h"
+#include "engine/text/phrases.h"
+
+enum {
+    GLOSSARY_LEAST_BEAMS = 4, /* with fewer, there are no places for a phrase to compare */
+    GLOSSARY_STARTS = 2,      /* phrases that one hypothesis tries to start in one step */
+};
+
+/* Starts as {0}. */
+typedef struct {
+    size_t count;
+    Phrases phrases;
+    Span *texts;
+    Spellings spellings; /* of each, with a space before it and without */
+    size_t most_tokens;  /* that it takes to write them all */
+} Glossary;
+
+bool glossary_read(Glossary *glossary, const TextList *phrases, Speller *speller, Error *err);
+
+/* How far a hypothesis has got. Starts as {0}. */
+typedef struct {
+    PhraseScan met;          /* if its text ended here */
+    Spellings begun;         /* those that start with its last tokens */
+    size_t depth;            /* how many tokens that is */
+    const Spelling *nearest; /* of them, the shortest that is still wanted; or NULL */
+} Progress;
+
+/* Completes `to`, whose `met` is set, as what follows `from` by a token. */
+void glossary_follow(const Glossary *glossary, const Progress *from, Token token, Progress *to);
+
+/* The phrases met, and the share that is written of one more. */
+float glossary_measure(const Progress *progress);
+
+/* Offers the first token of each phrase that is still wanted, ranked by its score. */
+void glossary_offer_starts(const Glossary *glossary, const Progress *progress, const float *scores,
+                           Candidates *best);
+
+typedef struct {
+    Candidate candidate;
+    float progress;
+} Contender;
+
+/* Fills `chosen` in the order in which contenders get beams, and reorders them. In a hurry, the
+ * one that has got furthest is first. */
+void glossary_allocate(Contender *contenders, size_t count, bool hurries, Candidates *chosen);
