@@ -64,6 +64,7 @@ static void fail_with_status(Exchange *exchange, const Error *err, unsigned stat
     job_release(exchange->job);
     exchange->job = NULL;
     exchange->failure = err->code;
+    exchange->trace.status = status;
     exchange->stage = STAGE_ANSWERED;
     buffer_free(&exchange->body);
 
@@ -134,11 +135,14 @@ static bool read_headers(Exchange *exchange, const RequestHead *head, Error *err
 
 static bool find_model(Exchange *exchange, const RouteMatch *match, Error *err)
 {
-    if (!match->model[0] || registry_acquire(exchange->api->registry, match->model, match->version,
-                                             &exchange->served, err))
-        return true;
-    if (err->code != ERR_UNAVAILABLE || !(exchange->route->flags & ROUTE_ANY_STATE))
-        return false;
+    const unsigned flags = exchange->route->flags;
+    if (!(flags & ROUTE_ORDERS)) {
+        if (!match->model[0] || registry_acquire(exchange->api->registry, match->model,
+                                                 match->version, &exchange->served, err))
+            return true;
+        if (err->code != ERR_UNAVAILABLE || !(flags & ROUTE_ANY_STATE))
+            return false;
+    }
     exchange->served.name = arena_copy(&exchange->arena, match->model, strlen(match->model), err);
     return exchange->served.name != NULL;
 }
@@ -147,6 +151,7 @@ void exchange_open(Exchange *exchange, Api *api, const RequestHead *head)
 {
     *exchange = (Exchange){.api = api, .speaks_openai = openai_owns_path(head->path)};
     reply_reset(&exchange->reply, 200);
+    trace_start(exchange, head);
     const char *method = strcmp(head->method, "HEAD") == 0 ? "GET" : head->method;
     RouteMatch match;
     Error err;
@@ -305,7 +310,10 @@ void exchange_compute(Exchange *exchange)
 void exchange_submit(Exchange *exchange, JobNotify *notify, void *context)
 {
     Error err;
-    if (!scheduler_submit(exchange->api->scheduler, exchange->job, notify, context, &err)) {
+    const Api *api = exchange->api;
+    if (exchange->route->flags & ROUTE_ORDERS
+            ? !orders_submit(api->orders, exchange->job, notify, context, &err)
+            : !scheduler_submit(api->scheduler, exchange->job, notify, context, &err)) {
         exchange_fail(exchange, &err);
         return;
     }
@@ -322,6 +330,8 @@ static void put_events(Exchange *exchange)
     Buffer *out = &exchange->reply.body;
     GenerationEvent *events = generation_take_events(exchange->job);
     for (const GenerationEvent *event = events; event; event = event->next) {
+        if (event->tokens.count > 0)
+            trace_tokens(exchange);
         const size_t start = out->size;
         buffer_append_text(out, EVENT_START);
         exchange->route->handler->event(exchange, event);

@@ -9,9 +9,11 @@
 #include "api/head.h"
 #include "api/keys.h"
 #include "api/origins.h"
+#include "api/trace.h"
 #include "config/settings.h"
 #include "engine/base/arena.h"
 #include "engine/base/buffer.h"
+#include "engine/runtime/orders.h"
 #include "engine/runtime/registry.h"
 #include "engine/runtime/scheduler.h"
 
@@ -22,6 +24,9 @@ typedef struct {
     Origins origins;
     Registry *registry;
     Scheduler *scheduler;
+    Orders *orders; /* may be NULL without --model-control */
+    Tally tally;
+    atomic_bool is_ready; /* start-up is over, and did not fail altogether */
     atomic_bool stopping; /* not ready, though requests that still come are served */
 } Api;
 
@@ -56,7 +61,7 @@ typedef struct {
 
 typedef struct Route Route;
 
-typedef struct {
+typedef struct Exchange {
     Api *api;
     Stage stage;
     const Route *route;
@@ -78,6 +83,7 @@ typedef struct {
 
     Reply reply;
     ErrorCode failure;
+    Trace trace;
 } Exchange;
 
 /* Checks the origin and the key, and finds the route and the model. Close the exchange in any case.

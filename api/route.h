@@ -25,11 +25,12 @@ enum {
     ROUTE_ANY_STATE = 1 << 1,  /* its model need not be ready: served.model may be NULL */
     ROUTE_STREAMS = 1 << 2,    /* answers with server-sent events */
     ROUTE_COMPRESSES = 1 << 3, /* honours Accept-Encoding */
+    ROUTE_ORDERS = 1 << 4,     /* its job is an order, and its model only a name */
 };
 
 struct Route {
     const char *method;
-    /* A leading MODEL_PATH stands for /v2/models/NAME[/versions/N], and a last one for NAME. */
+    /* A leading MODEL_PATH stands for /v2/models/NAME[/versions/N], and another for NAME. */
     const char *path;
     unsigned flags;
     const Handler *handler;
@@ -47,8 +48,20 @@ typedef struct {
 
 bool route_find(const char *method, const char *path, RouteMatch *out, Error *err);
 
+/* The table's rows, by number. NULL stands for MOST_ROUTES, and for any number past the end. */
+const Route *route_at(size_t index);
+size_t route_index(const Route *route);
+
+typedef struct {
+    char text[64];
+} RouteName;
+
+/* The path as the metrics, the log and the OpenAPI document spell it; "other" for NULL. */
+RouteName route_name(const Route *route);
+
 extern const Handler handler_live, handler_ready, handler_server, handler_metrics, handler_index,
-    handler_model, handler_model_ready, handler_model_config, handler_generate, handler_infer;
+    handler_model, handler_model_ready, handler_model_config, handler_generate, handler_infer,
+    handler_load, handler_unload;
 extern const Handler handler_openai_models, handler_openai_model, handler_openai_completions;
 extern const Handler handler_playground, handler_playground_file;
 

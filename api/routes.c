@@ -18,6 +18,8 @@ static const Route routes[] = {
     {"GET", "/health", ROUTE_PROBE, &handler_ready},
     {"GET", "/v2", 0, &handler_server},
     {"POST", "/v2/repository/index", 0, &handler_index},
+    {"POST", "/v2/repository/models/" MODEL_PATH "/load", ROUTE_ORDERS, &handler_load},
+    {"POST", "/v2/repository/models/" MODEL_PATH "/unload", ROUTE_ORDERS, &handler_unload},
     {"GET", "/metrics", 0, &handler_metrics},
     {"GET", "/v1/models", 0, &handler_openai_models},
     {"GET", "/v1/models/" MODEL_PATH, 0, &handler_openai_model},
@@ -25,6 +27,8 @@ static const Route routes[] = {
     {"GET", "/", ROUTE_PROBE, &handler_playground},
     {"GET", "/playground/" FILE_PATH, ROUTE_PROBE, &handler_playground_file},
 };
+
+_Static_assert(COUNT_OF(routes) <= MOST_ROUTES, "the metrics have a row for each route");
 
 static const char *after_prefix(const char *text, const char *prefix)
 {
@@ -72,15 +76,31 @@ static bool take_path(const char *path, const char *pattern, RouteMatch *match)
     return true;
 }
 
+/* For a pattern with a model's name in the middle. */
+static bool take_inner_name(const char *path, const char *pattern, RouteMatch *match)
+{
+    const size_t start = strcspn(pattern, "{");
+    const char *action = strncmp(path, pattern, start) == 0 ? strrchr(path + start, '/') : NULL;
+    if (!action || strcmp(action, strrchr(pattern, '/')) != 0)
+        return false;
+    snprintf(match->model, sizeof match->model, "%.*s", (int)(action - path - start), path + start);
+    return true;
+}
+
+static bool is_route(const Route *route, const char *path, const char *action, RouteMatch *match)
+{
+    const char *model_action = after_prefix(route->path, MODEL_PATH);
+    if (model_action)
+        return action && is_path(action, model_action);
+    return (route->flags & ROUTE_ORDERS ? take_inner_name : take_path)(path, route->path, match);
+}
+
 bool route_find(const char *method, const char *path, RouteMatch *out, Error *err)
 {
     *out = (RouteMatch){.version = LATEST_VERSION};
     const char *action = take_model(path, out);
     for (const Route *route = routes; route < routes + COUNT_OF(routes); route++) {
-        const char *model_action = after_prefix(route->path, MODEL_PATH);
-        const bool matches = model_action ? action && is_path(action, model_action)
-                                          : take_path(path, route->path, out);
-        if (!matches)
+        if (!is_route(route, path, action, out))
             continue;
         out->route = route;
         if (strcmp(route->method, method) == 0)
@@ -92,4 +112,23 @@ bool route_find(const char *method, const char *path, RouteMatch *out, Error *er
                      "/v2/models/NAME/infer and /v1/completions, and POST /v2/repository/index "
                      "lists them",
                      path);
+}
+
+const Route *route_at(size_t index)
+{
+    return index < COUNT_OF(routes) ? &routes[index] : NULL;
+}
+
+size_t route_index(const Route *route)
+{
+    return route ? (size_t)(route - routes) : MOST_ROUTES;
+}
+
+RouteName route_name(const Route *route)
+{
+    const char *path = route ? route->path : "other";
+    RouteName name;
+    snprintf(name.text, sizeof name.text, "%s%s",
+             after_prefix(path, MODEL_PATH) ? "/v2/models/" : "", path);
+    return name;
 }

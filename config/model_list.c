@@ -63,6 +63,7 @@ static bool add_model(ModelList *list, ModelSettings model, Error *err)
     model.source = copy_text(list, model.source, err);
     if (!model.name || !model.source)
         return false;
+    model.is_local = exists(model.source);
     if (!is_valid_name(model.name))
         return error_set(err, ERR_INVALID,
                          "'%s' cannot name the model at '%s': a name is 1 to %d bytes of text, "

@@ -12,6 +12,7 @@ typedef struct {
     int64_t version;
     const char *source;
     bool in_repository;    /* the server goes on when it cannot load */
+    bool is_local;         /* the source was a file or folder when it was listed */
     bool has_pbtxt;        /* Triton's config.pbtxt, which is not read */
     const char *precision; /* NULL for that of the settings */
     const cJSON *parameters;

@@ -17,7 +17,8 @@ enum {
 typedef enum {
     SETTING_TEXT,
     SETTING_PATH,
-    SETTING_LIST, /* of texts: a repeated flag, the lines of a variable, or a list in the file */
+    SETTING_LIST,   /* of texts: a repeated flag, the lines of a variable, or a list in the file */
+    SETTING_CHOICE, /* one of the words of its placeholder, kept as its place there */
     SETTING_COUNT,
     SETTING_SIZE, /* a count of bytes, which may have a unit */
 } SettingKind;
@@ -51,6 +52,10 @@ static const Setting table[] = {
      "let this site's pages call the server; repeatable"},
     {FIELD(model_repository), SETTING_PATH, "DIR", NULL, 0, 0,
      "serve each DIR/NAME/VERSION/model.onnx"},
+    {FIELD(model_control), SETTING_CHOICE, "off|on", "off", 0, 0,
+     "let requests load and unload the listed models"},
+    {FIELD(log_format), SETTING_CHOICE, "text|json", "text", 0, 0, "of stderr"},
+    {FIELD(log_requests), SETTING_CHOICE, "faults|errors|all", "faults", 0, 0, "which get a line"},
     {FIELD(precision), SETTING_TEXT, "NAME", "fp32", 0, 0, "of checkpoints: fp32 or int8"},
     {FIELD(isa), SETTING_TEXT, "NAME", "auto", 0, 0,
      "avx512vnni, avx512, avx2, neondot, neon or portable"},
@@ -143,6 +148,20 @@ static bool parse_number(const Setting *setting, const char *text, size_t *out, 
                      setting->least, setting->most, text);
 }
 
+static bool parse_choice(const Setting *setting, const char *text, size_t *out, Error *err)
+{
+    const char *word = setting->placeholder;
+    for (size_t place = 0; *word; place++) {
+        const size_t size = strcspn(word, "|");
+        if (size == strlen(text) && strncasecmp(word, text, size) == 0) {
+            *out = place;
+            return true;
+        }
+        word += size + (word[size] == '|');
+    }
+    return error_set(err, ERR_INVALID, "expected %s, not '%s'", setting->placeholder, text);
+}
+
 static bool add_to_list(Settings *settings, SettingList *list, char *lines, Error *err)
 {
     for (char *line; (line = strsep(&lines, "\r\n"));) {
@@ -180,6 +199,8 @@ static bool set_from_text(Settings *settings, const Setting *setting, const char
         return false;
     if (is_number(setting))
         return parse_number(setting, value, field_of(settings, setting), err);
+    if (setting->kind == SETTING_CHOICE)
+        return parse_choice(setting, value, field_of(settings, setting), err);
     if (setting->kind == SETTING_LIST)
         return add_to_list(settings, field_of(settings, setting), value, err);
     *(const char **)field_of(settings, setting) = value;
@@ -199,6 +220,9 @@ static bool set_from_file(Settings *settings, const Setting *setting, const cJSO
         }
         return true;
     }
+    if (setting->kind == SETTING_CHOICE && cJSON_IsBool(item))
+        return set_from_text(settings, setting, cJSON_IsTrue(item) ? "on" : "off", err) ||
+               error_prefix(err, "'%s'", setting->key);
     const char *text = "";
     if (!json_read_string(item, &text, err))
         return false;

@@ -15,6 +15,18 @@ typedef struct {
     size_t count;
 } SettingList;
 
+/* The values of settings that are a choice, in the order that the table spells them. */
+enum {
+    LOG_TEXT,
+    LOG_JSON,
+};
+
+enum {
+    LOG_FAULTS,
+    LOG_ERRORS,
+    LOG_ALL,
+};
+
 /* A text that is not set is NULL. Sizes are in bytes and timeouts in seconds. */
 typedef struct {
     const char *config;
@@ -26,6 +38,9 @@ typedef struct {
     const char *tls_key;
     SettingList allow_origin;
     const char *model_repository;
+    size_t model_control; /* 0 or 1 */
+    size_t log_format;
+    size_t log_requests;
     const char *precision;
     const char *isa;
     size_t threads;

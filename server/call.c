@@ -263,24 +263,16 @@ enum MHD_Result call_on_request(void *context, struct MHD_Connection *handle, co
     return MHD_YES;
 }
 
-static void log_fault(const Exchange *exchange)
-{
-    const ErrorCode code = exchange->failure;
-    if (code == ERR_NO_MEMORY || code == ERR_SYSTEM || code == ERR_BAD_MODEL)
-        log_line("a request to model '%s' failed with %s",
-                 exchange->served.name ? exchange->served.name : "",
-                 code == ERR_NO_MEMORY ? "a lack of memory" : "an internal error");
-}
-
 void call_on_completed(void *context, struct MHD_Connection *handle, void **slot,
                        enum MHD_RequestTerminationCode reason)
 {
-    (void)handle, (void)reason;
+    (void)handle;
     Http *http = context;
     Call *call = *slot;
     if (!call)
         return;
-    log_fault(&call->exchange);
+    trace_end(&call->exchange, reason == MHD_REQUEST_TERMINATED_COMPLETED_OK);
+    log_request(&call->exchange);
     exchange_close(&call->exchange);
     take_woken(http, call);
     call->connection->call = NULL;

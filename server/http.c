@@ -185,6 +185,13 @@ static void *on_request_line(void *context, const char *target, struct MHD_Conne
     return NULL;
 }
 
+/* Handlers get the path as a C string, so an escaped NUL would hide the rest of it. */
+static size_t unescape(void *context, struct MHD_Connection *handle, char *text)
+{
+    (void)context, (void)handle;
+    return strstr(text, "%00") ? strlen(text) : MHD_http_unescape(text);
+}
+
 static struct MHD_Daemon *start_daemon(Http *http, int listener, const Tls *tls)
 {
     const Settings *settings = http->api->settings;
@@ -207,6 +214,7 @@ static struct MHD_Daemon *start_daemon(Http *http, int listener, const Tls *tls)
         MHD_OPTION_SIGPIPE_HANDLED_BY_APP, 1,
         MHD_OPTION_NOTIFY_CONNECTION, on_connection, http,
         MHD_OPTION_URI_LOG_CALLBACK, on_request_line, http,
+        MHD_OPTION_UNESCAPE_CALLBACK, unescape, NULL,
         MHD_OPTION_NOTIFY_COMPLETED, call_on_completed, http,
         MHD_OPTION_END);
     // clang-format on

@@ -55,6 +55,22 @@ static bool check_parameters(const Model *model, const cJSON *parameters, Error 
     return generation_check_defaults(model, parameters, err);
 }
 
+/* A reload reads the labels anew, so each model has its own. */
+static bool keep_labels(ServedModel *served, Error *err)
+{
+    if (served->label_count == 0)
+        return true;
+    Arena *arena = &served->model->arena;
+    const char **labels = arena_alloc(arena, served->label_count, sizeof *labels, err);
+    for (size_t i = 0; labels && i < served->label_count; i++) {
+        labels[i] = arena_copy(arena, served->labels[i], strlen(served->labels[i]), err);
+        if (!labels[i])
+            return false;
+    }
+    served->labels = labels;
+    return labels != NULL;
+}
+
 bool load_served_model(const Settings *settings, const ModelSettings *model,
                        const atomic_bool *cancel, ServedModel *out, Error *err)
 {
@@ -69,7 +85,8 @@ bool load_served_model(const Settings *settings, const ModelSettings *model,
         return false;
     memcpy(out->commit, files.commit, sizeof out->commit);
     out->model = model_load(files.path.text, &options, err);
-    if (out->model && !check_parameters(out->model, model->parameters, err)) {
+    if (out->model &&
+        !(check_parameters(out->model, model->parameters, err) && keep_labels(out, err))) {
         model_release(out->model);
         out->model = NULL;
     }

@@ -3,23 +3,150 @@
 #include <ctype.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
 #include <time.h>
 
-void log_line(const char *format, ...)
+#include "api/json_writer.h"
+#include "api/route.h"
+
+static FILE *json_log; /* the real stderr, once the log is JSON */
+
+typedef struct {
+    char text[32];
+} Stamp;
+
+static Stamp stamp_now(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    struct tm fields;
+    Stamp stamp;
+    const size_t size =
+        strftime(stamp.text, sizeof stamp.text, "%FT%T", gmtime_r(&now.tv_sec, &fields));
+    snprintf(stamp.text + size, sizeof stamp.text - size, ".%03ldZ", now.tv_nsec / 1000000);
+    return stamp;
+}
+
+static Buffer open_record(const char *level, const char *message, size_t size)
+{
+    Buffer record = {0};
+    buffer_printf(&record, "{\"time\":\"%s\",\"level\":\"%s\",\"message\":", stamp_now().text,
+                  level);
+    json_put_string(&record, message, size);
+    return record;
+}
+
+static void put_field(Buffer *record, const char *key, const char *text)
+{
+    if (!text)
+        return;
+    json_put_key(record, key);
+    json_put_text(record, text);
+}
+
+static void close_record(Buffer *record)
+{
+    buffer_append_text(record, "}\n");
+    if (!record->failed)
+        fputs(record->data, json_log);
+    buffer_free(record);
+}
+
+/* What is not written through this file: downloads' progress, and the message of a failed start. */
+static ssize_t wrap_lines(void *cookie, const char *text, size_t size)
+{
+    static const char failure[] = "beamd: ";
+    (void)cookie;
+    for (const char *line = text, *end; line < text + size; line = end + 1) {
+        end = memchr(line, '\n', (size_t)(text + size - line));
+        end = end ? end : text + size;
+        const size_t length = (size_t)(end - line);
+        const bool fails = length >= strlen(failure) && memcmp(line, failure, strlen(failure)) == 0;
+        Buffer record = open_record(fails ? "error" : "info", line, length);
+        close_record(&record);
+    }
+    return (ssize_t)size;
+}
+
+bool log_use_json(Error *err)
+{
+    FILE *wrapper = fopencookie(NULL, "w", (cookie_io_functions_t){.write = wrap_lines});
+    if (!wrapper)
+        return error_set(err, ERR_NO_MEMORY, "out of memory");
+    setlinebuf(wrapper);
+    json_log = stderr;
+    stderr = wrapper;
+    return true;
+}
+
+static void write_line(const char *level, const char *format, va_list arguments)
 {
     char text[4096];
-    va_list arguments;
-    va_start(arguments, format);
     vsnprintf(text, sizeof text, format, arguments);
-    va_end(arguments);
+    if (json_log) {
+        Buffer record = open_record(level, text, strlen(text));
+        close_record(&record);
+        return;
+    }
     for (char *at = text; *at; at++) {
         if (iscntrl((unsigned char)*at))
             *at = ' ';
     }
+    fprintf(stderr, "%s %s\n", stamp_now().text, text);
+}
 
-    const time_t now = time(NULL);
-    struct tm fields;
-    char stamp[32];
-    strftime(stamp, sizeof stamp, "%FT%TZ", gmtime_r(&now, &fields));
-    fprintf(stderr, "%s %s\n", stamp, text);
+void log_line(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    write_line("info", format, arguments);
+    va_end(arguments);
+}
+
+void log_error(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    write_line("error", format, arguments);
+    va_end(arguments);
+}
+
+/* An error's message may quote the request, so the log has only its kind. */
+static const char *fault_of(const Exchange *exchange)
+{
+    switch (exchange->failure) {
+    case ERR_NO_MEMORY:
+        return "request failed for lack of memory";
+    case ERR_SYSTEM:
+    case ERR_BAD_MODEL:
+        return "request failed with an internal error";
+    default:
+        return NULL;
+    }
+}
+
+void log_request(const Exchange *exchange)
+{
+    const Trace *trace = &exchange->trace;
+    const Route *route = exchange->route;
+    const size_t wanted = exchange->api->settings->log_requests;
+    const char *fault = fault_of(exchange);
+    const bool is_error = trace->status >= 400 && !(route && route->flags & ROUTE_PROBE);
+    if (!fault && wanted != LOG_ALL && !(wanted == LOG_ERRORS && is_error))
+        return;
+
+    const char *message = fault ? fault : "request";
+    const char *model = exchange->served.stats ? exchange->served.stats->name : NULL;
+    const RouteName name = route_name(route);
+    if (!json_log) {
+        log_line("%s: id=%s route=%s status=%u seconds=%.6f%s%s", message, trace->id, name.text,
+                 trace->status, trace->seconds, model ? " model=" : "", model ? model : "");
+        return;
+    }
+    Buffer record = open_record(fault ? "error" : "info", message, strlen(message));
+    put_field(&record, "id", trace->id);
+    put_field(&record, "route", name.text);
+    buffer_printf(&record, ",\"status\":%u,\"seconds\":%.6f", trace->status, trace->seconds);
+    put_field(&record, "model", model);
+    close_record(&record);
 }

@@ -1,5 +1,14 @@
 /* The server's log, on stderr. It never holds what a request says. */
 #pragma once
 
-/* One line, after the time. Control characters become spaces, so a name cannot forge a line. */
+#include "api/exchange.h"
+
+/* Makes each line of stderr, whoever writes it, a JSON object. Call it before threads start. */
+bool log_use_json(Error *err);
+
+/* One line, after the time. A name in it cannot forge another. */
 void log_line(const char *format, ...) __attribute__((format(printf, 1, 2)));
+void log_error(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* Tells of a request that has ended, if --log-requests asks for it. */
+void log_request(const Exchange *exchange);

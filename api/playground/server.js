@@ -17,6 +17,7 @@ export const modelPath = (name) => `v2/models/${encodeURIComponent(name)}`;
 // A GET, or a POST of `body`. Gives the response only when it is a success.
 export async function send(path, body, signal) {
   const headers = new Headers(apiKey ? { Authorization: `Bearer ${apiKey}` } : {});
+  headers.set("X-Requested-With", "fetch"); // shows our origin to a server behind any proxy
   const method = body === undefined ? "GET" : "POST";
   const response = await fetch(path, { method, headers, body, signal }).catch(() => {
     throw new Error("The server does not answer. Is it still running?");

@@ -90,5 +90,6 @@ void model_release(Model *model)
         graph_free(model->graph);
     pipeline_free(model->pipeline);
     generator_free(model->generator);
+    arena_free(&model->arena);
     free(model);
 }

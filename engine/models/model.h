@@ -28,6 +28,8 @@ typedef struct {
     size_t max_batch_size;
     size_t bytes; /* held in memory */
     atomic_size_t references;
+    Arena arena;              /* for what its server needs as long as the model, such as labels */
+    struct ModelStats *stats; /* its registry's, or NULL */
 } Model;
 
 /* Loads a checkpoint folder, a pipeline's folder or an .onnx file. The caller has the one

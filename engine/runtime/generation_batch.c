@@ -134,6 +134,15 @@ static void read_inputs(Batch *batch)
         batch->decoder->read(batch->decoder, batch->chosen, count, stream_waits);
 }
 
+static void count_step(const Batch *batch, size_t count)
+{
+    size_t rows = 0;
+    for (size_t i = 0; i < count; i++)
+        rows += search_rows(batch->chosen[i]->search);
+    if (count > 0)
+        stats_count_batch(job_of(batch->members[0])->job.model->stats, rows);
+}
+
 static void step(Batch *batch)
 {
     size_t count = 0;
@@ -141,6 +150,7 @@ static void step(Batch *batch)
         if (batch->members[i]->decoding.is_read && !is_leaving(batch->members[i]))
             batch->chosen[count++] = &batch->members[i]->decoding;
     }
+    count_step(batch, count);
     decoder_advance(batch->decoder, batch->chosen, count);
     for (size_t i = 0; i < count; i++) {
         Member *member = (Member *)batch->chosen[i];

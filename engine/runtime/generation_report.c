@@ -137,6 +137,7 @@ static bool complete_input(GenerationJob *job, JobInput *input, Error *err)
     }
     for (size_t i = 0; i < result->sequence_count; i++)
         result->output_tokens += result->sequences[i].tokens.count;
+    stats_count_tokens(job->job.model->stats, result->input_tokens, result->output_tokens);
     return true;
 }
 

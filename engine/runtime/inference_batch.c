@@ -85,6 +85,7 @@ static bool start_run(const Batch *batch, Runner *runner, Error *err)
 {
     const Tensor *first = job_of(STAILQ_FIRST(&runner->tasks))->inputs;
     runner->seconds = 0;
+    stats_count_batch(batch->place.model->stats, size_max(runner->rows, 1));
     for (size_t i = 0; runner->is_joined && i < batch->graph->inputs.count; i++) {
         Tensor *joined = &runner->joined_inputs[i];
         tensor_describe(joined, first[i].dtype, &first[i].shape);

@@ -7,7 +7,7 @@ void *job_create(size_t size, const JobKind *kind, Model *model, Error *err)
     if (!job)
         return NULL;
     job->kind = kind;
-    job->model = model_retain(model);
+    job->model = model ? model_retain(model) : NULL;
     job->references = 1;
     pthread_mutex_init(&job->lock, NULL);
     pthread_cond_init(&job->ended, NULL);

@@ -60,6 +60,15 @@ void lane_remove_task(Task *task)
     task->seat->lane->rows -= task->needs.rows;
 }
 
+void lane_evict(Lane *lane, const Model *model)
+{
+    Seat *seat = find_seat(lane, model);
+    if (!seat)
+        return;
+    seat->is_evicted = true;
+    pthread_cond_signal(&lane->wake);
+}
+
 void seat_take_tasks(Seat *seat, TaskList *out)
 {
     pthread_mutex_lock(seat->lane->lock);
@@ -100,7 +109,7 @@ static void go_round(Lane *lane)
     for (Seat *seat = LIST_FIRST(&lane->seats), *next; seat; seat = next) {
         next = LIST_NEXT(seat, link);
         const bool busy = seat->task_count > 0;
-        if (!busy && !lane->stopping && seat->last_turn > expiry)
+        if (!busy && !lane->stopping && !seat->is_evicted && seat->last_turn > expiry)
             continue;
         if (!busy)
             LIST_REMOVE(seat, link);

@@ -13,6 +13,7 @@ struct Seat {
     const JobKind *kind;
     size_t rows;
     size_t task_count;
+    bool is_evicted; /* it closes as soon as it is unused */
     TaskList new_tasks;
     LIST_ENTRY(Seat) link;
 
@@ -43,3 +44,4 @@ void lane_stop(Lane *lane);
 bool lane_has_room(const Lane *lane, const Job *job, size_t rows);
 bool lane_add_task(Lane *lane, Task *task, Error *err);
 void lane_remove_task(Task *task);
+void lane_evict(Lane *lane, const Model *model);

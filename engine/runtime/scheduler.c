@@ -2,6 +2,7 @@
  * queued only when there really is no room for it. */
 #include "engine/runtime/scheduler.h"
 
+#include "engine/base/clock.h"
 #include "engine/base/memory.h"
 #include "engine/runtime/lane.h"
 
@@ -44,6 +45,7 @@ static void track(Scheduler *scheduler, Job *job)
 {
     atomic_fetch_add(&job->references, 1);
     job->scheduler = scheduler;
+    job->submitted = clock_seconds();
     LIST_INSERT_HEAD(&scheduler->unfinished, job, unfinished_link);
     job->in_unfinished = true;
     scheduler->load.queued++;
@@ -89,6 +91,7 @@ static void admit_task(Scheduler *scheduler, Job *job, TaskNeeds needs, Lane *la
     if (job->tasks_admitted++ == 0) {
         scheduler->load.queued--;
         scheduler->load.running++;
+        stats_count_wait(job->model->stats, clock_seconds() - job->submitted);
     }
     job->tasks_active++;
     scheduler->reserved_bytes += needs.bytes;
@@ -246,6 +249,14 @@ Scheduler *scheduler_start(const SchedulerOptions *options, Error *err)
         scheduler->lane_count++;
     }
     return scheduler;
+}
+
+void scheduler_evict(Scheduler *scheduler, const Model *model)
+{
+    pthread_mutex_lock(&scheduler->lock);
+    for (size_t i = 0; i < scheduler->lane_count; i++)
+        lane_evict(&scheduler->lanes[i], model);
+    pthread_mutex_unlock(&scheduler->lock);
 }
 
 void scheduler_stop(Scheduler *scheduler)

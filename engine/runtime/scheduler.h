@@ -6,6 +6,7 @@
 
 #include "engine/base/error.h"
 #include "engine/kernels/kernels.h"
+#include "engine/models/model.h"
 #include "engine/runtime/job.h"
 
 typedef struct Scheduler Scheduler;
@@ -28,6 +29,9 @@ Scheduler *scheduler_start(const SchedulerOptions *options, Error *err);
 
 /* Fails every unfinished job with ERR_UNAVAILABLE and joins the threads. Accepts NULL. */
 void scheduler_stop(Scheduler *scheduler);
+
+/* Has idle lanes let go of a model, and of the buffers that they keep for it. Its jobs go on. */
+void scheduler_evict(Scheduler *scheduler, const Model *model);
 
 /* Queues a job. Fails with ERR_BUSY when the queue is full, and with ERR_INVALID when the job could
  * never fit the budget. Either way the caller still releases the job. `notify` may be NULL. */

@@ -11,6 +11,7 @@
 #include "engine/base/team.h"
 #include "engine/models/model.h"
 #include "engine/runtime/scheduler.h"
+#include "engine/runtime/stats.h"
 
 typedef struct Seat Seat;
 
@@ -51,7 +52,7 @@ typedef struct {
 
 struct Job {
     const JobKind *kind;
-    Model *model;
+    Model *model; /* NULL for an order */
     size_t task_count;
     atomic_size_t references;
     atomic_bool stopped; /* cancelled or failed: its tasks should finish at once */
@@ -60,6 +61,7 @@ struct Job {
     Scheduler *scheduler;
     size_t tasks_admitted;
     size_t tasks_active;
+    double submitted; /* on clock_seconds */
     bool in_queue;
     bool in_unfinished;
     TAILQ_ENTRY(Job) queue_link;

@@ -1,0 +1,305 @@
+#include "server/loader.h"
+
+#include <inttypes.h>
+#include <malloc.h>
+#include <pthread.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "engine/base/clock.h"
+#include "engine/base/memory.h"
+#include "engine/base/sizes.h"
+#include "server/loading.h"
+#include "server/log.h"
+
+static const double RETIRED_CHECK_SECONDS = 0.1;
+
+struct Loader {
+    LoaderOptions options;
+    Api *api;
+    ModelList first_models;
+    pthread_t thread;
+    bool has_thread;
+    atomic_bool is_loading;
+    atomic_bool is_ending;
+
+    /* Models that no longer serve. They are held until no request or lane uses them, so that it is
+     * this thread that frees them. */
+    Model **retired;
+    size_t retired_count;
+    size_t retired_capacity;
+};
+
+static bool list_models(const Loader *loader, ModelList *list, Error *err)
+{
+    const Arguments *arguments = loader->options.arguments;
+    list->is_partial = loader->api->settings->model_control;
+    for (size_t i = 0; i < arguments->word_count; i++) {
+        if (!model_list_add_source(list, arguments->words[i], err))
+            return false;
+    }
+    return model_list_add_configured(list, loader->api->settings, err);
+}
+
+static void retire(void *context, Model *model)
+{
+    Loader *loader = context;
+    Error unreported;
+    if (model && ARRAY_RESERVE(loader->retired, loader->retired_capacity, loader->retired_count + 1,
+                               &unreported))
+        loader->retired[loader->retired_count++] = model;
+    else
+        model_release(model);
+}
+
+static void free_unused(Loader *loader)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < loader->retired_count; i++) {
+        Model *model = loader->retired[i];
+        scheduler_evict(loader->api->scheduler, model);
+        if (model->references == 1)
+            model_release(model);
+        else
+            loader->retired[kept++] = model;
+    }
+    if (kept < loader->retired_count)
+        malloc_trim(0);
+    loader->retired_count = kept;
+}
+
+/* So that a load that follows an unload finds the room, unless requests still use the model. */
+static void await_unused(Loader *loader)
+{
+    const double end = clock_seconds() + RETIRED_CHECK_SECONDS;
+    for (free_unused(loader); loader->retired_count > 0 && clock_seconds() < end;
+         free_unused(loader))
+        usleep(1000);
+}
+
+/* A folder that has gone must not turn into the hub's model of the same name. */
+static bool check_still_local(const Loader *loader, const ModelSettings *model, Error *err)
+{
+    for (size_t i = 0; !model->is_local && i < loader->first_models.count; i++) {
+        const ModelSettings *first = &loader->first_models.models[i];
+        if (first->is_local && strcmp(first->name, model->name) == 0)
+            return error_set(err, ERR_NOT_FOUND, "there is no file or folder '%s'", model->source);
+    }
+    return true;
+}
+
+static bool load_version(Loader *loader, const ModelSettings *model, ServedModel *served,
+                         Error *err)
+{
+    Api *api = loader->api;
+    const double start = clock_seconds();
+    *served = served_model_of(model);
+    loader->is_loading = true;
+    const bool ok = (!api->stopping || error_set(err, ERR_CANCELLED, "the server is stopping")) &&
+                    check_still_local(loader, model, err) &&
+                    load_served_model(api->settings, model, &api->stopping, served, err);
+    loader->is_loading = false;
+    if (!ok) {
+        registry_fail(api->registry, served, err->message);
+        return false;
+    }
+    if (model->has_pbtxt)
+        log_line("model '%s': config.pbtxt is not read; give max_batch_size and labels in the file "
+                 "of --config",
+                 model->name);
+    log_line("model '%s' version %" PRId64 " is ready: %.1f MiB, in %.2f s", model->name,
+             model->version, (double)served->model->bytes / MEBIBYTE, clock_seconds() - start);
+    retire(loader, registry_publish(api->registry, served));
+    return true;
+}
+
+static void log_failed_load(const ModelSettings *model, const Error *err)
+{
+    log_error("model '%s' version %" PRId64 " cannot load: %s", model->name, model->version,
+              err->message);
+}
+
+static void load_first_models(Loader *loader)
+{
+    const LoaderOptions *options = &loader->options;
+    bool has_model = false;
+    for (size_t i = 0; i < loader->first_models.count; i++) {
+        const ModelSettings *model = &loader->first_models.models[i];
+        ServedModel served;
+        Error err;
+        if (load_version(loader, model, &served, &err)) {
+            if (!has_model)
+                options->on_first_model(options->context, &served);
+            has_model = true;
+        } else if (err.code == ERR_CANCELLED) {
+            return;
+        } else if (model->in_repository) {
+            log_failed_load(model, &err);
+        } else {
+            error_format_prefix(&err, "cannot load model '%s'", model->name);
+            options->on_failure(options->context, &err);
+            return;
+        }
+    }
+    loader->api->is_ready = has_model || loader->first_models.count == 0;
+}
+
+static bool add_all(Registry *registry, const ModelList *list, Error *err)
+{
+    for (size_t i = 0; i < list->count; i++) {
+        const ServedModel served = served_model_of(&list->models[i]);
+        if (!registry_add(registry, &served, err))
+            return false;
+    }
+    return true;
+}
+
+static bool keep_named(ModelList *list, const char *name, Error *err)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < list->count; i++) {
+        if (strcmp(list->models[i].name, name) == 0)
+            list->models[kept++] = list->models[i];
+    }
+    list->count = kept;
+    return kept > 0 || error_set(err, ERR_NOT_FOUND,
+                                 "there is no model '%s' in the repository, the configuration file "
+                                 "or the command line",
+                                 name);
+}
+
+/* Tries every version, and reports the last failure. */
+static bool load_versions(Loader *loader, const ModelList *versions, Error *err)
+{
+    bool ok = true;
+    for (const ModelSettings *model = versions->models; model < versions->models + versions->count;
+         model++) {
+        ServedModel served;
+        Error failure;
+        if (load_version(loader, model, &served, &failure)) {
+            loader->api->is_ready = true;
+            await_unused(loader);
+            continue;
+        }
+        log_failed_load(model, &failure);
+        const bool may_pass = failure.code == ERR_CANCELLED || failure.code == ERR_NO_MEMORY;
+        ok = error_set(err, may_pass ? ERR_UNAVAILABLE : ERR_INVALID,
+                       "cannot load model '%s' version %" PRId64 ": %s", model->name,
+                       model->version, failure.message);
+    }
+    return ok;
+}
+
+static bool is_listed(const ModelList *list, int64_t version)
+{
+    for (size_t i = 0; i < list->count; i++) {
+        if (list->models[i].version == version)
+            return true;
+    }
+    return false;
+}
+
+static void unload_others(Loader *loader, const char *name, const ModelList *kept)
+{
+    Registry *registry = loader->api->registry;
+    for (int64_t version = -1; registry_next_version(registry, name, &version);) {
+        Model *model = is_listed(kept, version) ? NULL : registry_unload(registry, name, version);
+        if (model)
+            log_line("model '%s' version %" PRId64 " is unloaded", name, version);
+        retire(loader, model);
+    }
+    await_unused(loader);
+}
+
+/* The name only picks from what the operator has listed, and never becomes part of a path. */
+static bool carry_out(Loader *loader, const Order *order, Error *err)
+{
+    Registry *registry = loader->api->registry;
+    ModelList versions = {0};
+    bool ok = true;
+    if (order->unloads) {
+        ok = registry_next_version(registry, order->name, &(int64_t){-1}) ||
+             error_set(err, ERR_NOT_FOUND, "there is no model '%s'", order->name);
+    } else if (list_models(loader, &versions, err)) {
+        ok = keep_named(&versions, order->name, err) && add_all(registry, &versions, err) &&
+             load_versions(loader, &versions, err);
+    } else {
+        err->code = err->code == ERR_NO_MEMORY ? err->code : ERR_INVALID;
+        ok = error_prefix(err, "cannot list the models");
+    }
+    if (ok)
+        unload_others(loader, order->name, &versions);
+    model_list_free(&versions);
+    return ok;
+}
+
+static void *run(void *argument)
+{
+    Loader *loader = argument;
+    Api *api = loader->api;
+    load_first_models(loader);
+    for (;;) {
+        const Order *order =
+            orders_await(api->orders, loader->retired_count > 0 ? RETIRED_CHECK_SECONDS : 0);
+        Error err;
+        if (order)
+            orders_finish(api->orders, carry_out(loader, order, &err) ? NULL : &err);
+        else if (loader->is_ending)
+            return NULL;
+        free_unused(loader);
+    }
+}
+
+static bool check_count(const Loader *loader, Error *err)
+{
+    const Settings *settings = loader->api->settings;
+    if (loader->first_models.count > 0 || (settings->model_repository && settings->model_control))
+        return true;
+    if (settings->model_repository)
+        return error_set(err, ERR_INVALID, "'%s' holds no models; the layout is NAME/1/model.onnx",
+                         settings->model_repository);
+    return error_set(err, ERR_INVALID, "name a model, as in: beamd serve google-t5/t5-small");
+}
+
+Loader *loader_create(const LoaderOptions *options, Error *err)
+{
+    Loader *loader = mem_alloc(1, sizeof *loader, err);
+    if (!loader)
+        return NULL;
+    *loader = (Loader){.options = *options, .api = options->api};
+    if (list_models(loader, &loader->first_models, err) && check_count(loader, err) &&
+        add_all(loader->api->registry, &loader->first_models, err))
+        return loader;
+    loader_free(loader);
+    return NULL;
+}
+
+bool loader_start(Loader *loader, Error *err)
+{
+    const int failure = pthread_create(&loader->thread, NULL, run, loader);
+    loader->has_thread = !failure;
+    return !failure || error_set(err, ERR_SYSTEM, "cannot start a thread: %s", strerror(failure));
+}
+
+bool loader_stop(Loader *loader)
+{
+    loader->is_ending = true;
+    orders_close(loader->api->orders);
+    if (loader->is_loading)
+        return false;
+    if (loader->has_thread)
+        pthread_join(loader->thread, NULL);
+    loader->has_thread = false;
+    return true;
+}
+
+void loader_free(Loader *loader)
+{
+    if (!loader)
+        return;
+    for (size_t i = 0; i < loader->retired_count; i++)
+        model_release(loader->retired[i]);
+    free(loader->retired);
+    model_list_free(&loader->first_models);
+    free(loader);
+}
