@@ -45,8 +45,10 @@ bool arguments_parse(int count, char *const *argv, const char *const *switches, 
         } else {
             Option option = option_from_flag(argv[i]);
             if (!option.value && !is_listed(option.key, switches) && i + 1 < count &&
-                !is_flag(argv[i + 1]))
+                !is_flag(argv[i + 1])) {
                 option.value = argv[++i];
+                option.place = arguments.words + arguments.word_count;
+            }
             arguments.options[arguments.option_count++] = option;
         }
     }
@@ -71,6 +73,17 @@ const Option *arguments_take(Arguments *arguments, const char *key)
         }
     }
     return NULL;
+}
+
+void arguments_return_value(Arguments *arguments, Option *option)
+{
+    if (!option->place || option->place < arguments->words)
+        return;
+    const size_t later = (size_t)(arguments->words + arguments->word_count++ - option->place);
+    memmove(option->place + 1, option->place, later * sizeof *option->place);
+    *option->place = option->value;
+    option->value = NULL;
+    option->place = NULL;
 }
 
 bool arguments_check_taken(const Arguments *arguments, Error *err)

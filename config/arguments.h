@@ -9,8 +9,9 @@
 /* "--max-queue 4" and "--max-queue=4" both have the key "max_queue". */
 typedef struct {
     char key[64];
-    const char *flag;  /* as typed, perhaps with "=VALUE" */
-    const char *value; /* NULL when none follows */
+    const char *flag;   /* as typed, perhaps with "=VALUE" */
+    const char *value;  /* NULL when none follows */
+    const char **place; /* in the words, where a value that was a word of its own would be */
     bool taken;
 } Option;
 
@@ -31,6 +32,10 @@ void arguments_free(Arguments *arguments);
 
 /* Marks the first option with this key that is not yet taken, and gives it; else NULL. */
 const Option *arguments_take(Arguments *arguments, const char *key);
+
+/* Turns the word after an option from its value into one of the words. That moves the later words,
+ * so go from the last option to the first. */
+void arguments_return_value(Arguments *arguments, Option *option);
 
 /* Refuses any option that is not taken. */
 bool arguments_check_taken(const Arguments *arguments, Error *err);

@@ -28,39 +28,12 @@ PrintOptions take_print_options(Arguments *arguments)
                           .indices = arguments_take(arguments, "indices") != NULL};
 }
 
-/* JSON, or else the text itself. A flag with no value is true. */
-static cJSON *parameter_value(const char *text)
-{
-    if (!text || strcasecmp(text, "true") == 0 || strcasecmp(text, "false") == 0)
-        return cJSON_CreateBool(!text || strcasecmp(text, "true") == 0);
-    Error not_json;
-    cJSON *value = json_parse(text, strlen(text), &not_json);
-    return value ? value : cJSON_CreateString(text);
-}
-
-/* Every option that is left is a parameter, which the engine accepts or refuses by name. */
-static bool take_parameters(Arguments *arguments, Session *session, Error *err)
-{
-    session->parameters = cJSON_CreateObject();
-    bool ok = session->parameters != NULL;
-    for (size_t i = 0; ok && i < arguments->option_count; i++) {
-        Option *option = &arguments->options[i];
-        if (option->taken)
-            continue;
-        cJSON *value = parameter_value(option->value);
-        ok = cJSON_AddItemToObject(session->parameters, option->key, value);
-        if (!ok)
-            cJSON_Delete(value);
-    }
-    return ok ? json_check_unique_keys(session->parameters, err)
-              : error_set(err, ERR_NO_MEMORY, "out of memory");
-}
-
 static bool open_session(const Settings *settings, const char *source, Session *session, Error *err)
 {
     const ModelSettings *model = model_list_pick(&session->models, settings, source, err);
     if (!model)
         return false;
+    session->max_line_size = settings->max_body_size;
     Settings roomy = *settings;
     roomy.max_queue = session->window =
         BATCHES_AHEAD * settings->max_batch_rows * (1 + settings->threads / settings->lane_threads);
@@ -76,8 +49,9 @@ static bool run(Session *session, Arguments *arguments, const char **inputs, Err
     size_t count = 0;
     for (const Option *input; (input = arguments_take(arguments, "input"));)
         inputs[count++] = input->value ? input->value : "";
-    if (model_searches(model) ? !take_parameters(arguments, session, err)
-                              : !arguments_check_taken(arguments, err))
+    if (model_searches(model))
+        session->parameters = take_parameters(arguments, err);
+    if (model_searches(model) ? !session->parameters : !arguments_check_taken(arguments, err))
         return false;
 
     const char *text = arguments->word_count > 1 ? arguments->words[1] : NULL;
@@ -114,6 +88,7 @@ static void print_profile(void)
 
 bool command_run(const Settings *settings, Arguments *arguments, Error *err)
 {
+    return_words_after_flags(arguments);
     if (arguments->word_count == 0 || arguments->word_count > 2)
         return error_set(err, ERR_INVALID,
                          "expected: beamd run SOURCE [TEXT], with TEXT in quotes");

@@ -302,6 +302,18 @@ static const Parameter *find_parameter(const char *name, int (*compare)(const ch
     return NULL;
 }
 
+ParameterKind options_kind(const char *name)
+{
+    const Parameter *parameter = find_parameter(name, strcmp);
+    if (!parameter)
+        return PARAMETER_OTHER;
+    if (parameter->read == read_flag || parameter->read == read_early_stopping)
+        return PARAMETER_FLAG;
+    if (parameter->read == read_texts)
+        return PARAMETER_TEXTS;
+    return parameter->read == read_text ? PARAMETER_TEXT : PARAMETER_OTHER;
+}
+
 static bool read_value(GenerationOptions *options, const Parameter *parameter, const cJSON *item,
                        size_t vocabulary, bool is_checkpoint, Error *err)
 {

@@ -88,6 +88,16 @@ bool options_read(GenerationOptions *options, const cJSON *object, size_t vocabu
 bool options_read_checkpoint(GenerationOptions *options, const cJSON *object, size_t vocabulary,
                              Error *err);
 
+/* What a parameter takes, for those who have only its value's spelling. */
+typedef enum {
+    PARAMETER_OTHER,
+    PARAMETER_FLAG,
+    PARAMETER_TEXT,
+    PARAMETER_TEXTS,
+} ParameterKind;
+
+ParameterKind options_kind(const char *name);
+
 /* Refuses values that cannot go together. */
 bool options_check(const GenerationOptions *options, Error *err);
 

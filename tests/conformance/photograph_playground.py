@@ -10,11 +10,10 @@ WIDTH = 1040
 
 
 def main() -> None:
-    screen = {"viewport": {"width": WIDTH, "height": 900}, "device_scale_factor": 1.5}
     with (
         serve("google-t5/t5-small", quiet=True) as server,
         chromium() as browser,
-        playground(browser, server, **screen) as page,
+        playground(browser, server, viewport={"width": WIDTH, "height": 900}) as page,
     ):
         page.fill("#prompt", PROMPT)
         run(page)

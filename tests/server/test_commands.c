@@ -44,10 +44,9 @@ static void tells_line_ends_from_stray_returns(void **state)
     (void)state;
     assert_prints(ARGS("run", TINY_T5, "--max-tokens=20"), GARDEN "\r" GARDEN "\r",
                   GARDEN_OUT GARDEN_OUT);
-    Finished finished = program_run(ARGS("run", TINY_T5, "--max-tokens=2"), "\na\rb\n");
-    assert_true(finished.out.size > 2);
-    assert_ptr_equal(strchr(finished.out.data + 1, '\n'),
-                     finished.out.data + finished.out.size - 1);
+    Finished finished = program_run(ARGS("run", TINY_T5, "--max-tokens=2"), "a\rb\n");
+    assert_true(finished.out.size > 1);
+    assert_ptr_equal(strchr(finished.out.data, '\n'), finished.out.data + finished.out.size - 1);
     finished_free(&finished);
 }
 
@@ -60,6 +59,42 @@ static void goes_on_after_a_bad_line(void **state)
     assert_contains(buffer_text(&finished.err), "line 2: this is not UTF-8");
     assert_int_equal(finished.status, 1);
     finished_free(&finished);
+}
+
+static void refuses_a_line_over_the_limit(void **state)
+{
+    (void)state;
+    Buffer in = {0};
+    buffer_printf(&in, "%5000s\n" GARDEN, "long");
+    Finished finished =
+        program_run(ARGS("run", TINY_T5, "--max-tokens=20", "--max-body-size=4500"), in.data);
+    assert_string_equal(buffer_text(&finished.out), "\n" GARDEN_OUT);
+    assert_contains(buffer_text(&finished.err), "line 1: it is over the limit of 4500 bytes");
+    finished_free(&finished);
+    buffer_free(&in);
+}
+
+static void keeps_an_answer_on_one_line(void **state)
+{
+    (void)state;
+    assert_prints(ARGS("run", "tests/fixtures/checkpoints/gpt2", "--choices", "\"a\\nb\\rc\""),
+                  "one\ntwo\n", "a b c\na b c\n");
+}
+
+static void reads_flags_as_their_parameters_need(void **state)
+{
+    (void)state;
+    assert_prints(ARGS("run", "--truncate", TINY_T5, "--early-stopping", GARDEN, "--do-sample",
+                       "False", "--max-tokens", "20"),
+                  "", GARDEN_OUT);
+    assert_prints(ARGS("run", TINY_T5, GARDEN, "--stop", "[\"x\", \"y\"]", "--stop", " stone",
+                       "--stop", "1", "--stop", "true", "--stop", "[1]"),
+                  "", "English 你好\n");
+    assert_prints(ARGS("run", "tests/fixtures/checkpoints/gpt2", "a", "--choices", "12",
+                       "--choices", "34", "--bad-words", "12", "--target-prefix", "3"),
+                  "", "34\n");
+    assert_exits_with(ARGS("run", TINY_T5, "a", "--stop"), "'stop' must be a string");
+    assert_exits_with(ARGS("run", TINY_T5, "a", "--seed=1", "--seed=2"), "seed");
 }
 
 static void runs_a_configured_model_by_name(void **state)
@@ -143,6 +178,9 @@ int main(void)
         cmocka_unit_test(gives_a_line_for_each_line_in_order),
         cmocka_unit_test(tells_line_ends_from_stray_returns),
         cmocka_unit_test(goes_on_after_a_bad_line),
+        cmocka_unit_test(refuses_a_line_over_the_limit),
+        cmocka_unit_test(keeps_an_answer_on_one_line),
+        cmocka_unit_test(reads_flags_as_their_parameters_need),
         cmocka_unit_test(runs_a_configured_model_by_name),
         cmocka_unit_test(runs_on_tensors),
         cmocka_unit_test(inspects_models),

@@ -17,6 +17,20 @@ enum {
 
 Program program_start(const char *const *arguments, const char *input)
 {
+    return program_start_on(arguments, input, (int[]){OWN_FILE, OWN_FILE, OWN_FILE});
+}
+
+static bool redirect(const int streams[3])
+{
+    for (int i = 0; i < 3; i++) {
+        if (streams[i] != OWN_FILE && dup2(streams[i], i) < 0)
+            return false;
+    }
+    return true;
+}
+
+Program program_start_on(const char *const *arguments, const char *input, const int streams[3])
+{
     const char *binary = getenv("BEAMD_TEST_BINARY");
     const char *argv[MOST_ARGUMENTS] = {binary ? binary : "build/beamd"};
     for (size_t i = 0; arguments[i]; i++) {
@@ -33,7 +47,7 @@ Program program_start(const char *const *arguments, const char *input)
     if (program.pid == 0) {
         prctl(PR_SET_PDEATHSIG, SIGKILL);
         if (freopen(in_path.text, "r", stdin) && freopen(program.out_path.text, "w", stdout) &&
-            freopen(program.err_path.text, "w", stderr))
+            freopen(program.err_path.text, "w", stderr) && redirect(streams))
             execv(argv[0], (char *const *)argv);
         _exit(127);
     }

@@ -27,6 +27,13 @@ typedef struct {
 /* It is killed if the test program ends first. */
 Program program_start(const char *const *arguments, const char *input);
 
+enum {
+    OWN_FILE = -1
+};
+
+/* The same, with descriptors in place of some of its files for stdin, stdout and stderr. */
+Program program_start_on(const char *const *arguments, const char *input, const int streams[3]);
+
 /* Fails the test when the program dies of a signal, or a sanitizer reports. */
 Finished program_wait(const Program *program);
 

@@ -1,0 +1,106 @@
+"""Times 1,000 lines through `beamd run`, `generate` and OpenAI's route.
+
+docs/benchmarks-serving.md gives the method.
+"""
+
+import argparse
+import json
+import statistics
+import subprocess
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import Any
+
+from tests.conformance import handbook
+from tests.conformance.serving import BINARY, Server, serve
+
+MODEL = ["google-t5/t5-small", "--precision", "int8"]
+NAME = "t5-small"
+PREFIX = "translate English to German: "
+MOST_WORDS = 12
+MAX_TOKENS = 64
+BATCH_ROWS = 128
+
+Way = Callable[[list[str]], list[str]]
+
+
+def by_filter(beams: int, lines: list[str]) -> list[str]:
+    command = [BINARY, "run", *MODEL, f"--num-beams={beams}", f"--max-tokens={MAX_TOKENS}"]
+    text = "".join(f"{line}\n" for line in lines)
+    return subprocess.check_output(command, input=text, text=True).split("\n")[:-1]
+
+
+def by_generate(server: Server, beams: int, lines: list[str]) -> list[str]:
+    body = {"text_input": lines, "num_beams": beams, "max_tokens": MAX_TOKENS}
+    return [result["text_output"] for result in server.generate(NAME, body)["results"]]
+
+
+def by_completions(server: Server, beams: int, lines: list[str]) -> list[str]:
+    body: dict[str, Any] = {"model": NAME, "prompt": lines}
+    body |= {"num_beams": beams, "max_tokens": MAX_TOKENS}
+    with server.request("/v1/completions", body) as response:
+        return [choice["text"] for choice in json.load(response)["choices"]]
+
+
+def one_at_a_time(way: Way, clients: int, lines: list[str]) -> list[str]:
+    with ThreadPoolExecutor(clients) as pool:
+        return list(pool.map(lambda line: way([line])[0], lines))
+
+
+def ways_to(server: Server, beams: int) -> dict[str, Way]:
+    generate = partial(by_generate, server, beams)
+    completions = partial(by_completions, server, beams)
+    clients = 2 * BATCH_ROWS // beams
+    return {
+        "generate, one request": generate,
+        "beamd run": partial(by_filter, beams),
+        "/v1/completions, one request": completions,
+        "generate, a request a line": partial(one_at_a_time, generate, clients),
+        "/v1/completions, a request a line": partial(one_at_a_time, completions, clients),
+    }
+
+
+def seconds_to_start() -> float:
+    start = time.perf_counter()
+    by_filter(1, [])
+    return time.perf_counter() - start
+
+
+def compare(ways: dict[str, Way], lines: list[str], rounds: int) -> None:
+    seconds: dict[str, list[float]] = {name: [] for name in ways}
+    answers = set()
+    for _ in range(rounds):
+        for name, way in ways.items():
+            start = time.perf_counter()
+            answers.add(tuple(way(lines)))
+            seconds[name].append(time.perf_counter() - start)
+    if len(answers) != 1:
+        raise RuntimeError("the answers differ")
+    medians = {name: statistics.median(times) for name, times in seconds.items()}
+    first = next(iter(medians.values()))
+    print("| Way | Seconds | Lines a second | Against the first |\n|---|--:|--:|--:|")
+    for name, median in medians.items():
+        print(f"| {name} | {median:.2f} | {len(lines) / median:.0f} | {first / median:.2f}x |")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--lines", type=int, default=1000)
+    parser.add_argument("--beams", type=int, nargs="+", default=[1, 4])
+    arguments = parser.parse_args()
+    short = [text for text in handbook.sentences() if len(text.split()) <= MOST_WORDS]
+    lines = [PREFIX + text for text in short[: arguments.lines]]
+    with serve(*MODEL, quiet=True) as server:
+        by_generate(server, 4, lines[:BATCH_ROWS])
+        for beams in arguments.beams:
+            print(f"\n{len(lines)} lines, {beams} beam(s)\n")
+            compare(ways_to(server, beams), lines, arguments.rounds)
+    start = statistics.median(seconds_to_start() for _ in range(3))
+    print(f"\nbeamd run includes {start:.2f} s to start and load the model.")
+
+
+if __name__ == "__main__":
+    main()

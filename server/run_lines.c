@@ -1,0 +1,180 @@
+/* beamd run as a filter: a line of stdout for each line of stdin. */
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "engine/base/memory.h"
+#include "engine/base/sizes.h"
+#include "engine/base/utf8.h"
+#include "engine/runtime/generation.h"
+#include "server/line_progress.h"
+#include "server/line_reader.h"
+#include "server/session.h"
+
+enum {
+    BYTES_PER_PLACE = 4096
+};
+
+typedef struct {
+    Job *job;      /* NULL for a line that comes out blank */
+    char *refusal; /* why it has no job, unless it was blank */
+    size_t places; /* that it takes in the window: a long line takes several, to bound memory */
+    size_t offset; /* of its end, in the input */
+    bool has_failed;
+    bool is_end;
+} Slot;
+
+/* A ring of lines, which the main thread fills and a second one prints. So each answer appears once
+ * it is known, even while stdin has nothing more to give. */
+typedef struct {
+    Slot *slots;
+    size_t size;
+    sem_t free_places;
+    sem_t filled_slots;
+    atomic_bool cannot_write;
+
+    /* The printer's, until it is joined. */
+    LineProgress progress;
+    bool prints_to_terminal;
+    size_t failures;
+    Error write_error;
+} Lines;
+
+static void report_line(Lines *lines, size_t index, const char *message)
+{
+    line_progress_hide(&lines->progress);
+    fprintf(stderr, "beamd: line %zu: %s\n", index + 1, message);
+    lines->failures++;
+}
+
+static void put_one_line(const Buffer *text, Buffer *out)
+{
+    for (size_t i = 0; i < text->size; i++)
+        buffer_append(out, text->data[i] == '\n' || text->data[i] == '\r' ? " " : text->data + i,
+                      1);
+}
+
+static bool print_line(Lines *lines, size_t index, const Slot *slot, Buffer *out)
+{
+    Error err;
+    if (slot->has_failed)
+        report_line(lines, index, slot->refusal ? slot->refusal : "out of memory");
+    else if (slot->job && !job_wait(slot->job, &err))
+        report_line(lines, index, err.message);
+    else if (slot->job)
+        put_one_line(&generation_result(slot->job, 0)->sequences[0].text, out);
+    buffer_append_text(out, "\n");
+    if (lines->prints_to_terminal)
+        line_progress_hide(&lines->progress);
+    if (!flush_text(out, &lines->write_error))
+        return false;
+    line_progress_update(&lines->progress, index + 1, slot->offset);
+    return true;
+}
+
+static void *print_lines(void *context)
+{
+    Lines *lines = context;
+    Buffer out = {0};
+    size_t printed = 0;
+    for (size_t index = 0;; index++) {
+        await_semaphore(&lines->filled_slots);
+        const Slot slot = lines->slots[index % lines->size];
+        if (slot.is_end)
+            break;
+        if (!lines->cannot_write && print_line(lines, index, &slot, &out))
+            printed++;
+        else
+            lines->cannot_write = true;
+        job_release(slot.job);
+        free(slot.refusal);
+        for (size_t i = 0; i < slot.places; i++)
+            sem_post(&lines->free_places);
+    }
+    line_progress_end(&lines->progress, printed);
+    buffer_free(&out);
+    return NULL;
+}
+
+static void submit_line(const Session *session, const LineReader *reader, Slot *slot)
+{
+    /* Files that were joined may have a byte order mark at the start of any line. */
+    const size_t bom = utf8_bom_size(buffer_text(&reader->line), reader->line.size);
+    const char *text = buffer_text(&reader->line) + bom;
+    const size_t size = reader->line.size - bom;
+    Error err;
+    if (reader->is_cut)
+        error_format(&err, ERR_TOO_LARGE, "it is over the limit of %zu bytes (--max-body-size)",
+                     reader->limit);
+    else if (strspn(text, " \t\r\f\v") == size)
+        return;
+    else
+        slot->job = submit_text(session, text, size, NULL, NULL, &err);
+    slot->has_failed = !slot->job;
+    slot->refusal = slot->has_failed ? strdup(err.message) : NULL;
+}
+
+static bool submit_lines(const Session *session, Lines *lines, Error *err)
+{
+    LineReader reader = {.limit = session->max_line_size};
+    Slot slot = {0};
+    for (size_t index = 0; !slot.is_end; index++) {
+        const bool is_end = lines->cannot_write || !line_reader_next(&reader);
+        slot = (Slot){.places = size_min(1 + reader.line.size / BYTES_PER_PLACE, lines->size),
+                      .offset = reader.offset,
+                      .is_end = is_end};
+        for (size_t i = 0; i < slot.places; i++)
+            await_semaphore(&lines->free_places);
+        if (!is_end)
+            submit_line(session, &reader, &slot);
+        lines->slots[index % lines->size] = slot;
+        sem_post(&lines->filled_slots);
+    }
+    return line_reader_close(&reader, err);
+}
+
+/* A wrong parameter is one mistake, and not one on each line. */
+static bool check_parameters(const Session *session, Error *err)
+{
+    Job *job = create_text_job(session, ".", 1, false, err);
+    job_release(job);
+    return job != NULL;
+}
+
+static bool check_outcome(const Lines *lines, Error *err)
+{
+    if (lines->cannot_write) {
+        *err = lines->write_error;
+        return false;
+    }
+    return lines->failures == 0 ||
+           error_set(err, ERR_INVALID, "%zu of the lines failed, and came out blank",
+                     lines->failures);
+}
+
+bool run_lines(const Session *session, Error *err)
+{
+    if (!check_parameters(session, err))
+        return false;
+    Lines lines = {.slots = mem_alloc(session->window, sizeof(Slot), err), .size = session->window};
+    if (!lines.slots)
+        return false;
+    if (isatty(STDIN_FILENO))
+        fputs("Type a line for each answer, and Ctrl-D to end.\n", stderr);
+    lines.prints_to_terminal = isatty(STDOUT_FILENO);
+    lines.progress = line_progress_start();
+    sem_init(&lines.free_places, 0, (unsigned)lines.size);
+    sem_init(&lines.filled_slots, 0, 0);
+    pthread_t printer;
+    bool ok = pthread_create(&printer, NULL, print_lines, &lines) == 0 ||
+              error_set(err, ERR_SYSTEM, "cannot start a thread");
+    if (ok) {
+        ok = submit_lines(session, &lines, err);
+        pthread_join(printer, NULL);
+    }
+    sem_destroy(&lines.free_places);
+    sem_destroy(&lines.filled_slots);
+    free(lines.slots);
+    return ok && check_outcome(&lines, err);
+}
