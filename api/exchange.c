@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "api/json_writer.h"
+#include "api/limits.h"
 #include "api/openai.h"
 #include "api/route.h"
 #include "engine/base/sizes.h"
@@ -54,6 +55,8 @@ static unsigned status_of(ErrorCode code)
     case ERR_CANCELLED:
     case ERR_NO_MEMORY:
         return 503;
+    case ERR_TIMEOUT:
+        return 504;
     default:
         return 500;
     }
@@ -71,8 +74,7 @@ static void fail_with_status(Exchange *exchange, const Error *err, unsigned stat
     Reply *reply = &exchange->reply;
     if (!reply->is_stream)
         reply_reset(reply, status);
-    else if (reply->body.failed)
-        buffer_free(&reply->body);
+    reply->body.failed = false;
     if (reply->status == 429 || reply->status == 503)
         reply_set_header(reply, "Retry-After", "1");
     buffer_append_text(&reply->body, reply->is_stream ? EVENT_START "{\"error\":" : "{\"error\":");
@@ -81,6 +83,7 @@ static void fail_with_status(Exchange *exchange, const Error *err, unsigned stat
     else
         json_put_text(&reply->body, err->message);
     buffer_append_text(&reply->body, reply->is_stream ? "}" EVENT_END : "}\n");
+    limits_settle(exchange);
 }
 
 void exchange_fail(Exchange *exchange, const Error *err)
@@ -109,8 +112,8 @@ static bool read_headers(Exchange *exchange, const RequestHead *head, Error *err
     const size_t size = length ? strtoull(length, NULL, 10) : 0;
     if (size > exchange->api->settings->max_body_size)
         return refuse_size(exchange, err);
-    if (size > 0 && !buffer_reserve(&exchange->body, size))
-        return buffer_check(&exchange->body, err);
+    if (size > 0 && !limits_reserve_body(exchange, size, err))
+        return false;
 
     const char *coding = head->header(head->context, "Content-Encoding");
     exchange->body_coding = coding_from_name(coding);
@@ -149,7 +152,8 @@ static bool find_model(Exchange *exchange, const RouteMatch *match, Error *err)
 
 void exchange_open(Exchange *exchange, Api *api, const RequestHead *head)
 {
-    *exchange = (Exchange){.api = api, .speaks_openai = openai_owns_path(head->path)};
+    *exchange = (Exchange){
+        .api = api, .meter.quota = &api->in_flight, .speaks_openai = openai_owns_path(head->path)};
     reply_reset(&exchange->reply, 200);
     trace_start(exchange, head);
     const char *method = strcmp(head->method, "HEAD") == 0 ? "GET" : head->method;
@@ -175,7 +179,7 @@ void exchange_open(Exchange *exchange, Api *api, const RequestHead *head)
     } else if (found && strcmp(route->method, method) != 0) {
         error_format(&err, ERR_INVALID, "this route takes %s, not %.20s", route->method, method);
         refuse(exchange, &err, 405, "Allow", route->method);
-    } else if (!found || !find_model(exchange, &match, &err) ||
+    } else if (!found || !find_model(exchange, &match, &err) || !limits_admit(exchange, &err) ||
                !read_headers(exchange, head, &err)) {
         exchange_fail(exchange, &err);
     }
@@ -188,6 +192,7 @@ void exchange_close(Exchange *exchange)
     buffer_free(&exchange->body);
     buffer_free(&exchange->reply.body);
     arena_free(&exchange->arena);
+    meter_remove(&exchange->meter, SIZE_MAX);
 }
 
 void exchange_receive(Exchange *exchange, const char *data, size_t size)
@@ -196,9 +201,9 @@ void exchange_receive(Exchange *exchange, const char *data, size_t size)
         return;
     Error err;
     const bool fits = size <= exchange->api->settings->max_body_size - exchange->body.size;
-    if (fits)
+    if (fits ? limits_reserve_body(exchange, size, &err) : refuse_size(exchange, &err))
         buffer_append(&exchange->body, data, size);
-    if (!(fits ? buffer_check(&exchange->body, &err) : refuse_size(exchange, &err)))
+    else
         exchange_fail(exchange, &err);
 }
 
@@ -225,7 +230,8 @@ bool exchange_is_heavy(const Exchange *exchange)
 bool exchange_parse(Exchange *exchange, RequestJson *out, Error *err)
 {
     const char *id = NULL;
-    if (!request_json_parse(exchange->body.data, exchange->json_size, out, err) ||
+    if (!request_json_parse(exchange->body.data, exchange->json_size,
+                            exchange->api->settings->max_json_depth, out, err) ||
         !json_read_string(json_get(out->root, "id"), &id, err))
         return false;
     if (id && strlen(id) > MAX_ID_BYTES)
@@ -290,8 +296,10 @@ static bool encode(Exchange *exchange, Error *err)
         buffer_append_text(&reply->body, EVENT_END);
     job_release(exchange->job);
     exchange->job = NULL;
-    if (!buffer_check(&reply->body, err))
+    if (!buffer_check(&reply->body, err)) {
+        buffer_resize(&reply->body, start);
         return false;
+    }
     if (exchange->reply_coding == CODING_NONE)
         return true;
     reply_set_header(reply, "Content-Encoding", coding_name(exchange->reply_coding));
@@ -301,16 +309,29 @@ static bool encode(Exchange *exchange, Error *err)
 void exchange_compute(Exchange *exchange)
 {
     Error err;
-    if (exchange->stage == STAGE_DECODE ? decode(exchange, &err) : encode(exchange, &err))
-        exchange->stage = exchange->job ? STAGE_SUBMIT : STAGE_ANSWERED;
-    else
+    limits_start_metering(exchange);
+    bool ok = exchange->stage == STAGE_DECODE
+                  ? limits_admit(exchange, &err) && decode(exchange, &err)
+                  : encode(exchange, &err);
+    ok = limits_stop_metering(exchange, ok, &err);
+    if (!ok && exchange->meter.is_cut_off)
+        return;
+    if (!ok) {
         exchange_fail(exchange, &err);
+    } else if (exchange->job) {
+        exchange->stage = STAGE_SUBMIT;
+    } else {
+        exchange->stage = STAGE_ANSWERED;
+        limits_settle(exchange);
+    }
 }
 
 void exchange_submit(Exchange *exchange, JobNotify *notify, void *context)
 {
     Error err;
     const Api *api = exchange->api;
+    job_meter(exchange->job)->quota = exchange->meter.quota;
+    meter_move(job_meter(exchange->job), &exchange->meter);
     if (exchange->route->flags & ROUTE_ORDERS
             ? !orders_submit(api->orders, exchange->job, notify, context, &err)
             : !scheduler_submit(api->scheduler, exchange->job, notify, context, &err)) {
@@ -323,35 +344,4 @@ void exchange_submit(Exchange *exchange, JobNotify *notify, void *context)
         exchange_streams(exchange) && model_searches(exchange->served.model);
     if (exchange->reply.is_stream)
         start_events(&exchange->reply);
-}
-
-static void put_events(Exchange *exchange)
-{
-    Buffer *out = &exchange->reply.body;
-    GenerationEvent *events = generation_take_events(exchange->job);
-    for (const GenerationEvent *event = events; event; event = event->next) {
-        if (event->tokens.count > 0)
-            trace_tokens(exchange);
-        const size_t start = out->size;
-        buffer_append_text(out, EVENT_START);
-        exchange->route->handler->event(exchange, event);
-        if (out->size > start + strlen(EVENT_START))
-            buffer_append_text(out, EVENT_END);
-        else
-            buffer_resize(out, start);
-    }
-    generation_events_free(events);
-}
-
-void exchange_collect(Exchange *exchange)
-{
-    /* Asked first, so that no event can come between the last of them and the end. */
-    Error outcome;
-    const bool done = job_is_done(exchange->job, &outcome);
-    if (exchange->reply.is_stream)
-        put_events(exchange);
-    if (!buffer_check(&exchange->reply.body, &outcome) || (done && outcome.code != ERR_NONE))
-        exchange_fail(exchange, &outcome);
-    else if (done)
-        exchange->stage = STAGE_ENCODE;
 }

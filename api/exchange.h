@@ -13,6 +13,7 @@
 #include "config/settings.h"
 #include "engine/base/arena.h"
 #include "engine/base/buffer.h"
+#include "engine/base/meter.h"
 #include "engine/runtime/orders.h"
 #include "engine/runtime/registry.h"
 #include "engine/runtime/scheduler.h"
@@ -27,6 +28,7 @@ typedef struct {
     Orders *orders; /* may be NULL without --model-control */
     Tally tally;
     atomic_bool is_ready; /* start-up is over, and did not fail altogether */
+    Quota in_flight;
     atomic_bool stopping; /* not ready, though requests that still come are served */
 } Api;
 
@@ -54,9 +56,9 @@ typedef struct {
     size_t header_count;
     Envelope envelope;
     Buffer body;
-    /* The head may be sent now, and the body grows until STAGE_ANSWERED. The server empties the
-     * body as it sends it. */
+    /* The head may be sent now, and the body grows until STAGE_ANSWERED. */
     bool is_stream;
+    size_t sent; /* of a stream's body */
 } Reply;
 
 typedef struct Route Route;
@@ -80,6 +82,7 @@ typedef struct Exchange {
     void *state;    /* the route's own */
     Arena arena;    /* holds those two */
     Job *job;
+    Meter meter; /* on all that the exchange holds */
 
     Reply reply;
     ErrorCode failure;
@@ -99,12 +102,24 @@ void exchange_end_body(Exchange *exchange);
 
 /* Whether exchange_compute would hold up an event loop. */
 bool exchange_is_heavy(const Exchange *exchange);
+
+/* Another thread may stop this early by cutting off the meter. If the stage is then as it was, the
+ * exchange can only be failed. */
 void exchange_compute(Exchange *exchange);
 
 void exchange_submit(Exchange *exchange, JobNotify *notify, void *context);
 
 /* Adds the job's new events to a streamed reply, and moves on if the job has ended. */
 void exchange_collect(Exchange *exchange);
+
+/* Takes up to `room` bytes of what a stream has ready, and gives their number. */
+size_t exchange_read_stream(Exchange *exchange, char *out, size_t room);
+
+/* Refuses anything but a probe, since `limit` other connections are open. */
+void exchange_turn_away(Exchange *exchange, size_t limit);
+
+/* Why an exchange that has outlasted --run-timeout should fail. */
+void exchange_explain_lateness(const Exchange *exchange, Error *err);
 
 /* Cancels the work, and answers with the error: in a stream, as its last event. */
 void exchange_fail(Exchange *exchange, const Error *err);

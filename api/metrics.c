@@ -184,6 +184,20 @@ static void put_process(Buffer *out, const Tally *tally)
     fclose(sizes);
 }
 
+static void put_memory(Buffer *out, const BudgetUse *budget, const Quota *in_flight)
+{
+    put_single(out, "beamd_memory_budget_bytes", "gauge", (double)budget->limit,
+               "The limit on memory for computing.");
+    put_single(out, "beamd_memory_reserved_bytes", "gauge", (double)budget->promised,
+               "What running requests have reserved or borrowed of the budget.");
+    put_single(out, "beamd_memory_used_bytes", "gauge", (double)budget->allocated,
+               "Buffers for computing, spare ones included.");
+    put_single(out, "beamd_in_flight_limit_bytes", "gauge", (double)in_flight->limit,
+               "The limit on bodies, inputs and answers.");
+    put_single(out, "beamd_in_flight_bytes", "gauge", (double)in_flight->used,
+               "Bodies, inputs and answers that are held.");
+}
+
 static bool answer_metrics(Exchange *exchange, Error *err)
 {
     (void)err;
@@ -195,6 +209,7 @@ static bool answer_metrics(Exchange *exchange, Error *err)
                "Requests that are being computed.");
     put_single(out, "beamd_requests_queued", "gauge", (double)load.queued,
                "Requests that wait for their turn.");
+    put_memory(out, &load.memory, &api->in_flight);
     put_replies(out, &api->tally);
     for (size_t i = 0; i < COUNT_OF(model_metrics); i++) {
         Family family = {.out = out, .metric = &model_metrics[i]};

@@ -29,8 +29,9 @@ static Bytes value_after(const char *at, const char *end)
     return (Bytes){start, (size_t)(stop - start)};
 }
 
-/* Finds the values to lift, and bounds the number of the others. */
-static bool find_data(const char *at, const char *end, RequestJson *out, Error *err)
+/* Finds the values to lift, and bounds the number and depth of the others. */
+static bool find_data(const char *at, const char *end, size_t max_depth, RequestJson *out,
+                      Error *err)
 {
     ptrdiff_t depth = 0;
     size_t values = 0;
@@ -44,6 +45,9 @@ static bool find_data(const char *at, const char *end, RequestJson *out, Error *
         if (*at != '"') {
             const bool opens = *at == '[' || *at == '{';
             depth += opens - (*at == ']' || *at == '}');
+            if (depth > (ptrdiff_t)max_depth)
+                return error_set(err, ERR_INVALID,
+                                 "the JSON nests more than %zu deep (--max-json-depth)", max_depth);
             input += in_inputs && depth == INPUT_DEPTH - 1 && *at == ',';
             values += opens || *at == ',';
             at++;
@@ -98,11 +102,11 @@ static cJSON *parse_rest(char *text, size_t size, const RequestJson *request, Er
     return root;
 }
 
-bool request_json_parse(char *text, size_t size, RequestJson *out, Error *err)
+bool request_json_parse(char *text, size_t size, size_t max_depth, RequestJson *out, Error *err)
 {
     if (size == 0)
         return error_set(err, ERR_INVALID, "the request has no body; send a JSON object");
-    if (!find_data(text, text + size, out, err))
+    if (!find_data(text, text + size, max_depth, out, err))
         return false;
     out->root = out->lifted_count ? parse_rest(text, size, out, err) : json_parse(text, size, err);
     if (!out->root)

@@ -23,7 +23,7 @@ typedef struct {
 
 /* `text` has a NUL at or after its end. The lifted values point into it, and a failure may
  * overwrite it. Free `out` in either case. */
-bool request_json_parse(char *text, size_t size, RequestJson *out, Error *err);
+bool request_json_parse(char *text, size_t size, size_t max_depth, RequestJson *out, Error *err);
 
 /* The text of an input's "data", or NULL. */
 const Bytes *request_json_data(const RequestJson *request, size_t input);

@@ -12,6 +12,8 @@
 enum {
     FILE_VERSION = 1,
     DAY = 24 * 60 * 60,
+    PROGRAM_BYTES = 32 * MEBIBYTE, /* code, libraries and stacks */
+    LEAST_SPARE_BYTES = 32 * MEBIBYTE,
 };
 
 typedef enum {
@@ -66,16 +68,32 @@ static const Setting table[] = {
      "requests that may wait; one more gets 429"},
     {FIELD(max_batch_rows), SETTING_COUNT, "N", "128", 1, 65536,
      "hypotheses that a lane decodes at once"},
+    {FIELD(max_beams), SETTING_COUNT, "N", "256", 1, 256, "beams or samples in one search"},
+    {FIELD(max_input_tokens), SETTING_COUNT, "N", NULL, 1, INT32_MAX,
+     "in one input or sentence (default: the model's limit)"},
+    {FIELD(max_output_tokens), SETTING_COUNT, "N", NULL, 1, INT32_MAX,
+     "in one sequence (default: the model's limit)"},
+    {FIELD(max_loop_turns), SETTING_COUNT, "N", "1000000", 1, ANY_SIZE,
+     "of an ONNX Loop or Scan, with those inside it"},
     {FIELD(memory_budget), SETTING_SIZE, "SIZE", NULL, 1, ANY_SIZE,
-     "for running requests (default: half the usable memory)"},
+     "to compute in (default: half of what the models leave)"},
+    {FIELD(max_bytes_in_flight), SETTING_SIZE, "SIZE", NULL, 1, ANY_SIZE,
+     "of bodies and answers (default: a quarter of what the models leave)"},
     {FIELD(max_body_size), SETTING_SIZE, "SIZE", "64MiB", 1, ANY_SIZE,
      "of a request, also once decompressed"},
+    {FIELD(max_json_depth), SETTING_COUNT, "N", "64", 1, CJSON_NESTING_LIMIT,
+     "of a request's lists and objects"},
+    {FIELD(max_unsent_output), SETTING_SIZE, "SIZE", "16MiB", 1, ANY_SIZE,
+     "of a stream, waiting for a slow reader"},
     {FIELD(max_connections), SETTING_COUNT, "N", "4096", 1, 1000000,
-     "open at once; more wait to be accepted"},
+     "open at once; one more gets 429"},
     {FIELD(idle_timeout), SETTING_COUNT, "SECONDS", "75", 1, DAY,
      "before an idle connection is closed"},
     {FIELD(receive_timeout), SETTING_COUNT, "SECONDS", "60", 1, DAY,
      "for a client to send a whole request"},
+    {FIELD(run_timeout), SETTING_COUNT, "SECONDS", "3600", 1, DAY, "for a request to wait and run"},
+    {FIELD(send_timeout), SETTING_COUNT, "SECONDS", "300", 1, DAY,
+     "for a client to read a finished answer"},
     {FIELD(drain_delay), SETTING_COUNT, "SECONDS", NULL, 0, DAY,
      "to go on serving after SIGTERM (default: 5; on loopback, 0)"},
     {FIELD(drain_timeout), SETTING_COUNT, "SECONDS", "25", 0, DAY,
@@ -278,7 +296,7 @@ static bool check_file(const cJSON *file, Error *err)
 bool settings_load(Arguments *arguments, Settings *out, Error *err)
 {
     *out = (Settings){
-        .threads = machine_cpus(), .drain_delay = SIZE_MAX, .memory_budget = machine_memory() / 2};
+        .threads = machine_cpus(), .drain_delay = SIZE_MAX, .usable_memory = machine_memory()};
     if (!load_setting(out, &table[0], arguments, err))
         return false;
     if (out->config) {
@@ -300,6 +318,24 @@ void settings_free(Settings *settings)
     cJSON_Delete(settings->file);
     arena_free(&settings->arena);
     *settings = (Settings){0};
+}
+
+static size_t spare_memory(const Settings *settings, size_t model_bytes)
+{
+    const size_t taken = model_bytes + PROGRAM_BYTES;
+    return size_max(settings->usable_memory, taken + LEAST_SPARE_BYTES) - taken;
+}
+
+size_t settings_memory_budget(const Settings *settings, size_t model_bytes)
+{
+    const size_t set = settings->memory_budget;
+    return set > 0 ? set : spare_memory(settings, model_bytes) / 2;
+}
+
+size_t settings_bytes_in_flight(const Settings *settings, size_t model_bytes)
+{
+    const size_t set = settings->max_bytes_in_flight;
+    return set > 0 ? set : spare_memory(settings, model_bytes) / 4;
 }
 
 Path settings_file_path(const Settings *settings, const char *path)

@@ -47,14 +47,24 @@ typedef struct {
     size_t lane_threads;
     size_t max_queue;
     size_t max_batch_rows;
+    size_t max_beams;
+    size_t max_input_tokens; /* these four are 0 when they are not set */
+    size_t max_output_tokens;
     size_t memory_budget;
+    size_t max_bytes_in_flight;
+    size_t max_loop_turns;
     size_t max_body_size;
+    size_t max_json_depth;
+    size_t max_unsent_output;
     size_t max_connections;
     size_t idle_timeout;
     size_t receive_timeout;
+    size_t run_timeout;
+    size_t send_timeout;
     size_t drain_delay; /* SIZE_MAX when it is not set */
     size_t drain_timeout;
 
+    size_t usable_memory;
     cJSON *file; /* NULL without --config */
     Arena arena;
 } Settings;
@@ -62,6 +72,10 @@ typedef struct {
 /* Takes the options that are settings, and leaves the others. Free `out` even after a failure. */
 bool settings_load(Arguments *arguments, Settings *out, Error *err);
 void settings_free(Settings *settings);
+
+/* As set, or else a share of the memory that is left beside `model_bytes` of loaded models. */
+size_t settings_memory_budget(const Settings *settings, size_t model_bytes);
+size_t settings_bytes_in_flight(const Settings *settings, size_t model_bytes);
 
 /* A path in the configuration file starts from that file's folder. */
 Path settings_file_path(const Settings *settings, const char *path);

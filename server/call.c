@@ -20,10 +20,12 @@ struct Call {
     Connection *connection;
     Exchange exchange;
     size_t received; /* of the body */
-    size_t sent;     /* of what a stream's body now holds */
+    bool is_received;
     bool is_suspended;
     bool is_on_pool; /* the exchange belongs to another thread */
     bool has_replied;
+    bool is_sending; /* an answer that is whole */
+    bool is_late;    /* past --run-timeout */
     uv_work_t work;
 
     bool is_woken; /* under the wake lock, like the link */
@@ -66,6 +68,24 @@ void calls_on_wake(uv_async_t *waker)
         call_review(call);
 }
 
+/* Whether nobody is left to wait for the call's work. */
+static bool is_abandoned(const Call *call)
+{
+    return call->connection->http->gave_up || call->connection->has_left || call->is_late;
+}
+
+static void abandon(Call *call)
+{
+    Error why;
+    if (call->connection->http->gave_up)
+        error_format(&why, ERR_UNAVAILABLE, "the server stopped before the request could finish");
+    else if (call->connection->has_left)
+        error_format(&why, ERR_CANCELLED, "the client closed its side of the connection");
+    else
+        exchange_explain_lateness(&call->exchange, &why);
+    exchange_fail(&call->exchange, &why);
+}
+
 static void compute_on_pool(uv_work_t *work)
 {
     exchange_compute(&((Call *)work->data)->exchange);
@@ -79,16 +99,12 @@ static void after_pool(uv_work_t *work, int status)
     call_review(call);
 }
 
-/* Whether nobody is left to wait for the call's work. */
-static bool is_abandoned(const Call *call, Error *why)
+/* The answer is whole, so the time that is left is the reader's. */
+static void start_sending(Call *call)
 {
-    if (call->connection->http->gave_up)
-        error_format(why, ERR_UNAVAILABLE, "the server stopped before the request could finish");
-    else if (call->connection->has_left)
-        error_format(why, ERR_CANCELLED, "the client closed its side of the connection");
-    else
-        return false;
-    return true;
+    if (!call->is_sending)
+        connection_allow(call->connection, call->connection->http->api->settings->send_timeout);
+    call->is_sending = true;
 }
 
 /* Takes the exchange as far as it can go now. Gives whether there is something to send. */
@@ -97,11 +113,10 @@ static bool advance(Call *call)
     Exchange *exchange = &call->exchange;
     while (exchange->stage != STAGE_ANSWERED) {
         const bool computes = exchange->stage == STAGE_DECODE || exchange->stage == STAGE_ENCODE;
-        Error why;
-        if (computes && !exchange_is_heavy(exchange)) {
+        if (computes && !exchange->meter.is_cut_off && !exchange_is_heavy(exchange)) {
             exchange_compute(exchange);
-        } else if (is_abandoned(call, &why)) {
-            exchange_fail(exchange, &why);
+        } else if (is_abandoned(call)) {
+            abandon(call);
         } else if (computes) {
             call->is_on_pool = true;
             uv_queue_work(call->connection->http->loop, &call->work, compute_on_pool, after_pool);
@@ -120,6 +135,7 @@ static bool advance(Call *call)
                        (!call->has_replied || exchange->reply.body.size > 0);
         }
     }
+    start_sending(call);
     return true;
 }
 
@@ -132,15 +148,35 @@ static void suspend(Call *call)
 void call_review(Call *call)
 {
     if (call->is_on_pool) {
-        /* Work that has not started comes back at once. */
-        Error why;
-        if (is_abandoned(call, &why))
+        /* Work that has not started comes back at once, and other work at its next allocation. */
+        if (is_abandoned(call)) {
+            call->exchange.meter.is_cut_off = true;
             uv_cancel((uv_req_t *)&call->work);
-    } else if (call->is_suspended && advance(call)) {
+        }
+    } else if (call->is_suspended) {
+        if (!advance(call))
+            return;
         call->is_suspended = false;
         MHD_resume_connection(call->connection->handle);
         http_mark_due(call->connection->http);
+    } else if (call->exchange.stage == STAGE_RUN) {
+        /* A stream whose reader is behind. */
+        if (is_abandoned(call))
+            abandon(call);
+        else
+            exchange_collect(&call->exchange);
+        if (call->exchange.stage != STAGE_RUN)
+            start_sending(call);
     }
+}
+
+bool call_expire(Call *call)
+{
+    if (!call->is_received || call->is_sending)
+        return false;
+    call->is_late = true;
+    call_review(call);
+    return true;
 }
 
 static ssize_t read_stream(void *context, uint64_t position, char *out, size_t room)
@@ -149,21 +185,12 @@ static ssize_t read_stream(void *context, uint64_t position, char *out, size_t r
     Call *call = context;
     if (call->is_suspended)
         return 0;
-    Buffer *body = &call->exchange.reply.body;
-    if (call->sent == body->size) {
-        call->sent = 0;
-        buffer_resize(body, 0);
-        if (!advance(call)) {
-            suspend(call);
-            return 0;
-        }
+    if (call->exchange.reply.body.size == 0 && !advance(call)) {
+        suspend(call);
+        return 0;
     }
-    const size_t size = size_min(room, body->size - call->sent);
-    if (size == 0)
-        return MHD_CONTENT_READER_END_OF_STREAM;
-    memcpy(out, body->data + call->sent, size);
-    call->sent += size;
-    return (ssize_t)size;
+    const size_t size = exchange_read_stream(&call->exchange, out, room);
+    return size > 0 ? (ssize_t)size : MHD_CONTENT_READER_END_OF_STREAM;
 }
 
 static enum MHD_Result send_reply(Call *call)
@@ -177,7 +204,7 @@ static enum MHD_Result send_reply(Call *call)
                                                            MHD_RESPMEM_PERSISTENT);
     if (!response)
         return MHD_NO;
-    bool ok = !connection->http->api->stopping ||
+    bool ok = (!connection->http->api->stopping && connection->has_place) ||
               MHD_add_response_header(response, "Connection", "close");
     for (size_t i = 0; ok && i < reply->header_count; i++)
         ok = MHD_add_response_header(response, reply->headers[i].name, reply->headers[i].value);
@@ -227,6 +254,8 @@ static enum MHD_Result open_call(Connection *connection, const RequestHead *head
         exchange_fail(&call->exchange, &err);
         return send_reply(call);
     }
+    if (!connection_take_place(connection))
+        exchange_turn_away(&call->exchange, connection->http->place_count);
     if (call->exchange.stage != STAGE_ANSWERED)
         return MHD_YES;
     const char *length = find_header(connection->handle, "Content-Length");
@@ -255,7 +284,9 @@ enum MHD_Result call_on_request(void *context, struct MHD_Connection *handle, co
         *size = 0;
         return is_too_much_to_drop(call, call->received) ? MHD_NO : MHD_YES;
     }
-    call->connection->deadline = NO_DEADLINE;
+    if (!call->is_received)
+        connection_allow(call->connection, call->connection->http->api->settings->run_timeout);
+    call->is_received = true;
     exchange_end_body(&call->exchange);
     if (advance(call))
         return send_reply(call);

@@ -21,6 +21,7 @@ typedef struct Connection {
     uint64_t deadline; /* on the loop's clock; then the socket is shut down */
     bool shakes_hands; /* it has TLS, and has sent no request yet */
     bool is_idle;      /* no request line has come since the last reply */
+    bool has_place;    /* within --max-connections */
     bool has_left;     /* the client has closed its side */
     Call *call;        /* the request in progress, or NULL */
     LIST_ENTRY(Connection) link;
@@ -31,6 +32,8 @@ struct Http {
     uv_loop_t *loop;
     struct MHD_Daemon *daemon;
     LIST_HEAD(, Connection) connections;
+    size_t place_count;
+    size_t free_places;
     size_t call_count;
     bool has_tls;
     size_t handshake_count;
@@ -67,6 +70,13 @@ void connection_allow(Connection *connection, size_t seconds);
 /* Gives the client the usual time to start a request. */
 void connection_await_request(Connection *connection);
 
+/* Sets the number of places for connections, and gives the number to accept. In places.c. */
+size_t places_open(Http *http);
+
+/* Gives whether the connection has a place now. */
+bool connection_take_place(Connection *connection);
+void connection_leave_place(Connection *connection);
+
 /* libmicrohttpd's callbacks for a request. */
 enum MHD_Result call_on_request(void *context, struct MHD_Connection *handle, const char *path,
                                 const char *method, const char *version, const char *data,
@@ -79,3 +89,7 @@ void calls_on_wake(uv_async_t *waker);
 
 /* Looks again at a call that waits, after its client has left or the server has given up. */
 void call_review(Call *call);
+
+/* At its connection's deadline: stops a call's work. Gives false if it is the client that is slow.
+ */
+bool call_expire(Call *call);

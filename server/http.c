@@ -93,8 +93,9 @@ static void sweep_deadlines(uv_timer_t *timer)
     Connection *connection;
     LIST_FOREACH (connection, &http->connections, link) {
         if (connection->deadline <= uv_now(http->loop)) {
-            shutdown(connection->socket, SHUT_RDWR);
             connection->deadline = NO_DEADLINE;
+            if (!connection->call || !call_expire(connection->call))
+                shutdown(connection->socket, SHUT_RDWR);
         }
         plan_sweep(http, connection->deadline);
     }
@@ -110,8 +111,9 @@ void connection_await_request(Connection *connection)
 {
     const Http *http = connection->http;
     connection->is_idle = true;
-    connection_allow(connection, http->port_is_closed ? LAST_REQUEST_SECONDS
-                                                      : http->api->settings->idle_timeout);
+    connection_allow(connection, http->port_is_closed || !connection->has_place
+                                     ? LAST_REQUEST_SECONDS
+                                     : http->api->settings->idle_timeout);
 }
 
 static void on_departures(uv_poll_t *poll, int status, int events)
@@ -146,6 +148,7 @@ static Connection *open_connection(Http *http, struct MHD_Connection *handle)
     connection->shakes_hands = http->has_tls;
     http->handshake_count += http->has_tls;
     LIST_INSERT_HEAD(&http->connections, connection, link);
+    connection_take_place(connection);
     connection_await_request(connection);
     return connection;
 }
@@ -163,6 +166,7 @@ static void on_connection(void *context, struct MHD_Connection *handle, void **s
         epoll_ctl(http->departures, EPOLL_CTL_DEL, connection->socket, NULL);
         http->handshake_count -= connection->shakes_hands;
         LIST_REMOVE(connection, link);
+        connection_leave_place(connection);
         free(connection);
     }
     /* At the limit of connections, accepting starts again only in another run. */
@@ -208,7 +212,7 @@ static struct MHD_Daemon *start_daemon(Http *http, int listener, const Tls *tls)
         flags, 0, NULL, NULL, call_on_request, http,
         MHD_OPTION_ARRAY, tls_options,
         MHD_OPTION_LISTEN_SOCKET, listener,
-        MHD_OPTION_CONNECTION_LIMIT, (unsigned)settings->max_connections,
+        MHD_OPTION_CONNECTION_LIMIT, (unsigned)places_open(http),
         MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)CONNECTION_BYTES,
         MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)settings->idle_timeout,
         MHD_OPTION_SIGPIPE_HANDLED_BY_APP, 1,

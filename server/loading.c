@@ -13,7 +13,9 @@ Scheduler *scheduler_from_settings(const Settings *settings, Error *err)
                                       .lane_threads = settings->lane_threads,
                                       .max_queue = settings->max_queue,
                                       .max_batch_rows = settings->max_batch_rows,
-                                      .memory_budget = settings->memory_budget};
+                                      .memory_budget =
+                                          settings_memory_budget(settings, model_total_bytes()),
+                                      .max_loop_turns = settings->max_loop_turns};
     return options.kernels ? scheduler_start(&options, err) : NULL;
 }
 
@@ -75,10 +77,12 @@ bool load_served_model(const Settings *settings, const ModelSettings *model,
                        const atomic_bool *cancel, ServedModel *out, Error *err)
 {
     const char *precision = model->precision ? model->precision : settings->precision;
-    const ModelOptions options = {.kernels = kernels_select(settings->isa, err),
-                                  .int8 = strcasecmp(precision, "int8") == 0,
-                                  .threads = settings->threads,
-                                  .max_batch_size = model->max_batch_size};
+    const ModelOptions options = {
+        .kernels = kernels_select(settings->isa, err),
+        .int8 = strcasecmp(precision, "int8") == 0,
+        .threads = settings->threads,
+        .max_batch_size = model->max_batch_size,
+        .limits = {settings->max_beams, settings->max_input_tokens, settings->max_output_tokens}};
     *out = served_model_of(model);
     HubFiles files;
     if (!options.kernels || !locate_source(model->source, cancel, &files, err))

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "config/version.h"
+#include "engine/base/memory.h"
 #include "engine/base/sizes.h"
 #include "server/commands.h"
 
@@ -92,6 +93,7 @@ int main(int argc, char **argv)
     static const char *const switches[] = {"help", "version", "full", "indices", "profile", NULL};
     Arguments arguments = {0};
     Error err;
+    mem_tune();
     const bool ok = arguments_parse(argc - 1, argv + 1, switches, &arguments, &err) &&
                     dispatch(&arguments, &err);
     arguments_free(&arguments);

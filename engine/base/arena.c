@@ -81,7 +81,7 @@ void arena_free(Arena *arena)
 {
     while (arena->chunks) {
         ArenaChunk *next = arena->chunks->next;
-        free(arena->chunks);
+        mem_free(arena->chunks);
         arena->chunks = next;
     }
     arena->bytes = 0;

@@ -71,6 +71,6 @@ bool buffer_check(const Buffer *buffer, Error *err)
 
 void buffer_free(Buffer *buffer)
 {
-    free(buffer->data);
+    mem_free(buffer->data);
     *buffer = (Buffer){0};
 }

@@ -14,6 +14,7 @@ typedef enum {
     ERR_BUSY,        /* try again soon */
     ERR_UNAVAILABLE, /* loading or stopping */
     ERR_CANCELLED,
+    ERR_TIMEOUT,
     ERR_NO_MEMORY,
     ERR_SYSTEM, /* a file, socket or thread failed */
 } ErrorCode;

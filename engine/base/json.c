@@ -7,8 +7,26 @@
 
 #include "engine/base/buffer.h"
 #include "engine/base/file.h"
+#include "engine/base/memory.h"
 #include "engine/base/string_map.h"
 #include "engine/base/utf8.h"
+
+/* cJSON does not tell a failed allocation from bad syntax. */
+static _Thread_local bool allocation_failed;
+
+static void *allocate(size_t bytes)
+{
+    Error unreported;
+    void *memory = mem_alloc(bytes, 1, &unreported);
+    allocation_failed |= !memory;
+    return memory;
+}
+
+/* The hooks are global, so they are set before any thread starts. */
+__attribute__((constructor)) static void use_our_allocator(void)
+{
+    cJSON_InitHooks(&(cJSON_Hooks){allocate, mem_free});
+}
 
 static cJSON *refuse_at(const char *text, size_t offset, const char *what, Error *err)
 {
@@ -86,8 +104,11 @@ cJSON *json_parse(const char *text, size_t size, Error *err)
 
     /* cJSON also records failures in a global, which nothing here reads. */
     const char *end = text;
+    allocation_failed = false;
     cJSON *root = cJSON_ParseWithLengthOpts(text, size, &end, false);
     const size_t stop = (size_t)(end - text);
+    if (!root && allocation_failed)
+        return mem_exhausted(size, err);
     if (!root)
         return refuse_at(text, stop, syntax_hint(stop + 1 < size ? text[stop] : ' '), err);
     if (skip_space(text, size, stop) < size) {

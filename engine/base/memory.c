@@ -1,15 +1,34 @@
 #include "engine/base/memory.h"
 
+#include <malloc.h>
 #include <stdarg.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "engine/base/sizes.h"
 
 enum {
-    HUGE_PAGE = 2 * MEBIBYTE
+    HUGE_PAGE = 2 * MEBIBYTE,
+    LARGEST_KEPT_BLOCK = 8 * MEBIBYTE,
 };
+
+static _Thread_local Meter *thread_meter;
+
+/* By itself glibc keeps only twice the largest block that it has freed, which a request's body,
+ * tensors and reply exceed, so each request would fault its pages in again. */
+void mem_tune(void)
+{
+    mallopt(M_MMAP_THRESHOLD, LARGEST_KEPT_BLOCK);
+    mallopt(M_TRIM_THRESHOLD, 2 * LARGEST_KEPT_BLOCK);
+}
+
+void mem_use_meter(Meter *meter)
+{
+    thread_meter = meter;
+}
 
 void *mem_exhausted(size_t bytes, Error *err)
 {
@@ -17,10 +36,34 @@ void *mem_exhausted(size_t bytes, Error *err)
     return NULL;
 }
 
+/* Passes on a new allocation, unless it failed or the meter refuses it. */
+static void *counted(void *memory, size_t bytes, Error *err)
+{
+    if (memory && (!thread_meter || meter_add(thread_meter, malloc_usable_size(memory))))
+        return memory;
+    free(memory);
+    return mem_exhausted(bytes, err);
+}
+
+void mem_free(void *memory)
+{
+    if (thread_meter && memory)
+        meter_remove(thread_meter, malloc_usable_size(memory));
+    free(memory);
+}
+
+void mem_free_pages(void *memory, size_t bytes)
+{
+    const size_t page = (size_t)getpagesize();
+    const size_t skipped = round_up((uintptr_t)memory, page) - (uintptr_t)memory;
+    if (bytes >= skipped + page)
+        madvise((char *)memory + skipped, (bytes - skipped) / page * page, MADV_DONTNEED);
+    free(memory);
+}
+
 void *mem_alloc(size_t count, size_t size, Error *err)
 {
-    void *memory = calloc(size_max(count, 1), size_max(size, 1));
-    return memory ? memory : mem_exhausted(count * size, err);
+    return counted(calloc(size_max(count, 1), size_max(size, 1)), count * size, err);
 }
 
 void *mem_alloc_aligned(size_t bytes, Error *err)
@@ -31,14 +74,14 @@ void *mem_alloc_aligned(size_t bytes, Error *err)
         return mem_exhausted(bytes, err);
     if (huge)
         madvise(memory, bytes - bytes % HUGE_PAGE, MADV_HUGEPAGE);
-    return memory;
+    return counted(memory, bytes, err);
 }
 
 void *mem_copy(const void *data, size_t size, Error *err)
 {
-    char *copy = malloc(size + 1);
+    char *copy = counted(malloc(size + 1), size, err);
     if (!copy)
-        return mem_exhausted(size, err);
+        return NULL;
     if (size > 0)
         memcpy(copy, data, size);
     copy[size] = '\0';
@@ -52,7 +95,26 @@ char *mem_printf(Error *err, const char *format, ...)
     va_start(arguments, format);
     const int length = vasprintf(&text, format, arguments);
     va_end(arguments);
-    return length >= 0 ? text : mem_exhausted(strlen(format), err);
+    return counted(length >= 0 ? text : NULL, strlen(format), err);
+}
+
+/* The meter is asked first, since growing cannot be undone. */
+static void *grow(void *elements, size_t count, size_t size)
+{
+    size_t bytes;
+    if (__builtin_mul_overflow(count, size, &bytes))
+        return NULL;
+    if (!thread_meter)
+        return realloc(elements, bytes);
+    const size_t before = elements ? malloc_usable_size(elements) : 0;
+    if (bytes <= before)
+        return elements;
+    if (!meter_add(thread_meter, bytes - before))
+        return NULL;
+    elements = realloc(elements, bytes);
+    if (elements)
+        meter_add(thread_meter, malloc_usable_size(elements) - bytes);
+    return elements;
 }
 
 bool mem_reserve(void *array, size_t *capacity, size_t needed, size_t size, Error *err)
@@ -62,7 +124,7 @@ bool mem_reserve(void *array, size_t *capacity, size_t needed, size_t size, Erro
     const size_t grown = size_max(needed, size_max(2 * *capacity, 8));
     void *elements;
     memcpy(&elements, array, sizeof elements);
-    elements = reallocarray(elements, grown, size);
+    elements = grow(elements, grown, size);
     if (!elements) {
         mem_exhausted(grown * size, err);
         return false;

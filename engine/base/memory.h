@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "engine/base/error.h"
+#include "engine/base/meter.h"
 
 /* `count` zeroed elements. A count of zero still gives a pointer. */
 void *mem_alloc(size_t count, size_t size, Error *err);
@@ -23,6 +24,18 @@ bool mem_reserve(void *array, size_t *capacity, size_t needed, size_t size, Erro
 
 #define ARRAY_RESERVE(array, capacity, needed, err)                                                \
     mem_reserve(&(array), &(capacity), (needed), sizeof *(array), (err))
+
+/* Has malloc keep the pages of large buffers for the next request. Call once, at the start. */
+void mem_tune(void);
+
+/* Counts this thread's allocations on a meter, which may refuse them, until a call with NULL. */
+void mem_use_meter(Meter *meter);
+
+/* Frees, and takes the bytes off this thread's meter. After a plain free() they stay counted. */
+void mem_free(void *memory);
+
+/* Frees, and gives the pages back to the system, where malloc might keep them for one thread. */
+void mem_free_pages(void *memory, size_t bytes);
 
 /* Reports that `bytes` could not be had, and gives NULL. */
 void *mem_exhausted(size_t bytes, Error *err);

@@ -6,18 +6,26 @@
 #include <stddef.h>
 
 #include "engine/base/arena.h"
+#include "engine/base/budget.h"
 
-typedef struct PoolBlock PoolBlock;
-
-/* Starts as {0}, or with a limit. */
+/* Starts as {0}, with a limit, or with a budget. */
 typedef struct {
-    size_t limit;  /* on `in_use`; 0 for none */
-    size_t in_use; /* bytes asked for and not given back */
-    Arena arena;   /* in which small buffers share huge pages */
-    PoolBlock *spare[256];
+    size_t limit;        /* on `in_use`, when there is no budget; 0 for none */
+    Budget *budget;      /* that bounds this pool and others together */
+    bool is_reserved;    /* its users have reserved all that they take, so it refuses nothing */
+    bool serves_several; /* requests, so that none is to blame when the limit is passed */
+
+    size_t in_use;   /* bytes asked for and not given back */
+    size_t borrowed; /* from the budget, unless reserved */
+    Arena arena;     /* in which small buffers share huge pages */
+    PoolBlock *spare[CLASS_COUNT];
 } Pool;
 
-/* Uninitialised bytes, aligned to a cache line, with one reference. */
+/* The most that can be in use. */
+size_t pool_limit(const Pool *pool);
+
+/* Uninitialised bytes, aligned to a cache line, with one reference. Fails with ERR_INVALID past the
+ * limit, and with ERR_BUSY when other requests have the room. */
 void *pool_take(Pool *pool, size_t bytes, Error *err);
 
 void pool_retain(void *buffer);

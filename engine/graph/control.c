@@ -31,6 +31,8 @@ struct Control {
     bool goes_on;
     int64_t turn;
     int64_t turns;
+    Control *outermost;
+    size_t all_turns; /* in the outermost: of every loop so far */
     /* One for each of the node's outputs. A stack has the shape of one turn's part, and room for a
      * power of two of them. */
     Slot results[];
@@ -133,6 +135,50 @@ static bool count_scan_turns(Control *control, Error *err)
     return true;
 }
 
+static bool count_turn(const Control *control, Error *err)
+{
+    const size_t most = control->workspace->max_loop_turns;
+    return control->layout.kind == CONTROL_IF || ++control->outermost->all_turns <= most ||
+           most == 0 ||
+           error_set(err, ERR_INVALID,
+                     "the loop takes more than the limit of %zu turns (--max-loop-turns)", most);
+}
+
+/* The value that `id` is a copy of, or itself. */
+static ValueId origin_of(const Graph *graph, ValueId id)
+{
+    for (size_t i = graph->node_count; i-- > 0;) {
+        const Node *node = &graph->nodes[i];
+        if (strcmp(node->op->name, "Identity") == 0 && node->outputs[0] == id)
+            id = node->inputs[0];
+    }
+    return id;
+}
+
+/* Whether only the count of turns can end the loop: a Scan, or a Loop whose body hands its
+ * condition on, or has a constant one. */
+static bool takes_every_turn(const Control *control)
+{
+    const Graph *body = control->graph;
+    if (control->layout.kind != CONTROL_LOOP)
+        return true;
+    const ValueId condition = origin_of(body, body->outputs.ids[0]);
+    const Tensor *constant = &body->values[condition].tensor;
+    return control->goes_on &&
+           (condition == body->inputs.ids[1] ||
+            (constant->data && tensor_bytes(constant) == 1 && *(const uint8_t *)constant->data));
+}
+
+/* Refuses at once a loop that is sure to pass the limit. */
+static bool check_turns(const Control *control, Error *err)
+{
+    const size_t most = control->workspace->max_loop_turns;
+    return most == 0 || control->turns <= (int64_t)most || !takes_every_turn(control) ||
+           error_set(err, ERR_INVALID,
+                     "it is asked for %" PRId64 " turns, and the limit is %zu (--max-loop-turns)",
+                     control->turns, most);
+}
+
 static bool choose_body(Control *control, Error *err)
 {
     const Node *node = control->node;
@@ -152,20 +198,24 @@ static bool choose_body(Control *control, Error *err)
     return true;
 }
 
-Control *control_start(const Node *node, Execution *outer, Workspace *workspace, Error *err)
+Control *control_start(const Node *node, Execution *outer, Control *parent, Workspace *workspace,
+                       Error *err)
 {
     Control *control = mem_alloc(1, sizeof(Control) + node->output_count * sizeof(Slot), err);
     if (!control)
         return NULL;
     *control = (Control){node, outer, workspace, layout_of(node), .goes_on = true};
+    control->outermost = parent ? parent->outermost : control;
     for (size_t i = 0; i < control->layout.carried; i++)
         control->results[i] = slot_share(input(control, control->layout.leading + i));
-    if (choose_body(control, err))
+    if (choose_body(control, err) && check_turns(control, err))
         control->body = execution_create(control->graph, workspace, err);
-    if (control->body)
-        return control;
-    control_free(control);
-    return NULL;
+    if (!control->body) {
+        control_free(control);
+        return NULL;
+    }
+    execution_set_parent(control->body, control);
+    return control;
 }
 
 void control_free(Control *control)
@@ -228,6 +278,8 @@ static bool begin_turn(Control *control, Error *err)
 {
     const ValueList *inputs = &control->graph->inputs;
     const size_t skipped = control->node->input_count - inputs->count;
+    if (!count_turn(control, err))
+        return false;
     execution_restart(control->body);
     for (size_t i = 0; i < inputs->count; i++) {
         Slot slot;

@@ -23,6 +23,7 @@ struct Execution {
     size_t next_node;
     size_t held;      /* slots with a buffer */
     Control *control; /* of the next node, once its body has begun */
+    Control *parent;  /* whose body this is, or NULL */
     OpPlan plan;
 };
 
@@ -64,6 +65,11 @@ void execution_free(Execution *execution)
     free(execution->in);
     free(execution->out);
     free(execution);
+}
+
+void execution_set_parent(Execution *execution, Control *parent)
+{
+    execution->parent = parent;
 }
 
 void execution_restart(Execution *execution)
@@ -220,7 +226,8 @@ static bool step_control(Execution *execution, const Node *node, Error *err)
 {
     bool is_done;
     if (!execution->control)
-        execution->control = control_start(node, execution, execution->workspace, err);
+        execution->control =
+            control_start(node, execution, execution->parent, execution->workspace, err);
     if (!execution->control || !control_step(execution->control, &is_done, err))
         return false;
     if (is_done) {

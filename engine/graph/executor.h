@@ -13,6 +13,7 @@ typedef struct {
     const Kernels *kernels;
     Team *team; /* NULL to run alone */
     Pool pool;
+    size_t max_loop_turns; /* of a loop, with those inside it; 0 for any number */
 } Workspace;
 
 typedef struct Execution Execution;

@@ -3,6 +3,8 @@
 
 #include "engine/graph/executor.h"
 
+struct Control;
+
 typedef struct {
     Tensor tensor;
     void *buffer; /* the pool buffer that this value holds a reference to, if any */
@@ -23,6 +25,9 @@ static inline Slot slot_move(Slot *slot)
     slot->buffer = NULL;
     return moved;
 }
+
+/* Makes an execution the body of a control. */
+void execution_set_parent(Execution *execution, struct Control *parent);
 
 /* Begins a run, as execution_start does, whose inputs are then put one by one. */
 void execution_restart(Execution *execution);

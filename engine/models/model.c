@@ -8,6 +8,8 @@
 #include "engine/graph/compile.h"
 #include "engine/models/generator.h"
 
+static atomic_size_t total_bytes;
+
 static bool load_checkpoint(Model *model, const char *folder, const Packer *packer, Error *err)
 {
     if (!path_is_file(path_join(folder, "config.json").text))
@@ -65,10 +67,22 @@ Model *model_load(const char *path, const ModelOptions *options, Error *err)
     const Packer packer = {.kernels = options->kernels, .team = team, .int8 = options->int8};
     const bool ok = team && load(model, path, &packer, err);
     team_stop(team);
-    if (ok)
-        return model;
-    model_release(model);
-    return NULL;
+    if (!ok) {
+        model_release(model);
+        return NULL;
+    }
+    model->limits = options->limits;
+    if (model->generator && model->limits.input_tokens > 0)
+        model->generator->max_input_tokens =
+            size_min(model->generator->max_input_tokens, model->limits.input_tokens);
+    total_bytes += model->bytes;
+    model->is_counted = true;
+    return model;
+}
+
+size_t model_total_bytes(void)
+{
+    return total_bytes;
 }
 
 bool model_searches(const Model *model)
@@ -86,6 +100,8 @@ void model_release(Model *model)
 {
     if (!model || atomic_fetch_sub(&model->references, 1) > 1)
         return;
+    if (model->is_counted)
+        total_bytes -= model->bytes;
     if (!model->pipeline)
         graph_free(model->graph);
     pipeline_free(model->pipeline);

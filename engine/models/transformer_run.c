@@ -44,11 +44,23 @@ static KvCapacity capacity_for(const Transformer *model, const SearchSpec *spec)
                         .steps = spec->max_new_tokens};
 }
 
+/* More than the values of one row that are alive at once, with its share of attention's scratch. */
+static size_t row_bytes(const Transformer *model, const StackSize *size)
+{
+    const size_t attention = size->heads * size->head_size;
+    return (3 * model->architecture.hidden + size_max(3 * size->inner, 6 * attention)) *
+           sizeof(float);
+}
+
 size_t transformer_state_bytes(const Transformer *model, const SearchSpec *spec)
 {
     const KvCapacity capacity = capacity_for(model, spec);
-    return kv_cache_bytes(&model->kv, &capacity) +
-           capacity.beams * model->decoder.size.vocabulary * sizeof(float);
+    const size_t step_row = row_bytes(model, &model->decoder.size);
+    const size_t reading = model->family->encoder
+                               ? capacity.shared_tokens * row_bytes(model, &model->encoder.size)
+                               : size_min(capacity.shared_tokens, PROMPT_CHUNK) * step_row;
+    return kv_cache_bytes(&model->kv, &capacity) + reading +
+           capacity.beams * (step_row + model->decoder.size.vocabulary * sizeof(float));
 }
 
 /* The rows of the next pass over its input: all of an encoder's, or a chunk of a prompt. */

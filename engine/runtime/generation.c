@@ -4,6 +4,7 @@
 #include "engine/base/memory.h"
 #include "engine/models/transformer_run.h"
 #include "engine/runtime/generation_job.h"
+#include "engine/runtime/limits.h"
 #include "engine/runtime/pipeline_job.h"
 
 SearchSpec generation_spec(const GenerationJob *job, size_t index)
@@ -26,15 +27,28 @@ SearchSpec generation_spec(const GenerationJob *job, size_t index)
                         .seed = job->options.seed + (job->options.seed_was_drawn ? index : 0)};
 }
 
-/* How a pipeline's state will grow is not known, so its lane's pool has a limit instead. */
-TaskNeeds generation_needs(const Job *job, size_t part)
+/* Tokens read and written. A translation or a summary seldom has twice those of its input. */
+static size_t likely_tokens(const GenerationJob *job, const SearchSpec *spec)
 {
-    const SearchSpec spec = generation_spec((const GenerationJob *)job, part);
+    const bool follows_input = spec->prompt == &job->decoder_start && spec->source_length > 0;
+    const size_t usual = size_max(2 * spec->source_length, spec->min_new_tokens);
+    return spec->source_length + size_min(spec->max_new_tokens, follows_input ? usual : SIZE_MAX);
+}
+
+/* How a pipeline's state will grow is not known, so it borrows as it goes. */
+TaskNeeds generation_needs(const Job *base, size_t part)
+{
+    const GenerationJob *job = (const GenerationJob *)base;
+    const SearchSpec spec = generation_spec(job, part);
     const size_t rows = options_width(spec.options);
-    const size_t state = job->model->pipeline
-                             ? rows * spec.vocabulary * sizeof(float)
-                             : transformer_state_bytes(&job->model->generator->transformer, &spec);
-    return (TaskNeeds){.rows = rows, .bytes = state + search_bytes(&spec)};
+    TaskNeeds needs = {
+        .rows = rows, .bytes = search_bytes(&spec), .cost = rows * likely_tokens(job, &spec)};
+    if (base->model->pipeline)
+        needs.guessed_bytes = PIPELINE_COPIES * rows * spec.vocabulary * sizeof(float);
+    else
+        needs.bytes +=
+            budget_padded(transformer_state_bytes(&base->model->generator->transformer, &spec));
+    return needs;
 }
 
 size_t generation_seat_rows(const BatchPlace *place)
@@ -112,7 +126,8 @@ static bool read_request(GenerationJob *job, const GenerationRequest *request, E
 {
     const Model *model = job->job.model;
     if (!read_options(model, request->defaults, request->parameters, &job->options,
-                      &job->constraints, err))
+                      &job->constraints, err) ||
+        !limits_check_search(model, &job->options, request->parameters, err))
         return false;
     job->unrolled = model->generator->unrolled;
     job->output_tokenizer = model->generator->output_tokenizer;

@@ -21,7 +21,6 @@ typedef struct {
 typedef struct {
     alignas(CACHE_LINE) Workspace workspace;
     Decoder *decoder;
-    size_t memory_budget;
     TaskList arrivals;
     size_t rows; /* of members and arrivals */
 
@@ -102,7 +101,8 @@ static void leave(Batch *batch, Member *member)
     search_free(decoding->search);
     transcript_free(&member->report);
     if (concludes)
-        decoding->failed = !job->conclude(member->task, batch->memory_budget, &decoding->error);
+        decoding->failed =
+            !job->conclude(member->task, pool_limit(&batch->workspace.pool), &decoding->error);
     finish_task(batch, member->task, decoding->failed ? &decoding->error : NULL);
     free(member);
 }
@@ -161,11 +161,21 @@ static void step(Batch *batch)
     }
 }
 
+static bool serves_several_jobs(const Batch *batch)
+{
+    for (size_t i = 1; i < batch->member_count; i++) {
+        if (job_of(batch->members[i]) != job_of(batch->members[0]))
+            return true;
+    }
+    return false;
+}
+
 static void take_turn(Batch *batch)
 {
     while (!STAILQ_EMPTY(&batch->arrivals))
         join(batch, task_list_pop(&batch->arrivals));
     remove_leavers(batch);
+    batch->workspace.pool.serves_several = serves_several_jobs(batch);
     read_inputs(batch);
     step(batch);
     remove_leavers(batch);
@@ -220,13 +230,12 @@ size_t generation_batch_count(const BatchPlace *place)
 static bool open_batch(const BatchPlace *place, Batch *batch, Error *err)
 {
     const Model *model = place->model;
-    *batch = (Batch){.workspace = {.kernels = place->options->kernels, .team = place->team},
-                     .memory_budget = place->options->memory_budget};
+    *batch = (Batch){.workspace = place_workspace(place)};
     STAILQ_INIT(&batch->arrivals);
     if (model->pipeline) {
-        batch->workspace.pool.limit = batch->memory_budget;
         batch->decoder = pipeline_decoder_open(model->pipeline, &batch->workspace, err);
     } else {
+        batch->workspace.pool.is_reserved = true;
         batch->decoder =
             transformer_decoder_open(&model->generator->transformer, &batch->workspace, err);
     }

@@ -5,6 +5,7 @@
 #include "engine/base/memory.h"
 #include "engine/base/utf8.h"
 #include "engine/runtime/generation_job.h"
+#include "engine/runtime/limits.h"
 #include "engine/text/sentences.h"
 
 /* With no length set anywhere, transformers stops at 20 tokens, which cuts sentences. */
@@ -65,7 +66,8 @@ static bool set_lengths(const Reading *reading, Part *part)
     const size_t prompt = reading->generator->has_encoder ? 1 : part->source.count;
     return generation_choose_lengths(
         &reading->job->options, &reading->job->constraints, reading->parameters, prompt,
-        reading->generator->max_positions + 1 - prompt, &part->lengths, reading->err);
+        limits_output_room(reading->job->job.model, reading->generator->max_positions + 1 - prompt),
+        &part->lengths, reading->err);
 }
 
 static bool check_id(const Reading *reading, int64_t id)
@@ -276,7 +278,8 @@ static size_t input_limit(const Generator *generator, const GenerationOptions *o
 {
     const bool leaves_room = options->truncate && !generator->has_encoder &&
                              options->max_new_tokens <= generator->max_positions;
-    return leaves_room ? generator->max_positions + 1 - options->max_new_tokens
+    return leaves_room ? size_min(generator->max_positions + 1 - options->max_new_tokens,
+                                  generator->max_input_tokens)
                        : generator->max_input_tokens;
 }
 

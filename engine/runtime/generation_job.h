@@ -56,13 +56,17 @@ typedef struct {
     /* For a job that goes in stages. A stage with no parts has one task, and no search. */
     size_t first_task;   /* of the stage */
     PipelineWork *works; /* one for each of the stage's tasks */
-    bool (*conclude)(Task *task, size_t memory_budget, Error *err); /* a task that succeeded */
+    bool (*conclude)(Task *task, size_t most_bytes, Error *err); /* a task that succeeded */
 
     /* Under the job's lock. */
     GenerationEvent *events;
     GenerationEvent **events_end;
     size_t drafted_tokens; /* in the beams of those events */
 } GenerationJob;
+
+enum {
+    PIPELINE_COPIES = 3 /* of a value that a step may hold: the last one's, its input and output */
+};
 
 /* Parts of a JobKind, for jobs that start with a GenerationJob. */
 TaskNeeds generation_needs(const Job *job, size_t part);

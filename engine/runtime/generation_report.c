@@ -179,6 +179,16 @@ static bool publish(GenerationJob *job, size_t input, const Search *drafted, Err
     return ok;
 }
 
+/* A result is held again in its joined document, and in its events. */
+static size_t kept_bytes(const GenerationJob *job, const Part *part)
+{
+    size_t bytes = 0;
+    for (const Sequence *at = part->sequences; at < part->sequences + part->sequence_count; at++)
+        bytes += sizeof *at + at->tokens.capacity * sizeof(Token) + at->text.capacity +
+                 at->details.capacity * sizeof(TokenDetail);
+    return bytes * (1 + job->is_split + job->stream);
+}
+
 static bool report_locked(GenerationJob *job, size_t index, const Search *search,
                           Transcript *reported, Error *err)
 {
@@ -188,7 +198,7 @@ static bool report_locked(GenerationJob *job, size_t index, const Search *search
         return false;
     if (is_over) {
         part->sequences = copy_hypotheses(job, part->separator, search, &part->sequence_count, err);
-        if (!part->sequences)
+        if (!part->sequences || !job_keep_locked(&job->job, kept_bytes(job, part), err))
             return false;
     }
     const bool drafts = job->options.draft && job->stream && !is_over &&

@@ -10,13 +10,14 @@ enum {
     TASKS_PER_RUNNER = 4
 };
 
+/* What a run takes can depend on its data, so it reserves nothing and borrows as it goes. */
 static TaskNeeds needs(const Job *base, size_t task)
 {
     (void)task;
     const InferenceJob *job = (const InferenceJob *)base;
     TaskNeeds result = {.rows = size_max(job->rows, 1)};
     for (size_t i = 0; i < base->model->graph->inputs.count; i++)
-        result.bytes += tensor_bytes(&job->inputs[i]);
+        result.cost += tensor_bytes(&job->inputs[i]);
     return result;
 }
 

@@ -33,7 +33,7 @@ typedef struct {
     _Atomic double run_seconds; /* of the latest run */
     double turn_end;
     size_t runner_count;
-    Runner runners[];
+    Runner runners[]; /* the last is for short tasks, which so never wait for a long run */
 } Batch;
 
 static InferenceJob *job_of(const Task *task)
@@ -61,7 +61,12 @@ static bool can_join(const Batch *batch, const Runner *runner, const InferenceJo
     return true;
 }
 
-/* Takes the oldest waiting task, and those that can join it. */
+static bool is_for_short_tasks(const Batch *batch, const Runner *runner)
+{
+    return runner == &batch->runners[batch->runner_count - 1];
+}
+
+/* Takes the oldest waiting task of the runner's kind, and those that can join it. */
 static void take_tasks(Batch *batch, Runner *runner)
 {
     TaskList left = STAILQ_HEAD_INITIALIZER(left);
@@ -69,7 +74,8 @@ static void take_tasks(Batch *batch, Runner *runner)
     runner->is_joined = false;
     pthread_mutex_lock(&batch->lock);
     for (Task *task; (task = task_list_pop(&batch->waiting));) {
-        if (is_running(runner) && !can_join(batch, runner, job_of(task))) {
+        if (is_running(runner) ? !can_join(batch, runner, job_of(task))
+                               : task->is_short != is_for_short_tasks(batch, runner)) {
             STAILQ_INSERT_TAIL(&left, task, link);
             continue;
         }
@@ -113,7 +119,8 @@ static bool copy_outputs(const Batch *batch, const Runner *runner, InferenceJob 
             part.data = (char *)part.data + first_row * (tensor_bytes(&part) / runner->rows);
             part.shape.dims[0] = (int64_t)job->rows;
         }
-        if (!tensor_clone(&part, &job->outputs[i], err))
+        if (!job_keep(&job->job, tensor_clone_bytes(&part), err) ||
+            !tensor_clone(&part, &job->outputs[i], err))
             return false;
     }
     return true;
@@ -141,22 +148,27 @@ static void retry_alone(Batch *batch, Runner *runner)
     pthread_mutex_unlock(&batch->lock);
 }
 
+/* The run's memory goes back before its tasks finish, so that the next ones find it. */
 static void end_run(Batch *batch, Runner *runner, const Error *failure)
 {
     if (runner->is_joined && (failure || !outputs_keep_rows(batch, runner)))
         retry_alone(batch, runner);
     size_t row = 0;
-    for (Task *task; (task = task_list_pop(&runner->tasks));) {
+    const Task *task;
+    STAILQ_FOREACH (task, &runner->tasks, link) {
         Error err;
-        const bool copied = failure || copy_outputs(batch, runner, job_of(task), row, &err);
+        if (!failure && !task_is_stopped(task) &&
+            !copy_outputs(batch, runner, job_of(task), row, &err))
+            job_stop(task->job, &err);
         row += job_of(task)->rows;
-        task_finish(task, copied ? failure : &err);
     }
     execution_end(runner->execution);
     for (size_t i = 0; i < batch->graph->inputs.count; i++) {
         pool_give(&runner->workspace.pool, runner->joined_inputs[i].data);
         runner->joined_inputs[i].data = NULL;
     }
+    while (is_running(runner))
+        task_finish(task_list_pop(&runner->tasks), failure);
 }
 
 static bool is_wanted(const Runner *runner)
@@ -224,7 +236,7 @@ static void drive_with_team(Batch *batch)
         may_start &=
             !is_running(&batch->runners[i]) || batch->runners[i].seconds > PATIENCE_SECONDS;
     for (Runner *runner = batch->runners; runner < batch->runners + batch->runner_count; runner++) {
-        if (!is_running(runner) && !may_start)
+        if (!is_running(runner) && !may_start && !is_for_short_tasks(batch, runner))
             continue;
         may_start &= is_running(runner);
         batch->turn_end = clock_seconds() + TURN_SECONDS;
@@ -257,7 +269,8 @@ void inference_batch_turn(void *argument)
     if (several_runs && seconds <= QUICK_SECONDS) {
         batch->turn_end = clock_seconds() + TURN_SECONDS;
         Team *team = seconds > TINY_SECONDS ? batch->place.team : NULL;
-        team_run(team, drive_side_by_side, batch, batch->runner_count, 1);
+        team_run(team, drive_side_by_side, batch, batch->runner_count - 1, 1);
+        drive(batch, &batch->runners[batch->runner_count - 1], NULL);
     } else {
         drive_with_team(batch);
     }
@@ -265,7 +278,7 @@ void inference_batch_turn(void *argument)
 
 void *inference_batch_open(const BatchPlace *place, Error *err)
 {
-    const size_t count = inference_runner_count(place);
+    const size_t count = inference_runner_count(place) + 1;
     Batch *batch = mem_alloc(1, sizeof *batch + count * sizeof(Runner), err);
     if (!batch)
         return NULL;
@@ -278,8 +291,7 @@ void *inference_batch_open(const BatchPlace *place, Error *err)
     while (batch->runner_count < count) {
         Runner *runner = &batch->runners[batch->runner_count++];
         STAILQ_INIT(&runner->tasks);
-        runner->workspace.kernels = place->options->kernels;
-        runner->workspace.pool.limit = place->options->memory_budget;
+        runner->workspace = place_workspace(place);
         runner->execution = execution_create(batch->graph, &runner->workspace, err);
         runner->joined_inputs = mem_alloc(batch->graph->inputs.count, sizeof(Tensor), err);
         if (!runner->execution || !runner->joined_inputs) {

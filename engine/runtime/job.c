@@ -19,6 +19,7 @@ void job_unreference(Job *job)
     if (atomic_fetch_sub(&job->references, 1) > 1)
         return;
     job->kind->destroy(job);
+    meter_remove(&job->meter, SIZE_MAX);
     model_release(job->model);
     pthread_cond_destroy(&job->ended);
     pthread_mutex_destroy(&job->lock);
@@ -37,6 +38,24 @@ void job_notify(Job *job)
 {
     if (job->notify)
         job->notify(job->context);
+}
+
+Meter *job_meter(Job *job)
+{
+    return &job->meter;
+}
+
+bool job_keep_locked(Job *job, size_t bytes, Error *err)
+{
+    return !job->meter.quota || meter_add(&job->meter, bytes) || meter_explain(&job->meter, err);
+}
+
+bool job_keep(Job *job, size_t bytes, Error *err)
+{
+    pthread_mutex_lock(&job->lock);
+    const bool ok = job_keep_locked(job, bytes, err);
+    pthread_mutex_unlock(&job->lock);
+    return ok;
 }
 
 void job_end(Job *job)

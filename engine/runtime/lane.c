@@ -5,9 +5,9 @@
 #include "engine/base/clock.h"
 #include "engine/base/memory.h"
 
-/* An unused seat keeps its buffers this long, for the next request. */
 enum {
-    SEAT_SECONDS = 5
+    SEAT_SECONDS = 5, /* for which an unused seat keeps its buffers, for the next request */
+    SHORT_RATIO = 4,  /* of the usual cost to a short job's, and of the usual rows to theirs */
 };
 
 static Seat *find_seat(const Lane *lane, const Model *model)
@@ -20,16 +20,34 @@ static Seat *find_seat(const Lane *lane, const Model *model)
 
 static BatchPlace place_of(Seat *seat)
 {
-    return (BatchPlace){seat, seat->model, seat->lane->options, seat->lane->team};
+    return (BatchPlace){seat, seat->model, seat->lane->options, seat->lane->team,
+                        seat->lane->budget};
+}
+
+static size_t rows_of(Seat *seat)
+{
+    const BatchPlace place = place_of(seat);
+    return seat->kind->seat_rows(&place);
+}
+
+bool lane_is_running(const Lane *lane, const Model *model)
+{
+    const Seat *seat = find_seat(lane, model);
+    return seat && seat->task_count > 0;
 }
 
 bool lane_has_room(const Lane *lane, const Job *job, size_t rows)
 {
     Seat *seat = find_seat(lane, job->model);
-    if (!seat || seat->task_count == 0)
-        return true;
-    const BatchPlace place = place_of(seat);
-    return seat->rows + rows <= seat->kind->seat_rows(&place);
+    return !seat || seat->usual.count == 0 || seat->usual.rows + rows <= rows_of(seat);
+}
+
+bool lane_has_short_room(const Lane *lane, const Job *job, size_t rows)
+{
+    Seat *seat = find_seat(lane, job->model);
+    return seat && seat->usual.count > 0 && job->cost > 0 &&
+           job->cost <= seat->usual.cost / seat->usual.count / SHORT_RATIO &&
+           seat->short_rows + rows <= rows_of(seat) / SHORT_RATIO;
 }
 
 bool lane_add_task(Lane *lane, Task *task, Error *err)
@@ -47,7 +65,13 @@ bool lane_add_task(Lane *lane, Task *task, Error *err)
     task->seat = seat;
     STAILQ_INSERT_TAIL(&seat->new_tasks, task, link);
     seat->task_count++;
-    seat->rows += task->needs.rows;
+    if (task->is_short) {
+        seat->short_rows += task->needs.rows;
+    } else {
+        seat->usual.count++;
+        seat->usual.rows += task->needs.rows;
+        seat->usual.cost += task->needs.cost;
+    }
     lane->rows += task->needs.rows;
     pthread_cond_signal(&lane->wake);
     return true;
@@ -55,9 +79,16 @@ bool lane_add_task(Lane *lane, Task *task, Error *err)
 
 void lane_remove_task(Task *task)
 {
-    task->seat->task_count--;
-    task->seat->rows -= task->needs.rows;
-    task->seat->lane->rows -= task->needs.rows;
+    Seat *seat = task->seat;
+    seat->task_count--;
+    if (task->is_short) {
+        seat->short_rows -= task->needs.rows;
+    } else {
+        seat->usual.count--;
+        seat->usual.rows -= task->needs.rows;
+        seat->usual.cost -= task->needs.cost;
+    }
+    seat->lane->rows -= task->needs.rows;
 }
 
 void lane_evict(Lane *lane, const Model *model)
@@ -97,6 +128,7 @@ static void close_seat(Seat *seat)
 {
     if (seat->batch)
         seat->kind->close_batch(seat->batch);
+    budget_trim(seat->lane->budget);
     model_release(seat->model);
     free(seat);
 }
@@ -119,6 +151,8 @@ static void go_round(Lane *lane)
         else
             close_seat(seat);
         pthread_mutex_lock(lane->lock);
+        if (!busy)
+            scheduler_admit(lane->scheduler);
     }
 }
 

@@ -11,9 +11,14 @@ struct Seat {
     Lane *lane;
     Model *model;
     const JobKind *kind;
-    size_t rows;
     size_t task_count;
     bool is_evicted; /* it closes as soon as it is unused */
+    size_t short_rows;
+    struct {
+        size_t count;
+        size_t rows;
+        size_t cost;
+    } usual; /* of the tasks that are not short */
     TaskList new_tasks;
     LIST_ENTRY(Seat) link;
 
@@ -25,6 +30,7 @@ struct Lane {
     Scheduler *scheduler;
     const SchedulerOptions *options;
     pthread_mutex_t *lock; /* the scheduler's */
+    Budget *budget;
     Team *team;
     pthread_t thread;
 
@@ -34,14 +40,17 @@ struct Lane {
     size_t rows; /* of all seats */
 };
 
-/* Starts a lane whose first three fields are set. */
+/* Starts a lane whose first four fields are set. */
 bool lane_start(Lane *lane, size_t threads, Error *err);
 
 /* Waits for its tasks, which the caller has stopped, and for its threads. */
 void lane_stop(Lane *lane);
 
 /* These need the scheduler's lock. */
+bool lane_is_running(const Lane *lane, const Model *model);
 bool lane_has_room(const Lane *lane, const Job *job, size_t rows);
+/* Whether the job is short beside the model's tasks here, and the rows for such jobs have room. */
+bool lane_has_short_room(const Lane *lane, const Job *job, size_t rows);
 bool lane_add_task(Lane *lane, Task *task, Error *err);
 void lane_remove_task(Task *task);
 void lane_evict(Lane *lane, const Model *model);

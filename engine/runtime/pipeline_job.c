@@ -4,6 +4,7 @@
 
 #include "engine/base/memory.h"
 #include "engine/runtime/generation_job.h"
+#include "engine/runtime/limits.h"
 #include "engine/tensor/rows.h"
 
 /* What a request asks of one unroll step. */
@@ -27,7 +28,7 @@ typedef struct {
     size_t task_bytes;
     Tensor *collected; /* [rows, yields] */
     size_t collected_count;
-    atomic_size_t collected_bytes;
+    size_t value_bytes; /* that the job is known to keep */
     atomic_size_t tasks_left;
 } PipelineJob;
 
@@ -39,6 +40,7 @@ static bool read_unrolling(const Model *model, const PipelineStep *step, const c
     out->padding = step->padding;
     if (!pipeline_step_options(step, options, err) ||
         !generation_override_options(options, defaults, parameters, step->vocabulary, err) ||
+        !limits_check_search(model, options, parameters, err) ||
         !pipeline_read_padding(defaults, &out->padding, err) ||
         !pipeline_read_padding(parameters, &out->padding, err))
         return false;
@@ -50,8 +52,9 @@ static bool read_unrolling(const Model *model, const PipelineStep *step, const c
         return error_set(err, ERR_INVALID, "the search needs a 'decoder_start_token_id'; set one");
     const Tokenizer *tokenizer = model->generator ? model->generator->output_tokenizer : NULL;
     return constraints_read(&out->constraints, options, tokenizer, step->vocabulary, err) &&
-           generation_choose_lengths(options, &out->constraints, parameters, 1, PIPELINE_MOST_STEPS,
-                                     &out->lengths, err);
+           generation_choose_lengths(options, &out->constraints, parameters, 1,
+                                     limits_output_room(model, PIPELINE_MOST_STEPS), &out->lengths,
+                                     err);
 }
 
 static void free_unrolling(Unrolling *unrolling)
@@ -160,9 +163,7 @@ static bool begin_runs(PipelineJob *job, Error *err)
     while (job->end_step < pipeline->step_count && !pipeline->steps[job->end_step].unrolls)
         job->end_step++;
     job->tasks_left = 1;
-    job->task_bytes = 0;
-    for (size_t i = 0; i < pipeline->graph->value_count; i++)
-        job->task_bytes += job->values[i].data ? tensor_bytes(&job->values[i]) : 0;
+    job->task_bytes = job->value_bytes;
 
     generation->stream = false;
     generation->works = arena_alloc(&generation->arena, 1, sizeof *generation->works, err);
@@ -233,29 +234,31 @@ static bool end_searches(PipelineJob *job, size_t most_bytes, Error *err)
     return ok || error_prefix(err, "%s", step->label);
 }
 
-/* The rows that are done are held outside any task's reservation, so they have a limit here. */
-static bool count_collected(PipelineJob *job, const Tensor *collected, size_t most_bytes,
-                            Error *err)
+static size_t bytes_of(const Tensor *tensors, size_t count)
 {
-    const PipelineStep *step = &job->pipeline->steps[job->step];
     size_t bytes = 0;
-    for (size_t i = 0; collected && i < step->yield_count; i++)
-        bytes += collected[i].data ? tensor_bytes(&collected[i]) : 0;
-    return atomic_fetch_add(&job->collected_bytes, bytes) + bytes <= most_bytes ||
-           error_set(err, ERR_INVALID,
-                     "%s: its outputs pass the memory budget of %zu MiB; send fewer rows",
-                     step->label, most_bytes / MEBIBYTE);
+    for (size_t i = 0; tensors && i < count; i++)
+        bytes += tensors[i].data ? tensor_bytes(&tensors[i]) : 0;
+    return bytes;
 }
 
-static bool conclude(Task *task, size_t memory_budget, Error *err)
+static bool keep_new_values(PipelineJob *job, Error *err)
+{
+    const size_t before = job->value_bytes;
+    job->value_bytes = bytes_of(job->values, job->pipeline->graph->value_count);
+    return job_keep(&job->generation.job, job->value_bytes - before, err);
+}
+
+static bool conclude(Task *task, size_t most_bytes, Error *err)
 {
     PipelineJob *job = (PipelineJob *)task->job;
+    const PipelineStep *step = &job->pipeline->steps[job->step];
     const PipelineWork *work = &job->generation.works[task->index - job->generation.first_task];
-    if (!count_collected(job, work->collected, memory_budget, err))
+    if (!job_keep(task->job, bytes_of(work->collected, step->yield_count), err))
         return false;
     if (atomic_fetch_sub(&job->tasks_left, 1) > 1)
         return true;
-    return (!job->pipeline->steps[job->step].unrolls || end_searches(job, memory_budget, err)) &&
+    return (!step->unrolls || end_searches(job, most_bytes, err)) && keep_new_values(job, err) &&
            begin_stage(job, err) && task_add_tasks(task, job->tasks_left, err);
 }
 
@@ -265,7 +268,7 @@ static TaskNeeds needs(const Job *base, size_t task)
     TaskNeeds result = job->generation.part_count > 0
                            ? generation_needs(base, task - job->generation.first_task)
                            : (TaskNeeds){.rows = 1};
-    result.bytes += job->task_bytes;
+    result.guessed_bytes += PIPELINE_COPIES * job->task_bytes;
     return result;
 }
 
@@ -319,6 +322,8 @@ Job *pipeline_job_create(Model *model, const InferenceRequest *request, Error *e
         job->values[graph->inputs.ids[i]] = request->inputs[i];
         request->inputs[i].data = NULL;
     }
+    if (job->values)
+        job->value_bytes = bytes_of(job->values, graph->value_count);
     if (!job->values || !read_request(job, request, err)) {
         job_release(base);
         return NULL;

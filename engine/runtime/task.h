@@ -8,7 +8,10 @@
 #include <stdatomic.h>
 #include <sys/queue.h>
 
+#include "engine/base/budget.h"
+#include "engine/base/meter.h"
 #include "engine/base/team.h"
+#include "engine/graph/executor.h"
 #include "engine/models/model.h"
 #include "engine/runtime/scheduler.h"
 #include "engine/runtime/stats.h"
@@ -17,13 +20,17 @@ typedef struct Seat Seat;
 
 typedef struct {
     size_t rows;
-    size_t bytes; /* the most that it can come to hold */
+    size_t bytes;         /* reserved for it: the most that it can come to hold of those foreseen */
+    size_t guessed_bytes; /* that it may take besides, as it goes */
+    size_t cost;          /* of its work, beside the model's other tasks; 0 when unknown */
 } TaskNeeds;
 
 typedef struct Task {
     Job *job;
     size_t index;
     TaskNeeds needs;
+    bool is_short; /* it went ahead of long ones, in rows that are kept for that */
+    bool is_aside; /* its memory is from the part that is kept for such cases */
     Seat *seat;
     STAILQ_ENTRY(Task) link; /* in whichever list holds the task */
 } Task;
@@ -35,6 +42,7 @@ typedef struct {
     const Model *model;
     const SchedulerOptions *options;
     Team *team;
+    Budget *budget;
 } BatchPlace;
 
 typedef struct {
@@ -59,6 +67,7 @@ struct Job {
 
     /* Under the scheduler's lock. */
     Scheduler *scheduler;
+    size_t cost; /* of the tasks that it came with, or was last given */
     size_t tasks_admitted;
     size_t tasks_active;
     double submitted; /* on clock_seconds */
@@ -72,6 +81,7 @@ struct Job {
     pthread_cond_t ended;
     bool done;
     Error error;
+    Meter meter; /* on its inputs and results */
     JobNotify *notify;
     void *context;
 };
@@ -87,9 +97,21 @@ void job_end(Job *job);
 /* Call with the job's lock held. */
 void job_notify(Job *job);
 
+/* Counts results that the job will hold until it is released. Call with its lock held. */
+bool job_keep_locked(Job *job, size_t bytes, Error *err);
+bool job_keep(Job *job, size_t bytes, Error *err);
+
 static inline bool task_is_stopped(const Task *task)
 {
     return atomic_load(&task->job->stopped);
+}
+
+/* For one of a batch's threads, with no team yet. */
+static inline Workspace place_workspace(const BatchPlace *place)
+{
+    return (Workspace){.kernels = place->options->kernels,
+                       .pool.budget = place->budget,
+                       .max_loop_turns = place->options->max_loop_turns};
 }
 
 /* Appends the tasks admitted since the last call, oldest first. */
@@ -112,3 +134,6 @@ void task_finish(Task *task, const Error *failure);
 
 /* Takes a stopped job out of the queue. */
 void scheduler_withdraw(Scheduler *scheduler, Job *job);
+
+/* Admits the tasks that now fit. Call with the scheduler's lock held. */
+void scheduler_admit(Scheduler *scheduler);

@@ -68,16 +68,25 @@ bool tensor_allocate(Tensor *tensor, Error *err)
     return tensor->data != NULL;
 }
 
+static size_t count_strings(const Tensor *tensor)
+{
+    return tensor->dtype == DTYPE_BYTES ? shape_count(&tensor->shape) : 0;
+}
+
+size_t tensor_clone_bytes(const Tensor *tensor)
+{
+    size_t total = tensor_bytes(tensor);
+    for (size_t i = count_strings(tensor); i-- > 0;)
+        total += ((const Bytes *)tensor->data)[i].size;
+    return total;
+}
+
 bool tensor_clone(const Tensor *tensor, Tensor *out, Error *err)
 {
     const size_t bytes = tensor_bytes(tensor);
-    const size_t string_count = tensor->dtype == DTYPE_BYTES ? shape_count(&tensor->shape) : 0;
+    const size_t string_count = count_strings(tensor);
     const Bytes *strings = tensor->data;
-    size_t total = bytes;
-    for (size_t i = 0; i < string_count; i++)
-        total += strings[i].size;
-
-    char *data = mem_alloc_aligned(total, err);
+    char *data = mem_alloc_aligned(tensor_clone_bytes(tensor), err);
     if (!data)
         return false;
     if (bytes > 0)

@@ -87,4 +87,5 @@ static inline size_t tensor_bytes(const Tensor *tensor)
 bool tensor_allocate(Tensor *tensor, Error *err);
 
 /* Copies a tensor into one allocation, the strings of a BYTES tensor included. */
+size_t tensor_clone_bytes(const Tensor *tensor);
 bool tensor_clone(const Tensor *tensor, Tensor *out, Error *err);

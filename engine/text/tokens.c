@@ -26,6 +26,6 @@ bool token_list_has(const TokenList *list, Token id)
 
 void token_list_free(TokenList *list)
 {
-    free(list->ids);
+    mem_free(list->ids);
     *list = (TokenList){0};
 }

@@ -104,7 +104,7 @@ static void lifts_only_the_data_of_inputs(void **state)
                   "{\"parameters\":{\"data\":[8]},\"shape\":[1,2],\"data\" : [\"]\\\"\"]}]}";
     RequestJson request = {0};
     Error err;
-    assert_ok(request_json_parse(text, strlen(text), &request, &err), err);
+    assert_ok(request_json_parse(text, strlen(text), 64, &request, &err), err);
     assert_int_equal(request.lifted_count, 1);
     const Bytes *data = request_json_data(&request, 1);
     require(data && data->size == 7, "the wrong text was lifted");
@@ -112,7 +112,7 @@ static void lifts_only_the_data_of_inputs(void **state)
     request_json_free(&request);
 
     char broken[] = "{\"inputs\":[{\"data\":[1,\n2,\n3]}] x}";
-    assert_refused(request_json_parse(broken, strlen(broken), &request, &err), err, ERR_INVALID,
+    assert_refused(request_json_parse(broken, strlen(broken), 64, &request, &err), err, ERR_INVALID,
                    "line 3, column 6");
     request_json_free(&request);
 }
@@ -133,7 +133,7 @@ static void accepts_no_damaged_request(void **state)
         for (size_t i = trial % 3; size > 0 && i > 0; i--)
             text[random_below(&random, size)] = bytes[random_below(&random, sizeof bytes)];
         RequestJson request = {0};
-        bool ok = request_json_parse(text, size, &request, &err);
+        bool ok = request_json_parse(text, size, 64, &request, &err);
         for (size_t i = 0; ok && i < request.lifted_count; i++) {
             Tensor tensor = {i ? DTYPE_BYTES : DTYPE_F32, {2, {2, 2}}, NULL};
             ok = tensor_read_json(request.lifted[i].text, &tensor, &err);

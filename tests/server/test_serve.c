@@ -12,18 +12,9 @@
 #define GENERATE "/v2/models/t5/generate"
 #define SHORT "{'text_input':'private words','max_tokens':2}"
 
-/* Hours of work, one sentence at a time, so that tests can count on it to be running. */
 static int post_endless(TestServer *server, const char *path)
 {
-    Buffer body = {0};
-    buffer_append_text(
-        &body, "{'split':'sentences','min_new_tokens':4000,'max_new_tokens':4000,'text_input':'");
-    for (int i = 0; i < 5000; i++)
-        buffer_append_text(&body, "The house is old. ");
-    buffer_append_text(&body, "'}");
-    const int socket = socket_post(server, path, body.data);
-    buffer_free(&body);
-    return socket;
+    return socket_post(server, path, endless_request());
 }
 
 static void a_full_queue_gets_429_until_its_client_leaves(void **state)
@@ -199,8 +190,7 @@ static void refuses_large_and_unclear_bodies(void **state)
 static void keeps_connections_but_not_for_ever(void **state)
 {
     (void)state;
-    TestServer *server = server_start(
-        ARGS(TINY_T5, "--idle-timeout=1", "--receive-timeout=1", "--max-connections=3"));
+    TestServer *server = server_start(ARGS(TINY_T5, "--idle-timeout=1", "--receive-timeout=1"));
     const int idle = socket_post(server, GENERATE "_stream", SHORT);
     socket_expect(idle, "\r\n0\r\n\r\n");
     socket_send(idle, "GET /v2 HTTP/1.1\r\nHost: test\r\n\r\n");
@@ -208,14 +198,11 @@ static void keeps_connections_but_not_for_ever(void **state)
 
     const int slow = socket_open(server);
     socket_send(slow, HEAD "Content-Length: 100000\r\n\r\n");
-    const int waiting = socket_post(server, GENERATE, SHORT);
     for (int tries = 0; send(slow, " ", 1, MSG_NOSIGNAL) == 1;)
         wait_a_little(&tries, "a slow sender to be dropped");
     socket_expect(idle, NULL);
-    socket_expect(waiting, "text_output");
     close(idle);
     close(slow);
-    close(waiting);
     server_stop(server);
 }
 

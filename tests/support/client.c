@@ -202,6 +202,19 @@ void await_load(TestServer *server, int running, int queued)
     }
 }
 
+const char *endless_request(void)
+{
+    static Buffer body;
+    if (body.size > 0)
+        return body.data;
+    buffer_append_text(
+        &body, "{'min_new_tokens':4000,'max_new_tokens':4000,'split':'sentences','text_input':'");
+    for (int i = 0; i < 5000; i++)
+        buffer_append_text(&body, "The house is old. ");
+    buffer_append_text(&body, "'}");
+    return body.data;
+}
+
 int socket_open(const TestServer *server)
 {
     const int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);

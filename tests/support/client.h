@@ -59,6 +59,9 @@ void assert_error(const Answer *answer, long status, const char *part);
 /* Waits until /metrics shows these gauges. */
 void await_load(TestServer *server, int running, int queued);
 
+/* For the tiny T5: hours of work, a sentence at a time, so tests can count on it to be running. */
+const char *endless_request(void);
+
 /* Sockets, for what a well-behaved client would not do. */
 int socket_open(const TestServer *server);
 void socket_send(int socket, const char *text);

@@ -195,7 +195,7 @@ void assert_same_result(const GenerationResult *a, const GenerationResult *b)
 static void count_event(void *context)
 {
     Hold *hold = context;
-    if (atomic_fetch_add(&hold->events, 1) > 0)
+    if (atomic_fetch_add(&hold->events, 1) != hold->stop_after)
         return;
     sem_post(&hold->reached);
     sem_wait(&hold->released);
@@ -220,6 +220,13 @@ void hold_lane(Hold *hold, Scheduler *scheduler, Model *model, int steps)
 void release_lane(Hold *hold)
 {
     sem_post(&hold->released);
+}
+
+void step_lane(Hold *hold, int steps)
+{
+    hold->stop_after += steps;
+    release_lane(hold);
+    sem_wait(&hold->reached);
 }
 
 static void mark(void *context)

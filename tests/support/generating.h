@@ -52,7 +52,8 @@ void assert_same_result(const GenerationResult *a, const GenerationResult *b);
  * then arrange what the lane finds next, with no timing involved. */
 typedef struct {
     Job *job;
-    atomic_int events; /* one for each step */
+    atomic_int events;     /* one for each step */
+    atomic_int stop_after; /* this many events and one */
     atomic_int events_at_mark;
     sem_t reached;
     sem_t released;
@@ -60,6 +61,9 @@ typedef struct {
 
 void hold_lane(Hold *hold, Scheduler *scheduler, Model *model, int steps);
 void release_lane(Hold *hold);
+
+/* Lets a held lane go on for this many of the stream's steps, and holds it again. */
+void step_lane(Hold *hold, int steps);
 
 /* Submits a job whose end copies the hold's count of events to `events_at_mark`. */
 Job *submit_marked(Scheduler *scheduler, Model *model, const char *json, Hold *hold);

@@ -114,7 +114,7 @@ bool trail_extend(PipelineDecoder *decoder, Decoding *decoding, Error *err)
     bool ok = record_outputs(decoder, decoding, err) && record_final_states(decoder, decoding, err);
     for (size_t i = 0; ok && search_rows(decoding->search) == 0 && i < step->yield_count; i++) {
         if (yield_is_collected(&step->yields[i]))
-            ok = collect(decoding, i, decoder->decoder.workspace->pool.limit, err);
+            ok = collect(decoding, i, pool_limit(&decoder->decoder.workspace->pool), err);
     }
     return ok;
 }

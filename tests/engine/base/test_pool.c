@@ -49,11 +49,43 @@ static void a_shared_buffer_counts_toward_the_limit_until_its_last_use(void **st
     pool_trim(&pool);
 }
 
+static void pools_share_a_budget_and_its_spare_blocks(void **state)
+{
+    (void)state;
+    Budget budget = {
+        .limit = 8 * MEBIBYTE, .serves_several = true, .lock = PTHREAD_MUTEX_INITIALIZER};
+    Pool first = {.budget = &budget}, second = {.budget = &budget};
+    Error err;
+    void *buffer = pool_take(&first, 4 * MEBIBYTE, &err);
+    assert_refused(pool_take(&second, 4 * MEBIBYTE, &err), err, ERR_BUSY, "other requests");
+    assert_refused(pool_take(&second, 7 * MEBIBYTE, &err), err, ERR_INVALID, "--memory-budget");
+    assert_refused(pool_take(&first, 3 * MEBIBYTE, &err), err, ERR_INVALID, "--memory-budget");
+    first.serves_several = true;
+    assert_refused(pool_take(&first, 3 * MEBIBYTE, &err), err, ERR_BUSY, "other requests");
+
+    pool_give(&first, buffer);
+    assert_ptr_equal(pool_take(&second, 4 * MEBIBYTE, &err), buffer);
+    pool_give(&second, buffer);
+    for (size_t bytes = 1; bytes < 5 * MEBIBYTE; bytes += bytes / 8 + 1) {
+        Pool *pool = bytes % 2 ? &first : &second;
+        buffer = pool_take(pool, bytes, &err);
+        assert_ok(buffer, err);
+        assert_in_range(budget_use(&budget).allocated, bytes, 8 * MEBIBYTE);
+        pool_give(pool, buffer);
+    }
+    pool_trim(&first);
+    pool_trim(&second);
+    budget_trim(&budget);
+    assert_int_equal(budget_use(&budget).allocated, 0);
+    assert_int_equal(budget_use(&budget).promised, 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(buffers_never_overlap_and_are_used_again),
         cmocka_unit_test(a_shared_buffer_counts_toward_the_limit_until_its_last_use),
+        cmocka_unit_test(pools_share_a_budget_and_its_spare_blocks),
     };
     return cmocka_run_group_tests_name("pool", tests, NULL, NULL);
 }

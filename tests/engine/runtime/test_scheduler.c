@@ -127,7 +127,7 @@ static void memory_is_reserved_at_admission(void **state)
     (void)state;
     /* A token's keys and values take 320 bytes here, so 4,000 take over half of the budget. */
     SchedulerOptions options = roomy_options();
-    options.memory_budget = 2 * MEBIBYTE;
+    options.memory_budget = 3 * MEBIBYTE;
     Scheduler *scheduler = start_scheduler(options);
     Hold hold;
     hold_lane(&hold, scheduler, t5.model, 4000);
@@ -142,7 +142,7 @@ static void memory_is_reserved_at_admission(void **state)
         "{\"input_ids\": [5], \"parameters\": {\"max_new_tokens\": 4000, \"num_beams\": 2}}", false,
         &err);
     assert_refused(scheduler_submit(scheduler, huge, NULL, NULL, &err), err, ERR_INVALID,
-                   "the memory budget is 2 MiB");
+                   "one request may have 2.2 MiB");
     release_lane(&hold);
     job_release(hold.job);
     awaited(waiting);

@@ -1,0 +1,80 @@
+/* An exchange while its job runs: events on their way from the job to a reader. */
+#include <string.h>
+
+#include "api/limits.h"
+#include "api/route.h"
+#include "engine/base/sizes.h"
+
+static size_t unsent_bytes(const Reply *reply)
+{
+    return reply->body.size - reply->sent;
+}
+
+/* Drafts are provisional, so a reader that is half way to the limit misses them. */
+static void put_event(Exchange *exchange, GenerationEvent event)
+{
+    if (unsent_bytes(&exchange->reply) > exchange->api->settings->max_unsent_output / 2)
+        event.beam_count = 0;
+    if (event.beam_count == 0 && event.tokens.count == 0 && event.text.size == 0)
+        return;
+    if (event.tokens.count > 0)
+        trace_tokens(exchange);
+
+    Buffer *out = &exchange->reply.body;
+    const size_t start = out->size;
+    buffer_append_text(out, EVENT_START);
+    exchange->route->handler->event(exchange, &event);
+    const bool is_empty = out->size == start + strlen(EVENT_START);
+    buffer_append_text(out, EVENT_END);
+    if (is_empty || out->failed)
+        buffer_resize(out, start);
+}
+
+/* The limit is checked before the new events, which a reader has had no chance to take. */
+static bool put_events(Exchange *exchange, const GenerationEvent *events, Error *err)
+{
+    const size_t limit = exchange->api->settings->max_unsent_output;
+    if (events && unsent_bytes(&exchange->reply) > limit)
+        return error_set(err, ERR_CANCELLED,
+                         "more than %zu bytes of the stream were waiting to be read "
+                         "(--max-unsent-output)",
+                         limit);
+    limits_start_metering(exchange);
+    for (const GenerationEvent *event = events; event; event = event->next)
+        put_event(exchange, *event);
+    return limits_stop_metering(exchange, buffer_check(&exchange->reply.body, err), err);
+}
+
+void exchange_collect(Exchange *exchange)
+{
+    /* Asked first, so that no event can come between the last of them and the end. */
+    Error outcome;
+    const bool done = job_is_done(exchange->job, &outcome);
+    GenerationEvent *events =
+        exchange->reply.is_stream ? generation_take_events(exchange->job) : NULL;
+    const bool ok = put_events(exchange, events, &outcome);
+    generation_events_free(events);
+    if (!ok || (done && outcome.code != ERR_NONE)) {
+        exchange_fail(exchange, &outcome);
+    } else if (done) {
+        meter_move(&exchange->meter, job_meter(exchange->job));
+        exchange->stage = STAGE_ENCODE;
+    }
+}
+
+size_t exchange_read_stream(Exchange *exchange, char *out, size_t room)
+{
+    Reply *reply = &exchange->reply;
+    const size_t size = size_min(room, unsent_bytes(reply));
+    if (size == 0)
+        return 0;
+    memcpy(out, reply->body.data + reply->sent, size);
+    reply->sent += size;
+    const size_t rest = unsent_bytes(reply);
+    if (rest <= reply->sent) {
+        memcpy(reply->body.data, reply->body.data + reply->sent, rest);
+        buffer_resize(&reply->body, rest);
+        reply->sent = 0;
+    }
+    return size;
+}
