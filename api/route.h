@@ -61,7 +61,7 @@ RouteName route_name(const Route *route);
 
 extern const Handler handler_live, handler_ready, handler_server, handler_metrics, handler_index,
     handler_model, handler_model_ready, handler_model_config, handler_generate, handler_infer,
-    handler_load, handler_unload;
+    handler_load, handler_unload, handler_openapi;
 extern const Handler handler_openai_models, handler_openai_model, handler_openai_completions;
 extern const Handler handler_playground, handler_playground_file;
 

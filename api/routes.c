@@ -21,6 +21,7 @@ static const Route routes[] = {
     {"POST", "/v2/repository/models/" MODEL_PATH "/load", ROUTE_ORDERS, &handler_load},
     {"POST", "/v2/repository/models/" MODEL_PATH "/unload", ROUTE_ORDERS, &handler_unload},
     {"GET", "/metrics", 0, &handler_metrics},
+    {"GET", "/openapi.json", 0, &handler_openapi},
     {"GET", "/v1/models", 0, &handler_openai_models},
     {"GET", "/v1/models/" MODEL_PATH, 0, &handler_openai_model},
     {"POST", "/v1/completions", 0, &handler_openai_completions},

@@ -265,6 +265,15 @@ static const Parameter parameters[] = {
     LACKED("watermarking_config", 0),
 };
 
+const char *options_name(size_t index)
+{
+    for (const Parameter *at = parameters; at < parameters + COUNT_OF(parameters); at++) {
+        if (at->read != ignore && at->read != refuse && index-- == 0)
+            return at->name;
+    }
+    return NULL;
+}
+
 GenerationOptions options_default(void)
 {
     return (GenerationOptions){.num_beams = 1,

@@ -98,6 +98,9 @@ typedef enum {
 
 ParameterKind options_kind(const char *name);
 
+/* The name of each parameter that has an effect, by number; NULL past the last. */
+const char *options_name(size_t index);
+
 /* Refuses values that cannot go together. */
 bool options_check(const GenerationOptions *options, Error *err);
 

@@ -138,6 +138,21 @@ def check_errors(client: Client) -> None:
             raise AssertionError("a bad request succeeded")
 
 
+def check_unloading_and_loading(client: Client) -> None:
+    client.unload_model("identity", headers=key())
+    assert not client.is_model_ready("identity", headers=key())
+    client.load_model("identity", headers=key())
+    assert client.is_model_ready("identity", headers=key())
+    for name, config in [("broken", None), ("identity", "{}"), ("google-t5/t5-small", None)]:
+        try:
+            client.load_model(name, headers=key(), config=config)
+        except InferenceServerException as error:
+            assert error.status() in ("400", "404"), error
+        else:
+            raise AssertionError(f"{name} loaded")
+    check_datatypes(client)
+
+
 def write_configuration(folder: Path) -> Path:
     for place, source in [
         ("classifier/1", "classifier.onnx"),
@@ -149,7 +164,9 @@ def write_configuration(folder: Path) -> Path:
         shutil.copy(MODELS / source, folder / "models" / place / "model.onnx")
     models = [{"name": "classifier", "max_batch_size": 16, "labels": LABELS}]
     path = folder / "beamd.json"
-    path.write_text(json.dumps({"model_repository": "models", "models": models}))
+    path.write_text(
+        json.dumps({"model_repository": "models", "model_control": "on", "models": models})
+    )
     return path
 
 
@@ -160,6 +177,7 @@ CHECKS: list[Callable[[Client], None]] = [
     check_classification,
     check_generation,
     check_errors,
+    check_unloading_and_loading,
 ]
 
 

@@ -9,6 +9,7 @@ dependencies:
   - onnxruntime
   - sentencepiece
   - protobuf
+  - prometheus_client
   - ruff
   - mypy
   - pip
@@ -17,6 +18,7 @@ dependencies:
       - onnxscript
       - openvino==2026.5.1
       - sacrebleu
+      - schemathesis==4.32.5
       - tritonclient[http]
       - openai
       - playwright
