@@ -186,6 +186,8 @@ static void put_process(Buffer *out, const Tally *tally)
 
 static void put_memory(Buffer *out, const BudgetUse *budget, const Quota *in_flight)
 {
+    put_single(out, "beamd_memory_weights_bytes", "gauge", (double)model_total_bytes(),
+               "All models, with those that no longer serve but are still in use.");
     put_single(out, "beamd_memory_budget_bytes", "gauge", (double)budget->limit,
                "The limit on memory for computing.");
     put_single(out, "beamd_memory_reserved_bytes", "gauge", (double)budget->promised,

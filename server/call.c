@@ -223,15 +223,29 @@ static const char *find_header(void *handle, const char *name)
     return MHD_lookup_connection_value(handle, MHD_HEADER_KIND, name);
 }
 
-/* libmicrohttpd would wait for ever on other codings, and a second length invites smuggling. */
+/* Counts the headers that say where the body ends, and stops at one that is unclear. */
+static enum MHD_Result count_framing(void *context, enum MHD_ValueKind kind, const char *name,
+                                     const char *value)
+{
+    (void)kind;
+    size_t *count = context;
+    const bool is_coding = strcasecmp(name, "Transfer-Encoding") == 0;
+    if (strpbrk(name, " \t") || (is_coding && strcasecmp(value, "chunked") != 0))
+        *count = SIZE_MAX;
+    else
+        *count += is_coding || strcasecmp(name, "Content-Length") == 0;
+    return *count <= 1 ? MHD_YES : MHD_NO;
+}
+
+/* libmicrohttpd would wait for ever on other codings. It takes the first of two lengths, and
+ * overlooks one with a space before its colon, where a proxy may do otherwise. */
 static bool check_framing(struct MHD_Connection *handle, Error *err)
 {
-    const char *coding = find_header(handle, "Transfer-Encoding");
-    return !coding ||
-           (strcasecmp(coding, "chunked") == 0 && !find_header(handle, "Content-Length")) ||
-           error_set(
-               err, ERR_INVALID,
-               "send either Content-Length or 'Transfer-Encoding: chunked', and nothing else");
+    size_t count = 0;
+    MHD_get_connection_values(handle, MHD_HEADER_KIND, count_framing, &count);
+    return count <= 1 || error_set(err, ERR_INVALID,
+                                   "send one Content-Length or 'Transfer-Encoding: chunked', and "
+                                   "no header with a space in its name");
 }
 
 static bool is_too_much_to_drop(const Call *call, size_t size)

@@ -264,9 +264,15 @@ bool http_start(uv_loop_t *loop, Api *api, int listener, const Tls *tls, Http **
                    .next_sweep = NO_DEADLINE,
                    .wake_lock = PTHREAD_MUTEX_INITIALIZER};
     TAILQ_INIT(&http->woken);
-    http->daemon = http->departures >= 0 ? start_daemon(http, listener, tls) : NULL;
-    const int status = http->daemon ? start_handles(http) : uv_translate_sys_error(errno);
-    return (http->daemon && status == 0) ||
+    if (http->departures < 0)
+        return error_set(err, ERR_SYSTEM, "cannot start the HTTP server: %s", strerror(errno));
+    http->daemon = start_daemon(http, listener, tls);
+    if (!http->daemon)
+        return error_set(err, ERR_SYSTEM,
+                         "cannot start libmicrohttpd; it needs epoll%s, memory and two descriptors",
+                         http->has_tls ? ", TLS support" : "");
+    const int status = start_handles(http);
+    return status == 0 ||
            error_set(err, ERR_SYSTEM, "cannot start the HTTP server: %s", uv_strerror(status));
 }
 

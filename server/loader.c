@@ -230,6 +230,7 @@ static bool carry_out(Loader *loader, const Order *order, Error *err)
     if (ok)
         unload_others(loader, order->name, &versions);
     model_list_free(&versions);
+    malloc_trim(0); /* what loading used along the way */
     return ok;
 }
 

@@ -13,6 +13,7 @@
 #define EMBEDDING ONNX_MODELS "/embedding.onnx"
 #define DAMAGED ONNX_MODELS "/classifier.json"
 #define LOOK_UP "{'inputs':[{'name':'ids','datatype':'INT64','shape':[1],'data':[4]}]}"
+#define NO_WEIGHTS "\nbeamd_memory_weights_bytes 0\n"
 #define ROW_FOUR "'data':[8.0,9.0]"
 
 /* Writes over any file that is there, as cp does. */
@@ -143,6 +144,22 @@ static void a_request_names_no_path_hub_id_or_file(void **state)
     server_stop(server);
 }
 
+static void a_source_that_has_gone_is_not_sought_on_the_hub(void **state)
+{
+    (void)state;
+    const Path root = scratch_folder();
+    const Path folder = put_version(&root, "org", "model", EMBEDDING);
+    const Path link = path_join(root.text, "gpt2");
+    assert_int_equal(symlink(path_join(folder.text, "model.onnx").text, link.text), 0);
+    static const char json[] = "{\"model_control\":\"on\",\"models\":[{\"source\":\"gpt2\"}]}";
+    TestServer *server =
+        server_start(ARGS("--config", scratch_write(root.text, "c.json", json, strlen(json)).text));
+    assert_int_equal(unlink(link.text), 0);
+    assert_error(http_post(server, LOAD("gpt2"), ""), 400, "no file or folder");
+    assert_answer(http_post(server, "/v2/models/gpt2/infer", LOOK_UP), 200, ROW_FOUR);
+    server_stop(server);
+}
+
 /* The request is held open after its head, by when it has its model. */
 static void requests_finish_on_the_model_that_they_began_with(void **state)
 {
@@ -191,18 +208,24 @@ static void reloads_under_running_searches(void **state)
         close(sockets[i]);
     }
     buffer_free(&expected);
+    assert_null(strstr(http_get(server, "/metrics")->body.data, NO_WEIGHTS));
     assert_int_equal(http_post(server, UNLOAD("t5"), "")->status, 200);
+    for (int tries = 0; !strstr(http_get(server, "/metrics")->body.data, NO_WEIGHTS);)
+        wait_a_little(&tries, "every copy of the weights to be freed");
     server_stop(server);
 }
 
 int main(void)
 {
+    setenv("HF_HUB_OFFLINE", "1", 1);
+    setenv("HF_HUB_CACHE", scratch_folder().text, 1);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(is_off_by_default),
         cmocka_unit_test(loads_and_unloads_what_the_repository_gains),
         cmocka_unit_test(a_failed_reload_keeps_the_old_model),
         cmocka_unit_test(a_reload_reads_the_labels_again),
         cmocka_unit_test(a_request_names_no_path_hub_id_or_file),
+        cmocka_unit_test(a_source_that_has_gone_is_not_sought_on_the_hub),
         cmocka_unit_test(requests_finish_on_the_model_that_they_began_with),
         cmocka_unit_test(reloads_under_running_searches),
     };

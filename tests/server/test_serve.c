@@ -181,6 +181,9 @@ static void refuses_large_and_unclear_bodies(void **state)
     buffer_free(&body);
 #define HEAD "POST " GENERATE " HTTP/1.1\r\nHost: test\r\n"
     assert_raw_answer(server, HEAD "Content-Length: 99999999999\r\n\r\n", "HTTP/1.1 413");
+    assert_raw_answer(server, HEAD "Content-Length: 5\r\nContent-Length: 9\r\n\r\n",
+                      "HTTP/1.1 400");
+    assert_raw_answer(server, HEAD "Content-Length : 5\r\n\r\n", "space in its name");
     assert_raw_answer(server, HEAD "Transfer-Encoding: gzip, chunked\r\n\r\n", "HTTP/1.1 400");
     assert_raw_answer(server, HEAD "Transfer-Encoding: chunked\r\nContent-Length: 5\r\n\r\n",
                       "HTTP/1.1 400");
