@@ -13,27 +13,37 @@
 typedef enum {
     MAP_NONE,
     MAP_ABS,
+    MAP_ACOS,
+    MAP_ACOSH,
+    MAP_ASIN,
+    MAP_ASINH,
+    MAP_ATAN,
+    MAP_ATANH,
     MAP_CEIL,
     MAP_CELU,
     MAP_CLIP, /* from alpha to beta */
     MAP_COS,
+    MAP_COSH,
     MAP_ELU,
     MAP_FLOOR,
     MAP_HARD_SIGMOID,
-    MAP_HARD_SWISH,
+    MAP_IS_INF, /* 1 or 0; alpha and beta say whether the negative and the positive one count */
     MAP_LEAKY_RELU,
     MAP_LOG,
     MAP_MISH,
     MAP_NEG,
     MAP_RECIPROCAL,
     MAP_ROUND,
-    MAP_SELU, /* beta is its gamma */
+    MAP_SELU,   /* beta is its gamma */
+    MAP_SHRINK, /* alpha is its lambd, and beta its bias */
     MAP_SIGN,
     MAP_SIN,
+    MAP_SINH,
     MAP_SOFTPLUS,
     MAP_SOFTSIGN,
     MAP_SQRT,
     MAP_SWISH,
+    MAP_TAN,
     MAP_THRESHOLDED_RELU,
 } MapFunction;
 
@@ -44,16 +54,42 @@ typedef struct {
 } Mapping;
 
 typedef enum {
-    COMBINE_ADD,
-    COMBINE_SUBTRACT,
-    COMBINE_MULTIPLY,
-    COMBINE_DIVIDE,
-    COMBINE_MAX, /* NaN wins in these two */
-    COMBINE_MIN,
-    COMBINE_PRELU,
-    COMBINE_POWER,
-    COMBINATIONS,
-} Combination;
+    BINARY_ADD,
+    BINARY_SUBTRACT,
+    BINARY_MULTIPLY,
+    BINARY_DIVIDE,
+    BINARY_MAX, /* NaN wins in these two */
+    BINARY_MIN,
+    BINARY_PRELU,
+    BINARY_POWER,     /* the last that the `combine` kernel has */
+    BINARY_MODULO,    /* has the sign of the divisor */
+    BINARY_REMAINDER, /* has the sign of the dividend */
+    /* Not for floats: */
+    BINARY_SHIFT_LEFT,
+    BINARY_SHIFT_RIGHT,
+    BINARY_AND,
+    BINARY_OR,
+    BINARY_XOR,
+    /* These give BOOL: */
+    BINARY_EQUAL,
+    BINARY_LESS,
+    BINARY_LESS_OR_EQUAL,
+    BINARY_GREATER,
+    BINARY_GREATER_OR_EQUAL,
+} Binary;
+
+static inline bool binary_is_bitwise(Binary operation)
+{
+    return operation >= BINARY_AND && operation <= BINARY_XOR;
+}
+
+/* Dense arrays of `n` elements. */
+typedef struct {
+    void *out;
+    const void *a;
+    const void *b;
+    size_t n;
+} Arrays;
 
 typedef struct {
     const float *data;

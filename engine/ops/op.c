@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <string.h>
+#include <strings.h>
 
 const Attribute *node_attribute(const Node *node, const char *name)
 {
@@ -12,7 +13,7 @@ const Attribute *node_attribute(const Node *node, const char *name)
     return NULL;
 }
 
-static const void *attribute_values(const Node *node, const char *name, DType dtype, size_t *count)
+const void *node_list(const Node *node, const char *name, DType dtype, size_t *count)
 {
     const Attribute *attribute = node_attribute(node, name);
     const bool usable = attribute && attribute->value.dtype == dtype;
@@ -23,27 +24,27 @@ static const void *attribute_values(const Node *node, const char *name, DType dt
 int64_t node_int(const Node *node, const char *name, int64_t fallback)
 {
     size_t count;
-    const int64_t *values = attribute_values(node, name, DTYPE_I64, &count);
+    const int64_t *values = node_list(node, name, DTYPE_I64, &count);
     return count == 1 ? *values : fallback;
 }
 
 float node_float(const Node *node, const char *name, float fallback)
 {
     size_t count;
-    const float *values = attribute_values(node, name, DTYPE_F32, &count);
+    const float *values = node_list(node, name, DTYPE_F32, &count);
     return count == 1 ? *values : fallback;
 }
 
 const char *node_text(const Node *node, const char *name, const char *fallback)
 {
     size_t count;
-    const Bytes *values = attribute_values(node, name, DTYPE_BYTES, &count);
+    const Bytes *values = node_list(node, name, DTYPE_BYTES, &count);
     return count == 1 ? values->data : fallback;
 }
 
 const int64_t *node_ints(const Node *node, const char *name, size_t *count)
 {
-    return attribute_values(node, name, DTYPE_I64, count);
+    return node_list(node, name, DTYPE_I64, count);
 }
 
 void op_count_product(OpPlan *plan, size_t rows, const Packed *weights)
@@ -51,6 +52,17 @@ void op_count_product(OpPlan *plan, size_t rows, const Packed *weights)
     plan->load.multiply_adds += rows * weights->depth * weights->columns;
     plan->load.in_bytes = weights->dtype == DTYPE_I8;
     plan->load.stored_bytes += packed_bytes(weights);
+}
+
+bool node_choice(const Node *node, const char *name, const char *const *choices, int *out,
+                 Error *err)
+{
+    const char *text = node_text(node, name, choices[0]);
+    for (*out = 0; choices[*out]; ++*out) {
+        if (strcasecmp(text, choices[*out]) == 0)
+            return true;
+    }
+    return error_set(err, ERR_UNSUPPORTED, "%s cannot be '%s'", name, text);
 }
 
 bool op_require_dtype(const Tensor *tensor, const char *role, DType dtype, Error *err)

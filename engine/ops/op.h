@@ -141,6 +141,11 @@ int64_t node_int(const Node *node, const char *name, int64_t fallback);
 float node_float(const Node *node, const char *name, float fallback);
 const char *node_text(const Node *node, const char *name, const char *fallback);
 const int64_t *node_ints(const Node *node, const char *name, size_t *count);
+const void *node_list(const Node *node, const char *name, DType dtype, size_t *count);
+
+/* Finds a text attribute among `choices`, which end with NULL. The first is the default. */
+bool node_choice(const Node *node, const char *name, const char *const *choices, int *out,
+                 Error *err);
 
 /* Adds to the plan's load a product of `rows` rows and packed weights. */
 void op_count_product(OpPlan *plan, size_t rows, const Packed *weights);

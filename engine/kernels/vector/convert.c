@@ -41,6 +41,21 @@ static void narrow_to_halves(uint16_t *out, const float *x, size_t n)
         out[i] = f16_from_float(x[i]);
 }
 
+/* Only a vector that holds a number too large for 32 bits has to go by way of 64. */
+static void truncate_to_words(uint32_t *out, const float *x, size_t n)
+{
+    for (size_t first = 0; first < n; first += VEC_LANES) {
+        const Vec v = vec_load_n(x + first, n - first);
+        const VecInt whole =
+            __builtin_convertvector(vec_select(vec_abs(v) < 0x1p31F, v, vec_zero()), VecInt);
+        vec_store_n((float *)out + first, (Vec)whole, n - first);
+        if (!vec_any_above(vec_abs(v), vec_splat(0x1p30F)))
+            continue;
+        for (size_t i = first; i < size_min(first + VEC_LANES, n); i++)
+            out[i] = (uint32_t)truncate_signed(x[i]);
+    }
+}
+
 #define WAY(from, to) (DTYPE_##from * DTYPE_COUNT + DTYPE_##to)
 #define EACH(from, From, to, To, formula)                                                          \
     case WAY(from, to): /* NOLINT(bugprone-branch-clone): it cannot see into the loop */           \
@@ -98,6 +113,9 @@ bool KERNEL(convert)(void *out, DType to, const void *x, DType from, size_t n)
         EACH(F64, double, F32, float, v);
     case WAY(F16, F32):
         widen_halves(out, x, n);
+        return true;
+    case WAY(F32, I32):
+        truncate_to_words(out, x, n);
         return true;
     case WAY(F32, F16):
         narrow_to_halves(out, x, n);

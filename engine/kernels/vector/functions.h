@@ -5,6 +5,17 @@
 
 #include "engine/kernels/vector/vec.h"
 
+/* In these two, NaN wins. */
+INLINE Vec vec_larger(Vec a, Vec b)
+{
+    return vec_select(a != a, a, vec_max(a, b)); // NOLINT(misc-redundant-expression)
+}
+
+INLINE Vec vec_smaller(Vec a, Vec b)
+{
+    return -vec_larger(-a, -b);
+}
+
 /* Coefficients run from the highest power down. */
 INLINE Vec vec_polynomial(Vec x, const float *coefficients, size_t count)
 {
@@ -15,15 +26,15 @@ INLINE Vec vec_polynomial(Vec x, const float *coefficients, size_t count)
 }
 
 #define EXP_LEAST (-86.5F)
-#define EXP_MOST 88.72283F
+#define EXP_MOST 89.0F /* which overflows */
 
 /* For x up to EXP_MOST. Gives 0 below EXP_LEAST, since subnormal results are slow to compute on. */
 INLINE Vec vec_exp_bounded(Vec x)
 {
-    /* x = n ln 2 + r. Adding `rounder` leaves n in a float's low bits. The series is that of
-     * 2 exp(r), so that the power 2^(n - 1) is always a normal float. */
-    static const float series[] = {2.0F / 5040, 2.0F / 720, 2.0F / 120, 2.0F / 24,
-                                   2.0F / 6,    1,          2,          2};
+    /* x = n ln 2 + r. Adding `rounder` leaves n in a float's low bits. The series is a minimax fit
+     * of 2 exp(r), so that the power 2^(n - 1) is always a normal float. */
+    static const float series[] = {
+        0.00276291207F, 0.0167374704F, 0.083336778F, 0.333330423F, 0.999999881F, 2, 2};
     const Vec rounder = vec_splat(0x1.8p23F + 126);
     const Vec shifted = vec_fma(x, vec_splat((float)M_LOG2E), rounder);
     const Vec n = shifted - rounder;
@@ -35,7 +46,7 @@ INLINE Vec vec_exp_bounded(Vec x)
 
 INLINE Vec vec_exp(Vec x)
 {
-    return vec_select(x > EXP_MOST, vec_splat(INFINITY), vec_exp_bounded(x));
+    return vec_exp_bounded(vec_min(vec_splat(EXP_MOST), x));
 }
 
 INLINE Vec vec_sigmoid(Vec x)

@@ -53,6 +53,12 @@ INLINE Vec logarithm(Vec x)
     return vec_select(x > 0, vec_select(x < INFINITY, usual, x), at_most_zero);
 }
 
+/* log(1 + x). */
+INLINE Vec log_one_plus(Vec x)
+{
+    return vec_select(vec_abs(x) < 0.5F, log_ratio(x / (2 + x)), logarithm(1 + x));
+}
+
 /* exp(x) - 1. */
 INLINE Vec exp_less_one(Vec x)
 {
@@ -90,6 +96,87 @@ INLINE Vec sine(Vec x, unsigned quarters)
     return result;
 }
 
+/* This polynomial and the next are minimax fits. */
+INLINE Vec arctangent(Vec x)
+{
+    static const float fit[] = {0.00292068766F, -0.0163679104F, 0.0432118326F,
+                                -0.0755221248F, 0.106660038F,   -0.142110556F,
+                                0.199937731F,   -0.333331525F,  1};
+    const Vec size = vec_abs(x);
+    const Vec t = vec_select(size > 1, 1 / size, size);
+    const Vec angle = t * vec_polynomial(t * t, fit, COUNT_OF(fit));
+    return vec_copy_sign(vec_select(size > 1, (float)M_PI_2 - angle, angle), x);
+}
+
+/* asin(|x|) up to 1/2 in size, and past that acos(|x|). */
+INLINE Vec lesser_arc(Vec x)
+{
+    static const float fit[] = {0.0421663299F, 0.0241795033F, 0.0454703793F,
+                                0.0749529749F, 0.166667521F,  1};
+    const Vec size = vec_abs(x);
+    const Vec square = vec_select(size > 0.5F, 0.5F - 0.5F * size, x * x);
+    return vec_select(size > 0.5F, 2 * square_root(square), size) *
+           vec_polynomial(square, fit, COUNT_OF(fit));
+}
+
+INLINE Vec arcsine(Vec x)
+{
+    const Vec arc = lesser_arc(x);
+    return vec_copy_sign(vec_select(vec_abs(x) > 0.5F, (float)M_PI_2 - arc, arc), x);
+}
+
+INLINE Vec arccosine(Vec x)
+{
+    const Vec arc = lesser_arc(x);
+    const Vec inner = (float)M_PI_2 - vec_copy_sign(arc, x);
+    return vec_select(x > 0.5F, arc, vec_select(x < -0.5F, (float)M_PI - arc, inner));
+}
+
+/* (exp(|x|) + sign * exp(-|x|)) / 2, by way of the root, which overflows later. */
+INLINE Vec hyperbolic(Vec x, float sign)
+{
+    const Vec root = vec_exp(0.5F * vec_abs(x));
+    return 0.5F * root * root + 0.5F * sign / (root * root);
+}
+
+INLINE Vec hyperbolic_sine(Vec x)
+{
+    static const float series[] = {1.0F / 362880, 1.0F / 5040, 1.0F / 120, 1.0F / 6, 1};
+    return vec_select(vec_abs(x) < 1, x * vec_polynomial(x * x, series, COUNT_OF(series)),
+                      vec_copy_sign(hyperbolic(x, -1), x));
+}
+
+/* asinh or acosh of x >= 0, which is log(1 + excess) until that overflows, and then log(2 x). */
+INLINE Vec area(Vec x, Vec excess)
+{
+    const VecInt is_large = x > 0x1p30F;
+    return log_one_plus(vec_select(is_large, x, excess)) +
+           vec_select(is_large, vec_splat((float)M_LN2), vec_zero());
+}
+
+INLINE Vec area_sine(Vec x)
+{
+    const Vec size = vec_abs(x);
+    return vec_copy_sign(area(size, size + x * x / (1 + square_root(1 + x * x))), x);
+}
+
+INLINE Vec area_cosine(Vec x)
+{
+    return vec_select(x < 1, vec_splat(NAN), area(x, x - 1 + square_root((x - 1) * (x + 1))));
+}
+
+INLINE Vec area_tangent(Vec x)
+{
+    const Vec size = vec_abs(x);
+    return vec_copy_sign(0.5F * log_one_plus(2 * size / (1 - size)), x);
+}
+
+INLINE Vec is_infinite(Vec x, float negative, float positive)
+{
+    const Vec counts = vec_select(x < 0, vec_splat(negative != 0), vec_splat(positive != 0));
+    return vec_select(vec_abs(x) == INFINITY, counts, vec_zero());
+}
+
 #define EACH(function, formula)                                                                    \
     case function:                                                                                 \
         for (size_t i = 0; i < n; i += VEC_LANES) {                                                \
@@ -105,14 +192,21 @@ void KERNEL(map)(float *out, const float *x, size_t n, const Mapping *mapping)
     switch (mapping->function) {
         EACH(MAP_NONE, v);
         EACH(MAP_ABS, vec_abs(v));
+        EACH(MAP_ACOS, arccosine(v));
+        EACH(MAP_ACOSH, area_cosine(v));
+        EACH(MAP_ASIN, arcsine(v));
+        EACH(MAP_ASINH, area_sine(v));
+        EACH(MAP_ATAN, arctangent(v));
+        EACH(MAP_ATANH, area_tangent(v));
         EACH(MAP_CEIL, -round_down(-v));
         EACH(MAP_CELU, vec_select(v > 0, v, alpha * exp_less_one(v / alpha)));
         EACH(MAP_CLIP, clip(v, alpha, beta));
         EACH(MAP_COS, sine(v, 1));
+        EACH(MAP_COSH, hyperbolic(v, 1));
         EACH(MAP_ELU, vec_select(v > 0, v, alpha * exp_less_one(v)));
         EACH(MAP_FLOOR, round_down(v));
         EACH(MAP_HARD_SIGMOID, clip(v * alpha + beta, 0, 1));
-        EACH(MAP_HARD_SWISH, v * clip(v * (1.0F / 6) + 0.5F, 0, 1));
+        EACH(MAP_IS_INF, is_infinite(v, alpha, beta));
         EACH(MAP_LEAKY_RELU, vec_select(v < 0, alpha * v, v));
         EACH(MAP_LOG, logarithm(v));
         EACH(MAP_MISH, v * vec_tanh(softplus(v)));
@@ -120,12 +214,16 @@ void KERNEL(map)(float *out, const float *x, size_t n, const Mapping *mapping)
         EACH(MAP_RECIPROCAL, 1 / v);
         EACH(MAP_ROUND, nearest(v));
         EACH(MAP_SELU, beta * vec_select(v > 0, v, alpha * exp_less_one(v)));
+        EACH(MAP_SHRINK,
+             vec_select(v < -alpha, v + beta, vec_select(v > alpha, v - beta, vec_zero())));
         EACH(MAP_SIGN, vec_select(vec_abs(v) > 0, vec_copy_sign(vec_splat(1), v), v));
         EACH(MAP_SIN, sine(v, 0));
+        EACH(MAP_SINH, hyperbolic_sine(v));
         EACH(MAP_SOFTPLUS, softplus(v));
         EACH(MAP_SOFTSIGN, v / (1 + vec_abs(v)));
         EACH(MAP_SQRT, square_root(v));
         EACH(MAP_SWISH, v * vec_sigmoid(alpha * v));
+        EACH(MAP_TAN, sine(v, 0) / sine(v, 1));
         EACH(MAP_THRESHOLDED_RELU, vec_select(v > alpha, v, vec_zero()));
     }
 }

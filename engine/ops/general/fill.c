@@ -101,10 +101,11 @@ static bool range_run(const OpPlan *plan, const OpWork *work, Error *err)
     for (size_t first = interval.begin; first < interval.end; first += BLOCK) {
         Block block;
         const size_t n = size_min(BLOCK, interval.end - first);
-        for (size_t i = 0; i < n; i++) {
-            if (working == DTYPE_F64)
-                block.reals[i] = range.reals[0] + (double)(first + i) * range.reals[2];
-            else
+        if (working == DTYPE_F64) {
+            for (size_t i = 0; i < n; i++)
+                block.reals[i] = range.reals[0] + (double)(int64_t)(first + i) * range.reals[2];
+        } else {
+            SIMD_FOR (size_t i = 0; i < n; i++)
                 block.naturals[i] = range.integers[0] + (first + i) * (uint64_t)range.integers[2];
         }
         numbers_write(plan->kernels, out, first, 1, &block, working, n);

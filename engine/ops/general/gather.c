@@ -98,14 +98,41 @@ static bool gather_elements_configure(OpPlan *plan, Error *err)
            describe_slices(plan, &plan->in[1]->shape, 1, err);
 }
 
+/* Gives false at an index out of range. Inlined with constant types where they are the usual. */
+static inline __attribute__((always_inline)) bool pick_patch(const OpPlan *plan, const Patch *patch,
+                                                             DType index_type, size_t size)
+{
+    const Around table = OP_STATE(const ElementIndex, plan)->table;
+    const Tensor indices = {.dtype = index_type, .data = plan->in[1]->data};
+    const size_t step = (size_t)patch->walk->axes[0].strides[0] * size;
+    char *out = plan->out[0]->data;
+    for (size_t row = 0, at = patch->position; row < patch->rows; row++) {
+        const char *from = (char *)plan->in[0]->data + patch_offset(patch, 0, row, 0) * size;
+#pragma GCC unroll 4
+        for (const size_t end = at + patch->length; at < end; at++, from += step) {
+            size_t index = (size_t)index_at(&indices, at);
+            if (index >= table.length)
+                index += table.length;
+            if (index >= table.length)
+                return false;
+            memcpy(out + at * size, from + index * table.inner * size, size);
+        }
+    }
+    return true;
+}
+
 static bool gather_elements_run(const OpPlan *plan, const OpWork *work, Error *err)
 {
-    (void)err;
-    for (size_t first = work->begin; first < work->end; first += BLOCK) {
-        size_t offsets[BLOCK];
-        const size_t n = size_min(BLOCK, work->end - first);
-        element_index_offsets(OP_STATE(const ElementIndex, plan), plan->in[1], first, n, offsets);
-        fetch(plan, first, offsets, n, 1);
+    const ElementIndex *index = OP_STATE(const ElementIndex, plan);
+    const DType index_type = plan->in[1]->dtype;
+    const size_t size = dtype_size(plan->in[0]->dtype);
+    for (Patch patch = patch_before(&index->walk, work->begin, work->end); patch_next(&patch);) {
+        const bool is_valid = index_type != DTYPE_I64 ? pick_patch(plan, &patch, DTYPE_I32, size)
+                              : size == 4             ? pick_patch(plan, &patch, DTYPE_I64, 4)
+                              : size == 8             ? pick_patch(plan, &patch, DTYPE_I64, 8)
+                                                      : pick_patch(plan, &patch, DTYPE_I64, size);
+        if (!is_valid)
+            return element_index_check(index, &plan->in[0]->shape, plan->in[1], err);
     }
     return true;
 }

@@ -48,7 +48,7 @@ bool element_index_init(ElementIndex *index, const Shape *table, const Tensor *i
 {
     if (!op_around(table, axis, &index->table, err) ||
         !op_require_rank(indices, "the tensor of indices", table->rank, table->rank, err) ||
-        !indices_check(indices, table, index->table.axis, 1, err))
+        !op_require_indices(indices, "the indices", err))
         return false;
     ptrdiff_t strides[MAX_RANK];
     shape_strides(table, strides);
@@ -61,6 +61,12 @@ bool element_index_init(ElementIndex *index, const Shape *table, const Tensor *i
         walk_add(&index->walk, (WalkAxis){(size_t)indices->shape.dims[at], {strides[at]}});
     }
     return true;
+}
+
+bool element_index_check(const ElementIndex *index, const Shape *table, const Tensor *indices,
+                         Error *err)
+{
+    return indices_check(indices, table, index->table.axis, 1, err);
 }
 
 void element_index_offsets(const ElementIndex *index, const Tensor *indices, size_t first, size_t n,

@@ -1,5 +1,5 @@
-/* Indices into a tensor, for the operators that gather and scatter. They are all checked before
- * anything is moved, so the error names the first bad one on any number of threads. */
+/* Indices into a tensor, for the operators that gather and scatter. A check covers them all,
+ * so the error names the first bad one on any number of threads. */
 #pragma once
 
 #include "engine/ops/general/arguments.h"
@@ -23,6 +23,10 @@ typedef struct {
 
 bool element_index_init(ElementIndex *index, const Shape *table, const Tensor *indices,
                         int64_t axis, Error *err);
+
+/* element_index_init leaves the values to this. */
+bool element_index_check(const ElementIndex *index, const Shape *table, const Tensor *indices,
+                         Error *err);
 
 /* The table's offsets for `n` indices from `first` on. */
 void element_index_offsets(const ElementIndex *index, const Tensor *indices, size_t first, size_t n,

@@ -1,56 +1,28 @@
-/* Operators that compare elements of any numeric type. NaN counts as the largest value. */
+/* ArgMax, ArgMin and TopK. */
 #include <inttypes.h>
-#include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "engine/ops/general/arguments.h"
-#include "engine/ops/general/copy.h"
+#include "engine/ops/general/keys.h"
 #include "engine/ops/general/numbers.h"
-#include "engine/tensor/half.h"
-
-#define TOP_BIT (UINT64_C(1) << 63)
 
 typedef struct {
     Around around;
-    uint64_t flip; /* all ones to put the smallest first */
+    uint64_t flip;
     bool prefers_last;
     size_t k;
 } Order;
 
-/* Writes at most BLOCK keys, which compare as the input's elements do. */
-static void read_keys(const OpPlan *plan, uint64_t *keys, size_t first, size_t step, size_t n)
+static uint64_t read_keys(const OpPlan *plan, uint64_t *keys, size_t first, size_t step, size_t n)
 {
-    const Tensor *x = plan->in[0];
     const uint64_t flip = OP_STATE(const Order, plan)->flip;
-    const bool is_narrow = dtype_is_float(x->dtype) && x->dtype != DTYPE_F64;
-    const DType working = is_narrow ? DTYPE_F32 : dtype_widest(x->dtype);
-    Block block;
-    const void *values = numbers_read(plan->kernels, &block, working, x, first, step, n);
-    if (working == DTYPE_F32) {
-        SIMD_FOR (size_t i = 0; i < n; i++) {
-            const uint32_t bits = float_bits(((const float *)values)[i]);
-            const uint32_t size = bits & INT32_MAX;
-            const uint32_t key = (bits == size ? size : -size) + (1U << 31);
-            keys[i] = (key | -(uint32_t)(size > float_bits(INFINITY))) ^ flip;
-        }
-        return;
-    }
-    for (size_t i = 0; i < n; i++) {
-        uint64_t key;
-        memcpy(&key, (const char *)values + i * sizeof key, sizeof key);
-        if (working == DTYPE_F64 && isnan(((const double *)values)[i]))
-            key = INT64_MAX;
-        else if (working == DTYPE_F64 && key >= TOP_BIT)
-            key = TOP_BIT - key;
-        keys[i] = (working == DTYPE_U64 ? key : key + TOP_BIT) ^ flip;
-    }
+    return keys_read(plan->kernels, keys, flip, plan->in[0], first, step, n);
 }
 
 static bool configure_order(OpPlan *plan, int64_t axis, bool wants_largest, Error *err)
 {
     Order *order = OP_STATE(Order, plan);
-    *order = (Order){.flip = wants_largest ? 0 : UINT64_MAX};
+    *order = (Order){.flip = wants_largest ? 0 : KEYS_REVERSED};
     return op_require_numbers(plan->in[0], "the input", err) &&
            op_around(&plan->in[0]->shape, axis, &order->around, err);
 }
@@ -86,13 +58,14 @@ static int64_t best_along(const OpPlan *plan, size_t line)
     for (size_t first = 0; first < length; first += BLOCK) {
         uint64_t keys[BLOCK];
         const size_t n = size_min(BLOCK, length - first);
-        read_keys(plan, keys, line * length + first, 1, n);
-        for (size_t i = 0; i < n; i++) {
-            if (keys[i] >= best && (keys[i] > best || order.prefers_last)) {
-                best = keys[i];
-                best_index = first + i;
-            }
-        }
+        const uint64_t largest = read_keys(plan, keys, line * length + first, 1, n);
+        if (largest < best || (largest == best && !order.prefers_last))
+            continue;
+        size_t i = order.prefers_last ? n - 1 : 0;
+        while (keys[i] != largest)
+            i = order.prefers_last ? i - 1 : i + 1;
+        best = largest;
+        best_index = first + i;
     }
     return (int64_t)best_index;
 }
@@ -110,11 +83,7 @@ static void best_across(const OpPlan *plan, size_t outer, size_t column)
         const int64_t index = (int64_t)(order.prefers_last ? turn : around.length - 1 - turn);
         uint64_t keys[BLOCK];
         read_keys(plan, keys, (outer * around.length + index) * around.inner + column, 1, n);
-        for (size_t i = 0; i < n; i++) {
-            const int64_t wins = -(int64_t)(keys[i] >= best[i]);
-            best[i] = keys[i] >= best[i] ? keys[i] : best[i];
-            indices[i] = (index & wins) | (indices[i] & ~wins);
-        }
+        plan->kernels->keep_best(best, indices, keys, n, index);
     }
 }
 
@@ -131,11 +100,6 @@ static bool arg_run(const OpPlan *plan, const OpWork *work, Error *err)
     }
     return true;
 }
-
-typedef struct {
-    uint64_t key;
-    size_t index;
-} Candidate;
 
 static bool top_k_configure(OpPlan *plan, Error *err)
 {
@@ -155,19 +119,19 @@ static bool top_k_configure(OpPlan *plan, Error *err)
     shape.dims[around->axis] = k;
     if (shape_count(&shape) > 0) {
         plan->phases[0] = (OpPhase){around->outer * around->inner, 2 * around->length + 64 * k};
-        plan->thread_bytes = order->k * sizeof(Candidate);
+        plan->thread_bytes = order->k * sizeof(Keyed);
     }
     return op_describe(op_output(plan, 0), x->dtype, &shape, err) &&
            op_describe(op_output(plan, 1), DTYPE_I64, &shape, err);
 }
 
-static bool is_worse(Candidate a, Candidate b)
+static bool is_worse(Keyed a, Keyed b)
 {
     return (a.key < b.key) | ((a.key == b.key) & (a.index > b.index));
 }
 
 /* Puts a candidate at or below `hole`, in a heap whose top is its worst. */
-static void sink(Candidate *heap, size_t count, size_t hole, Candidate candidate)
+static void sink(Keyed *heap, size_t count, size_t hole, Keyed candidate)
 {
     for (size_t child = 2 * hole + 1; child < count; hole = child, child = 2 * hole + 1) {
         child += child + 1 < count && is_worse(heap[child + 1], heap[child]);
@@ -178,20 +142,23 @@ static void sink(Candidate *heap, size_t count, size_t hole, Candidate candidate
     heap[hole] = candidate;
 }
 
-static void select_best(const OpPlan *plan, size_t start, Candidate *heap)
+static void select_best(const OpPlan *plan, size_t start, Keyed *heap)
 {
     const Order order = *OP_STATE(const Order, plan);
     const Around around = order.around;
     for (size_t first = 0; first < around.length; first += BLOCK) {
         uint64_t keys[BLOCK];
         const size_t n = size_min(BLOCK, around.length - first);
-        read_keys(plan, keys, start + first * around.inner, around.inner, n);
+        const uint64_t largest =
+            read_keys(plan, keys, start + first * around.inner, around.inner, n);
         size_t i = 0;
         for (; i < n && first + i < order.k; i++) /* the heap is built from its end */
-            sink(heap, order.k, order.k - 1 - first - i, (Candidate){keys[i], first + i});
-        for (; i < n; i++) {
-            if (keys[i] > heap[0].key)
-                sink(heap, order.k, 0, (Candidate){keys[i], first + i});
+            sink(heap, order.k, order.k - 1 - first - i, (Keyed){keys[i], first + i});
+        for (; i < n && largest > heap[0].key; i++) {
+            for (const uint64_t worst = heap[0].key; i < n && keys[i] <= worst;)
+                i++;
+            if (i < n)
+                sink(heap, order.k, 0, (Keyed){keys[i], first + i});
         }
     }
 }
@@ -203,7 +170,7 @@ static bool top_k_run(const OpPlan *plan, const OpWork *work, Error *err)
     const size_t inner = order.around.inner;
     const Tensor *values = op_output(plan, 0);
     const Tensor *indices = op_output(plan, 1);
-    Candidate *heap = work->scratch;
+    Keyed *heap = work->scratch;
     for (size_t line = work->begin; line < work->end; line++) {
         const size_t start = line / inner * order.around.length * inner + line % inner;
         const size_t out_start = line / inner * order.k * inner + line % inner;
@@ -220,129 +187,9 @@ static bool top_k_run(const OpPlan *plan, const OpWork *work, Error *err)
     return true;
 }
 
-/* Slices that are equal, as a range of those in sorted order. */
-typedef struct {
-    size_t start;
-    size_t count;
-    size_t first; /* the one that occurs first */
-} Group;
-
-typedef struct {
-    const uint64_t *keys; /* [slices, width] */
-    size_t width;
-} SliceKeys;
-
-/* The outputs have room for every slice, and are cut down once the groups are known. */
-static bool unique_configure(OpPlan *plan, Error *err)
-{
-    const Tensor *x = plan->in[0];
-    const bool is_flat = !node_attribute(plan->node, "axis");
-    const Shape shape = is_flat ? shape_vector(shape_count(&x->shape)) : x->shape;
-    Order *order = OP_STATE(Order, plan);
-    *order = (Order){0};
-    if (!op_require_numbers(x, "the input", err) ||
-        !op_around(&shape, node_int(plan->node, "axis", 0), &order->around, err))
-        return false;
-    const Shape list = shape_vector(order->around.length);
-    for (size_t i = 0; i < plan->node->output_count; i++) {
-        if (!op_describe(plan->out[i], i ? DTYPE_I64 : x->dtype, i ? &list : &shape, err))
-            return false;
-    }
-    plan->phases[0].items = order->around.length > 0;
-    plan->shared_bytes = shape_count(&shape) * sizeof(uint64_t) +
-                         order->around.length * (sizeof(size_t) + sizeof(Group));
-    return true;
-}
-
-static int compare_slices(const SliceKeys *slices, size_t a, size_t b)
-{
-    const uint64_t *left = slices->keys + a * slices->width;
-    const uint64_t *right = slices->keys + b * slices->width;
-    for (size_t i = 0; i < slices->width; i++) {
-        if (left[i] != right[i])
-            return left[i] < right[i] ? -1 : 1;
-    }
-    return 0;
-}
-
-static int by_slice(const void *a, const void *b, void *slices)
-{
-    const size_t left = *(const size_t *)a;
-    const size_t right = *(const size_t *)b;
-    const int order = compare_slices(slices, left, right);
-    return order ? order : (left > right) - (left < right);
-}
-
-static int by_first(const void *a, const void *b)
-{
-    return ((const Group *)a)->first < ((const Group *)b)->first ? -1 : 1;
-}
-
-static size_t find_groups(const OpPlan *plan, uint64_t *keys, size_t *sorted, Group *groups)
-{
-    const Around around = OP_STATE(const Order, plan)->around;
-    SliceKeys slices = {keys, around.outer * around.inner};
-    for (size_t part = 0; part < slices.width; part++) {
-        const size_t start =
-            part / around.inner * around.length * around.inner + part % around.inner;
-        for (size_t first = 0; first < around.length; first += BLOCK) {
-            uint64_t read[BLOCK];
-            const size_t n = size_min(BLOCK, around.length - first);
-            read_keys(plan, read, start + first * around.inner, around.inner, n);
-            copy_line(keys + first * slices.width + part, slices.width, read, 1, n, sizeof *keys);
-        }
-    }
-    for (size_t i = 0; i < around.length; i++)
-        sorted[i] = i;
-    qsort_r(sorted, around.length, sizeof *sorted, by_slice, &slices);
-
-    size_t count = 0;
-    for (size_t i = 0; i < around.length; i++) {
-        if (i == 0 || compare_slices(&slices, sorted[i - 1], sorted[i]) != 0)
-            groups[count++] = (Group){.start = i, .first = sorted[i]};
-        groups[count - 1].count++;
-    }
-    if (!node_int(plan->node, "sorted", 1))
-        qsort(groups, count, sizeof *groups, by_first);
-    return count;
-}
-
-static void write_index(const Tensor *out, size_t at, size_t value)
-{
-    if (out)
-        ((int64_t *)out->data)[at] = (int64_t)value;
-}
-
-static bool unique_run(const OpPlan *plan, const OpWork *work, Error *err)
-{
-    (void)work, (void)err;
-    const Around around = OP_STATE(const Order, plan)->around;
-    const Tensor *x = plan->in[0];
-    Tensor *values = op_output(plan, 0);
-    Group *groups = plan->shared;
-    size_t *sorted = (size_t *)(groups + around.length);
-    const size_t count = find_groups(plan, (uint64_t *)(sorted + around.length), sorted, groups);
-    for (size_t g = 0; g < count; g++) {
-        for (size_t outer = 0; values && around.inner > 0 && outer < around.outer; outer++)
-            memcpy(tensor_at(values, (outer * count + g) * around.inner),
-                   tensor_at(x, (outer * around.length + groups[g].first) * around.inner),
-                   around.inner * dtype_size(x->dtype));
-        write_index(op_output(plan, 1), g, groups[g].first);
-        for (size_t i = 0; i < groups[g].count; i++)
-            write_index(op_output(plan, 2), sorted[groups[g].start + i], g);
-        write_index(op_output(plan, 3), g, groups[g].count);
-    }
-    for (size_t i = 0; i < plan->node->output_count; i++) {
-        if (plan->out[i] && i != 2)
-            plan->out[i]->shape.dims[i == 0 ? around.axis : 0] = (int64_t)count;
-    }
-    return true;
-}
-
 const OpDef order_ops[] = {
     {"ArgMax", 1, 1, 1, &(const bool){true}, .configure = arg_configure, .run = arg_run},
     {"ArgMin", 1, 1, 1, &(const bool){false}, .configure = arg_configure, .run = arg_run},
     {"TopK", 1, 2, 2, .configure = top_k_configure, .run = top_k_run},
-    {"Unique", 1, 1, 4, .configure = unique_configure, .run = unique_run},
     {0},
 };

@@ -11,7 +11,6 @@ typedef enum {
     PAD_REFLECT,
     PAD_EDGE,
     PAD_WRAP,
-    PAD_MODES,
 } PadMode;
 
 /* The input is cropped first, and what is kept is padded. */
@@ -39,26 +38,46 @@ static int64_t source_position(const PadAxis *axis, PadMode mode, int64_t positi
     if (mode == PAD_EDGE || axis->kept == 1)
         return axis->skipped + (at < 0 ? 0 : axis->kept - 1);
     const int64_t period = mode == PAD_WRAP ? axis->kept : 2 * (axis->kept - 1);
-    at = (at % period + period) % period;
+    if (at < -period || at >= period)
+        at %= period;
+    at += at < 0 ? period : 0;
     return axis->skipped + (at < axis->kept ? at : period - at);
 }
 
-/* Where a line of the output starts in the input, or NULL if it is all the constant. */
-static const char *source_line(const OpPlan *plan, size_t line)
+/* Where the input has the plane of lines that the output has at `plane`, or NULL for the constant.
+ * The lines of a plane lie along the axis before the last that changes. */
+static const char *source_plane(const OpPlan *plan, size_t plane)
 {
     const Pad *pad = OP_STATE(const Pad, plan);
     const Shape *from = &plan->in[0]->shape;
-    size_t stride = shape_span(from, pad->last, from->rank);
     size_t offset = 0;
-    for (int axis = pad->last - 1; axis >= 0; stride *= (size_t)from->dims[axis--]) {
+    for (int axis = pad->last - 2; axis >= 0; axis--) {
         const size_t dim = (size_t)plan->out[0]->shape.dims[axis];
-        const int64_t at = source_position(&pad->axes[axis], pad->mode, (int64_t)(line % dim));
+        const int64_t at = source_position(&pad->axes[axis], pad->mode, (int64_t)(plane % dim));
         if (at < 0)
             return NULL;
-        offset += (size_t)at * stride;
-        line /= dim;
+        offset += (size_t)at * shape_span(from, axis + 1, from->rank);
+        plane /= dim;
     }
     return tensor_at(plan->in[0], offset);
+}
+
+/* Copies a line's slices, which have `bytes` each, and its margins unless they are constant. */
+static void copy_padded(const Pad *pad, char *target, const char *source, size_t length,
+                        size_t bytes)
+{
+    const PadAxis *axis = &pad->axes[pad->last];
+    memcpy(target + axis->before * bytes, source + axis->skipped * bytes, axis->kept * bytes);
+    const Interval margins[] = {{0, axis->before}, {axis->before + axis->kept, length}};
+    for (size_t side = 0; side < 2 && pad->mode != PAD_CONSTANT; side++) {
+        for (size_t i = margins[side].begin; i < margins[side].end; i++) {
+            const char *from = source + source_position(axis, pad->mode, i) * bytes;
+            if (bytes == sizeof(float))
+                memcpy(target + i * bytes, from, sizeof(float));
+            else
+                memcpy(target + i * bytes, from, bytes);
+        }
+    }
 }
 
 static bool pad_run(const OpPlan *plan, const OpWork *work, Error *err)
@@ -66,27 +85,23 @@ static bool pad_run(const OpPlan *plan, const OpWork *work, Error *err)
     (void)err;
     const Pad *pad = OP_STATE(const Pad, plan);
     const Tensor *out = plan->out[0];
-    const PadAxis *axis = &pad->axes[pad->last];
-    const size_t length = (size_t)out->shape.dims[pad->last];
     const size_t size = dtype_size(out->dtype);
+    const size_t length = (size_t)out->shape.dims[pad->last];
     const size_t inner = shape_span(&out->shape, pad->last + 1, out->shape.rank);
-    const size_t bytes = inner * size;
-    const Interval margins[] = {{0, axis->before}, {axis->before + axis->kept, length}};
-    for (size_t line = work->begin; line < work->end; line++) {
-        char *target = (char *)out->data + line * length * bytes;
-        const char *source = axis->kept > 0 ? source_line(plan, line) : NULL;
-        if (!source) {
-            copy_line(target, 1, &pad->value, 0, length * inner, size);
-            continue;
-        }
-        memcpy(target + axis->before * bytes, source + axis->skipped * bytes, axis->kept * bytes);
-        for (const Interval *margin = margins; margin < margins + 2; margin++) {
-            if (pad->mode == PAD_CONSTANT)
-                copy_line(target + margin->begin * bytes, 1, &pad->value, 0,
-                          (margin->end - margin->begin) * inner, size);
-            for (size_t i = margin->begin; i < margin->end && pad->mode != PAD_CONSTANT; i++)
-                memcpy(target + i * bytes, source + source_position(axis, pad->mode, i) * bytes,
-                       bytes);
+    const size_t source_bytes = (size_t)plan->in[0]->shape.dims[pad->last] * inner * size;
+    const PadAxis across = pad->last > 0 ? pad->axes[pad->last - 1] : (PadAxis){.kept = 1};
+    const size_t lines = pad->last > 0 ? (size_t)out->shape.dims[pad->last - 1] : 1;
+    for (size_t line = work->begin; line < work->end;) {
+        const size_t first = line - line % lines;
+        const size_t end = size_min(first + lines, work->end);
+        const char *plane = pad->axes[pad->last].kept > 0 ? source_plane(plan, line / lines) : NULL;
+        char *target = tensor_at(out, line * length * inner);
+        if (pad->mode == PAD_CONSTANT)
+            copy_line(target, 1, &pad->value, 0, (end - line) * length * inner, size);
+        for (; line < end; line++, target += length * inner * size) {
+            const int64_t at = source_position(&across, pad->mode, (int64_t)(line - first));
+            if (plane && at >= 0)
+                copy_padded(pad, target, plane + (size_t)at * source_bytes, length, inner * size);
         }
     }
     return true;
@@ -134,13 +149,11 @@ static bool configure_pads(OpPlan *plan, const Axes *axes, const int64_t *pads, 
 
 static bool read_mode(const Node *node, PadMode *mode, Error *err)
 {
-    static const char *const names[PAD_MODES] = {"constant", "reflect", "edge", "wrap"};
-    const char *name = node_text(node, "mode", "constant");
-    for (*mode = 0; *mode < PAD_MODES; ++*mode) {
-        if (strcmp(name, names[*mode]) == 0)
-            return true;
-    }
-    return error_set(err, ERR_UNSUPPORTED, "mode '%s' is unsupported", name);
+    static const char *const names[] = {"constant", "reflect", "edge", "wrap", NULL};
+    int choice;
+    const bool is_known = node_choice(node, "mode", names, &choice, err);
+    *mode = choice;
+    return is_known;
 }
 
 static bool pad_prepare(Node *node, const Tensor *const *constants, const Packer *packer,

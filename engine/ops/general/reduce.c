@@ -3,9 +3,8 @@
 #include <math.h>
 #include <string.h>
 
-#include "engine/ops/general/arguments.h"
+#include "engine/ops/general/copy.h"
 #include "engine/ops/general/numbers.h"
-#include "engine/ops/general/walk.h"
 
 enum {
     TILE_ELEMENTS = 8192, /* that an item reads, where results are taken along the last axis */
@@ -13,7 +12,7 @@ enum {
     MAX_PIECES = 16,
     /* FP32 is folded this far by the kernel, and from there on in doubles. */
     STRETCH_ALONG = 4096,
-    STRETCH_ACROSS = 64,
+    STRETCH_ACROSS = 128,
 };
 
 typedef enum {
@@ -38,47 +37,6 @@ typedef struct {
     size_t pieces;
 } Reduce;
 
-static double log_add_exp(double a, double b)
-{
-    return a == b ? a + M_LN2 : (a > b ? a : b) + log1p(exp(-fabs(a - b)));
-}
-
-#define EACH(fold, Type, formula)                                                                  \
-    case fold:                                                                                     \
-        for (size_t i = 0; i < n; i++) {                                                           \
-            const Type a = ((Type *)totals)[i * step];                                             \
-            const Type x = ((const Type *)terms)[i];                                               \
-            ((Type *)totals)[i * step] = formula;                                                  \
-        }                                                                                          \
-        break
-
-/* Folds term i into totals[i * step]. */
-static void absorb(void *totals, size_t step, const void *terms, size_t n, DType working, Fold fold)
-{
-    if (working == DTYPE_F64) {
-        switch (fold) {
-            EACH(FOLD_SUM, double, a + x);
-            EACH(FOLD_MAGNITUDES, double, a + fabs(x));
-            EACH(FOLD_SQUARES, double, a + x * x);
-            EACH(FOLD_PRODUCT, double, (a * x));
-            EACH(FOLD_MAX, double, a > x || isnan(a) ? a : x);
-            EACH(FOLD_MIN, double, a < x || isnan(a) ? a : x);
-            EACH(FOLD_LOG_SUM_EXP, double, log_add_exp(a, x));
-        }
-        return;
-    }
-    const uint64_t sign = working == DTYPE_I64 ? UINT64_C(1) << 63 : 0;
-    switch (fold) {
-        EACH(FOLD_MAGNITUDES, uint64_t, a + (x & sign ? -x : x));
-        EACH(FOLD_SQUARES, uint64_t, a + x * x);
-        EACH(FOLD_PRODUCT, uint64_t, (a * x));
-        EACH(FOLD_MAX, uint64_t, (a ^ sign) > (x ^ sign) ? a : x);
-        EACH(FOLD_MIN, uint64_t, (a ^ sign) < (x ^ sign) ? a : x);
-    default:
-        EACH(FOLD_SUM, uint64_t, a + x);
-    }
-}
-
 /* What joins two partial results of a fold. */
 static Fold joining(Fold fold)
 {
@@ -100,15 +58,13 @@ static void start_totals(Block *totals, size_t n, const Reduce *reduce, DType dt
 {
     const Fold fold = reduce->reduction.fold;
     const bool is_extreme = fold == FOLD_MAX || fold == FOLD_MIN || fold == FOLD_LOG_SUM_EXP;
-    for (size_t i = 0; i < n; i++) {
-        if (reduce->working == DTYPE_F64)
-            totals->reals[i] = !is_extreme        ? (double)(fold == FOLD_PRODUCT)
-                               : fold == FOLD_MIN ? INFINITY
-                                                  : -INFINITY;
-        else
-            totals->naturals[i] =
-                is_extreme ? integer_limit(dtype, fold == FOLD_MIN) : fold == FOLD_PRODUCT;
-    }
+    const double real = !is_extreme        ? (double)(fold == FOLD_PRODUCT)
+                        : fold == FOLD_MIN ? INFINITY
+                                           : -INFINITY;
+    const uint64_t integer =
+        is_extreme ? integer_limit(dtype, fold == FOLD_MIN) : fold == FOLD_PRODUCT;
+    copy_line(totals, 1, reduce->working == DTYPE_F64 ? (const void *)&real : &integer, 0, n,
+              sizeof real);
 }
 
 static void absorb_floats(const OpPlan *plan, double *totals, Series series)
@@ -123,12 +79,7 @@ static void absorb_floats(const OpPlan *plan, double *totals, Series series)
         Block widened;
         plan->kernels->fold(folded.floats, &part, fold);
         plan->kernels->convert(&widened, DTYPE_F64, &folded, DTYPE_F32, series.count);
-        if (joining(fold) == FOLD_SUM) {
-            SIMD_FOR (size_t i = 0; i < series.count; i++)
-                totals[i] += widened.reals[i];
-        } else {
-            absorb(totals, 1, &widened, series.count, DTYPE_F64, fold);
-        }
+        plan->kernels->fold_numbers(totals, 1, &widened, series.count, DTYPE_F64, joining(fold));
     }
 }
 
@@ -150,9 +101,10 @@ static void absorb_series(const OpPlan *plan, uint64_t *totals, size_t first, Se
             Block block;
             const size_t n = size_min(BLOCK, length - i);
             const size_t at = first + line * (is_along ? series.stride : series.step) + i;
-            absorb(totals + (is_along ? line : 0), !is_along,
-                   numbers_read(plan->kernels, &block, reduce->working, x, at, 1, n), n,
-                   reduce->working, reduce->reduction.fold);
+            plan->kernels->fold_numbers(
+                totals + (is_along ? line : 0), !is_along,
+                numbers_read(plan->kernels, &block, reduce->working, x, at, 1, n), n,
+                reduce->working, reduce->reduction.fold);
         }
     }
 }
@@ -187,12 +139,13 @@ static void finish(const OpPlan *plan, Block *totals, size_t first, size_t n)
 {
     const Reduce *reduce = OP_STATE(const Reduce, plan);
     const Finish last_step = reduce->reduction.finish;
-    for (size_t i = 0; i < n && last_step != FINISH_NONE; i++) {
-        const double total = totals->reals[i];
-        totals->reals[i] = last_step == FINISH_MEAN   ? total / (double)reduce->length
-                           : last_step == FINISH_ROOT ? sqrt(total)
-                                                      : log(total);
+    if (last_step == FINISH_MEAN) {
+        const double length = (double)reduce->length;
+        SIMD_FOR (size_t i = 0; i < n; i++)
+            totals->reals[i] /= length;
     }
+    for (size_t i = 0; i < n && last_step > FINISH_MEAN; i++)
+        totals->reals[i] = (last_step == FINISH_ROOT ? sqrt : log)(totals->reals[i]);
     numbers_write(plan->kernels, plan->out[0], first, 1, totals, reduce->working, n);
 }
 
@@ -233,8 +186,9 @@ static void join_pieces(const OpPlan *plan)
         Block totals;
         start_totals(&totals, n, reduce, plan->in[0]->dtype);
         for (size_t piece = 0; piece < reduce->pieces; piece++)
-            absorb(&totals, 1, (uint64_t *)plan->shared + piece * reduce->results + first, n,
-                   reduce->working, joining(reduce->reduction.fold));
+            plan->kernels->fold_numbers(&totals, 1,
+                                        (uint64_t *)plan->shared + piece * reduce->results + first,
+                                        n, reduce->working, joining(reduce->reduction.fold));
         finish(plan, &totals, first, n);
     }
 }
@@ -270,30 +224,44 @@ static void plan_work(OpPlan *plan, Reduce *reduce)
     }
 }
 
-static bool reduce_configure(OpPlan *plan, Error *err)
+static bool configure_over(OpPlan *plan, const Axes *axes, Error *err)
 {
     const Tensor *x = plan->in[0];
-    Integers given;
-    Axes axes;
-    if (!op_require_numbers(x, "the input", err) || !op_integers(plan, 1, "axes", &given, err))
-        return false;
-    given.is_given = given.count > 0 || node_int(plan->node, "noop_with_empty_axes", 0);
-    if (!op_resolve_axes(&given, x->shape.rank, &axes, err))
-        return false;
-
     const bool keeps_axes = node_int(plan->node, "keepdims", 1);
     Shape shape = {0};
     for (int axis = 0; axis < x->shape.rank; axis++) {
-        if (!axes.has[axis] || keeps_axes)
-            shape.dims[shape.rank++] = axes.has[axis] ? 1 : x->shape.dims[axis];
+        if (!axes->has[axis] || keeps_axes)
+            shape.dims[shape.rank++] = axes->has[axis] ? 1 : x->shape.dims[axis];
     }
     Reduce *reduce = OP_STATE(Reduce, plan);
     reduce->reduction = *(const Reduction *)plan->node->op->variant;
     const bool is_real = reduce->reduction.finish || reduce->reduction.fold == FOLD_LOG_SUM_EXP;
     reduce->working = is_real ? DTYPE_F64 : dtype_widest(x->dtype);
-    memcpy(reduce->is_reduced, axes.has, sizeof axes.has);
+    memcpy(reduce->is_reduced, axes->has, sizeof axes->has);
     plan_work(plan, reduce);
-    return op_describe(plan->out[0], x->dtype, &shape, err);
+    return op_require_numbers(x, "the input", err) &&
+           op_describe(plan->out[0], x->dtype, &shape, err);
+}
+
+static bool reduce_configure(OpPlan *plan, Error *err)
+{
+    Integers given;
+    Axes axes;
+    if (!op_integers(plan, 1, "axes", &given, err))
+        return false;
+    given.is_given = given.count > 0 || node_int(plan->node, "noop_with_empty_axes", 0);
+    return op_resolve_axes(&given, plan->in[0]->shape.rank, &axes, err) &&
+           configure_over(plan, &axes, err);
+}
+
+/* Over the pixels of [batch, ..., channels]. */
+static bool global_configure(OpPlan *plan, Error *err)
+{
+    Axes axes = {0};
+    for (int axis = 1; axis < plan->in[0]->shape.rank - 1; axis++)
+        axes.has[axis] = true;
+    return op_require_rank(plan->in[0], "the input", 2, MAX_RANK, err) &&
+           configure_over(plan, &axes, err);
 }
 
 #define REDUCE(name, fold, finish)                                                                 \
@@ -302,7 +270,15 @@ static bool reduce_configure(OpPlan *plan, Error *err)
                        .run = reduce_run                                                           \
     }
 
+#define GLOBAL(name, fold, finish)                                                                 \
+    {                                                                                              \
+        name, 1, 1, 1, .variant = &(const Reduction){fold, finish}, .configure = global_configure, \
+                       .run = reduce_run, .channels_last = 1                                       \
+    }
+
 const OpDef reduce_ops[] = {
+    GLOBAL("GlobalAveragePool", FOLD_SUM, FINISH_MEAN),
+    GLOBAL("GlobalMaxPool", FOLD_MAX, FINISH_NONE),
     REDUCE("ReduceL1", FOLD_MAGNITUDES, FINISH_NONE),
     REDUCE("ReduceL2", FOLD_SQUARES, FINISH_ROOT),
     REDUCE("ReduceLogSum", FOLD_SUM, FINISH_LOG),

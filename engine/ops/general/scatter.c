@@ -23,19 +23,15 @@ typedef struct {
 
 static bool read_reduction(const Node *node, Scatter *scatter, Error *err)
 {
-    static const struct {
-        const char *name;
-        Binary operation;
-    } reductions[] = {
-        {"add", BINARY_ADD}, {"mul", BINARY_MULTIPLY}, {"max", BINARY_MAX}, {"min", BINARY_MIN}};
-    const char *name = node_text(node, "reduction", "none");
-    scatter->combines = strcmp(name, "none") != 0;
-    for (size_t i = 0; i < COUNT_OF(reductions); i++) {
-        scatter->operation = reductions[i].operation;
-        if (!scatter->combines || strcmp(name, reductions[i].name) == 0)
-            return true;
-    }
-    return error_set(err, ERR_UNSUPPORTED, "reduction '%s' is unsupported", name);
+    static const char *const names[] = {"none", "add", "mul", "max", "min", NULL};
+    static const Binary operations[] = {BINARY_ADD, BINARY_ADD, BINARY_MULTIPLY, BINARY_MAX,
+                                        BINARY_MIN};
+    int choice;
+    if (!node_choice(node, "reduction", names, &choice, err))
+        return false;
+    scatter->combines = choice > 0;
+    scatter->operation = operations[choice];
+    return true;
 }
 
 static bool scatter_prepare(Node *node, const Tensor *const *constants, const Packer *packer,
@@ -93,6 +89,8 @@ static bool elements_configure(OpPlan *plan, Error *err)
 {
     return element_index_init(&OP_STATE(Scatter, plan)->elements, &plan->in[0]->shape, plan->in[1],
                               node_int(plan->node, "axis", 0), err) &&
+           element_index_check(&OP_STATE(Scatter, plan)->elements, &plan->in[0]->shape, plan->in[1],
+                               err) &&
            configure_update(plan, plan->in[2], &plan->in[1]->shape, (OpPhase){.items = 1}, err);
 }
 

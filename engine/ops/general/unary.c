@@ -15,9 +15,9 @@ typedef struct {
     MapFunction function;
     double (*library)(double);
     double (*formula)(double x, double alpha, double beta); /* in place of `library` */
-    uint64_t (*integer)(int64_t x, bool is_signed);         /* where doubles would not be exact */
     Parameter alpha;
     Parameter beta;
+    bool maps_integers;
     bool is_test; /* gives BOOL */
 } Unary;
 
@@ -60,20 +60,16 @@ FORMULA(softsign, x / (1 + fabs(x)))
 FORMULA(swish, x / (1 + exp(-alpha * x)))
 FORMULA(thresholded_relu, x > alpha ? x : 0)
 
-static uint64_t integer_abs(int64_t x, bool is_signed)
+/* Abs, Neg and Relu of integers, for which doubles would not be exact. */
+static void map_integers(uint64_t *out, const uint64_t *x, size_t n, MapFunction function,
+                         bool is_signed)
 {
-    return is_signed && x < 0 ? -(uint64_t)x : (uint64_t)x;
-}
-
-static uint64_t integer_negate(int64_t x, bool is_signed)
-{
-    (void)is_signed;
-    return -(uint64_t)x;
-}
-
-static uint64_t integer_relu(int64_t x, bool is_signed)
-{
-    return is_signed && x < 0 ? 0 : (uint64_t)x;
+    const uint64_t negates_all = function == MAP_NEG ? UINT64_MAX : 0;
+    const uint64_t clears = function == MAP_NONE ? UINT64_MAX : 0;
+    SIMD_FOR (size_t i = 0; i < n; i++) {
+        const uint64_t negates = -(x[i] >> 63 & is_signed) | negates_all;
+        out[i] = ((x[i] ^ negates) - negates) & ~(negates & clears);
+    }
 }
 
 static bool configure_as(OpPlan *plan, const Unary *unary, Error *err)
@@ -89,12 +85,12 @@ static bool configure_as(OpPlan *plan, const Unary *unary, Error *err)
         state->mapping.beta = node_float(plan->node, unary->beta.name, unary->beta.fallback);
     if (dtype_is_float(x->dtype) && x->dtype != DTYPE_F64 && (unary->activation || unary->function))
         state->working = DTYPE_F32;
-    else if (!dtype_is_float(x->dtype) && unary->integer)
+    else if (!dtype_is_float(x->dtype) && unary->maps_integers)
         state->working = DTYPE_I64;
 
     tensor_describe(plan->out[0], unary->is_test ? DTYPE_BOOL : x->dtype, &x->shape);
     plan->in_place = !unary->is_test;
-    plan->phases[0] = elements_phase(x, state->working == DTYPE_F32 ? COST_SCALAR : COST_LIBRARY);
+    plan->phases[0] = elements_phase(x, state->working == DTYPE_F64 ? COST_LIBRARY : COST_SCALAR);
     return true;
 }
 
@@ -113,7 +109,7 @@ static bool gelu_configure(OpPlan *plan, Error *err)
 
 static bool is_inf_configure(OpPlan *plan, Error *err)
 {
-    static const Unary unary = {.formula = is_inf, .is_test = true};
+    static const Unary unary = {.function = MAP_IS_INF, .formula = is_inf, .is_test = true};
     if (!configure_as(plan, &unary, err))
         return false;
     Mapping *mapping = &OP_STATE(UnaryState, plan)->mapping;
@@ -132,9 +128,7 @@ static void compute(const OpPlan *plan, void *out, const void *x, size_t n)
     } else if (state->working == DTYPE_F32) {
         plan->kernels->map(out, x, n, &state->mapping);
     } else if (state->working == DTYPE_I64) {
-        const bool is_signed = plan->in[0]->dtype != DTYPE_U64;
-        for (size_t i = 0; i < n; i++)
-            ((uint64_t *)out)[i] = unary->integer(((const int64_t *)x)[i], is_signed);
+        map_integers(out, x, n, unary->function, plan->in[0]->dtype != DTYPE_U64);
     } else {
         for (size_t i = 0; i < n; i++)
             ((double *)out)[i] = unary->library ? unary->library(reals[i])
@@ -216,44 +210,45 @@ static bool is_nan_run(const OpPlan *plan, const OpWork *work, Error *err)
     }
 
 const OpDef unary_ops[] = {
-    UNARY("Abs", .function = MAP_ABS, .library = fabs, .integer = integer_abs),
-    UNARY("Acos", .library = acos),
-    UNARY("Acosh", .library = acosh),
-    UNARY("Asin", .library = asin),
-    UNARY("Asinh", .library = asinh),
-    UNARY("Atan", .library = atan),
-    UNARY("Atanh", .library = atanh),
+    UNARY("Abs", .function = MAP_ABS, .library = fabs, .maps_integers = true),
+    UNARY("Acos", .function = MAP_ACOS, .library = acos),
+    UNARY("Acosh", .function = MAP_ACOSH, .library = acosh),
+    UNARY("Asin", .function = MAP_ASIN, .library = asin),
+    UNARY("Asinh", .function = MAP_ASINH, .library = asinh),
+    UNARY("Atan", .function = MAP_ATAN, .library = atan),
+    UNARY("Atanh", .function = MAP_ATANH, .library = atanh),
     UNARY("Ceil", .function = MAP_CEIL, .library = ceil),
     UNARY("Celu", .function = MAP_CELU, .formula = celu, .alpha = {"alpha", 1}),
     UNARY("Cos", .function = MAP_COS, .library = cos),
-    UNARY("Cosh", .library = cosh),
+    UNARY("Cosh", .function = MAP_COSH, .library = cosh),
     UNARY("Elu", .function = MAP_ELU, .formula = elu, .alpha = {"alpha", 1}),
     UNARY("Erf", .activation = ACTIVATION_ERF, .library = erf),
     UNARY("Exp", .activation = ACTIVATION_EXP, .library = exp),
     UNARY("Floor", .function = MAP_FLOOR, .library = floor),
     UNARY("HardSigmoid", .function = MAP_HARD_SIGMOID, .formula = hard_sigmoid,
           .alpha = {"alpha", 0.2F}, .beta = {"beta", 0.5F}),
-    UNARY("HardSwish", .function = MAP_HARD_SWISH, .formula = hard_swish),
+    UNARY("HardSwish", .activation = ACTIVATION_HARD_SWISH, .formula = hard_swish),
     UNARY("LeakyRelu", .function = MAP_LEAKY_RELU, .formula = leaky_relu,
           .alpha = {"alpha", 0.01F}),
     UNARY("Log", .function = MAP_LOG, .library = log),
     UNARY("Mish", .function = MAP_MISH, .formula = mish),
-    UNARY("Neg", .function = MAP_NEG, .formula = negate, .integer = integer_negate),
+    UNARY("Neg", .function = MAP_NEG, .formula = negate, .maps_integers = true),
     UNARY("Reciprocal", .function = MAP_RECIPROCAL, .formula = reciprocal),
-    UNARY("Relu", .activation = ACTIVATION_RELU, .formula = relu, .integer = integer_relu),
+    UNARY("Relu", .activation = ACTIVATION_RELU, .formula = relu, .maps_integers = true),
     UNARY("Round", .function = MAP_ROUND, .library = rint),
     UNARY("Selu", .function = MAP_SELU, .formula = selu, .alpha = {"alpha", 1.67326319F},
           .beta = {"gamma", 1.05070102F}),
-    UNARY("Shrink", .formula = shrink, .alpha = {"lambd", 0.5F}, .beta = {"bias", 0}),
+    UNARY("Shrink", .function = MAP_SHRINK, .formula = shrink, .alpha = {"lambd", 0.5F},
+          .beta = {"bias", 0}),
     UNARY("Sigmoid", .activation = ACTIVATION_SIGMOID, .formula = sigmoid),
     UNARY("Sign", .function = MAP_SIGN, .formula = sign),
     UNARY("Sin", .function = MAP_SIN, .library = sin),
-    UNARY("Sinh", .library = sinh),
+    UNARY("Sinh", .function = MAP_SINH, .library = sinh),
     UNARY("Softplus", .function = MAP_SOFTPLUS, .formula = softplus),
     UNARY("Softsign", .function = MAP_SOFTSIGN, .formula = softsign),
     UNARY("Sqrt", .function = MAP_SQRT, .library = sqrt),
     UNARY("Swish", .function = MAP_SWISH, .formula = swish, .alpha = {"alpha", 1}),
-    UNARY("Tan", .library = tan),
+    UNARY("Tan", .function = MAP_TAN, .library = tan),
     UNARY("Tanh", .activation = ACTIVATION_TANH, .library = tanh),
     UNARY("ThresholdedRelu", .function = MAP_THRESHOLDED_RELU, .formula = thresholded_relu,
           .alpha = {"alpha", 1}),

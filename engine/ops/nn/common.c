@@ -1,18 +1,5 @@
 #include "engine/ops/nn/common.h"
 
-#include <strings.h>
-
-bool node_choice(const Node *node, const char *name, const char *const *choices, int *out,
-                 Error *err)
-{
-    const char *text = node_text(node, name, choices[0]);
-    for (*out = 0; choices[*out]; ++*out) {
-        if (strcasecmp(text, choices[*out]) == 0)
-            return true;
-    }
-    return error_set(err, ERR_UNSUPPORTED, "%s cannot be '%s'", name, text);
-}
-
 bool require_floats(const OpPlan *plan, size_t first, size_t end, Error *err)
 {
     for (size_t i = first; i < end; i++) {

@@ -19,10 +19,6 @@ static inline Activation node_activation(const Node *node)
     return (Activation)node_int(node, FUSED_ACTIVATION, ACTIVATION_NONE);
 }
 
-/* Finds a text attribute among `choices`, which end with NULL. The first is the default. */
-bool node_choice(const Node *node, const char *name, const char *const *choices, int *out,
-                 Error *err);
-
 /* Fails unless every input from `first` to before `end` is FP32 or omitted. */
 bool require_floats(const OpPlan *plan, size_t first, size_t end, Error *err);
 

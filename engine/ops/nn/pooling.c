@@ -1,4 +1,4 @@
-/* Pooling, with channels last. */
+/* Pooling, with channels last. GlobalAveragePool and GlobalMaxPool are reductions. */
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
@@ -236,8 +236,6 @@ const OpDef pooling_ops[] = {
     POOL("MaxPool", 2, POOL_MAX, false),
     POOL("AveragePool", 1, POOL_AVERAGE, false),
     POOL("LpPool", 1, POOL_LP, false),
-    POOL("GlobalMaxPool", 1, POOL_MAX, true),
-    POOL("GlobalAveragePool", 1, POOL_AVERAGE, true),
     POOL("GlobalLpPool", 1, POOL_LP, true),
     {.name = "MaxUnpool",
      .min_inputs = 2,

@@ -5,11 +5,21 @@
 #include "engine/ops/nn/common.h"
 
 enum {
-    LINES_AT_ONCE = 16 /* that are turned into rows, when the axis is not the last */
+    LINES_AT_ONCE = 16, /* that are turned into rows, when the axis is not the last */
+    SHORT_ROW = 64,     /* up to here, each step is taken for many rows at once */
+    ROWS_AT_ONCE = 64,
 };
 
+/* Dense rows. `out` may be `x`. */
 typedef struct {
-    void (*map)(const OpPlan *plan, float *out, const float *x, size_t n);
+    float *out;
+    const float *x;
+    size_t count; /* at most ROWS_AT_ONCE */
+    size_t length;
+} Rows;
+
+typedef struct {
+    void (*map)(const OpPlan *plan, Rows rows);
     int flattens_before; /* the opset before which a line spans all the axes from `axis` on */
 } LineFunction;
 
@@ -18,35 +28,62 @@ typedef struct {
     size_t inner; /* elements after the axis */
 } LineState;
 
-static void softmax(const OpPlan *plan, float *out, const float *x, size_t n)
+static void fold_rows(const Kernels *kernels, float *totals, Rows rows, Fold fold)
 {
-    plan->kernels->softmax(out, x, n, 1, NULL);
+    kernels->fold(totals, &(Series){rows.x, rows.count, rows.length, rows.length, 1}, fold);
 }
 
-static void log_softmax(const OpPlan *plan, float *out, const float *x, size_t n)
+/* Combines each row with its own one of `numbers`. */
+static void combine_rows(const Kernels *kernels, Rows rows, const float *numbers, Binary operation)
 {
-    plan->kernels->log_softmax(out, x, n);
+    const Pairs pairs = {{rows.x, rows.length, false}, {numbers, 1, true}, rows.count, rows.length};
+    kernels->combine(rows.out, &pairs, operation);
 }
 
-static void hardmax(const OpPlan *plan, float *out, const float *x, size_t n)
+static void softmax(const OpPlan *plan, Rows rows)
+{
+    const Kernels *kernels = plan->kernels;
+    const size_t n = rows.length;
+    if (n > SHORT_ROW) {
+        for (size_t i = 0; i < rows.count; i++)
+            kernels->softmax(rows.out + i * n, rows.x + i * n, n, 1, NULL);
+        return;
+    }
+    float totals[ROWS_AT_ONCE];
+    fold_rows(kernels, totals, rows, FOLD_MAX);
+    combine_rows(kernels, rows, totals, BINARY_SUBTRACT);
+    rows.x = rows.out;
+    kernels->activate(rows.out, rows.x, rows.count * n, ACTIVATION_EXP);
+    fold_rows(kernels, totals, rows, FOLD_SUM);
+    combine_rows(kernels, rows, totals, BINARY_DIVIDE);
+}
+
+static void log_softmax(const OpPlan *plan, Rows rows)
+{
+    for (size_t at = 0; at < rows.count * rows.length; at += rows.length)
+        plan->kernels->log_softmax(rows.out + at, rows.x + at, rows.length);
+}
+
+static void hardmax(const OpPlan *plan, Rows rows)
 {
     (void)plan;
-    size_t best = 0;
-    for (size_t i = 1; i < n; i++)
-        best = x[i] > x[best] ? i : best;
-    memset(out, 0, n * sizeof *out);
-    out[best] = 1;
+    for (size_t at = 0; at < rows.count * rows.length; at += rows.length) {
+        size_t best = at;
+        for (size_t i = at + 1; i < at + rows.length; i++)
+            best = rows.x[i] > rows.x[best] ? i : best;
+        memset(rows.out + at, 0, rows.length * sizeof *rows.out);
+        rows.out[best] = 1;
+    }
 }
 
-static void lp_normalize(const OpPlan *plan, float *out, const float *x, size_t n)
+static void lp_normalize(const OpPlan *plan, Rows rows)
 {
     const bool squares = node_int(plan->node, "p", 2) == 2;
-    double sum = 0;
-    for (size_t i = 0; i < n; i++)
-        sum += squares ? (double)x[i] * x[i] : fabsf(x[i]);
-    const double norm = squares ? sqrt(sum) : sum;
-    for (size_t i = 0; i < n; i++)
-        out[i] = norm == 0 ? 0 : (float)(x[i] / norm);
+    float norms[ROWS_AT_ONCE];
+    fold_rows(plan->kernels, norms, rows, squares ? FOLD_SQUARES : FOLD_MAGNITUDES);
+    for (size_t i = 0; i < rows.count; i++)
+        norms[i] = norms[i] == 0 ? INFINITY : squares ? sqrtf(norms[i]) : norms[i];
+    combine_rows(plan->kernels, rows, norms, BINARY_DIVIDE);
 }
 
 static bool line_prepare(Node *node, const Tensor *const *constants, const Packer *packer,
@@ -88,21 +125,23 @@ static bool line_run(const OpPlan *plan, const OpWork *work, Error *err)
     const LineFunction *function = plan->node->op->variant;
     const size_t length = OP_STATE(const LineState, plan)->length;
     const size_t inner = OP_STATE(const LineState, plan)->inner;
+    if (inner == 1) {
+        for (size_t row = work->begin; row < work->end; row += ROWS_AT_ONCE)
+            function->map(plan, (Rows){(float *)plan->out[0]->data + row * length,
+                                       floats_of(plan->in[0]) + row * length,
+                                       size_min(ROWS_AT_ONCE, work->end - row), length});
+        return true;
+    }
     const size_t bundles = divide_up(inner, LINES_AT_ONCE);
     for (size_t item = work->begin; item < work->end; item++) {
         const size_t first = item % bundles * LINES_AT_ONCE;
         const size_t at = item / bundles * length * inner + first;
         const float *x = floats_of(plan->in[0]) + at;
         float *out = (float *)plan->out[0]->data + at;
-        if (inner == 1) {
-            function->map(plan, out, x, length);
-            continue;
-        }
         const size_t lines = size_min(LINES_AT_ONCE, inner - first);
         float *rows = work->scratch;
         plan->kernels->transpose(&(Transposition){rows, x, lines, length, length, inner});
-        for (size_t i = 0; i < lines; i++)
-            function->map(plan, rows + i * length, rows + i * length, length);
+        function->map(plan, (Rows){rows, rows, lines, length});
         plan->kernels->transpose(&(Transposition){out, rows, length, lines, inner, length});
     }
     return true;

@@ -17,14 +17,21 @@ static double mapped(MapFunction function, double x)
     const double results[] = {
         [MAP_NONE] = x,
         [MAP_ABS] = fabs(x),
+        [MAP_ACOS] = acos(x),
+        [MAP_ACOSH] = acosh(x),
+        [MAP_ASIN] = asin(x),
+        [MAP_ASINH] = asinh(x),
+        [MAP_ATAN] = atan(x),
+        [MAP_ATANH] = atanh(x),
         [MAP_CEIL] = ceil(x),
         [MAP_CELU] = x > 0 ? x : ALPHA * expm1(x / ALPHA),
         [MAP_CLIP] = clamped(x, ALPHA, BETA),
         [MAP_COS] = cos(x),
+        [MAP_COSH] = (float)cosh(x),
         [MAP_ELU] = x > 0 ? x : ALPHA * expm1(x),
         [MAP_FLOOR] = floor(x),
         [MAP_HARD_SIGMOID] = clamped(ALPHA * x + BETA, 0, 1),
-        [MAP_HARD_SWISH] = x * clamped(x / 6 + 0.5, 0, 1),
+        [MAP_IS_INF] = isinf(x) != 0,
         [MAP_LEAKY_RELU] = x < 0 ? ALPHA * x : x,
         [MAP_LOG] = log(x),
         [MAP_MISH] = x * tanh(softplus),
@@ -32,14 +39,17 @@ static double mapped(MapFunction function, double x)
         [MAP_RECIPROCAL] = (float)(1 / x),
         [MAP_ROUND] = rint(x),
         [MAP_SELU] = BETA * (x > 0 ? x : ALPHA * expm1(x)),
+        [MAP_SHRINK] = fabs(x) > ALPHA ? x - copysign(BETA, x) : 0,
         [MAP_SIGN] = x > 0   ? 1
                      : x < 0 ? -1
                              : x,
         [MAP_SIN] = sin(x),
+        [MAP_SINH] = (float)sinh(x),
         [MAP_SOFTPLUS] = softplus,
         [MAP_SOFTSIGN] = x / (1 + fabs(x)),
         [MAP_SQRT] = sqrt(x),
         [MAP_SWISH] = x / (1 + exp(-ALPHA * x)),
+        [MAP_TAN] = tan(x),
         [MAP_THRESHOLDED_RELU] = x > ALPHA ? x : 0,
     };
     return results[function];
@@ -49,8 +59,7 @@ static void compare_map(Check *check, MapFunction function, const float *x, size
 {
     float *out = check_floats(check, n, 1);
     check->kernels->map(out, x, n, &(Mapping){function, ALPHA, BETA});
-    const bool cancels =
-        function == MAP_HARD_SIGMOID || function == MAP_HARD_SWISH || function == MAP_SWISH;
+    const bool cancels = function == MAP_HARD_SIGMOID || function == MAP_SWISH;
     for (size_t i = 0; i < n; i++) {
         const double expected = mapped(function, x[i]);
         check_close(check, "map", function, out[i], expected,
@@ -60,28 +69,29 @@ static void compare_map(Check *check, MapFunction function, const float *x, size
 
 static void check_map(Check *check, size_t n)
 {
-    static const float extremes[] = {0,      1e-20F,     1e-41F,   0.5F,      -1.5F,
-                                     2.5F,   -200,       8191,     8193,      1e10F,
-                                     -1e10F, 8388607.5F, INFINITY, -INFINITY, NAN};
+    static const float extremes[] = {
+        0,          1e-20F,      1e-41F, 0.5F,   -1.5F,      2.5F,      -200,
+        8191,       8193,        1e10F,  -1e10F, 8388607.5F, 1,         -1,
+        1.0000001F, -0.9999999F, 89.3F,  2e38F,  INFINITY,   -INFINITY, NAN};
     static const float scales[] = {0.01F, 1, 6, 80, 9000};
     const float *x = n ? check_floats(check, n, scales[n % COUNT_OF(scales)]) : extremes;
     for (MapFunction function = MAP_NONE; function <= MAP_THRESHOLDED_RELU; function++)
         compare_map(check, function, x, n ? n : COUNT_OF(extremes));
 }
 
-static double combined(Combination combination, double a, double b)
+static double combined(Binary operation, double a, double b)
 {
     const double results[] = {
-        [COMBINE_ADD] = a + b,
-        [COMBINE_SUBTRACT] = a - b,
-        [COMBINE_MULTIPLY] = a * b,
-        [COMBINE_DIVIDE] = a / b,
-        [COMBINE_MAX] = isnan(a + b) ? NAN : fmax(a, b),
-        [COMBINE_MIN] = isnan(a + b) ? NAN : fmin(a, b),
-        [COMBINE_PRELU] = a < 0 ? a * b : a,
-        [COMBINE_POWER] = pow(a, b),
+        [BINARY_ADD] = a + b,
+        [BINARY_SUBTRACT] = a - b,
+        [BINARY_MULTIPLY] = a * b,
+        [BINARY_DIVIDE] = a / b,
+        [BINARY_MAX] = isnan(a + b) ? NAN : fmax(a, b),
+        [BINARY_MIN] = isnan(a + b) ? NAN : fmin(a, b),
+        [BINARY_PRELU] = a < 0 ? a * b : a,
+        [BINARY_POWER] = pow(a, b),
     };
-    return results[combination];
+    return results[operation];
 }
 
 static void check_combine(Check *check, size_t n)
@@ -92,10 +102,10 @@ static void check_combine(Check *check, size_t n)
     b[0] = (float)(n % 4);
     a[n / 2] = b[(n + 1) / 3] = NAN;
     const Pairs pairs = {{a, n, n % 3 == 1}, {b, 0, n % 3 == 2}, 2, n};
-    for (Combination combination = 0; combination < COMBINATIONS; combination++) {
-        check->kernels->combine(out, &pairs, combination);
+    for (Binary operation = 0; operation <= BINARY_POWER; operation++) {
+        check->kernels->combine(out, &pairs, operation);
         for (size_t i = 0; i < 2 * n; i++) {
-            const double expected = combined(combination, a[pairs.a.repeats ? i / n * n : i],
+            const double expected = combined(operation, a[pairs.a.repeats ? i / n * n : i],
                                              b[pairs.b.repeats ? 0 : i % n]);
             check_close(check, "combine", n, out[i], expected, 2e-7 * fabs(expected));
         }
@@ -112,8 +122,8 @@ static double folded(Fold fold, const float *x, size_t length, size_t step)
         results[FOLD_MAGNITUDES] += fabs(term);
         results[FOLD_SQUARES] += term * term;
         results[FOLD_PRODUCT] *= term;
-        results[FOLD_MAX] = combined(COMBINE_MAX, results[FOLD_MAX], term);
-        results[FOLD_MIN] = combined(COMBINE_MIN, results[FOLD_MIN], term);
+        results[FOLD_MAX] = combined(BINARY_MAX, results[FOLD_MAX], term);
+        results[FOLD_MIN] = combined(BINARY_MIN, results[FOLD_MIN], term);
         results[FOLD_LOG_SUM_EXP] += exp(term);
     }
     return fold == FOLD_LOG_SUM_EXP ? log(results[fold]) : results[fold];
@@ -149,24 +159,64 @@ static void check_transpose(Check *check, size_t n)
 
 static void check_convert(Check *check, size_t n)
 {
-    static const float extremes[] = {NAN, INFINITY, -1e30F, 0x1p63F, -0x1p63F, 1e-7F};
+    static const float extremes[] = {NAN, INFINITY, -1e30F, 0x1p63F, -0x1p63F, 1e-7F, 3e9F};
     float *x = check_floats(check, n, 70000);
     x[n / 2] = extremes[n % COUNT_OF(extremes)];
     uint16_t *halves = check_memory(n * sizeof *halves);
     int64_t *integers = check_memory(n * sizeof *integers);
     int8_t *bytes = check_memory(n);
+    int32_t *words = check_memory(n * sizeof *words);
     float *back = check_floats(check, n, 1);
     const Kernels *kernels = check->kernels;
     const bool has_all = kernels->convert(halves, DTYPE_F16, x, DTYPE_F32, n) &&
                          kernels->convert(back, DTYPE_F32, halves, DTYPE_F16, n) &&
                          kernels->convert(integers, DTYPE_I64, x, DTYPE_F32, n) &&
+                         kernels->convert(words, DTYPE_I32, x, DTYPE_F32, n) &&
                          kernels->convert(bytes, DTYPE_I8, integers, DTYPE_I64, n);
     check_close(check, "conversions", n, has_all, true, 0);
     for (size_t i = 0; i < n; i++) {
         const double whole = isnan(x[i]) ? 0 : clamped(trunc((double)x[i]), -0x1p63, 0x1p63);
         check_close(check, "through FP16", n, back[i], f16_to_float(f16_from_float(x[i])), 0);
         check_close(check, "to INT64", n, (double)integers[i], whole, 0);
+        check_close(check, "to INT32", n, words[i], (int32_t)integers[i], 0);
         check_close(check, "to INT8", n, bytes[i], (int8_t)integers[i], 0);
+    }
+}
+
+/* The kernels for wide numbers, with FP64 and INT64 that hold the same whole values. */
+static void check_numbers(Check *check, size_t n)
+{
+    const float *x = check_floats(check, n, 9);
+    double *reals = check_memory(n * sizeof *reals);
+    int64_t *integers = check_memory(n * sizeof *integers);
+    float *whole = check_floats(check, n, 1);
+    for (size_t i = 0; i < n; i++)
+        integers[i] = (int64_t)(reals[i] = whole[i] = rintf(x[i]));
+    const Kernels *kernels = check->kernels;
+    static const Fold folds[] = {FOLD_SUM, FOLD_MAGNITUDES, FOLD_SQUARES, FOLD_MAX, FOLD_MIN};
+    for (const Fold *fold = folds; fold < folds + COUNT_OF(folds); fold++) {
+        double real = *fold < FOLD_MAX ? 0 : reals[0];
+        int64_t integer = (int64_t)real;
+        kernels->fold_numbers(&real, 0, reals, n, DTYPE_F64, *fold);
+        kernels->fold_numbers(&integer, 0, integers, n, DTYPE_I64, *fold);
+        check_close(check, "fold FP64", n, real, folded(*fold, whole, n, 1), 0);
+        check_close(check, "fold INT64", n, (double)integer, folded(*fold, whole, n, 1), 0);
+    }
+
+    const void *const typed[] = {whole, reals, integers};
+    static const DType dtypes[] = {DTYPE_F32, DTYPE_F64, DTYPE_I64};
+    uint64_t *keys = check_memory(n * sizeof *keys);
+    uint8_t *less = check_memory(n);
+    for (size_t t = 0; t < COUNT_OF(typed); t++) {
+        const uint64_t largest = kernels->order_keys(keys, typed[t], n, dtypes[t], 0);
+        const void *next = (const char *)typed[t] + dtype_size(dtypes[t]);
+        kernels->combine_numbers(&(Arrays){less, typed[t], next, n - 1}, dtypes[t], BINARY_LESS);
+        for (size_t i = 0; i + 1 < n; i++) {
+            check_close(check, "less", n, less[i], whole[i] < whole[i + 1], 0);
+            check_close(check, "keys", n, keys[i] < keys[i + 1], whole[i] < whole[i + 1], 0);
+            check_close(check, "largest key", n, keys[i] == largest,
+                        whole[i] == folded(FOLD_MAX, whole, n, 1), 0);
+        }
     }
 }
 
@@ -178,6 +228,7 @@ void check_elements(Check *check)
         check_fold(check, n);
         check_transpose(check, n);
         check_convert(check, n);
+        check_numbers(check, n);
         check_map(check, n);
     }
 }

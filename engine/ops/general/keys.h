@@ -1,0 +1,20 @@
+/* Numbers of any type as unsigned keys that compare as they do. NaN counts as the largest. */
+#pragma once
+
+#include "engine/ops/op.h"
+
+/* A `flip` that puts keys in the opposite order. */
+#define KEYS_REVERSED UINT64_MAX
+
+typedef struct {
+    uint64_t key;
+    size_t index;
+} Keyed;
+
+/* Writes the keys of at most BLOCK elements, from `first` on and `step` apart. Gives the largest.
+ */
+uint64_t keys_read(const Kernels *kernels, uint64_t *keys, uint64_t flip, const Tensor *tensor,
+                   size_t first, size_t step, size_t n);
+
+/* Sorts by rising key, in linear time, and keeps the order of equals. `spare` has room for `n`. */
+void keys_sort(Keyed *items, Keyed *spare, size_t n);
