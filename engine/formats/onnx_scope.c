@@ -56,18 +56,11 @@ static bool capture(Scope *scope, const char *name, ValueId outer, ValueId *out)
     const Tensor *source = &scope->outer->graph->values[outer].tensor;
     if (!scope_define(scope, name, out))
         return false;
-    Value *value = &scope->graph->values[*out];
-    if (source->data) {
-        value->owns_data = true;
-        return onnx_spend(scope->file, tensor_bytes(source)) &&
-               tensor_clone(source, &value->tensor, err);
-    }
-
     Captures *captures = scope->captures;
     if (!ARRAY_RESERVE(captures->items, captures->capacity, captures->count + 1, err))
         return false;
     captures->items[captures->count++] = (Capture){outer, scope->graph, *out};
-    value->tensor = *source;
+    tensor_describe(&scope->graph->values[*out].tensor, source->dtype, &source->shape);
     return true;
 }
 

@@ -38,8 +38,7 @@ bool scope_define_constant(Scope *scope, const char *name, const Tensor *tensor)
 /* The value that this scope itself has under a name, or NO_VALUE. */
 ValueId scope_find(const Scope *scope, const char *name);
 
-/* Looks in outer scopes too. Their constants are copied, so that a subgraph can fold and pack them;
- * other values are captured. The empty name gives NO_VALUE. */
+/* Looks in outer scopes too, and captures what it finds there. The empty name gives NO_VALUE. */
 bool scope_resolve(Scope *scope, const char *name, ValueId *out);
 
 /* Appends an input to a subgraph for each capture of its node. */

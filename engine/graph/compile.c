@@ -2,6 +2,7 @@
 
 #include "engine/base/memory.h"
 #include "engine/graph/passes/passes.h"
+#include "engine/ops/nn/stack.h"
 
 enum {
     /* All that folding makes is bounded by a multiple of the model's constants, and some more. */
@@ -19,53 +20,62 @@ static size_t constant_bytes(const Graph *graph)
     return bytes;
 }
 
-static bool compile(Graph *graph, const Rewriter *outer, bool is_subgraph);
-
-static void compile_subgraphs(Rewriter *rw, Node *node)
-{
-    for (size_t i = 0; i < node->attribute_count && !rw->failed; i++) {
-        if (node->attributes[i].graph)
-            rewrite_check(rw, compile(node->attributes[i].graph, rw, true));
-    }
-}
+static void compile_subgraphs(Rewriter *rw, Node *node);
 
 static Rule *const passes[] = {
-    /* Reduce the graph to what can run. */
-    refuse_doubles, note_steps, expand_cast_products, expand_operators, fold_constants,
-    merge_repeats,
+    /* Reduce the graph to what can run. Merging before a fold keeps shared weights shared. */
+    refuse_doubles, note_steps, expand_cast_products, expand_operators, split_einsums,
+    merge_repeats, fold_constants, merge_repeats, relax_exact_products,
     /* Fuse it. The second folding moves the channels of weights. */
     fuse_gelu, fuse_norms, simplify_reshapes, simplify_transposes, fuse_attention, fuse_weights,
-    place_channels, fold_constants, fuse_epilogues, multiply_bytes, merge_repeats,
+    place_channels, merge_repeats, fold_constants, fuse_epilogues, multiply_bytes, merge_repeats,
     /* Pack it. */
     compile_subgraphs, prepare_node, join_projections};
 
-static bool compile(Graph *graph, const Rewriter *outer, bool is_subgraph)
+/* `holder` is the node of `outer` that has this graph, or NULL for the model's own. */
+static bool compile(Graph *graph, Rewriter *outer, const Node *holder)
 {
-    const Packer packer = {
-        .kernels = outer->packer->kernels, .arena = &graph->arena, .team = outer->packer->team};
+    Packer packer = *outer->packer;
+    packer.arena = &graph->arena;
     Rewriter rw = {.graph = graph,
                    .packer = &packer,
-                   .is_subgraph = is_subgraph,
+                   .spare_bytes = outer->spare_bytes,
+                   .is_subgraph = holder != NULL,
                    .widens = outer->widens,
                    .err = outer->err};
-    if (rw.widens) {
+    if (rw.widens)
         widen_constants(&rw);
+    rw.spare_bytes += FOLDED_MULTIPLE * constant_bytes(graph);
+    if (holder)
+        lend_constants(outer, holder, graph);
+    if (rw.widens)
         rewrite_sweep(&rw, widen_halves);
-    }
-    rw.spare_bytes =
-        FOLDED_MULTIPLE * constant_bytes(graph) + (is_subgraph ? MEBIBYTE : FOLDED_EXTRA_BYTES);
     for (size_t i = 0; i < COUNT_OF(passes); i++)
         rewrite_sweep(&rw, passes[i]);
+    outer->spare_bytes = rw.spare_bytes;
     free(rw.uses);
     if (!rw.failed)
         graph_plan(graph);
     return !rw.failed;
 }
 
+static void compile_subgraphs(Rewriter *rw, Node *node)
+{
+    for (size_t i = 0; i < node->attribute_count && !rw->failed; i++) {
+        if (node->attributes[i].graph)
+            rewrite_check(rw, compile(node->attributes[i].graph, rw, node));
+    }
+    drop_unread_captures(rw, node);
+}
+
 bool graph_compile(Graph *graph, const Kernels *kernels, Team *team, Error *err)
 {
-    const Rewriter top = {.packer = &(Packer){.kernels = kernels, .team = team},
-                          .widens = needs_widening(graph),
-                          .err = err};
-    return compile(graph, &top, false);
+    PackedStacks stacks = {0};
+    Rewriter top = {.packer = &(Packer){.kernels = kernels, .team = team, .stacks = &stacks},
+                    .spare_bytes = FOLDED_EXTRA_BYTES,
+                    .widens = needs_widening(graph),
+                    .err = err};
+    const bool compiled = compile(graph, &top, NULL);
+    stacks_free(&stacks);
+    return compiled;
 }

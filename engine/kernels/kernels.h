@@ -84,6 +84,14 @@ typedef struct {
     size_t step; /* from one window's pixels to the next's */
 } WindowRun;
 
+/* A filter for each channel, which reads the group of `members` channels that it lies in. */
+typedef struct {
+    Packed weights;        /* F32 [places * members, channels] */
+    size_t members;        /* 1, 4 or 8 */
+    const float *bias;     /* may be NULL */
+    Activation activation; /* one up to RELU6 */
+} WindowFilter;
+
 typedef struct {
     const char *name;
     size_t panel_width; /* that of a Packed given to these kernels */

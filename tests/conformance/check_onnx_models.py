@@ -1,6 +1,6 @@
 """Compares real ONNX models, served over HTTP, with ONNX Runtime at several sizes.
 
-An FP32 model must agree within 1e-4 of its output's largest value. In a quantised one, a sum that
+An FP32 model must agree within its tolerance, which is mostly 1e-4. In a quantised one, a sum that
 differs in its last bit can round to another integer, and that spreads; so it must be nearer to ONNX
 Runtime's answer than that is to the original model's.
 """
@@ -15,7 +15,6 @@ from tests.conformance.onnx_models import MODELS, Feed
 from tests.conformance.repository import infer
 from tests.conformance.serving import serve
 
-TOLERANCE = 1e-4
 SAMPLE = [
     "minilm",
     "minilm-int8",
@@ -52,7 +51,7 @@ def check(name: str) -> bool:
         limit, unit = 1.0, "what quantising changes"
     else:
         errors = [abs(gap).max() / abs(y).max() for gap, y in zip(gaps, expected, strict=True)]
-        limit, unit = TOLERANCE, "the output's scale"
+        limit, unit = model.tolerance, "the output's scale"
     passed = bool(np.max(errors) <= limit)
     verdict = "ok" if passed else "WRONG"
     print(f"{verdict:5} {name:24} {len(feeds)} sizes, off by {np.max(errors):.1e} of {unit}")

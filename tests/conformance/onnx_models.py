@@ -158,9 +158,7 @@ NETWORKS = {
     "roberta": Network(
         partial(pretrained, "ForMaskedLM", "FacebookAI/roberta-base"), tokens, (0, 1), TEXT_SIZES
     ),
-    "dinov2": Network(
-        partial(pretrained, "", "facebook/dinov2-small"), images, (0,), IMAGE_SIZES
-    ),
+    "dinov2": Network(partial(pretrained, "", "facebook/dinov2-small"), images, (0,), IMAGE_SIZES),
     "detr": Network(detr, images, (0, 2, 3), ((2, 224), (1, 480), (3, 161))),
     "mobilenet": Network(mobilenet, images, (0,), IMAGE_SIZES),
     # torch.export fixes a recurrent network's number of steps.
@@ -239,6 +237,7 @@ class Model:
     feed: Callable[[Size], Feed]
     sizes: tuple[Size, ...]
     original: str = ""  # the model that it is quantised from
+    tolerance: float = 1e-4  # as a share of the output's largest value
 
 
 def minilm(file: str, original: str = "") -> Model:
@@ -254,7 +253,8 @@ def piper() -> Path:
 
 
 MODELS = {
-    "piper": Model(piper, phonemes, ((1, 3), (1, 40), (1, 150))),
+    # A change in the last bit of its embeddings moves ONNX Runtime's own answer by 6e-5.
+    "piper": Model(piper, phonemes, ((1, 3), (1, 40), (1, 150)), tolerance=5e-4),
     "minilm": minilm("model"),
     "minilm-int8": minilm("model_quantized", original="minilm"),
     **{

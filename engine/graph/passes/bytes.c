@@ -71,8 +71,9 @@ static bool has_one_byte_scale(const Rewriter *rw, ValueId x, ValueId scale, Val
            (scale == NO_VALUE || match_scalar(rw, scale, 1, &number));
 }
 
-/* The node's weights as I8, or NO_VALUE if the kernel could not multiply exactly by them. */
-static ValueId whole_weights(Rewriter *rw, const Node *node, const Tensor *steps)
+/* The node's weights as I8, or NO_VALUE if the kernel could not multiply exactly by them. Their
+ * last axis gets `missing` zeros. */
+static ValueId whole_weights(Rewriter *rw, const Node *node, const Tensor *steps, size_t missing)
 {
     const Tensor *weights = match_constant(rw, node->inputs[INPUT_WEIGHTS]);
     if (!weights || weights->dtype != DTYPE_F32 || weights->shape.rank < 2 || is_empty(weights))
@@ -81,24 +82,45 @@ static ValueId whole_weights(Rewriter *rw, const Node *node, const Tensor *steps
     const size_t columns = dim(weights, by_rows ? 0 : 1);
     const size_t depth = shape_count(&weights->shape) / columns;
     const size_t step_count = shape_count(&steps->shape);
-    if (dim(weights, by_rows ? -1 : 0) % WORD_BYTES != 0 || depth > MOST_BYTE_DEPTH ||
-        steps->dtype != DTYPE_F32 || (step_count != 1 && step_count != columns))
+    if (depth * (missing + 1) > MOST_BYTE_DEPTH || steps->dtype != DTYPE_F32 ||
+        (step_count != 1 && step_count != columns))
         return NO_VALUE;
 
     Tensor whole = {.dtype = DTYPE_I8, .shape = weights->shape};
-    bool is_exact = rewrite_check(rw, tensor_allocate(&whole, rw->err));
+    whole.shape.dims[whole.shape.rank - 1] += (int64_t)missing;
+    whole.data = mem_alloc(shape_count(&whole.shape), 1, rw->err);
+    bool is_exact = rewrite_check(rw, whole.data);
+    const size_t line = dim(weights, -1);
     const size_t length = by_rows ? depth : columns;
     for (size_t row = 0, at = 0; row < dim(weights, 0) && is_exact; row++) {
         for (size_t i = 0; i < length; i++, at++) {
             const float step = floats_of(steps)[step_count == 1 ? 0 : by_rows ? row : i];
             const float count = rintf(floats_of(weights)[at] / step);
             is_exact &= fabsf(count) <= INT8_MAX && count * step == floats_of(weights)[at];
-            ((int8_t *)whole.data)[at] = (int8_t)(is_exact ? count : 0);
+            ((int8_t *)whole.data)[missing ? at + at / line * missing : at] =
+                (int8_t)(is_exact ? count : 0);
         }
     }
     const ValueId id = is_exact ? rewrite_constant(rw, &whole) : NO_VALUE;
     free(whole.data);
     return id;
+}
+
+static ValueId add_channels(Rewriter *rw, const Node *origin, ValueId id, size_t added)
+{
+    const ValueId padded = rewrite_emit(rw, origin, op_find("Pad"), IDS(id));
+    rewrite_set_ints(rw, match_producer(rw, padded), "pads", (int64_t[]){0, (int64_t)added}, 2);
+    rewrite_set_int(rw, match_producer(rw, padded), "axes", 1);
+    return padded;
+}
+
+/* How many more channels would make those of a pixel or row whole words. */
+static size_t missing_channels(const Rewriter *rw, const Node *node)
+{
+    const Tensor *weights = match_constant(rw, node->inputs[INPUT_WEIGHTS]);
+    const bool by_rows = node->op != &op_dense || node_int(node, "transB", 0) != 0;
+    const size_t channels = weights && weights->shape.rank > 1 ? dim(weights, by_rows ? -1 : 0) : 0;
+    return round_up(channels, WORD_BYTES) - channels;
 }
 
 void multiply_bytes(Rewriter *rw, Node *node)
@@ -108,7 +130,7 @@ void multiply_bytes(Rewriter *rw, Node *node)
     if (!(node->op == &op_dense || node_is(node, "Conv")) ||
         !(is_centred || node_is(source, "DequantizeLinear")))
         return;
-    const ValueId x = source->inputs[0];
+    ValueId x = source->inputs[0];
     const ValueId scale = is_centred ? NO_VALUE : source->inputs[1];
     const ValueId zero = node_input(source, is_centred ? 1 : 2);
     if (is_centred)
@@ -116,9 +138,17 @@ void multiply_bytes(Rewriter *rw, Node *node)
     const Attribute *steps = node_attribute(node, FUSED_STEPS);
     if (!steps || !has_one_byte_scale(rw, x, scale, zero))
         return;
-    const ValueId weights = whole_weights(rw, node, &steps->value);
+    /* An image's colours are cheap to add to, before they are moved. */
+    const size_t missing = missing_channels(rw, node);
+    const ValueId image = node_input(match(rw, x, op_channels_last.name), 0);
+    if (missing > 0 &&
+        (image == NO_VALUE || node->op == &op_dense || node_int(node, "group", 1) != 1))
+        return;
+    const ValueId weights = whole_weights(rw, node, &steps->value, missing);
     if (weights == NO_VALUE)
         return;
+    if (missing > 0)
+        x = rewrite_emit(rw, node, &op_channels_last, IDS(add_channels(rw, node, image, missing)));
     rewrite_set_input(rw, node, 0, rewrite_emit(rw, node, &op_kernel_bytes, IDS(x)));
     rewrite_set_input(rw, node, INPUT_WEIGHTS, weights);
     rewrite_set_input(rw, node, INPUT_SCALE, scale);

@@ -5,13 +5,20 @@
 
 #define RANK "beamd.rank"
 
-static const char *const unary_ops[] = {
-    "Abs",     "Activate",    "Cast",      "Celu",      "Clip", "Elu", "Erf",  "Exp",
-    "Gelu",    "HardSigmoid", "HardSwish", "LeakyRelu", "Mish", "Neg", "Relu", "Selu",
-    "Sigmoid", "Softplus",    "Sqrt",      "Swish",     "Tanh", NULL};
 static const char *const broadcasting_ops[] = {"Add", "Div",   "Max", "Min", "Mul",
                                                "Pow", "PRelu", "Sub", "Sum", NULL};
 static const char *const scaling_ops[] = {"Centre", "DequantizeLinear", "QuantizeLinear", NULL};
+
+/* Whether each element of its output follows from the same one of its first input. */
+static bool is_unary(const Node *node)
+{
+    extern const OpDef unary_ops[];
+    static const char *const others[] = {"Activate", "Cast", "Clip", NULL};
+    const OpDef *op = unary_ops;
+    while (op->name && op != node->op)
+        op++;
+    return op->name || node_is_any(node, others);
+}
 
 static const Node *moved_back(const Rewriter *rw, ValueId id)
 {
@@ -144,11 +151,13 @@ static void pass_axes(Rewriter *rw, Node *node, const char *name, const int64_t 
 
 static void delay_move(Rewriter *rw, Node *node, int rank)
 {
-    const int64_t axis = node_int(node, "axis", 0);
+    const int64_t axis = node_int(node, "axis", node_is(node, "Concat"));
     size_t count;
     const int64_t *perm = match_perm(node, &count);
-    if (node_is_any(node, unary_ops) ||
-        (node_is_any(node, scaling_ops) && has_one_scale(rw, node))) {
+    if (is_unary(node) || (node_is_any(node, scaling_ops) && has_one_scale(rw, node))) {
+        move_around(rw, node, 1, rank);
+    } else if (node_is(node, "BatchNormalization")) {
+        rewrite_set_int(rw, node, CHANNEL_AXIS, -1);
         move_around(rw, node, 1, rank);
     } else if (perm && count == (size_t)rank) {
         node->inputs[0] = move_last(rw, node, node->inputs[0]);

@@ -1,6 +1,7 @@
 /* Quantised products are written on centred values, integer - zero point, held as FP32. Those are
  * exact, and so are their sums up to 2^24, past which they round as a cast of the sum would. */
 #include "engine/graph/passes/passes.h"
+#include "engine/ops/nn/exact.h"
 #include "engine/ops/nn/fused.h"
 
 static ValueId emit(Rewriter *rw, const Node *origin, const char *op, Ids inputs)
@@ -49,6 +50,35 @@ void expand_cast_products(Rewriter *rw, Node *node)
         return;
     rewrite_absorb(rw, node, product);
     centre_integers(rw, node, op_find(is_conv(node) ? "Conv" : "MatMul"));
+}
+
+/* Whether no input could take a sum by these centred weights past what FP32 holds exactly. */
+static bool has_small_sums(const Rewriter *rw, const Tensor *weights, bool by_rows)
+{
+    const size_t count = dim(weights, by_rows ? 0 : 1);
+    const size_t depth = shape_count(&weights->shape) / count;
+    for (size_t i = 0; i < count; i++) {
+        const Series series = {floats_of(weights) + (by_rows ? i * depth : i), 1, 1, depth,
+                               by_rows ? 1 : count};
+        float size;
+        rw->packer->kernels->fold(&size, &series, FOLD_MAGNITUDES);
+        if (size * MOST_CENTRED >= MOST_EXACT)
+            return false;
+    }
+    return true;
+}
+
+void relax_exact_products(Rewriter *rw, Node *node)
+{
+    const bool convolves = node->op == &op_exact_conv;
+    const Tensor *weights = match_constant(rw, node_input(node, INPUT_WEIGHTS));
+    if (!(convolves || node->op == &op_exact_matmul) || !weights || is_empty(weights) ||
+        (convolves ? weights->shape.rank < 2 : weights->shape.rank != 2) ||
+        !has_small_sums(rw, weights, convolves))
+        return;
+    node->op = op_find(convolves ? "Conv" : "MatMul");
+    rewrite_as(rw, node, op_find("Cast"), IDS(rewrite_emit_copy(rw, node)));
+    rewrite_set_int(rw, node, "to", ONNX_INT32);
 }
 
 /* Gives a vector with a value for each filter the shape that broadcasts over Conv's output. */
@@ -122,9 +152,7 @@ void expand_operators(Rewriter *rw, Node *node)
     } else if (node_is(node, "ConvInteger")) {
         centre_integers(rw, node, &op_exact_conv);
     } else if (node_is(node, "MatMulInteger")) {
-        centre_integers(rw, node, op_find("MatMul"));
-        for (size_t i = 0; i < node->input_count; i++)
-            node->inputs[i] = rewrite_emit_cast(rw, node, node->inputs[i], ONNX_INT32);
+        centre_integers(rw, node, &op_exact_matmul);
     } else if (node_is(node, "QLinearConv") || node_is(node, "QLinearMatMul")) {
         expand_qlinear(rw, node);
     }

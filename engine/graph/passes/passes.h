@@ -24,11 +24,17 @@ void expand_cast_products(Rewriter *rw, Node *node);
 /* Writes in terms of other operators the quantised products and MeanVarianceNormalization. */
 void expand_operators(Rewriter *rw, Node *node);
 
+/* Leaves no Einsum more than two operands, nor a sum that only one of two has a part in. */
+void split_einsums(Rewriter *rw, Node *node);
+
 /* Computes nodes whose inputs are all constant, unless the result is large. */
 void fold_constants(Rewriter *rw, Node *node);
 
 /* Keeps the first of nodes that compute the same thing. */
 void merge_repeats(Rewriter *rw, Node *node);
+
+/* Computes in FP32, and so perhaps in bytes, an integer product whose weights keep that exact. */
+void relax_exact_products(Rewriter *rw, Node *node);
 
 /* These find what exporters spell out in small steps. */
 void fuse_gelu(Rewriter *rw, Node *node);
@@ -49,6 +55,11 @@ void fuse_epilogues(Rewriter *rw, Node *node);
 
 /* Has Conv and Dense multiply bytes, where that is what their factors were. */
 void multiply_bytes(Rewriter *rw, Node *node);
+
+/* For a node with subgraphs. Until they are compiled, each may borrow the constants that it
+ * captures, to fold and pack them. The node then lets go of the captures that none still reads. */
+void lend_constants(const Rewriter *rw, const Node *node, Graph *body);
+void drop_unread_captures(Rewriter *rw, Node *node);
 
 /* Calls the operator's `prepare`. */
 void prepare_node(Rewriter *rw, Node *node);

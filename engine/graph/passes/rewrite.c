@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "engine/base/memory.h"
+#include "engine/ops/nn/stack.h"
 
 #define NO_NODE SIZE_MAX
 
@@ -26,6 +27,7 @@ static void free_if_unread(Rewriter *rw, ValueId id)
     Value *value = &rw->graph->values[id];
     if (rw->uses[id].readers > 0 || !value->owns_data)
         return;
+    stacks_forget(rw->packer->stacks, value->tensor.data);
     free(value->tensor.data);
     value->tensor.data = NULL;
     value->owns_data = false;

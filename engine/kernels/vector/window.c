@@ -8,9 +8,11 @@ enum {
 };
 
 typedef enum {
-    BLEND_FILTER,
-    BLEND_MAX,
-    BLEND_SUM,
+    BLEND_MAX = -1,
+    BLEND_SUM = 0,
+    BLEND_FILTER = 1, /* from here on, the value is the filter's members */
+    BLEND_FOURS = 4,
+    BLEND_EIGHTS = 8,
 } Blend;
 
 typedef struct {
@@ -23,12 +25,25 @@ typedef struct {
     Vec most;
 } Job;
 
+/* For each channel from `c` on, one member of its group. */
+INLINE Vec load_member(const float *pixel, size_t c, size_t lanes, int members, int member)
+{
+    if (members >= VEC_LANES)
+        return vec_splat(pixel[c - c % members + member]);
+    const Vec all = vec_load_n(pixel + c, lanes);
+    Vec spread = all;
+    UNROLLED_FOR (int i = 0; i < VEC_LANES && members > 1; i++)
+        spread[i] = all[i - i % members + member];
+    return spread;
+}
+
 /* Computes `windows` windows from `first`, for `vectors` vectors of channels from `c`. Each vector
  * has `lanes` channels. */
 INLINE void blend_tile(const Job *job, size_t first, int windows, size_t c, int vectors,
                        size_t lanes, Blend blend)
 {
     const WindowRun *run = &job->run;
+    const int members = blend > BLEND_FILTER ? blend : 1;
     Vec sums[WINDOWS_AT_ONCE][TILE_VECTORS];
     UNROLLED_FOR (int v = 0; v < vectors; v++) {
         const Vec start = job->bias ? vec_load_n(job->bias + c + v * VEC_LANES, lanes)
@@ -38,12 +53,15 @@ INLINE void blend_tile(const Job *job, size_t first, int windows, size_t c, int 
     }
     const size_t column = c / PANEL_WIDTH * job->panel_bytes + c % PANEL_WIDTH * sizeof(float);
     for (const Tap *tap = run->taps; tap < run->taps + run->tap_count; tap++) {
-        const float *pixel = run->image + first * run->step + tap->offset + c;
-        UNROLLED_FOR (int v = 0; v < vectors; v++) {
-            const size_t at = column + (tap->index * TILE_VECTORS + v) * sizeof(Vec);
-            const Vec weight = blend == BLEND_FILTER ? vec_load(job->filter + at) : vec_splat(1);
+        const float *pixel = run->image + first * run->step + tap->offset;
+        UNROLLED_FOR (int i = 0; i < vectors * members; i++) {
+            const int v = i / members;
+            const size_t depth = tap->index * members + i % members;
+            const size_t at = column + (depth * TILE_VECTORS + v) * sizeof(Vec);
+            const Vec weight = blend >= BLEND_FILTER ? vec_load(job->filter + at) : vec_splat(1);
             UNROLLED_FOR (int w = 0; w < windows; w++) {
-                const Vec x = vec_load_n(pixel + w * run->step + v * VEC_LANES, lanes);
+                const Vec x = load_member(pixel + w * run->step, c + v * VEC_LANES, lanes, members,
+                                          i % members);
                 /* The comparison fails only for NaN, which is then kept. */
                 sums[w][v] = blend == BLEND_MAX
                                  ? vec_select(x >= -INFINITY, vec_max(x, sums[w][v]), x)
@@ -53,7 +71,7 @@ INLINE void blend_tile(const Job *job, size_t first, int windows, size_t c, int 
     }
     UNROLLED_FOR (int w = 0; w < windows; w++) {
         UNROLLED_FOR (int v = 0; v < vectors; v++) {
-            const Vec y = blend == BLEND_FILTER
+            const Vec y = blend >= BLEND_FILTER
                               ? vec_min(job->most, vec_max(job->least, sums[w][v]))
                               : sums[w][v];
             vec_store_n(job->out + (first + w) * run->channels + c + v * VEC_LANES, y, lanes);
@@ -65,7 +83,7 @@ INLINE void blend_channels(const Job *job, size_t first, int windows, Blend blen
 {
     const size_t channels = job->run.channels;
     size_t c = 0;
-    for (; c + PANEL_WIDTH <= channels; c += PANEL_WIDTH)
+    for (; c + PANEL_WIDTH <= channels && blend <= BLEND_FILTER; c += PANEL_WIDTH)
         blend_tile(job, first, windows, c, TILE_VECTORS, VEC_LANES, blend);
     for (; c + 2 * VEC_LANES <= channels; c += 2 * VEC_LANES)
         blend_tile(job, first, windows, c, 2, VEC_LANES, blend);
@@ -82,17 +100,21 @@ INLINE void blend_run(const Job *job, Blend blend)
         blend_channels(job, first, 1, blend);
 }
 
-void KERNEL(window_filter)(float *out, const WindowRun *run, const Packed *filter,
-                           const float *bias, Activation activation)
+void KERNEL(window_filter)(float *out, const WindowRun *run, const WindowFilter *filter)
 {
     const Job job = {*run,
                      out,
-                     filter->data,
-                     filter->panel_bytes,
-                     bias,
-                     .least = vec_splat(activation == ACTIVATION_NONE ? -INFINITY : 0),
-                     .most = vec_splat(activation == ACTIVATION_RELU6 ? 6 : INFINITY)};
-    blend_run(&job, BLEND_FILTER);
+                     filter->weights.data,
+                     filter->weights.panel_bytes,
+                     filter->bias,
+                     .least = vec_splat(filter->activation == ACTIVATION_NONE ? -INFINITY : 0),
+                     .most = vec_splat(filter->activation == ACTIVATION_RELU6 ? 6 : INFINITY)};
+    if (filter->members == BLEND_FILTER)
+        blend_run(&job, BLEND_FILTER);
+    else if (filter->members == BLEND_FOURS)
+        blend_run(&job, BLEND_FOURS);
+    else
+        blend_run(&job, BLEND_EIGHTS);
 }
 
 void KERNEL(window_max)(float *out, const WindowRun *run)

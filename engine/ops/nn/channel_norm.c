@@ -20,7 +20,12 @@ static bool batch_configure(OpPlan *plan, Error *err)
     const Tensor *x = plan->in[0];
     if (!require_floats(plan, 0, 5, err) || !op_require_rank(x, "the input", 1, MAX_RANK, err))
         return false;
-    const size_t channels = x->shape.rank > 1 ? dim(x, -1) : 1;
+    Around *image = OP_STATE(Around, plan);
+    *image = (Around){.outer = 1, .length = 1, .inner = dim(x, 0)};
+    if (x->shape.rank > 1 &&
+        !op_around(&x->shape, node_int(plan->node, CHANNEL_AXIS, 1), image, err))
+        return false;
+    const size_t channels = image->length;
     for (size_t i = 0; i < COUNT_OF(roles); i++) {
         if (!require_shape(plan->in[1 + i], roles[i], shape_vector(channels), err))
             return false;
@@ -29,7 +34,9 @@ static bool batch_configure(OpPlan *plan, Error *err)
     plan->in_place = true;
     plan->shared_bytes = 2 * channels * sizeof(float);
     plan->phases[0] = (OpPhase){.items = channels, .cost = 4};
-    plan->phases[1] = (OpPhase){shape_count(&x->shape) / size_max(channels, 1), channels / 2};
+    /* An item is a pixel, or else one channel of an image. */
+    const size_t length = image->inner == 1 ? channels : image->inner;
+    plan->phases[1] = (OpPhase){shape_count(&x->shape) / size_max(length, 1), length / 2};
     return true;
 }
 
@@ -48,11 +55,17 @@ static bool batch_run(const OpPlan *plan, const OpWork *work, Error *err)
         return true;
     }
     const Activation activation = node_activation(plan->node);
-    for (size_t row = work->begin; row < work->end; row++) {
-        float *out = (float *)plan->out[0]->data + row * n;
-        plan->kernels->affine(out, floats_of(plan->in[0]) + row * n, n, scales, shifts);
+    const size_t inner = OP_STATE(const Around, plan)->inner;
+    const size_t length = inner == 1 ? n : inner;
+    for (size_t item = work->begin; item < work->end; item++) {
+        const float *x = floats_of(plan->in[0]) + item * length;
+        float *out = (float *)plan->out[0]->data + item * length;
+        if (inner == 1)
+            plan->kernels->affine(out, x, length, scales, shifts);
+        else
+            plan->kernels->affine_uniform(out, x, length, scales[item % n], shifts[item % n]);
         if (activation != ACTIVATION_NONE)
-            plan->kernels->activate(out, out, n, activation);
+            plan->kernels->activate(out, out, length, activation);
     }
     return true;
 }
@@ -163,7 +176,6 @@ const OpDef channel_norm_ops[] = {
      .max_inputs = 5,
      .max_outputs = 1,
      .needs_f32 = true,
-     .channels_last = 1,
      .prepare = batch_prepare,
      .configure = batch_configure,
      .run = batch_run},

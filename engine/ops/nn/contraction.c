@@ -1,5 +1,8 @@
 #include "engine/ops/nn/contraction.h"
 
+#include "engine/ops/general/copy.h"
+#include "engine/ops/general/numbers.h"
+
 static bool count_terms(const Contraction *contraction, size_t *terms)
 {
     *terms = 1;
@@ -25,74 +28,71 @@ bool contraction_configure(const Contraction *contraction, OpPlan *plan, const S
         return error_set(err, ERR_INVALID, "each sum would have too many terms");
     if (!op_describe(plan->out[0], dtype, shape, err))
         return false;
-    plan->phases[0] = (OpPhase){.items = shape_count(shape), .cost = 8 * terms};
+    plan->phases[0] = (OpPhase){.items = shape_count(shape), .cost = 1 + terms};
     return true;
 }
 
-/* Integers wrap, whatever their sign, so both fields need only unsigned or double arithmetic. */
-typedef struct {
-    double real;
-    uint64_t integer;
-} Number;
-
-static void multiply_by(Number *product, const Tensor *tensor, size_t index)
+/* Labels [first, end) in order. The operands are the walk's arrays from 1 on, after a dense one. */
+static void walk_labels(const Contraction *contraction, int first, int end, Walk *walk)
 {
-    if (tensor->dtype == DTYPE_F32)
-        product->real *= ((const float *)tensor->data)[index];
-    else if (tensor->dtype == DTYPE_F64)
-        product->real *= ((const double *)tensor->data)[index];
-    else if (dtype_size(tensor->dtype) == sizeof(uint32_t))
-        product->integer *= ((const uint32_t *)tensor->data)[index];
-    else
-        product->integer *= ((const uint64_t *)tensor->data)[index];
+    walk_init(walk);
+    for (int label = end - 1; label >= first; label--)
+        walk_add(walk, (WalkAxis){contraction->sizes[label],
+                                  {walk->count, contraction->strides[0][label],
+                                   contraction->strides[1][label]}});
 }
 
-static void store(const Tensor *tensor, size_t index, Number number)
-{
-    if (tensor->dtype == DTYPE_F32)
-        ((float *)tensor->data)[index] = (float)number.real;
-    else if (tensor->dtype == DTYPE_F64)
-        ((double *)tensor->data)[index] = number.real;
-    else if (dtype_size(tensor->dtype) == sizeof(uint32_t))
-        ((uint32_t *)tensor->data)[index] = (uint32_t)number.integer;
-    else
-        ((uint64_t *)tensor->data)[index] = number.integer;
-}
+/* Sums the terms of one result, whose operands start at `a` and `b`. A `b` of NULL counts as 1.
+ * Integers wrap whatever their sign. */
+typedef void Summer(void *out, const void *a, const void *b, const Walk *terms);
 
-/* Adds the terms that labels from `label` on give, where earlier ones lead to `offsets`. */
-static void add_terms(const Contraction *contraction, const OpPlan *plan, int label,
-                      const size_t *offsets, Number *sum)
-{
-    const size_t operands = plan->node->input_count;
-    if (label == contraction->labels) {
-        Number product = {1, 1};
-        for (size_t i = 0; i < operands; i++)
-            multiply_by(&product, plan->in[i], offsets[i]);
-        sum->real += product.real;
-        sum->integer += product.integer;
-        return;
+#define SUMMER(name, Element, Total)                                                               \
+    static void name(void *out, const void *a, const void *b, const Walk *terms)                   \
+    {                                                                                              \
+        const Element *left = a;                                                                   \
+        const Element *right = b ? b : &(const Element){1};                                        \
+        const WalkAxis line = terms->axes[0];                                                      \
+        Total sum = 0;                                                                             \
+        for (Patch patch = patch_before(terms, 0, terms->count); patch_next(&patch);) {            \
+            for (size_t row = 0; row < patch.rows; row++) {                                        \
+                const Element *x = left + patch_offset(&patch, 1, row, 0);                         \
+                const Element *y = right + patch_offset(&patch, 2, row, 0);                        \
+                for (size_t i = 0; i < patch.length; i++)                                          \
+                    sum += (Total)x[i * line.strides[1]] * y[i * line.strides[2]];                 \
+            }                                                                                      \
+        }                                                                                          \
+        *(Element *)out = (Element)sum;                                                            \
     }
-    for (size_t step = 0; step < contraction->sizes[label]; step++) {
-        size_t moved[MAX_OPERANDS];
-        for (size_t i = 0; i < MAX_OPERANDS; i++)
-            moved[i] = offsets[i] + step * contraction->strides[i][label];
-        add_terms(contraction, plan, label + 1, moved, sum);
-    }
-}
+
+SUMMER(sum_floats, float, double)
+SUMMER(sum_reals, double, double)
+SUMMER(sum_words, uint32_t, uint32_t)
+SUMMER(sum_integers, uint64_t, uint64_t)
 
 void contraction_run(const Contraction *contraction, const OpPlan *plan, const OpWork *work)
 {
-    for (size_t item = work->begin; item < work->end; item++) {
-        size_t offsets[MAX_OPERANDS] = {0};
-        size_t rest = item;
-        for (int label = contraction->kept - 1; label >= 0; label--) {
-            for (size_t i = 0; i < MAX_OPERANDS; i++)
-                offsets[i] += rest % contraction->sizes[label] * contraction->strides[i][label];
-            rest /= contraction->sizes[label];
+    const Tensor *out = plan->out[0];
+    const Tensor *a = plan->in[0];
+    const Tensor *b = op_input(plan, 1);
+    const size_t size = dtype_size(out->dtype);
+    Walk kept;
+    Walk terms;
+    walk_labels(contraction, 0, contraction->kept, &kept);
+    walk_labels(contraction, contraction->kept, contraction->labels, &terms);
+    if (!b && terms.count == 1) {
+        copy_walk(plan->kernels, &kept, size, out->data, a->data, work->begin, work->end);
+        return;
+    }
+    Summer *sum = out->dtype == DTYPE_F32    ? sum_floats
+                  : out->dtype == DTYPE_F64  ? sum_reals
+                  : size == sizeof(uint32_t) ? sum_words
+                                             : sum_integers;
+    for (Patch patch = patch_before(&kept, work->begin, work->end); patch_next(&patch);) {
+        for (size_t row = 0; row < patch.rows; row++) {
+            for (size_t i = 0; i < patch.length; i++)
+                sum(tensor_at(out, patch_offset(&patch, 0, row, i)),
+                    tensor_at(a, patch_offset(&patch, 1, row, i)),
+                    b ? tensor_at(b, patch_offset(&patch, 2, row, i)) : NULL, &terms);
         }
-        Number sum = {0};
-        if (plan->phases[0].cost > 0)
-            add_terms(contraction, plan, contraction->kept, offsets, &sum);
-        store(plan->out[0], item, sum);
     }
 }

@@ -6,7 +6,7 @@
 
 enum {
     MAX_LABELS = 2 * MAX_RANK,
-    MAX_OPERANDS = 4,
+    MAX_OPERANDS = 2,
 };
 
 /* The operands are the node's inputs. Labels from `kept` on are summed over. */

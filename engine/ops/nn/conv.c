@@ -5,6 +5,7 @@
 
 #include "engine/ops/nn/bytes.h"
 #include "engine/ops/nn/epilogue.h"
+#include "engine/ops/nn/exact.h"
 #include "engine/ops/nn/fused.h"
 #include "engine/ops/nn/window.h"
 
@@ -17,14 +18,15 @@ enum {
     LEAST_BLOCK_TILES = 9,    /* enough arithmetic to hide reading the filters from memory */
     MOST_BLOCK_ROWS = 96,
     SMALL_FILTER_BYTES = 256 * 1024,
+    FEW_FILTERS = 4,
     FEW_PIXELS = 128, /* for each thread */
 };
 
 typedef enum {
     METHOD_PATCHES,
     METHOD_POINTWISE, /* the pixels are the patches */
-    METHOD_DEPTHWISE, /* a filter for each channel */
-    METHOD_INTEGER,   /* ConvInteger's exact sums */
+    METHOD_DEPTHWISE, /* groups of a few channels, with a filter for each channel */
+    METHOD_DOTS,      /* too few filters to fill a vector, so that runs along the patch */
 } Method;
 
 typedef struct {
@@ -41,7 +43,18 @@ typedef struct {
 
 static bool gives_integers(const Node *node)
 {
-    return node->op->variant != NULL;
+    return node->op == &op_exact_conv;
+}
+
+static Method choose_method(const Node *node, const Tensor *weights, size_t groups)
+{
+    const size_t filters = dim(weights, 0);
+    const size_t members = dim(weights, -1);
+    if (gives_integers(node) || weights->dtype != DTYPE_F32)
+        return METHOD_PATCHES;
+    if (groups > 1 && filters == groups * members && (members == 1 || members == 4 || members == 8))
+        return METHOD_DEPTHWISE;
+    return groups == 1 && filters <= FEW_FILTERS ? METHOD_DOTS : METHOD_PATCHES;
 }
 
 static bool read_filters(const Node *node, const Tensor *weights, ConvState *state, Error *err)
@@ -56,10 +69,7 @@ static bool read_filters(const Node *node, const Tensor *weights, ConvState *sta
                          "%zu filters of %zu channels cannot form %" PRId64 " groups", filters,
                          dim(weights, -1), groups);
 
-    const bool is_depthwise = groups > 1 && filters == (size_t)groups && dim(weights, -1) == 1;
-    state->method = gives_integers(node) ? METHOD_INTEGER
-                    : is_depthwise       ? METHOD_DEPTHWISE
-                                         : METHOD_PATCHES;
+    state->method = choose_method(node, weights, (size_t)groups);
     const size_t count = state->method == METHOD_DEPTHWISE ? 1 : (size_t)groups;
     state->filters = (MatrixStack){.input = INPUT_WEIGHTS,
                                    .count = count,
@@ -84,7 +94,7 @@ static bool conv_prepare(Node *node, const Tensor *const *constants, const Packe
     if (!state || !op_require_dtype(weights, "the weights", dtype, err) ||
         !read_filters(node, weights, state, err))
         return false;
-    /* Depthwise filters are small, and their kernel does not read narrowed ones. */
+    /* The other methods have small filters, and do not read narrowed ones. */
     return state->method != METHOD_PATCHES ||
            stack_prepack(&state->filters, node, weights, packer, err);
 }
@@ -135,7 +145,7 @@ static OpPhase share_out(OpPlan *plan, ConvState *state)
     const size_t blocks = divide_up(state->pixels, state->block) * filters->count;
 
     plan->thread_bytes = window_tap_bytes(&state->window);
-    if (state->method == METHOD_PATCHES)
+    if (state->method == METHOD_PATCHES || state->method == METHOD_DOTS)
         plan->thread_bytes += state->block * patch_stride(state) * sizeof(float);
     return (OpPhase){.items = blocks * state->parts,
                      .cost = state->block * state->depth * divide_up(panels, state->parts) * 2};
@@ -164,7 +174,7 @@ static bool conv_configure(OpPlan *plan, Error *err)
     if (!epilogue_configure(&state->epilogue, plan, &shape, node_activation(plan->node),
                             &plan->phases[PHASE_EPILOGUE], err))
         return false;
-    if (state->method == METHOD_INTEGER)
+    if (gives_integers(plan->node))
         plan->out[0]->dtype = DTYPE_I32;
     if (is_empty(plan->out[0]))
         return true;
@@ -174,7 +184,7 @@ static bool conv_configure(OpPlan *plan, Error *err)
     state->depth = state->filters.depth / per_word;
     state->window.channels /= per_word;
     state->pixels = shape_span(&shape, 0, shape.rank - 1);
-    if (state->method != METHOD_INTEGER)
+    if (state->method != METHOD_DOTS)
         plan->phases[PHASE_PACK] = stack_plan(&state->filters, plan);
     plan->phases[PHASE_MULTIPLY] = share_out(plan, state);
     stack_count(&state->filters, plan, state->pixels * state->filters.count);
@@ -199,10 +209,12 @@ static WindowRun next_run(const OpPlan *plan, const Block *block, size_t pixel, 
     return run;
 }
 
-static void gather_patches(const OpPlan *plan, const Block *block, Tap *taps, float *patches)
+/* The scratch memory has the taps, and then the patches, which this gives. */
+static float *gather_patches(const OpPlan *plan, const Block *block, Tap *taps)
 {
     const ConvState *state = OP_STATE(const ConvState, plan);
     const size_t stride = patch_stride(state);
+    float *patches = (float *)((char *)taps + window_tap_bytes(&state->window));
     for (size_t pixel = block->first; pixel < block->end;) {
         const WindowRun run = next_run(plan, block, pixel, taps);
         float *out = patches + (pixel - block->first) * stride;
@@ -211,6 +223,7 @@ static void gather_patches(const OpPlan *plan, const Block *block, Tap *taps, fl
         plan->kernels->window_copy(out, stride, &run);
         pixel += run.windows;
     }
+    return patches;
 }
 
 static void multiply_block(const OpPlan *plan, const Block *block, void *scratch)
@@ -232,9 +245,7 @@ static void multiply_block(const OpPlan *plan, const Block *block, void *scratch
         job.a_stride = state->window.channels;
         job.a = floats_of(plan->in[0]) + block->first * job.a_stride + block->group * state->depth;
     } else {
-        float *patches = (float *)((char *)scratch + window_tap_bytes(&state->window));
-        gather_patches(plan, block, scratch, patches);
-        job.a = patches;
+        job.a = gather_patches(plan, block, scratch);
         job.a_stride = patch_stride(state);
     }
     Quantization scales[MOST_BLOCK_ROWS];
@@ -242,48 +253,59 @@ static void multiply_block(const OpPlan *plan, const Block *block, void *scratch
         scales[row] = state->how;
     job.a_scales = scales;
     const size_t panels = packed_panels(&job.b);
-    plan->kernels->matmul(&job, panels * block->part / state->parts,
-                          panels * (block->part + 1) / state->parts);
+    const size_t first = panels * block->part / state->parts;
+    const size_t end = panels * (block->part + 1) / state->parts;
+    if (gives_integers(plan->node))
+        matmul_exactly(plan->kernels, &job, first, end);
+    else
+        plan->kernels->matmul(&job, first, end);
+}
+
+/* Adds the residual to `n` results from `at`, and applies the activation. */
+static void finish(const Kernels *kernels, const Product *product, size_t at, size_t n)
+{
+    float *out = product->out + at;
+    if (product->residual)
+        kernels->affine(out, out, n, NULL, product->residual + at);
+    if (product->activation != ACTIVATION_NONE)
+        kernels->activate(out, out, n, product->activation);
+}
+
+static void dot_block(const OpPlan *plan, const Block *block, void *scratch)
+{
+    const ConvState *state = OP_STATE(const ConvState, plan);
+    const Product product = epilogue_product(&state->epilogue, plan);
+    const float *bias = floats_of(op_input(plan, INPUT_BIAS));
+    const size_t filters = state->filters.columns;
+    const size_t count = block->end - block->first;
+    float *patches[MOST_BLOCK_ROWS] = {gather_patches(plan, block, scratch)};
+    for (size_t i = 1; i < count; i++)
+        patches[i] = patches[0] + i * patch_stride(state);
+    for (size_t f = 0; f < filters; f++) {
+        float sums[MOST_BLOCK_ROWS];
+        plan->kernels->dot_rows(sums, floats_of(plan->in[INPUT_WEIGHTS]) + f * state->depth,
+                                &(ScatteredRows){patches, 0, count, state->depth, DTYPE_F32});
+        for (size_t i = 0; i < count; i++)
+            product.out[(block->first + i) * filters + f] = sums[i] + (bias ? bias[f] : 0);
+    }
+    finish(plan->kernels, &product, block->first * filters, count * filters);
 }
 
 static void filter_block(const OpPlan *plan, const Block *block, Tap *taps)
 {
     const ConvState *state = OP_STATE(const ConvState, plan);
     const Product product = epilogue_product(&state->epilogue, plan);
-    const Packed filters = stack_matrix(&state->filters, plan, 0);
     const bool clamps = !product.residual && product.activation <= ACTIVATION_RELU6;
+    const WindowFilter filter = {.weights = stack_matrix(&state->filters, plan, 0),
+                                 .members = state->depth / state->window.places,
+                                 .bias = floats_of(op_input(plan, INPUT_BIAS)),
+                                 .activation = clamps ? product.activation : ACTIVATION_NONE};
     for (size_t pixel = block->first; pixel < block->end;) {
         const WindowRun run = next_run(plan, block, pixel, taps);
-        const size_t n = run.windows * run.channels;
-        float *out = product.out + pixel * run.channels;
-        plan->kernels->window_filter(out, &run, &filters, floats_of(op_input(plan, INPUT_BIAS)),
-                                     clamps ? product.activation : ACTIVATION_NONE);
-        if (product.residual)
-            plan->kernels->affine(out, out, n, NULL, product.residual + pixel * run.channels);
+        plan->kernels->window_filter(product.out + pixel * run.channels, &run, &filter);
         if (!clamps)
-            plan->kernels->activate(out, out, n, product.activation);
+            finish(plan->kernels, &product, pixel * run.channels, run.windows * run.channels);
         pixel += run.windows;
-    }
-}
-
-static void sum_integers(const OpPlan *plan, Block block, Tap *taps)
-{
-    const MatrixStack *filters = &OP_STATE(const ConvState, plan)->filters;
-    for (const size_t end = block.end; block.first < end; block.first++) {
-        block.end = block.first + 1;
-        const WindowRun run = next_run(plan, &block, block.first, taps);
-        for (size_t f = 0; f < filters->columns; f++) {
-            const size_t filter = block.group * filters->columns + f;
-            const float *weights =
-                (const float *)plan->in[INPUT_WEIGHTS]->data + filter * filters->depth;
-            uint32_t sum = 0;
-            for (const Tap *tap = taps; tap < taps + run.tap_count; tap++) {
-                for (size_t c = 0; c < run.channels; c++)
-                    sum += (uint32_t)(int32_t)(run.image[tap->offset + c] *
-                                               weights[tap->index * run.channels + c]);
-            }
-            ((uint32_t *)plan->out[0]->data)[block.first * dim(plan->out[0], -1) + filter] = sum;
-        }
     }
 }
 
@@ -303,8 +325,8 @@ static bool conv_run(const OpPlan *plan, const OpWork *work, Error *err)
         block.end = size_min(block.first + state->block, state->pixels);
         if (state->method == METHOD_DEPTHWISE)
             filter_block(plan, &block, work->scratch);
-        else if (state->method == METHOD_INTEGER)
-            sum_integers(plan, block, work->scratch);
+        else if (state->method == METHOD_DOTS)
+            dot_block(plan, &block, work->scratch);
         else
             multiply_block(plan, &block, work->scratch);
     }
@@ -315,7 +337,6 @@ const OpDef op_exact_conv = {.name = "ExactConv",
                              .min_inputs = 2,
                              .max_inputs = 2,
                              .max_outputs = 1,
-                             .variant = &op_exact_conv,
                              .channels_last = 2,
                              .prepare = conv_prepare,
                              .configure = conv_configure,

@@ -40,13 +40,6 @@ typedef struct {
     MatrixStack right;
 } EinsumState;
 
-static bool einsum_prepare(Node *node, const Tensor *const *constants, const Packer *packer,
-                           Error *err)
-{
-    (void)constants, (void)packer;
-    return einsum_check(node, err);
-}
-
 static Role role_of(const Contraction *contraction, int label)
 {
     if (label >= contraction->kept)
@@ -72,7 +65,7 @@ static Matmul describe(const EinsumState *state, const OpPlan *plan)
                     .out_stride = sizes[ROLE_COLUMN]};
 }
 
-/* Whether the matrices would be the operands rearranged, and worth the rearranging. */
+/* Whether the matrices would be the operands rearranged. */
 static bool is_multiplication(EinsumState *state, const OpPlan *plan)
 {
     if (plan->node->input_count != 2 || plan->in[0]->dtype != DTYPE_F32 || is_empty(plan->in[0]) ||
@@ -87,17 +80,19 @@ static bool is_multiplication(EinsumState *state, const OpPlan *plan)
             return false;
         state->sizes[role_of(all, label)] *= all->sizes[label];
     }
-    return state->sizes[ROLE_ROW] > 1 || state->sizes[ROLE_COLUMN] > 1;
+    return true;
 }
 
 static bool einsum_configure(OpPlan *plan, Error *err)
 {
     EinsumState *state = OP_STATE(EinsumState, plan);
     Shape shape;
-    if (!einsum_label(plan, &state->contraction, &shape, err) ||
+    bool crosses;
+    if (!einsum_label(plan, &state->contraction, &shape, &crosses, err) ||
         !contraction_configure(&state->contraction, plan, &shape, err))
         return false;
-    state->multiplies = is_multiplication(state, plan);
+    /* The two ways round differently, so the choice must not depend on the size of a batch. */
+    state->multiplies = crosses && is_multiplication(state, plan);
     if (!state->multiplies)
         return true;
 
@@ -181,11 +176,10 @@ static bool einsum_run(const OpPlan *plan, const OpWork *work, Error *err)
 const OpDef einsum_ops[] = {
     {.name = "Einsum",
      .min_inputs = 1,
-     .max_inputs = MAX_OPERANDS,
+     .max_inputs = MOST_TERMS,
      .max_outputs = 1,
      .needs_f32 = true,
      .takes_f64 = true,
-     .prepare = einsum_prepare,
      .configure = einsum_configure,
      .run = einsum_run},
     {0},

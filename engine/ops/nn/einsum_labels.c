@@ -8,29 +8,34 @@ enum {
     SYMBOLS = 128
 };
 
-typedef struct {
-    char letters[MAX_RANK];
-    int count;
-    int ellipsis; /* the letters before it, or -1 */
-} Term;
+/* The ellipsis, then the letters that occur once, in order. */
+static bool imply_output(const char *text, EinsumTerm *output)
+{
+    *output = (EinsumTerm){.ellipsis = strchr(text, '.') ? 0 : -1};
+    for (int letter = 'A'; letter <= 'z'; letter++) {
+        const char *first = isalpha(letter) ? strchr(text, letter) : NULL;
+        if (!first || strchr(first + 1, letter))
+            continue;
+        if (output->count == MAX_RANK)
+            return false;
+        output->letters[output->count++] = (char)letter;
+    }
+    return true;
+}
 
-typedef struct {
-    Term terms[MAX_OPERANDS + 1]; /* the inputs', then the output's */
-    bool has_output;
-} Equation;
-
-static bool parse(const Node *node, Equation *equation, Error *err)
+bool einsum_parse(const Node *node, Equation *equation, Error *err)
 {
     const char *const text = node_text(node, "equation", "");
-    *equation = (Equation){.terms[0].ellipsis = -1};
-    size_t index = 0;
+    EinsumTerm *const output = &equation->output;
+    EinsumTerm *term = equation->inputs;
+    *term = (EinsumTerm){.ellipsis = -1};
+    size_t inputs = 1;
     bool valid = true;
     for (const char *at = text; *at && valid; at++) {
-        Term *term = &equation->terms[index];
         const bool is_arrow = strncmp(at, "->", 2) == 0;
-        if ((*at == ',' || is_arrow) && index < node->input_count && !equation->has_output) {
-            equation->terms[++index].ellipsis = -1;
-            equation->has_output = is_arrow;
+        if (term != output && (is_arrow || (*at == ',' && inputs < node->input_count))) {
+            term = is_arrow ? output : &equation->inputs[inputs++];
+            *term = (EinsumTerm){.ellipsis = -1};
             at += is_arrow;
         } else if (strncmp(at, "...", 3) == 0 && term->ellipsis < 0) {
             term->ellipsis = term->count;
@@ -43,19 +48,14 @@ static bool parse(const Node *node, Equation *equation, Error *err)
     }
     for (size_t i = 0; i < node->input_count; i++)
         valid &= node->inputs[i] != NO_VALUE;
-    return (valid && index + 1 == node->input_count + equation->has_output) ||
+    return (valid && inputs == node->input_count &&
+            (term == output || imply_output(text, output))) ||
            error_set(err, ERR_BAD_MODEL, "'%s' is not an equation for %zu inputs", text,
                      node->input_count);
 }
 
-bool einsum_check(const Node *node, Error *err)
-{
-    Equation equation;
-    return parse(node, &equation, err);
-}
-
 /* The symbol of an axis, where the term's ellipsis stands for `span` axes. */
-static int symbol_at(const Term *term, int span, int axis)
+static int symbol_at(const EinsumTerm *term, int span, int axis)
 {
     if (axis < term->ellipsis)
         return term->letters[axis];
@@ -66,10 +66,12 @@ static int symbol_at(const Term *term, int span, int axis)
 typedef struct {
     size_t size;
     int uses;
+    bool is_in[MAX_OPERANDS];
     size_t strides[MAX_OPERANDS];
 } Symbol;
 
-static bool read_operand(Symbol *symbols, const Term *term, const Tensor *tensor, size_t operand)
+static bool read_operand(Symbol *symbols, const EinsumTerm *term, const Tensor *tensor,
+                         size_t operand)
 {
     const int span = tensor->shape.rank - term->count;
     if (span < 0 || (span > 0 && term->ellipsis < 0))
@@ -79,6 +81,7 @@ static bool read_operand(Symbol *symbols, const Term *term, const Tensor *tensor
         const size_t size = dim(tensor, axis);
         if (symbol->uses++ == 0 || symbol->size == 1)
             symbol->size = size;
+        symbol->is_in[operand] = true;
         if (size == 1)
             continue;
         if (size != symbol->size)
@@ -101,20 +104,18 @@ static bool take(Contraction *contraction, Symbol *symbol)
     return true;
 }
 
-static bool take_all(Contraction *contraction, Symbol *symbols, const Term *output)
+static bool take_all(Contraction *contraction, Symbol *symbols, const EinsumTerm *output,
+                     bool *crosses)
 {
     int span = 0;
     for (int i = 0; i < MAX_RANK; i++)
         span += symbols[i].uses > 0;
+    span = output->ellipsis < 0 ? 0 : span;
     bool valid = true;
-    if (output) {
-        span = output->ellipsis < 0 ? 0 : span;
-        for (int axis = 0; axis < output->count + span; axis++)
-            valid &= take(contraction, &symbols[symbol_at(output, span, axis)]);
-    }
-    for (int i = 0; i < SYMBOLS && !output; i++) {
-        if (symbols[i].uses == 1 || (i < MAX_RANK && symbols[i].uses > 0))
-            valid &= take(contraction, &symbols[i]);
+    for (int axis = 0; axis < output->count + span; axis++) {
+        Symbol *symbol = &symbols[symbol_at(output, span, axis)];
+        *crosses |= !symbol->is_in[0] || !symbol->is_in[1];
+        valid &= take(contraction, symbol);
     }
     contraction->kept = contraction->labels;
     for (int i = 0; i < SYMBOLS; i++)
@@ -122,21 +123,25 @@ static bool take_all(Contraction *contraction, Symbol *symbols, const Term *outp
     return valid && contraction->kept <= MAX_RANK;
 }
 
-bool einsum_label(const OpPlan *plan, Contraction *contraction, Shape *shape, Error *err)
+bool einsum_label(const OpPlan *plan, Contraction *contraction, Shape *shape, bool *crosses,
+                  Error *err)
 {
     const char *const text = node_text(plan->node, "equation", "");
     const size_t operands = plan->node->input_count;
     Equation equation;
-    if (!parse(plan->node, &equation, err))
+    if (operands > MAX_OPERANDS)
+        return error_set(err, ERR_UNSUPPORTED, "it cannot run in a graph that was not compiled");
+    if (!einsum_parse(plan->node, &equation, err))
         return false;
     Symbol symbols[SYMBOLS] = {0};
     for (size_t i = 0; i < operands; i++) {
-        if (!read_operand(symbols, &equation.terms[i], plan->in[i], i))
+        if (!read_operand(symbols, &equation.inputs[i], plan->in[i], i))
             return error_set(err, ERR_INVALID, "input %zu is %s, which does not fit '%s'", i + 1,
                              shape_text(&plan->in[i]->shape).text, text);
     }
     *contraction = (Contraction){0};
-    if (!take_all(contraction, symbols, equation.has_output ? &equation.terms[operands] : NULL))
+    *crosses = false;
+    if (!take_all(contraction, symbols, &equation.output, crosses))
         return error_set(err, ERR_INVALID, "the output of '%s' has wrong or too many axes", text);
     shape->rank = contraction->kept;
     for (int axis = 0; axis < shape->rank; axis++)

@@ -1,9 +1,26 @@
+/* Einsum's equations. */
 #pragma once
 
 #include "engine/ops/nn/contraction.h"
 
-/* Checks what can be checked of an Einsum node's equation without its inputs. */
-bool einsum_check(const Node *node, Error *err);
+enum {
+    MOST_TERMS = 16, /* of inputs; a pass leaves each node MAX_OPERANDS */
+};
 
-/* Labels the inputs' axes by the equation, and gives the output's shape. */
-bool einsum_label(const OpPlan *plan, Contraction *contraction, Shape *shape, Error *err);
+typedef struct {
+    char letters[MAX_RANK];
+    int count;
+    int ellipsis; /* the letters before it, or -1 */
+} EinsumTerm;
+
+typedef struct {
+    EinsumTerm inputs[MOST_TERMS];
+    EinsumTerm output; /* as it is written, or implied */
+} Equation;
+
+bool einsum_parse(const Node *node, Equation *equation, Error *err);
+
+/* Labels the inputs' axes by the equation, and gives the output's shape. `crosses` tells whether
+ * the output has an axis that one operand lacks, whatever its length. */
+bool einsum_label(const OpPlan *plan, Contraction *contraction, Shape *shape, bool *crosses,
+                  Error *err);

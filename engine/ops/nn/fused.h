@@ -38,5 +38,6 @@ extern const OpDef op_centre;
 /* A vector of more than one element becomes [n, 1]. Anything else passes unchanged. */
 extern const OpDef op_as_column;
 
-/* Conv of centred bytes, summed exactly, as INT32. */
+/* Conv and MatMul of centred bytes, summed exactly, as INT32. */
 extern const OpDef op_exact_conv;
+extern const OpDef op_exact_matmul;

@@ -1,6 +1,8 @@
 /* MatMul and Gemm as they are written. With constant weights, a pass makes them Dense instead. */
 #include "engine/ops/linear.h"
 #include "engine/ops/nn/contraction.h"
+#include "engine/ops/nn/exact.h"
+#include "engine/ops/nn/fused.h"
 #include "engine/ops/nn/stack.h"
 
 enum {
@@ -36,13 +38,16 @@ static Matmul describe(const Products *products, const OpPlan *plan)
 
 static bool plan_products(Products *products, OpPlan *plan, const Shape *shape, Error *err)
 {
-    if (!op_describe(plan->out[0], DTYPE_F32, shape, err))
+    const bool is_exact = plan->node->op == &op_exact_matmul;
+    if (!op_describe(plan->out[0], is_exact ? DTYPE_I32 : DTYPE_F32, shape, err))
         return false;
     if (is_empty(plan->out[0]))
         return true;
     const Matmul job = describe(products, plan);
     plan->phases[PHASE_PACK] = stack_plan(&products->right, plan);
-    plan->phases[PHASE_MULTIPLY] = matmul_phase(plan->kernels, &job);
+    plan->phases[PHASE_MULTIPLY] =
+        is_exact ? (OpPhase){packed_panels(&job.b), 2 * job.rows * job.b.depth}
+                 : matmul_phase(plan->kernels, &job);
     plan->phases[PHASE_MULTIPLY].items *= shape_count(&products->batch);
     stack_count(&products->right, plan, job.rows * shape_count(&products->batch));
     return true;
@@ -163,6 +168,8 @@ static void multiply(const Products *products, const OpPlan *plan, const OpWork 
         plan->phases[PHASE_FLIP].items ? shared_at(plan, products->flipped) : plan->in[0]->data;
     const size_t items = plan->phases[PHASE_MULTIPLY].items / shape_count(&products->batch);
     Matmul job = describe(products, plan);
+    void (*multiply_items)(const Kernels *, const Matmul *, size_t, size_t) =
+        plan->node->op == &op_exact_matmul ? matmul_exactly : matmul_items;
     for (size_t item = work->begin; item < work->end;) {
         const size_t index = item / items;
         const size_t end = size_min(work->end, (index + 1) * items);
@@ -171,7 +178,7 @@ static void multiply(const Products *products, const OpPlan *plan, const OpWork 
         job.b = stack_matrix(&products->right, plan,
                              broadcast_index(&products->right_batch, &products->batch, index));
         job.out = (float *)plan->out[0]->data + index * job.rows * job.out_stride;
-        matmul_items(plan->kernels, &job, item - index * items, end - index * items);
+        multiply_items(plan->kernels, &job, item - index * items, end - index * items);
         item = end;
     }
 }
@@ -212,6 +219,9 @@ static bool product_run(const OpPlan *plan, const OpWork *work, Error *err)
         scale_and_add(plan, work);
     return true;
 }
+
+const OpDef op_exact_matmul = {"ExactMatMul",     2, 2, 1, .configure = matmul_configure,
+                               .run = product_run};
 
 const OpDef products_ops[] = {
     {.name = "MatMul",

@@ -2,6 +2,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "engine/ops/general/copy.h"
 #include "engine/ops/nn/resample.h"
 
 enum {
@@ -12,7 +13,7 @@ enum {
 typedef struct {
     ResampledAxis axis;
     size_t inner;   /* elements after the axis */
-    size_t width;   /* sources for each position */
+    size_t width;   /* sources for each position: 1, or an even number */
     size_t sources; /* offsets in the shared scratch memory */
     size_t result;
 } Pass;
@@ -194,13 +195,6 @@ static bool resize_configure(OpPlan *plan, Error *err)
 static void blend(const Kernels *kernels, const Pass *pass, const Source *sources, float *x,
                   float *out, void *scratch)
 {
-    if (pass->inner == 1) {
-        float sum = 0;
-        for (size_t i = 0; i < pass->width; i++)
-            sum += sources[i].weight * x[sources[i].index];
-        *out = sum;
-        return;
-    }
     float **starts = scratch;
     float *weights = (float *)(starts + pass->width);
     for (size_t i = 0; i < pass->width; i++) {
@@ -212,6 +206,41 @@ static void blend(const Kernels *kernels, const Pass *pass, const Source *source
                       &(ScatteredRows){starts, 0, pass->width, pass->inner, DTYPE_F32});
 }
 
+/* Positions of a line whose elements are single floats, or other words for the nearest. */
+static void resize_words(const Pass *pass, const Source *sources, size_t count, const float *x,
+                         float *out)
+{
+    const size_t width = pass->width;
+    if (width == 1) {
+#pragma GCC unroll 4
+        for (size_t i = 0; i < count; i++)
+            memcpy(&out[i], &x[sources[i].index], sizeof *out);
+        return;
+    }
+    for (size_t i = 0; i < count; i++, sources += width) {
+        float sum = 0;
+        for (size_t k = 0; k < width; k += 2)
+            sum += sources[k].weight * x[sources[k].index] +
+                   sources[k + 1].weight * x[sources[k + 1].index];
+        out[i] = sum;
+    }
+}
+
+static void resize_rows(const OpPlan *plan, const Pass *pass, const Source *sources, size_t count,
+                        char *x, char *out, void *scratch)
+{
+    const size_t row_bytes = pass->inner * dtype_size(plan->in[0]->dtype);
+    for (size_t i = 0; i < count; i++, sources += pass->width, out += row_bytes) {
+        if (sources->index == OUTSIDE)
+            copy_line(out, 1, &(float){node_float(plan->node, "extrapolation_value", 0)}, 0,
+                      pass->inner, sizeof(float));
+        else if (pass->width > 1)
+            blend(plan->kernels, pass, sources, (float *)x, (float *)out, scratch);
+        else
+            memcpy(out, x + sources->index * row_bytes, row_bytes);
+    }
+}
+
 static void run_pass(const OpPlan *plan, size_t index, const OpWork *work)
 {
     const ResizeState *state = OP_STATE(const ResizeState, plan);
@@ -219,27 +248,17 @@ static void run_pass(const OpPlan *plan, size_t index, const OpWork *work)
     const size_t row_bytes = pass->inner * dtype_size(plan->in[0]->dtype);
     char *x = index == 0 ? plan->in[0]->data : shared_at(plan, pass[-1].result);
     char *out = index + 1 == state->pass_count ? plan->out[0]->data : shared_at(plan, pass->result);
-    x += work->begin / pass->axis.output * pass->axis.input * row_bytes;
-    out += work->begin * row_bytes;
-    const float beyond = node_float(plan->node, "extrapolation_value", 0);
-
-    size_t position = work->begin % pass->axis.output;
-    for (size_t item = work->begin; item < work->end; item++, out += row_bytes) {
+    const bool has_words =
+        pass->inner == 1 && row_bytes == sizeof(float) && state->how.map != COORDINATES_CROP;
+    for (size_t item = work->begin, count; item < work->end; item += count) {
+        const size_t position = item % pass->axis.output;
         const Source *sources = (Source *)shared_at(plan, pass->sources) + position * pass->width;
-        if (sources->index == OUTSIDE) {
-            for (size_t i = 0; i < pass->inner; i++)
-                ((float *)out)[i] = beyond;
-        } else if (pass->width > 1) {
-            blend(plan->kernels, pass, sources, (float *)x, (float *)out, work->scratch);
-        } else if (row_bytes == sizeof(float)) {
-            memcpy(out, x + sources->index * sizeof(float), sizeof(float));
-        } else {
-            memcpy(out, x + sources->index * row_bytes, row_bytes);
-        }
-        if (++position == pass->axis.output) {
-            position = 0;
-            x += pass->axis.input * row_bytes;
-        }
+        char *line = x + item / pass->axis.output * pass->axis.input * row_bytes;
+        count = size_min(pass->axis.output - position, work->end - item);
+        if (has_words)
+            resize_words(pass, sources, count, (float *)line, (float *)out + item);
+        else
+            resize_rows(plan, pass, sources, count, line, out + item * row_bytes, work->scratch);
     }
 }
 

@@ -1,5 +1,6 @@
 #include "engine/ops/nn/stack.h"
 
+#include "engine/base/memory.h"
 #include "engine/ops/nn/bytes.h"
 
 static bool pack_floats(const MatrixStack *stack, size_t index, const Tensor *weights,
@@ -14,19 +15,60 @@ static bool pack_floats(const MatrixStack *stack, size_t index, const Tensor *we
     return weights_pack(packer, &view, 1, packer->kernels->panel_width, out, err);
 }
 
-bool stack_prepack(MatrixStack *stack, Node *node, const Tensor *constant, const Packer *packer,
-                   Error *err)
+static MatrixStack *find(const PackedStacks *all, const void *data)
+{
+    const int32_t place = all ? string_map_get(&all->places, (const char *)&data, sizeof data) : -1;
+    return place >= 0 ? &all->stacks[place] : NULL;
+}
+
+static bool remember(PackedStacks *all, const void *data, const MatrixStack *stack, Error *err)
+{
+    const char *key = arena_copy(&all->keys, &data, sizeof data, err);
+    if (!key || !ARRAY_RESERVE(all->stacks, all->capacity, all->count + 1, err))
+        return false;
+    all->stacks[all->count] = *stack;
+    return string_map_put(&all->places, key, sizeof data, (int32_t)all->count++, err);
+}
+
+void stacks_forget(PackedStacks *all, const void *data)
+{
+    MatrixStack *stack = find(all, data);
+    if (stack)
+        *stack = (MatrixStack){0};
+}
+
+void stacks_free(PackedStacks *all)
+{
+    string_map_free(&all->places);
+    arena_free(&all->keys);
+    free(all->stacks);
+}
+
+static bool pack_anew(MatrixStack *stack, const Node *node, const Tensor *constant,
+                      const Packer *packer, Error *err)
 {
     Packed *packed = arena_alloc(packer->arena, stack->count, sizeof *packed, err);
     if (!packed)
         return false;
+    stack->packed = packed;
+    const bool is_bytes = constant->dtype == DTYPE_I8; /* whose scales are the node's own */
     for (size_t i = 0; i < stack->count; i++) {
-        if (constant->dtype == DTYPE_I8
-                ? !bytes_pack(stack, i, node, constant, packer, &packed[i], err)
-                : !pack_floats(stack, i, constant, packer, &packed[i], err))
+        if (is_bytes ? !bytes_pack(stack, i, node, constant, packer, &packed[i], err)
+                     : !pack_floats(stack, i, constant, packer, &packed[i], err))
             return false;
     }
-    stack->packed = packed;
+    return is_bytes || !packer->stacks || remember(packer->stacks, constant->data, stack, err);
+}
+
+bool stack_prepack(MatrixStack *stack, Node *node, const Tensor *constant, const Packer *packer,
+                   Error *err)
+{
+    const MatrixStack *earlier = find(packer->stacks, constant->data);
+    if (earlier && earlier->count == stack->count && earlier->depth == stack->depth &&
+        earlier->columns == stack->columns && earlier->transposed == stack->transposed)
+        stack->packed = earlier->packed;
+    else if (!pack_anew(stack, node, constant, packer, err))
+        return false;
     stack->shape = constant->shape;
     node->inputs[stack->input] = NO_VALUE;
     return true;

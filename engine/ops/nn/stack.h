@@ -2,6 +2,7 @@
  * constant, and otherwise in a phase of each run. */
 #pragma once
 
+#include "engine/base/string_map.h"
 #include "engine/ops/nn/common.h"
 
 /* FP32 matrices that lie one after another in an input. */
@@ -16,6 +17,19 @@ typedef struct {
     const Packed *packed; /* if that was done at load */
     size_t offset;        /* else, in the shared scratch memory */
 } MatrixStack;
+
+/* Lets the nodes of a model that read one constant share its packing. Starts as {0}. */
+struct PackedStacks {
+    StringMap places; /* in `stacks`, by the address of the constant's data */
+    Arena keys;
+    MatrixStack *stacks;
+    size_t count;
+    size_t capacity;
+};
+
+/* Call it before a constant is freed, since another may then get its address. */
+void stacks_forget(PackedStacks *all, const void *data);
+void stacks_free(PackedStacks *all);
 
 /* Packs the stack, and lets go of its input. */
 bool stack_prepack(MatrixStack *stack, Node *node, const Tensor *constant, const Packer *packer,

@@ -1,4 +1,5 @@
 #include "engine/base/buffer.h"
+#include "engine/ops/linear.h"
 #include "engine/ops/registry.h"
 #include "tests/support/fed_cases.h"
 #include "tests/support/testing.h"
@@ -55,6 +56,51 @@ static void quantised_models_multiply_bytes(void **state)
         "quantized",
         "DynamicQuantizeLinear KernelBytes KernelBytes Dense QuantizeLinear ChannelsLast "
         "KernelBytes KernelBytes Conv QuantizeLinear DequantizeLinear ChannelsFirst Centre Dense");
+}
+
+static void integer_products_are_exact(void **state)
+{
+    (void)state;
+    compiles_to(
+        "integers",
+        "QuantizeLinear Tile Centre ExactMatMul Reshape Centre Centre ChannelsLast ChannelsLast "
+        "ExactConv ChannelsFirst Tile KernelBytes KernelBytes Dense Cast QuantizeLinear Pad "
+        "ChannelsLast KernelBytes Conv Mul QuantizeLinear ChannelsFirst");
+}
+
+static void einsums_take_two_operands_at_a_time(void **state)
+{
+    (void)state;
+    compiles_to("einsums", "Einsum Einsum Einsum Einsum Einsum Einsum Unsqueeze Unsqueeze Concat");
+}
+
+static void small_groups_and_few_filters_are_convolved(void **state)
+{
+    (void)state;
+    compiles_to(
+        "grouped",
+        "BatchNormalization ChannelsLast Conv Sin Conv BatchNormalization Conv ChannelsFirst");
+}
+
+static const void *packed_weights(const Graph *graph)
+{
+    assert_string_equal(graph->nodes[0].op->name, "Dense");
+    return ((const LinearParams *)graph->nodes[0].params)->weights.data;
+}
+
+static void subgraphs_share_the_outer_weights(void **state)
+{
+    (void)state;
+    fed_check("tied");
+    Error err;
+    FedCase *fed = fed_open("tied", kernels_available(0));
+    const ValueId weights = fed_node(fed, "MatMul")->inputs[1];
+    assert_ok(fed_compile(fed, &err), err);
+    assert_null(fed->graph->values[weights].tensor.data);
+    for (const Graph *body = fed->graph->subgraphs; body; body = body->next)
+        assert_ptr_equal(packed_weights(body), packed_weights(fed->graph));
+    assert_int_equal(fed_node(fed, "If")->capture_count, 3); /* x, fed, and bias for Div */
+    fed_close(fed);
 }
 
 static void halves_are_widened(void **state)
@@ -133,7 +179,8 @@ static void check_company(const char *name, const Kernels *kernels)
 static void threads_and_other_rows_change_no_bit(void **state)
 {
     (void)state;
-    static const char *const names[] = {"encoder", "exported", "convolutional", "recurrent"};
+    static const char *const names[] = {"encoder",   "exported", "convolutional",
+                                        "recurrent", "einsums",  "grouped"};
     for (size_t set = 0; kernels_available(set); set++) {
         for (size_t i = 0; i < COUNT_OF(names); i++)
             check_company(names[i], kernels_available(set));
@@ -148,6 +195,10 @@ int main(void)
         cmocka_unit_test(fusions_keep_every_broadcast),
         cmocka_unit_test(near_misses_are_left_alone),
         cmocka_unit_test(quantised_models_multiply_bytes),
+        cmocka_unit_test(integer_products_are_exact),
+        cmocka_unit_test(einsums_take_two_operands_at_a_time),
+        cmocka_unit_test(small_groups_and_few_filters_are_convolved),
+        cmocka_unit_test(subgraphs_share_the_outer_weights),
         cmocka_unit_test(halves_are_widened),
         cmocka_unit_test(packed_constants_are_released),
         cmocka_unit_test(folding_is_bounded),

@@ -229,6 +229,7 @@ void check_elements(Check *check)
         check_transpose(check, n);
         check_convert(check, n);
         check_numbers(check, n);
+        check_release();
         check_map(check, n);
     }
 }

@@ -8,16 +8,16 @@ enum {
 };
 
 /* Seven windows, two pixels apart, that lack one of their places. */
-static void check_run(Check *check, size_t channels)
+static void check_run(Check *check, size_t channels, size_t members)
 {
     const Kernels *kernels = check->kernels;
     const Tap taps[] = {{0, 0}, {channels, 1}, {2 * channels, 3}, {7 * channels, 4}};
     float *image = check_floats(check, PIXELS * channels, 1);
     image[3 * channels] = NAN;
     const WindowRun run = {image, channels, taps, COUNT_OF(taps), 7, 2 * channels};
-    const float *weights = check_floats(check, PLACES * channels, 1);
+    const float *weights = check_floats(check, PLACES * members * channels, 1);
     const float *bias = check_floats(check, channels, 8);
-    Packed filter = packed_describe(DTYPE_F32, PLACES, channels, kernels->panel_width);
+    Packed filter = packed_describe(DTYPE_F32, PLACES * members, channels, kernels->panel_width);
     filter.data = check_memory(packed_bytes(&filter));
     kernels->pack_rows(&filter, weights, channels);
 
@@ -26,8 +26,8 @@ static void check_run(Check *check, size_t channels)
     float *largest = check_floats(check, n, 1);
     float *sums = check_floats(check, n, 1);
     float *patches = check_floats(check, n * PLACES, 0);
-    kernels->window_filter(filtered, &run, &filter, bias,
-                           channels % 2 ? ACTIVATION_NONE : ACTIVATION_RELU6);
+    const Activation activation = channels % 3 ? ACTIVATION_NONE : ACTIVATION_RELU6;
+    kernels->window_filter(filtered, &run, &(WindowFilter){filter, members, bias, activation});
     kernels->window_max(largest, &run);
     kernels->window_sum(sums, &run);
     kernels->window_copy(patches, PLACES * channels, &run);
@@ -39,15 +39,19 @@ static void check_run(Check *check, size_t channels)
         double most = -INFINITY;
         double sum = 0;
         for (const Tap *tap = taps; tap < taps + COUNT_OF(taps); tap++) {
-            const double x = image[i / channels * run.step + tap->offset + c];
-            dot += x * weights[tap->index * channels + c];
+            const float *pixel = image + i / channels * run.step + tap->offset;
+            const double x = pixel[c];
+            for (size_t k = 0; k < members; k++)
+                dot += (double)pixel[c - c % members + k] *
+                       weights[(tap->index * members + k) * channels + c];
             most = x > most || isnan(x) ? x : most;
             sum += x;
             check_close(check, "window_copy", channels, patch[tap->index * channels], x, 0);
         }
         check_close(check, "window_copy's gap", channels, patch[2 * channels], 0, 0);
         check_close(check, "window_filter", channels, filtered[i],
-                    channels % 2 || isnan(dot) ? dot : fmin(fmax(dot, 0), 6), 3e-6);
+                    channels % 3 || isnan(dot) ? dot : fmin(fmax(dot, 0), 6),
+                    3e-6 * (double)members);
         check_close(check, "window_max", channels, largest[i], most, 0);
         check_close(check, "window_sum", channels, sums[i], sum, 1e-6);
     }
@@ -72,7 +76,9 @@ static void check_affine(Check *check, size_t n)
 void check_windows(Check *check)
 {
     for (size_t n = 1; n <= LONGEST_ROW; n++, check_release()) {
-        check_run(check, n);
+        check_run(check, n, 1);
+        for (size_t members = 4; members <= 8 && n % members == 0; members *= 2)
+            check_run(check, n, members);
         check_affine(check, n);
     }
 }

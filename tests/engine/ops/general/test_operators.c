@@ -239,6 +239,18 @@ static Tensor random_tensor(Random *random, DType dtype, Shape shape, const int6
     return tensor;
 }
 
+static void test_large_images_are_averaged_closely(void **state)
+{
+    (void)state;
+    Error err;
+    Tensor image = {DTYPE_F32, {4, {1, 1000, 1000, 2}}, NULL};
+    assert_ok(tensor_allocate(&image, &err), err);
+    for (size_t i = 0; i < shape_count(&image.shape); i++)
+        ((float *)image.data)[i] = 0.1F;
+    gives(TRIAL("GlobalAveragePool", image), (Tensor){DTYPE_F32, {4, {1, 1, 1, 2}}, image.data});
+    free(image.data);
+}
+
 static void test_threads_change_no_bit(void **state)
 {
     (void)state;
@@ -262,6 +274,8 @@ static void test_threads_change_no_bit(void **state)
         TRIAL("CumSum", x, INTS(1)),
         TRIAL("TopK", x, INTS(7)),
         TRIAL("ArgMin", x),
+        TRIAL("ReduceSum", x, INTS(2)),
+        with(TRIAL("Softmax", x), "axis", INTS(0)),
         with(TRIAL("RandomNormalLike", x), "seed", FLOATS(1)),
         with(in_parts(2, TRIAL("Split", x)), "axis", INTS(2)),
     };
@@ -319,10 +333,12 @@ static void test_no_input_crashes_an_operator(void **state)
 {
     (void)state;
     extern const OpDef binary_ops[], fill_ops[], gather_ops[], layout_ops[], order_ops[], pad_ops[],
-        parts_ops[], reduce_ops[], scatter_ops[], shape_ops[], cumulative_ops, determinant_ops, non_zero_ops, unique_ops[], unary_ops[];
-    const OpDef *const groups[] = {binary_ops,  fill_ops,  gather_ops, layout_ops,
-                                   order_ops,   pad_ops,   parts_ops,  reduce_ops,
-                                   scatter_ops, shape_ops, cumulative_ops, determinant_ops, non_zero_ops, unique_ops,  unary_ops};
+        parts_ops[], reduce_ops[], scatter_ops[], shape_ops[], cumulative_ops[], determinant_ops[],
+        non_zero_ops[], unique_ops[], unary_ops[];
+    const OpDef *const groups[] = {binary_ops,   fill_ops,   gather_ops,     layout_ops,
+                                   order_ops,    pad_ops,    parts_ops,      reduce_ops,
+                                   scatter_ops,  shape_ops,  cumulative_ops, determinant_ops,
+                                   non_zero_ops, unique_ops, unary_ops};
     Random random = {1};
     for (size_t i = 0; i < COUNT_OF(groups); i++) {
         size_t successes = 0;
@@ -342,6 +358,7 @@ int main(void)
         cmocka_unit_test(test_strings_are_moved_and_compared),
         cmocka_unit_test(test_bad_data_is_named),
         cmocka_unit_test(test_noise_is_fresh_unless_it_is_seeded),
+        cmocka_unit_test(test_large_images_are_averaged_closely),
         cmocka_unit_test(test_threads_change_no_bit),
         cmocka_unit_test(test_no_input_crashes_an_operator),
     };
