@@ -13,7 +13,7 @@ from bench.generation import chart
 from bench.generation.engines import PRECISIONS, converted
 from bench.generation.models import MODELS
 from bench.generation.results import Piece, Results
-from bench.generation.roofline import Machine, sizes
+from bench.generation.roofline import sizes
 from bench.generation.sections import SECTION_MODELS, Measurer, pieces_of, settings_for
 from bench.generation.tables import NAMES, Tables, rewrite
 
@@ -38,10 +38,6 @@ def parse_arguments() -> argparse.Namespace:
     add("--prepare", action="store_true", help="only convert the models and tune the peers")
     add("--publish", action="store_true", help="only write the docs, from the results so far")
     add("--results", type=Path, default=Path("build/bench/generation"))
-    add("--fp32-peak", type=float, default=533, help="for the roofline, in Gop/s")
-    add("--int8-peak", type=float, default=2132, help="in Gop/s")
-    add("--bandwidth", type=float, default=100, help="in GB/s")
-    add("--cached-bandwidth", type=float, default=130, help="over up to 100 MB, in GB/s")
     return parser.parse_args()
 
 
@@ -96,12 +92,7 @@ def main() -> None:
     if arguments.prepare:
         return
 
-    machine = Machine(
-        {"fp32": arguments.fp32_peak * 1e9, "int8": arguments.int8_peak * 1e9},
-        arguments.bandwidth * 1e9,
-        arguments.cached_bandwidth * 1e9,
-    )
-    tables = Tables(measurer.results, machine)
+    tables = Tables(measurer.results)
     texts = tables.all()
     for name, text in texts.items():
         if text.count("\n") > 1:

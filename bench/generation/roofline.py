@@ -1,7 +1,10 @@
-"""The least time in which a machine could multiply by a model's weights for a given job."""
+"""The least time in which a machine could do a job's matrix products, attention's included."""
 
 import heapq
 import json
+import re
+import subprocess
+from collections import defaultdict
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -10,20 +13,22 @@ from typing import Any
 import numpy as np
 
 from bench.generation.models import Model
+from tests.conformance.serving import BINARY
 
-PARTLY_CACHED_BYTES = 100e6
+Limits = dict[str, float]  # operations a second in "fp32" and "int8", and "bytes" a second
 
 
-@dataclass(frozen=True)
-class Machine:
-    peak: dict[str, float]  # operations a second, by precision
-    bandwidth: float  # bytes a second
-    cached_bandwidth: float  # over at most PARTLY_CACHED_BYTES
+def measure_limits(model: Model, precision: str) -> Limits:
+    """The machine's limits at this moment, reading as much memory as the model takes."""
+    command = [BINARY, "run", str(model.checkpoint()), "--precision", precision, "--profile"]
+    command += ["--input", "input_ids=[[5, 6]]", "--max-new-tokens=1", "--min-length=0"]
+    report = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    rates = re.findall(r"([\d.]+) G", report.splitlines()[-1])
+    return {name: float(rates[i]) * 1e9 for i, name in enumerate(["fp32", "int8", "bytes"])}
 
-    def seconds(self, part: dict[str, int], rows: int, precision: str) -> float:
-        size = part["weights"] if precision == "int8" else part["lossless_bytes"]
-        bandwidth = self.cached_bandwidth if size <= PARTLY_CACHED_BYTES else self.bandwidth
-        return max(size / bandwidth, 2 * part["weights"] * rows / self.peak[precision])
+
+def best_limits(readings: list[Limits]) -> Limits:
+    return {name: max(limits[name] for limits in readings) for name in readings[0]}
 
 
 def _fits_16_bits(weight: np.ndarray) -> bool:
@@ -66,26 +71,46 @@ def sizes(model: Model) -> dict[str, Any]:
     return json.loads((model.converted("sizes", make) / "sizes.json").read_text())
 
 
-def roofline(machine: Machine, model: Model, precision: str, work: dict[str, Any]) -> float:
+@dataclass
+class Pass:
+    """One run through the layers, for all the requests that share it."""
+
+    rows: int = 0
+    pairs: int = 0  # of a query and a key
+    keys: int = 0  # read from the cache
+
+
+def _steps(work: dict[str, Any]) -> list[Pass]:
     """Each client sends its next request as soon as it has an answer, and all share each step."""
-    size, clients = sizes(model), work["clients"]
-    free_at = [0] * clients
-    rows = np.zeros(sum(work["output_tokens"]), int)
-    for tokens in work["output_tokens"]:
+    free_at = [0] * work["clients"]
+    steps: dict[int, Pass] = defaultdict(Pass)
+    for given, made in zip(work["input_tokens"], work["output_tokens"], strict=True):
         first = heapq.heappop(free_at)
-        rows[first] += 1
-        rows[first + 1 : first + tokens] += work["beams"]
-        heapq.heappush(free_at, first + tokens)
+        for index in range(made):
+            step, rows = steps[first + index], work["beams"] if index else 1
+            step.rows += rows
+            step.pairs += rows * (given + index)
+            step.keys += given + index
+        heapq.heappush(free_at, first + made)
+    return list(steps.values())
 
-    read = work["input_tokens"] if clients == 1 else [sum(work["input_tokens"])]
-    reading = sum(machine.seconds(size["input"], tokens, precision) for tokens in read)
-    return reading + sum(machine.seconds(size["step"], count, precision) for count in rows if count)
 
-
-def operations(model: Model, tokens: int, beams: int) -> float:
-    """Of an encoder-decoder with like stacks, for that many tokens in and out, with attention."""
+def roofline(limits: Limits, model: Model, precision: str, work: dict[str, Any]) -> float:
     size = sizes(model)
-    rows = tokens * beams
-    products = tokens * size["input"]["weights"] + rows * size["step"]["weights"]
-    keys_read = tokens * tokens + rows * 1.5 * tokens
-    return 2 * products + 4 * keys_read * size["attention_width"]
+
+    def seconds(part: dict[str, int], run: Pass) -> float:
+        weight_bytes = part["weights"] if precision == "int8" else part["lossless_bytes"]
+        weights = max(
+            weight_bytes / limits["bytes"], 2 * part["weights"] * run.rows / limits[precision]
+        )
+        key_bytes = 2 * run.keys * (2 if precision == "int8" else 4)
+        attention = max(key_bytes / limits["bytes"], 4 * run.pairs / limits["fp32"])
+        return weights + attention * size["attention_width"]
+
+    given = work["input_tokens"]
+    together = [[tokens] for tokens in given] if work["clients"] == 1 else [given]
+    seen = 2 if model.text == "prompts" else 1  # a prompt's tokens see only those before them
+    readings = [Pass(sum(group), sum(n * n // seen for n in group)) for group in together]
+    return sum(seconds(size["input"], run) for run in readings) + sum(
+        seconds(size["step"], run) for run in _steps(work)
+    )

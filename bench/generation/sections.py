@@ -1,7 +1,6 @@
 """How each section of the benchmark is measured."""
 
 import itertools
-import math
 import random
 import time
 from contextlib import AbstractContextManager, ExitStack
@@ -13,6 +12,7 @@ import sacrebleu
 from bench.generation.engines import PRECISIONS, Beamd, Engine, start_beamd, start_peer
 from bench.generation.models import BART, ENCODER_DECODERS, FLAN_T5_SMALL, GPT2, T5_SMALL
 from bench.generation.results import Piece, Result, Results, fastest_peer, request_seconds
+from bench.generation.roofline import best_limits, measure_limits
 from bench.generation.tuning import Settings, Use, best_settings
 from bench.generation.work import Input, Job, Search
 from tests.conformance.cache import cached
@@ -113,7 +113,8 @@ class Measurer:
 
     def race(self, piece: Piece, engines: list[str]) -> Result:
         job = _race_job(piece)
-        slow = piece.model.large or piece.model is GPT2 or piece.section == "avx2"
+        has_roofline = piece.section != "avx2" and "beamd" in engines
+        readings = []
         result: Result = {
             name: {"seconds": [], "settings": settings_for(piece, name)} for name in engines
         }
@@ -121,13 +122,17 @@ class Measurer:
             running = {name: stack.enter_context(_start(piece, name)) for name in engines}
             for engine in running.values():
                 engine.run(job.warm_up())
-            for _ in range(math.ceil(self.rounds / 2) if slow else self.rounds):
+            for _ in range(self.rounds):
+                if has_roofline:
+                    readings.append(measure_limits(piece.model, piece.precision))
                 for name in engines:
                     outcome = running[name].run(job)
                     result[name]["seconds"].append(outcome.seconds)
                     result[name] |= {"outputs": outcome.outputs, "memory": running[name].memory()}
                 engines = _contenders(result)
 
+        if has_roofline:
+            result["beamd"]["limits"] = best_limits(readings)
         work = {"beams": job.search.num_beams, "input_tokens": [len(x.ids) for x in job.inputs]}
         return {name: found | work for name, found in result.items()}
 
@@ -155,7 +160,7 @@ class Measurer:
                 job = Job([Input(ids[:tokens])], Search(num_beams=beams).of_length(tokens))
                 seconds = min(beamd.run(job).seconds for _ in range(self.rounds))
                 points.append({"beams": beams, "tokens": tokens, "seconds": seconds})
-        return {"points": points}
+        return {"points": points, "limits": measure_limits(piece.model, piece.precision)}
 
     def streaming(self, piece: Piece, _: str) -> dict[str, Any]:
         job = piece.model.job(3 if piece.model.large else 15)

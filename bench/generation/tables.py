@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from bench.generation.engines import THREADS
+from bench.generation.engines import PRECISIONS, THREADS
 from bench.generation.results import Piece, Result, Results, fastest_peer, request_seconds
-from bench.generation.roofline import Machine, operations, roofline, sizes
+from bench.generation.roofline import best_limits, roofline, sizes
 from bench.generation.sections import RACES, pieces_of
 
 NAMES = {
@@ -55,9 +55,8 @@ def speedup(result: Result, peer: str | None = None) -> float:
 
 
 class Tables:
-    def __init__(self, results: Results, machine: Machine) -> None:
+    def __init__(self, results: Results) -> None:
         self.results = results
-        self.machine = machine
 
     def measured(self, section: str) -> list[tuple[Piece, Result]]:
         """The pieces that have beamd's result, and a peer's if they compare."""
@@ -114,18 +113,33 @@ class Tables:
         def row(piece: Piece, ours: dict[str, Any]) -> list[Any]:
             lengths = [len(output) for output in ours["outputs"]]
             work = ours | {"clients": piece.clients, "output_tokens": lengths}
-            least = roofline(self.machine, piece.model, piece.precision, work) / len(lengths)
+            least = roofline(ours["limits"], piece.model, piece.precision, work) / len(lengths)
             seconds = request_seconds(ours)
-            return [*_cell(piece), _ms(least), _ms(seconds), f"{least / seconds:.0%}"]
+            given = [ours["beams"], f"{ours['limits']['bytes'] / 1e9:.0f}"]
+            return [*_cell(piece), *given, _ms(least), _ms(seconds), f"{least / seconds:.0%}"]
 
-        rows = [row(piece, result["beamd"]) for piece, result in self.measured("beams")]
-        return markdown([*CELL, "Roofline, ms", "beamd, ms", "Share"], rows)
+        measured = self.measured("beams") + self.measured("greedy")
+        rows = [row(piece, result["beamd"]) for piece, result in measured]
+        return markdown([*CELL, "Beams", "GB/s", "Roofline, ms", "beamd, ms", "Share"], rows)
 
     def weights(self) -> str:
         models = dict.fromkeys(piece.model for piece, _ in self.measured("beams"))
         parts = [(part, key) for part in ("input", "step") for key in ("weights", "lossless_bytes")]
-        rows = [[m.name, *(_mb(sizes(m)[part][key]) for part, key in parts)] for m in models]
-        header = ["Input weights, millions", "MB in fp32", "Step weights, millions", "MB in fp32"]
+        rows = [
+            [
+                m.name,
+                *(_mb(sizes(m)[part][key]) for part, key in parts),
+                sizes(m)["attention_width"],
+            ]
+            for m in models
+        ]
+        header = [
+            "Input weights, millions",
+            "MB in fp32",
+            "Step weights, millions",
+            "MB in fp32",
+            "Attention width",
+        ]
         return markdown(["Model", *header], rows)
 
     def work(self) -> str:
@@ -173,11 +187,16 @@ class Tables:
     def scaling(self) -> str:
         rows = []
         for piece, result in self.measured("scaling"):
-            for point in result["beamd"]["points"]:
-                work = operations(piece.model, point["tokens"], point["beams"]) / 1e9
-                figures = [_ms(point["seconds"]), f"{work:.1f}", f"{work / point['seconds']:.0f}"]
-                rows.append([piece.precision, point["beams"], point["tokens"], *figures])
-        return markdown(["Precision", "Beams", "Tokens in and out", "ms", "Gop", "Gop/s"], rows)
+            ours = result["beamd"]
+            for point in ours["points"]:
+                beams, tokens, seconds = point["beams"], point["tokens"], point["seconds"]
+                work = {"input_tokens": [tokens], "output_tokens": [tokens]}
+                work |= {"clients": 1, "beams": beams}
+                least = roofline(ours["limits"], piece.model, piece.precision, work)
+                figures = [_ms(least), _ms(seconds), f"{least / seconds:.0%}"]
+                rows.append([piece.precision, beams, tokens, *figures])
+        header = ["Precision", "Beams", "Tokens in and out", "Roofline, ms", "beamd, ms", "Share"]
+        return markdown(header, rows)
 
     def streaming(self) -> str:
         def row(piece: Piece, times: list[tuple[float, float]]) -> list[Any]:
@@ -217,12 +236,12 @@ class Tables:
     def machine_used(self) -> str:
         facts = dict(re.findall(r"(?m)^(.*?)\s*: (.*)$", Path("/proc/cpuinfo").read_text()))
         cpu = f"{facts.get('model name', 'unnamed')}, family {facts.get('cpu family', 'unknown')}"
-        peaks = (f"{rate / 1e9:.0f} Gop/s in {name}" for name, rate in self.machine.peak.items())
-        reading = self.machine.bandwidth / 1e9, self.machine.cached_bandwidth / 1e9
+        readings = [result["beamd"]["limits"] for _, result in self.measured("beams")]
+        best = best_limits(readings) if readings else {}
+        peaks = (f"{best[name] / 1e9:.0f} Gop/s in {name}" for name in PRECISIONS if best)
         peers = (f"{NAMES[name]} {importlib.metadata.version(name)}" for name in list(NAMES)[1:])
         rows = [
             ["Peak", ", ".join(peaks)],
-            ["Reading", "{:.0f} GB/s, or {:.0f} GB/s for up to 100 MB".format(*reading)],
             ["Peers", ", ".join(peers)],
         ]
         return markdown(["Machine", f"{THREADS} cores of {cpu}"], rows)
