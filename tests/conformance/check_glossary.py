@@ -25,9 +25,10 @@ def check(server, count, beams):
         replace += words.count(word) < synonyms.words_of(case.free).count(word)
         scores.append(CHRF().sentence_score(text, [case.free]).score)
     close = sum(score >= LEAST_CHRF for score in scores)
+    mean = statistics.mean(scores)
     print(
         f"num_beams {beams}: the synonym appears in {appear} of {count}, and the word is gone from "
-        f"{replace}; {close} keep a chrF of {LEAST_CHRF}, and the mean is {statistics.mean(scores):.1f}"
+        f"{replace}; {close} keep a chrF of {LEAST_CHRF}, and the mean is {mean:.1f}"
     )
     return appear == count and close >= LEAST_SHARE * count
 

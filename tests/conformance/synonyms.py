@@ -20,10 +20,11 @@ PAIRS = """
     Verzeichnis:Register Befehl:Aufruf Werkzeug:Hilfsmittel Version:Fassung Methode:Vorgehensweise
     Entwickler:Programmierer Administrator:Verwalter Netzwerk:Netz Konfiguration:Einrichtung
     normalerweise:üblicherweise einfach:leicht nur:lediglich auch:ebenfalls immer:stets
-    manchmal:gelegentlich enthält:beinhaltet bietet:liefert benötigt:braucht Probleme:Schwierigkeiten
+    manchmal:gelegentlich enthält:beinhaltet bietet:liefert benötigt:braucht
     Änderungen:Anpassungen Unternehmen:Firmen Prozess:Vorgang Liste:Aufstellung Anzahl:Menge
     Software:Anwendung Projekt:Vorhaben Abschnitt:Absatz verfügbar:erhältlich sehr:äußerst
     zusätzliche:weitere Dienste:Dienstleistungen Option:Möglichkeit schnell:rasch
+    Probleme:Schwierigkeiten
 """
 SYNONYMS = dict(pair.split(":") for pair in PAIRS.split())
 
