@@ -21,7 +21,7 @@ static inline bool candidate_is_better(const Candidate *a, const Candidate *b)
     return a->row != b->row ? a->row < b->row : a->token < b->token;
 }
 
-/* A heap with the worst on top, until it is sorted. */
+/* In no stated order, until it is sorted. */
 typedef struct {
     Candidate *items;
     size_t count;
@@ -29,6 +29,9 @@ typedef struct {
 } Candidates;
 
 void candidates_offer(Candidates *best, Candidate candidate);
+
+/* Of one that is not empty, nor sorted yet. */
+const Candidate *candidates_worst(const Candidates *best);
 
 /* Offers every token whose score exceeds `floor`, ranked by that score. */
 void candidates_offer_scores(Candidates *best, const Kernels *kernels, const float *scores,

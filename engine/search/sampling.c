@@ -15,7 +15,7 @@ static void keep_top_k(const Kernels *kernels, float *scores, size_t count, size
     Candidates best = {.items = scratch, .capacity = k};
     candidates_offer_scores(&best, kernels, scores, count, -INFINITY);
     if (best.count == k)
-        keep_from(scores, count, best.items[0].rank);
+        keep_from(scores, count, candidates_worst(&best)->rank);
 }
 
 static void keep_top_p(const Kernels *kernels, float *scores, size_t count, double p,
