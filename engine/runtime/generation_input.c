@@ -274,19 +274,21 @@ static bool choose_decoder_start(GenerationJob *job, Error *err)
 }
 
 /* A prompt shares its positions with the output, so cutting it leaves room for that. */
-static size_t input_limit(const Generator *generator, const GenerationOptions *options)
+static size_t input_limit(const Generator *generator, const GenerationJob *job)
 {
+    const GenerationOptions *options = &job->options;
+    const size_t output = options->max_new_tokens + job->constraints.prefix.count;
     const bool leaves_room = options->truncate && !generator->has_encoder &&
-                             options->max_new_tokens <= generator->max_positions;
-    return leaves_room ? size_min(generator->max_positions + 1 - options->max_new_tokens,
-                                  generator->max_input_tokens)
-                       : generator->max_input_tokens;
+                             options->max_new_tokens != UNSET && output <= generator->max_positions;
+    return leaves_room
+               ? size_min(generator->max_positions + 1 - output, generator->max_input_tokens)
+               : generator->max_input_tokens;
 }
 
 bool generation_read_inputs(GenerationJob *job, const GenerationRequest *request, Error *err)
 {
     Reading reading = {.job = job, .generator = job->job.model->generator, .err = err};
-    reading.encode.max_tokens = input_limit(reading.generator, &job->options);
+    reading.encode.max_tokens = input_limit(reading.generator, job);
     reading.parameters = request->parameters;
     job->is_split = job->options.split != NULL;
     if (!generation_check_search_count(request->input_count, err))

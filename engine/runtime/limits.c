@@ -13,8 +13,9 @@ bool limits_check_search(const Model *model, const GenerationOptions *options,
     if (model->limits.beams > 0 && beams > model->limits.beams)
         return error_set(err, ERR_INVALID,
                          "the search has %zu beams or samples, and the limit is %zu (--max-beams); "
-                         "lower 'num_beams' or 'num_return_sequences'",
-                         beams, model->limits.beams);
+                         "lower 'num_beams' or 'num_return_sequences'%s",
+                         beams, model->limits.beams,
+                         options->force_words.count > 0 ? ", but 'force_words' needs 4" : "");
     const bool was_asked =
         json_get(parameters, "max_new_tokens") || json_get(parameters, "max_tokens");
     const size_t asked = options->max_new_tokens;

@@ -37,9 +37,11 @@ static bool read_unrolling(const Model *model, const PipelineStep *step, const c
 {
     static const char *const for_text[] = {"prefix", "split", "source_lang", "target_lang"};
     GenerationOptions *options = &out->options;
+    const Tokenizer *tokenizer = model->generator ? model->generator->output_tokenizer : NULL;
     out->padding = step->padding;
     if (!pipeline_step_options(step, options, err) ||
         !generation_override_options(options, defaults, parameters, step->vocabulary, err) ||
+        !constraints_read(&out->constraints, options, tokenizer, step->vocabulary, err) ||
         !limits_check_search(model, options, parameters, err) ||
         !pipeline_read_padding(defaults, &out->padding, err) ||
         !pipeline_read_padding(parameters, &out->padding, err))
@@ -50,9 +52,7 @@ static bool read_unrolling(const Model *model, const PipelineStep *step, const c
     }
     if (options_decoder_start(options) == NO_TOKEN)
         return error_set(err, ERR_INVALID, "the search needs a 'decoder_start_token_id'; set one");
-    const Tokenizer *tokenizer = model->generator ? model->generator->output_tokenizer : NULL;
-    return constraints_read(&out->constraints, options, tokenizer, step->vocabulary, err) &&
-           generation_choose_lengths(options, &out->constraints, parameters, 1,
+    return generation_choose_lengths(options, &out->constraints, parameters, 1,
                                      limits_output_room(model, PIPELINE_MOST_STEPS), &out->lengths,
                                      err);
 }

@@ -72,13 +72,16 @@ static float reached_by(const float *scores, size_t count, size_t wanted)
             greatest[group] =
                 scores[at + group] > greatest[group] ? scores[at + group] : greatest[group];
     }
+    int as_great[FEW] = {0};
+    for (size_t other = 0; other < FEW; other++) {
+#pragma omp simd
+        for (size_t group = 0; group < FEW; group++)
+            as_great[group] += greatest[other] >= greatest[group];
+    }
     float reached = -INFINITY;
+#pragma omp simd reduction(max : reached)
     for (size_t group = 0; group < FEW; group++) {
-        unsigned as_great = 0;
-#pragma omp simd reduction(+ : as_great)
-        for (size_t other = 0; other < FEW; other++)
-            as_great += greatest[other] >= greatest[group];
-        const float score = as_great >= wanted ? greatest[group] : -INFINITY;
+        const float score = as_great[group] >= (int)wanted ? greatest[group] : -INFINITY;
         reached = score > reached ? score : reached;
     }
     return reached;

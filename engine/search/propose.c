@@ -8,6 +8,30 @@
 /* Rounding, even in 16 bits, takes no log-probability further above zero than this. */
 #define MOST_EXCESS 0.01F
 
+enum {
+    MOST_FREE_PROPOSALS = 8 /* of a row, under a glossary, which reads the text of every one */
+};
+
+size_t proposals_per_step(const SearchSpec *spec)
+{
+    const GenerationOptions *options = spec->options;
+    const size_t per_beam = size_max(2, 1 + options->eos_token_id.count);
+    return options->num_beams > 1 ? per_beam * options->num_beams : 1;
+}
+
+/* No more of one row's can matter, except in sampling, where those drawn are ranked again, and
+ * with stop strings, where any of them may end. */
+size_t proposals_per_row(const SearchSpec *spec)
+{
+    const GenerationOptions *options = spec->options;
+    const size_t ends = options->eos_token_id.count;
+    if (spec->constraints->glossary.count > 0)
+        return size_min(options->num_beams, MOST_FREE_PROPOSALS) + ends;
+    if (options->do_sample || spec->constraints->stops)
+        return proposals_per_step(spec);
+    return size_min(options->num_beams + ends, proposals_per_step(spec));
+}
+
 /* Scratch memory is a row of scores, then a work area for the rules or for candidates. */
 size_t propose_scratch_bytes(const SearchSpec *spec)
 {

@@ -18,6 +18,10 @@ typedef struct {
     uint32_t row;
 } Proposer;
 
+/* Enough that `num_beams` continue even if every row's EOS tokens rank first. */
+size_t proposals_per_step(const SearchSpec *spec);
+size_t proposals_per_row(const SearchSpec *spec);
+
 size_t propose_scratch_bytes(const SearchSpec *spec);
 
 /* Fills `best`, in no order, and overwrites `logits`. Returns false if they are not numbers. Under

@@ -43,9 +43,11 @@ static void keep_to_choices(const RuleRow *row)
 {
     const SearchSpec *spec = row->spec;
     Spellings left = spec->constraints->choices;
+    if (!left.begin)
+        return;
     const size_t start =
         spec->prompt_length + options_forces_first(spec->options, spec->prompt_length);
-    if (!left.begin || row->length < start)
+    if (row->length < start)
         return;
     const size_t depth = row->length - start;
     for (size_t i = 0; i < depth; i++)

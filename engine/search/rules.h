@@ -3,6 +3,13 @@
 
 #include "engine/search/constraints.h"
 
+typedef enum {
+    FINISH_NOT_YET,
+    FINISH_EOS,
+    FINISH_LENGTH,
+    FINISH_STOP, /* its text has a stop string */
+} FinishReason;
+
 /* What is fixed for the whole of one search. All of it must outlive the search. */
 typedef struct {
     const GenerationOptions *options;

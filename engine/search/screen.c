@@ -4,10 +4,14 @@
 
 #include "engine/base/sizes.h"
 
+static Verdict verdict_on(const Proposer *from, Token token)
+{
+    return watch_try(from->watch, from->row, from->history, token);
+}
+
 static bool passes(const Screen *screen, Token token, float least_progress)
 {
-    const Proposer *from = screen->from;
-    const Verdict verdict = watch_try(from->watch, from->row, from->history, token);
+    const Verdict verdict = verdict_on(screen->from, token);
     return !verdict.is_banned && verdict.progress >= least_progress;
 }
 
@@ -62,4 +66,52 @@ size_t screen_wanted(const Screen *screen, const float *scores, float *spare, Ca
             out[kept++] = (Candidate){.rank = scores[token], .token = token};
     }
     return kept;
+}
+
+static FinishReason reason_to_finish(const Proposer *from, Token token, bool stops)
+{
+    const SearchSpec *spec = from->spec;
+    const size_t generated = from->length - spec->prompt_length;
+    if (generated < spec->given_tokens)
+        return FINISH_NOT_YET;
+    if (stops)
+        return FINISH_STOP;
+    if (token_list_has(&spec->options->eos_token_id, token))
+        return FINISH_EOS;
+    return generated + 1 == spec->max_new_tokens ? FINISH_LENGTH : FINISH_NOT_YET;
+}
+
+FinishReason screen_finish_reason(const Proposer *from, Token token)
+{
+    return reason_to_finish(from, token,
+                            from->spec->constraints->stops && verdict_on(from, token).stops);
+}
+
+/* Whether the best proposal ends the hypothesis, and cuts off none of the phrases it has met. */
+static bool has_said_all(const Proposer *from, const Candidates *proposals, float met)
+{
+    const Candidate *best = proposals->items;
+    for (size_t i = 1; i < proposals->count; i++)
+        best = candidate_is_better(&proposals->items[i], best) ? &proposals->items[i] : best;
+    const Verdict verdict = verdict_on(from, best->token);
+    return reason_to_finish(from, best->token, verdict.stops) != FINISH_NOT_YET &&
+           verdict.progress >= met;
+}
+
+/* Nothing ends with a phrase missing. A hypothesis that has said all would go on only to water down
+ * what its phrases cost, so it may just end or, for want of other results, add a missing phrase. */
+size_t screen_contenders(const Proposer *from, const Candidates *proposals, bool lacks_results,
+                         Contender *out)
+{
+    const float met = (float)watch_progress(from->watch, from->row)->met.found_count;
+    const bool is_done = proposals->count > 0 && has_said_all(from, proposals, met);
+    size_t count = 0;
+    for (size_t i = 0; i < proposals->count; i++) {
+        const Candidate *candidate = &proposals->items[i];
+        const Verdict verdict = verdict_on(from, candidate->token);
+        const bool ends = reason_to_finish(from, candidate->token, verdict.stops) != FINISH_NOT_YET;
+        if (ends ? verdict.may_end : !is_done || (lacks_results && verdict.progress > met))
+            out[count++] = (Contender){*candidate, verdict.progress};
+    }
+    return count;
 }

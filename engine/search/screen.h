@@ -16,3 +16,10 @@ void screen_bad_words(const Screen *screen, float *scores, size_t count);
 /* Gives up to MOST_WANTED tokens, ranked by their scores, that take the hypothesis further through
  * the glossary. `spare` has room for a row of scores. */
 size_t screen_wanted(const Screen *screen, const float *scores, float *spare, Candidate *out);
+
+/* Why the token would end the hypothesis, if it would. */
+FinishReason screen_finish_reason(const Proposer *from, Token token);
+
+/* Under a glossary: gives the proposals that may have a beam, and counts them. */
+size_t screen_contenders(const Proposer *from, const Candidates *proposals, bool lacks_results,
+                         Contender *out);

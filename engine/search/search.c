@@ -6,11 +6,7 @@
 
 #include "engine/base/arena.h"
 #include "engine/base/memory.h"
-#include "engine/search/propose.h"
-
-enum {
-    MOST_FREE_PROPOSALS = 8 /* of a row, under a glossary, which looks at every one */
-};
+#include "engine/search/screen.h"
 
 /* Rows that are continuing. All have the same length. */
 typedef struct {
@@ -48,36 +44,9 @@ struct Search {
     size_t finished_count;
 };
 
-/* With one beam, rows are separate samples that do not compete. */
-static bool rows_compete(const SearchSpec *spec)
-{
-    return spec->options->num_beams > 1;
-}
-
 static bool has_glossary(const SearchSpec *spec)
 {
     return spec->constraints->glossary.count > 0;
-}
-
-/* Enough that `num_beams` continue even if every row's EOS tokens rank first. */
-static size_t proposals_per_step(const SearchSpec *spec)
-{
-    const GenerationOptions *options = spec->options;
-    return rows_compete(spec) ? size_max(2, 1 + options->eos_token_id.count) * options->num_beams
-                              : 1;
-}
-
-/* No more of one row's can matter, except in sampling, where those drawn are ranked again, and
- * with stop strings, where any of them may end. */
-static size_t proposals_per_row(const SearchSpec *spec)
-{
-    const GenerationOptions *options = spec->options;
-    const size_t useful = options->num_beams + options->eos_token_id.count;
-    if (has_glossary(spec))
-        return size_min(useful, MOST_FREE_PROPOSALS + options->eos_token_id.count);
-    return options->do_sample || spec->constraints->stops
-               ? proposals_per_step(spec)
-               : size_min(useful, proposals_per_step(spec));
 }
 
 static size_t history_stride(const SearchSpec *spec)
@@ -177,7 +146,8 @@ Search *search_create(const SearchSpec *spec, Error *err)
         search_free(search);
         return NULL;
     }
-    search->live.count = rows_compete(spec) ? 1 : search->width;
+    /* With one beam, rows are separate samples that do not compete. */
+    search->live.count = spec->options->num_beams > 1 ? 1 : search->width;
     for (size_t row = 0; row < search->live.count; row++)
         search->last_tokens[row] = spec->prompt[spec->prompt_length - 1];
     return search;
@@ -233,14 +203,19 @@ size_t search_scratch_bytes(const Search *search)
     return propose_scratch_bytes(&search->spec);
 }
 
+static Proposer proposer_of(const Search *search, size_t row)
+{
+    return (Proposer){.spec = &search->spec,
+                      .watch = search->watch,
+                      .history = history_of(search, &search->live, row),
+                      .length = search->spec.prompt_length + search->steps,
+                      .sum = search->live.sums[row],
+                      .row = (uint32_t)row};
+}
+
 void search_score(Search *search, size_t row, const Kernels *kernels, float *logits, void *scratch)
 {
-    const Proposer from = {.spec = &search->spec,
-                           .watch = search->watch,
-                           .history = history_of(search, &search->live, row),
-                           .length = search->spec.prompt_length + search->steps,
-                           .sum = search->live.sums[row],
-                           .row = (uint32_t)row};
+    const Proposer from = proposer_of(search, row);
     if (!propose(&from, kernels, logits, scratch, &search->proposals[row]))
         atomic_store(&search->saw_nan, true);
 }
@@ -290,25 +265,6 @@ static void finish(Search *search, const Candidate *candidate, FinishReason reas
     pool[at] = entry;
 }
 
-static Verdict verdict_on(const Search *search, const Candidate *candidate)
-{
-    if (!search->watch)
-        return (Verdict){.may_end = true};
-    return watch_try(search->watch, candidate->row,
-                     history_of(search, &search->live, candidate->row), candidate->token);
-}
-
-static FinishReason reason_to_finish(const Search *search, Token token, Verdict verdict)
-{
-    if (search->steps < search->spec.given_tokens)
-        return FINISH_NOT_YET;
-    if (verdict.stops)
-        return FINISH_STOP;
-    if (token_list_has(&search->spec.options->eos_token_id, token))
-        return FINISH_EOS;
-    return search->steps + 1 == search->spec.max_new_tokens ? FINISH_LENGTH : FINISH_NOT_YET;
-}
-
 static void rank_by_score(Search *search)
 {
     Candidates *chosen = &search->chosen;
@@ -320,39 +276,15 @@ static void rank_by_score(Search *search)
     candidates_sort(chosen);
 }
 
-/* Gives a row's proposals, less those that would end it with a phrase missing. A row whose best
- * proposal ends it has said all that it has to say. Going on would only water down what its phrases
- * cost, so it may just end or, if there are too few results, add a missing phrase. */
-static size_t gather_contenders(const Search *search, size_t row, Contender *out)
-{
-    const Candidates *proposals = &search->proposals[row];
-    if (proposals->count == 0)
-        return 0;
-    const Candidate *best = proposals->items;
-    for (size_t i = 1; i < proposals->count; i++)
-        best = candidate_is_better(&proposals->items[i], best) ? &proposals->items[i] : best;
-    const float met = (float)watch_progress(search->watch, row)->met.found_count;
-    const Verdict on_best = verdict_on(search, best);
-    const bool is_done =
-        reason_to_finish(search, best->token, on_best) != FINISH_NOT_YET && on_best.progress >= met;
-    const bool may_add = search->finished_count < search->spec.options->num_return_sequences;
-
-    size_t count = 0;
-    for (size_t i = 0; i < proposals->count; i++) {
-        const Candidate *candidate = &proposals->items[i];
-        const Verdict verdict = verdict_on(search, candidate);
-        const bool ends = reason_to_finish(search, candidate->token, verdict) != FINISH_NOT_YET;
-        if (ends ? verdict.may_end : !is_done || (may_add && verdict.progress > met))
-            out[count++] = (Contender){*candidate, verdict.progress};
-    }
-    return count;
-}
-
 static void rank_by_glossary(Search *search)
 {
     size_t count = 0;
-    for (size_t row = 0; row < search->live.count; row++)
-        count += gather_contenders(search, row, search->contenders + count);
+    const bool lacks_results = search->finished_count < search->spec.options->num_return_sequences;
+    for (size_t row = 0; row < search->live.count; row++) {
+        const Proposer from = proposer_of(search, row);
+        count += screen_contenders(&from, &search->proposals[row], lacks_results,
+                                   search->contenders + count);
+    }
     /* Twice the tokens, in case a phrase has to be begun again. */
     const size_t steps_left = search->spec.max_new_tokens - search->steps;
     const bool hurries = steps_left <= 2 * search->spec.constraints->glossary.most_tokens + 1;
@@ -374,8 +306,8 @@ static void choose(Search *search)
         if (continuing->count == search->width && !ranks_again)
             break;
         Candidate candidate = search->chosen.items[rank];
-        const FinishReason reason =
-            reason_to_finish(search, candidate.token, verdict_on(search, &candidate));
+        const Proposer from = proposer_of(search, candidate.row);
+        const FinishReason reason = screen_finish_reason(&from, candidate.token);
         candidate.rank = sum_after(search, &candidate);
         if (reason == FINISH_NOT_YET)
             candidates_offer(continuing, candidate);

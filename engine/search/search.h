@@ -7,13 +7,6 @@
 
 typedef struct Search Search;
 
-typedef enum {
-    FINISH_NOT_YET,
-    FINISH_EOS,
-    FINISH_LENGTH,
-    FINISH_STOP, /* its text has a stop string */
-} FinishReason;
-
 /* A view that lasts until the search advances. */
 typedef struct {
     const Token *tokens;            /* those generated */

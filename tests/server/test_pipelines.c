@@ -75,6 +75,45 @@ static void the_bundled_model_pronounces_words(void **state)
                   200, "'name':'lengths','datatype':'INT64','shape':[1,1],'data':[4]");
 }
 
+#define EITHER                                                                                     \
+    "{'inputs': [{'name': 'letters', 'datatype': 'INT64', 'shape': [1, 6], 'data': [5, 9, 20, 8, " \
+    "5, 18]}],"
+
+static void constraints_apply_to_tensors_if_there_is_a_tokenizer(void **state)
+{
+    assert_answer(http_post(*state, "/v2/models/pronounce/infer",
+                            EITHER "'parameters': {'choices': 'AA1 AE0'}}"),
+                  200, "'data':[3,5,1]");
+    assert_error(
+        http_post(*state, "/v2/models/plain/infer", "{" IDS ", 'parameters': {'stop': '.'}}"), 400,
+        "'stop' needs a tokenizer");
+}
+
+static void details_come_with_their_text_streamed_or_not(void **state)
+{
+    const char *body = "{'text_input': 'cat', 'details': true, 'stop': 'E1 T'}";
+    const Answer *answer = http_post(*state, "/v2/models/pronounce/generate", body);
+    assert_answer(answer, 200, "'text_output':'K A'");
+    assert_answer(answer, 200, "'details':{'finish_reason':'stop_sequence','logprobs':[{'id':");
+    assert_answer(answer, 200, "{'id':6,'text':' A','logprob':");
+    cJSON *whole = cJSON_Duplicate(json_get(answer->json, "details"), true);
+    assert_true(cJSON_Compare(json_get(whole, "logprobs"),
+                              json_get(json_get(answer->json, "sequences")->child, "logprobs"),
+                              true));
+
+    const cJSON *expected = json_get(whole, "logprobs")->child;
+    answer = http_post(*state, "/v2/models/pronounce/generate_stream", body);
+    for (const cJSON *event = answer->json->child; event; event = event->next) {
+        for (const cJSON *token = json_get(json_get(event, "details"), "logprobs")->child; token;
+             token = token->next) {
+            require(expected && cJSON_Compare(token, expected, true), "a streamed token differs");
+            expected = expected->next;
+        }
+    }
+    assert_null(expected);
+    cJSON_Delete(whole);
+}
+
 static void run_and_inspect_take_a_pipeline(void **state)
 {
     (void)state;
@@ -100,6 +139,8 @@ int main(void)
         cmocka_unit_test(parameters_override_the_steps),
         cmocka_unit_test(events_join_to_the_unstreamed_answer),
         cmocka_unit_test(the_bundled_model_pronounces_words),
+        cmocka_unit_test(constraints_apply_to_tensors_if_there_is_a_tokenizer),
+        cmocka_unit_test(details_come_with_their_text_streamed_or_not),
         cmocka_unit_test(run_and_inspect_take_a_pipeline),
         cmocka_unit_test(server_stops_cleanly),
     };

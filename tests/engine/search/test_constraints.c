@@ -101,6 +101,19 @@ static void a_forced_phrase_may_pass_through_a_bad_word(void **state)
     checkpoint_close(&gpt2);
 }
 
+static void a_cut_prompt_leaves_room_for_the_prefix(void **state)
+{
+    Checkpoint gpt2 = checkpoint_open("gpt2", kernels_available(0));
+    Job *job = run(
+        *state, gpt2.model, "A server reads requests and searches with beams.",
+        "'target_prefix': 'qzx', 'truncate': true, 'max_new_tokens': 314, 'min_new_tokens': 314");
+    /* There are 320 positions, and the last token needs none. */
+    assert_int_equal(awaited(job)->output_tokens, 317);
+    assert_int_equal(awaited(job)->input_tokens, 4);
+    job_release(job);
+    checkpoint_close(&gpt2);
+}
+
 static void a_choice_is_returned_once_whatever_ends_it(void **state)
 {
     Checkpoint t5 = checkpoint_open("t5", kernels_available(0));
@@ -223,6 +236,7 @@ int main(void)
         cmocka_unit_test(answers_are_those_of_transformers),
         cmocka_unit_test(a_pipeline_is_steered),
         cmocka_unit_test(a_forced_phrase_may_pass_through_a_bad_word),
+        cmocka_unit_test(a_cut_prompt_leaves_room_for_the_prefix),
         cmocka_unit_test(a_choice_is_returned_once_whatever_ends_it),
         cmocka_unit_test(a_draft_has_no_part_of_a_stop_string),
         cmocka_unit_test(each_sentence_of_a_document_is_screened_and_detailed),
