@@ -4,6 +4,8 @@
 
 #include "engine/base/sizes.h"
 
+#define WORTH_PER_OVERDUE_STEP 3.0F
+
 /* Gives the spelling that starts a new word in running text, and the one that has no space before
  * it, which suits the start of a text or the place after a bracket. `bare` comes as the tokenizer
  * spells the text, which is either of these. */
@@ -140,14 +142,18 @@ static bool is_ahead(const Contender *a, const Contender *b, float worth)
     return a->candidate.rank - b->candidate.rank + worth * lead > 0;
 }
 
-void glossary_allocate(Contender *contenders, size_t count, bool hurries, Candidates *chosen)
+void glossary_allocate(Contender *contenders, size_t count, bool hurries, size_t overdue,
+                       Candidates *chosen)
 {
     /* What a phrase is worth, in log-probability, to each beam in turn. One that is in its right
      * place costs about 5 to 15, and one beam always follows the model alone. */
     static const float worths[] = {20, 0, 12, 6};
+    /* Else beams would ramble on, to put off a phrase that fits nowhere. */
+    const float urgency = WORTH_PER_OVERDUE_STEP * (float)overdue;
     for (chosen->count = 0; chosen->count < chosen->capacity && count > 0; chosen->count++) {
-        const float worth =
-            hurries && chosen->count == 0 ? INFINITY : worths[chosen->count % COUNT_OF(worths)];
+        const float worth = hurries && chosen->count == 0
+                                ? INFINITY
+                                : urgency + worths[chosen->count % COUNT_OF(worths)];
         Contender *best = contenders;
         for (Contender *other = contenders + 1; other < contenders + count; other++)
             best = is_ahead(other, best, worth) ? other : best;

@@ -47,6 +47,7 @@ typedef struct {
     float progress;
 } Contender;
 
-/* Fills `chosen` in the order in which contenders get beams, and reorders them. In a hurry, the
- * one that has got furthest is first. */
-void glossary_allocate(Contender *contenders, size_t count, bool hurries, Candidates *chosen);
+/* Fills `chosen` in the order in which contenders get beams, and reorders them. In a hurry, the one
+ * that has got furthest is first. `overdue` counts the steps past the text's natural end. */
+void glossary_allocate(Contender *contenders, size_t count, bool hurries, size_t overdue,
+                       Candidates *chosen);

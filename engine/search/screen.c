@@ -87,15 +87,21 @@ FinishReason screen_finish_reason(const Proposer *from, Token token)
                             from->spec->constraints->stops && verdict_on(from, token).stops);
 }
 
-/* Whether the best proposal ends the hypothesis, and cuts off none of the phrases it has met. */
-static bool has_said_all(const Proposer *from, const Candidates *proposals, float met)
+static float phrases_met(const Proposer *from)
 {
+    return (float)watch_progress(from->watch, from->row)->met.found_count;
+}
+
+bool screen_has_said_all(const Proposer *from, const Candidates *proposals)
+{
+    if (proposals->count == 0)
+        return false;
     const Candidate *best = proposals->items;
     for (size_t i = 1; i < proposals->count; i++)
         best = candidate_is_better(&proposals->items[i], best) ? &proposals->items[i] : best;
     const Verdict verdict = verdict_on(from, best->token);
     return reason_to_finish(from, best->token, verdict.stops) != FINISH_NOT_YET &&
-           verdict.progress >= met;
+           verdict.progress >= phrases_met(from);
 }
 
 /* Nothing ends with a phrase missing. A hypothesis that has said all would go on only to water down
@@ -103,14 +109,14 @@ static bool has_said_all(const Proposer *from, const Candidates *proposals, floa
 size_t screen_contenders(const Proposer *from, const Candidates *proposals, bool lacks_results,
                          Contender *out)
 {
-    const float met = (float)watch_progress(from->watch, from->row)->met.found_count;
-    const bool is_done = proposals->count > 0 && has_said_all(from, proposals, met);
+    const bool is_done = screen_has_said_all(from, proposals);
     size_t count = 0;
     for (size_t i = 0; i < proposals->count; i++) {
         const Candidate *candidate = &proposals->items[i];
         const Verdict verdict = verdict_on(from, candidate->token);
         const bool ends = reason_to_finish(from, candidate->token, verdict.stops) != FINISH_NOT_YET;
-        if (ends ? verdict.may_end : !is_done || (lacks_results && verdict.progress > met))
+        if (ends ? verdict.may_end
+                 : !is_done || (lacks_results && verdict.progress > phrases_met(from)))
             out[count++] = (Contender){*candidate, verdict.progress};
     }
     return count;

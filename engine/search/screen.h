@@ -20,6 +20,10 @@ size_t screen_wanted(const Screen *screen, const float *scores, float *spare, Ca
 /* Why the token would end the hypothesis, if it would. */
 FinishReason screen_finish_reason(const Proposer *from, Token token);
 
+/* Whether the best proposal would end the hypothesis, and cut off none of the phrases it has met.
+ */
+bool screen_has_said_all(const Proposer *from, const Candidates *proposals);
+
 /* Under a glossary: gives the proposals that may have a beam, and counts them. */
 size_t screen_contenders(const Proposer *from, const Candidates *proposals, bool lacks_results,
                          Contender *out);

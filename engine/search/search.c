@@ -37,6 +37,7 @@ struct Search {
 
     Candidates *proposals; /* one for each row */
     Contender *contenders; /* under a glossary: room for all of them */
+    size_t overdue;        /* under a glossary: steps since the likeliest row would have ended */
     Candidates chosen;
     Candidates continuing;
 
@@ -284,11 +285,14 @@ static void rank_by_glossary(Search *search)
         const Proposer from = proposer_of(search, row);
         count += screen_contenders(&from, &search->proposals[row], lacks_results,
                                    search->contenders + count);
+        if (row == 0 && (search->overdue > 0 || screen_has_said_all(&from, &search->proposals[0])))
+            search->overdue++;
     }
     /* Twice the tokens, in case a phrase has to be begun again. */
     const size_t steps_left = search->spec.max_new_tokens - search->steps;
-    const bool hurries = steps_left <= 2 * search->spec.constraints->glossary.most_tokens + 1;
-    glossary_allocate(search->contenders, count, hurries, &search->chosen);
+    const bool hurries =
+        search->overdue > 0 || steps_left <= 2 * search->spec.constraints->glossary.most_tokens + 1;
+    glossary_allocate(search->contenders, count, hurries, search->overdue, &search->chosen);
 }
 
 /* Sorts the best proposals into those that finish and those that continue. */
