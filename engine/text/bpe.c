@@ -123,8 +123,12 @@ bool bpe_read_merges_file(Bpe *model, const char *path, Error *err)
     Buffer joined = {0};
     bool ok = true;
     for (size_t at = utf8_bom_size(text.data, text.size), end; ok && at < text.size; at = end + 1) {
-        end = span_find(text, at, span_of("\n"));
-        const Span line = span_slice(text, at, end - (end > at && text.data[end - 1] == '\r'));
+        for (end = at; end < text.size && text.data[end] != '\n' && text.data[end] != '\r';)
+            end++;
+        Span line = span_slice(text, at, end);
+        while (line.size > 0 &&
+               (line.data[line.size - 1] == ' ' || line.data[line.size - 1] == '\t'))
+            line.size--;
         if (line.size > 0 && !span_starts_with(line, span_of("#version")))
             ok = add_merge_line(model, line, &joined, err);
     }

@@ -242,6 +242,8 @@ static void reads_files_as_people_save_them(void **state)
     (void)state;
     const Path copies[] = {
         edited("gpt2", "merges.txt", "\n", "\r\n\r\n"),
+        edited("gpt2", "merges.txt", "\n", "\r"),
+        edited("gpt2", "merges.txt", "\n", " \t\n  \n"),
         edited("gpt2", "merges.txt", "#version", "\xEF\xBB\xBF#version"),
         edited("gpt2", "tokenizer_config.json", "\"GPT2Tokenizer\"", "null"),
         edited("t5", "tokenizer_config.json", "T5Tokenizer", "T5TokenizerFast"),
