@@ -8,8 +8,8 @@ trap 'for step in "${undo[@]}"; do eval "$step" >/dev/null 2>&1 || true; done' E
 # Commands run at exit, the latest first.
 at_exit() { undo=("$1" "${undo[@]}"); }
 
-# Ends the last background job at exit, and waits for it.
-end_at_exit() { at_exit "kill $!; wait $!"; }
+# Ends the last background job at exit, if it still runs, and waits for it.
+end_at_exit() { at_exit "jobs -pr | grep -qx $! && kill $! && wait $!"; }
 
 # expect WHAT EXPECTED ACTUAL
 expect() {

@@ -7,10 +7,19 @@ KUBERNETES_HOME := $(dir $(PYTHON_HOME))kubernetes
 
 test-deployment: test-image test-manifests test-install
 
+# These let buildah work inside a container or a small virtual machine.
+test-image: export STORAGE_DRIVER := vfs
+test-image: export BUILDAH_ISOLATION := chroot
+test-image: export BUILDAH_FORMAT := docker
+
 # BASE=IMAGE names a base image that buildah already has.
 test-image: $(if $(BASE),,build/debian.tar)
 	@config/install-packages buildah:buildah ip:iproute2 curl:curl jq:jq
-	tests/deployment/check-image $(or $(BASE),build/debian.tar)
+ifndef BASE
+	root=$$(buildah from scratch) && buildah add $$root $< && buildah commit --rm $$root beamd-base
+endif
+	buildah bud --pull-never --build-arg BASE=$(or $(BASE),beamd-base) -f docker/Dockerfile -t beamd .
+	tests/deployment/check-image beamd
 
 test-manifests: $(KUBERNETES_HOME)/bin/kube-apiserver
 	@config/install-packages openssl:openssl python3:python3

@@ -22,7 +22,9 @@ ifneq ($(findstring fuzzer,$(SANITIZE)),)
 # clang counts NULL + 0, the end of an empty array, as an overflow.
 SANITIZE_FLAGS += -fno-sanitize=pointer-overflow
 # Coverage of these would guide nothing, and slows them many times over.
-$(VECTOR_OBJECTS) $(FUZZ_HELPERS): SANITIZE_FLAGS := -fsanitize=address -O1
+$(FUZZ_HELPERS): SANITIZE_FLAGS := -fsanitize=address -O1
+# clang takes minutes to optimise instrumented kernels.
+$(VECTOR_OBJECTS): SANITIZE_FLAGS := -fsanitize=address -O0
 endif
 
 fuzz/onnx: $(BUILD)/split_onnx
