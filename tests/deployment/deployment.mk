@@ -8,7 +8,7 @@ KUBERNETES_HOME := $(dir $(PYTHON_HOME))kubernetes
 test-deployment: test-image test-manifests test-install
 
 # These let buildah work inside a container or a small virtual machine.
-test-image: export STORAGE_DRIVER := vfs
+test-image: export BUILDAH := buildah --storage-driver vfs
 test-image: export BUILDAH_ISOLATION := chroot
 test-image: export BUILDAH_FORMAT := docker
 
@@ -16,9 +16,11 @@ test-image: export BUILDAH_FORMAT := docker
 test-image: $(if $(BASE),,build/debian.tar)
 	@config/install-packages buildah:buildah ip:iproute2 curl:curl jq:jq
 ifndef BASE
-	root=$$(buildah from scratch) && buildah add $$root $< && buildah commit --rm $$root beamd-base
+	root=$$($(BUILDAH) from scratch) && $(BUILDAH) add $$root $< && \
+	    $(BUILDAH) commit --rm $$root beamd-base
 endif
-	buildah bud --pull-never --build-arg BASE=$(or $(BASE),beamd-base) -f docker/Dockerfile -t beamd .
+	$(BUILDAH) bud --pull-never --build-arg BASE=$(or $(BASE),beamd-base) \
+	    -f docker/Dockerfile -t beamd .
 	tests/deployment/check-image beamd
 
 test-manifests: $(KUBERNETES_HOME)/bin/kube-apiserver
