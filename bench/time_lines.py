@@ -37,6 +37,11 @@ def by_generate(server: Server, beams: int, lines: list[str]) -> list[str]:
     return [result["text_output"] for result in server.generate(NAME, body)["results"]]
 
 
+def by_new_server(beams: int, lines: list[str]) -> list[str]:
+    with serve(*MODEL, quiet=True) as server:
+        return by_generate(server, beams, lines)
+
+
 def by_completions(server: Server, beams: int, lines: list[str]) -> list[str]:
     body: dict[str, Any] = {"model": NAME, "prompt": lines}
     body |= {"num_beams": beams, "max_tokens": MAX_TOKENS}
@@ -55,17 +60,12 @@ def ways_to(server: Server, beams: int) -> dict[str, Way]:
     clients = 2 * BATCH_ROWS // beams
     return {
         "generate, one request": generate,
-        "beamd run": partial(by_filter, beams),
         "/v1/completions, one request": completions,
+        "beamd run, from its start": partial(by_filter, beams),
         "generate, a request a line": partial(one_at_a_time, generate, clients),
         "/v1/completions, a request a line": partial(one_at_a_time, completions, clients),
+        "generate, one request, from the server's start": partial(by_new_server, beams),
     }
-
-
-def seconds_to_start() -> float:
-    start = time.perf_counter()
-    by_filter(1, [])
-    return time.perf_counter() - start
 
 
 def compare(ways: dict[str, Way], lines: list[str], rounds: int) -> None:
@@ -98,8 +98,6 @@ def main() -> None:
         for beams in arguments.beams:
             print(f"\n{len(lines)} lines, {beams} beam(s)\n")
             compare(ways_to(server, beams), lines, arguments.rounds)
-    start = statistics.median(seconds_to_start() for _ in range(3))
-    print(f"\nbeamd run includes {start:.2f} s to start and load the model.")
 
 
 if __name__ == "__main__":

@@ -27,8 +27,11 @@ function showView(name) {
   view = VIEWS[name];
   running?.abort();
   running = null;
-  for (const part of document.querySelectorAll("[data-view]"))
+  for (const part of document.querySelectorAll("[data-view]")) {
     part.hidden = part.dataset.view !== name;
+    // A hidden field that is wrong would keep the form from being sent.
+    for (const field of part.querySelectorAll("input")) field.disabled = part.hidden;
+  }
   for (const id of ["request", "answer", "command", "empty"]) byId(id).hidden = !view;
   for (const id of ["search", "tensors", "stop", "error"]) byId(id).hidden = true;
   byId("status").textContent = "";
@@ -50,7 +53,10 @@ function showCommand() {
 async function openModel() {
   const name = byId("model").value;
   const { state, reason } = models.get(name);
-  const notices = { LOADING: `${name} is loading…`, UNAVAILABLE: `${name} did not load: ${reason}` };
+  const notices = {
+    LOADING: `${name} is loading…`,
+    UNAVAILABLE: `${name} is unavailable: ${reason}`,
+  };
   say("notice", notices[state]);
   if (state !== "READY") return showView(null);
 
@@ -63,26 +69,31 @@ async function openModel() {
     byId(view === generation ? "prompt" : "body").focus();
 }
 
-// Lists each model once, and again each second while some are loading.
+function offerModels() {
+  const select = byId("model");
+  const names = [...models.keys()];
+  const chosen = new URLSearchParams(location.search).get("model");
+  const usable = names.find((name) => models.get(name).state !== "UNAVAILABLE");
+  select.replaceChildren(...names.map((name) => html("option", { value: name }, name)));
+  select.value = models.has(chosen) ? chosen : (usable ?? names[0]);
+  select.disabled = false;
+}
+
+// Asks again each second while some model is loading.
 async function listModels() {
   const index = await (await send("v2/repository/index", "{}")).json();
-  const select = byId("model");
-  const before = models.get(select.value);
+  byId("key-form").hidden = true;
+  if (index.length === 0) return say("notice", "This server has no models.");
+
+  const before = models;
   models = new Map();
   for (const entry of index)
     if (models.get(entry.name)?.state !== "READY") models.set(entry.name, entry);
-
-  const names = [...models.keys()];
-  const chosen = before?.name ?? new URLSearchParams(location.search).get("model");
-  select.replaceChildren(...names.map((name) => html("option", { value: name }, name)));
-  select.value = models.has(chosen)
-    ? chosen
-    : (names.find((name) => models.get(name).state !== "UNAVAILABLE") ?? names[0]);
-  select.disabled = false;
-  byId("key-form").hidden = true;
+  if (`${[...models.keys()]}` !== `${[...before.keys()]}`) offerModels();
   if (index.some((entry) => entry.state === "LOADING"))
     setTimeout(() => listModels().catch(report), POLL_MILLISECONDS);
-  if (models.get(select.value).state !== before?.state) await openModel();
+  const name = byId("model").value;
+  if (models.get(name).state !== before.get(name)?.state) await openModel();
 }
 
 async function run() {

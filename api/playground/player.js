@@ -4,6 +4,7 @@ import { byId, formatScore, html } from "./dom.js";
 import * as tree from "./tree.js";
 
 const SLOWEST_FRAME_MILLISECONDS = 140;
+const QUICKEST_FRAME_MILLISECONDS = 50;
 const LONGEST_PLAY_MILLISECONDS = 3000;
 const ENDINGS = { length: "cut at the token limit", stop_sequence: "ended by a stop string" };
 
@@ -26,9 +27,9 @@ function sequenceRow(sequence, best) {
     html("span", { class: "score" }, formatScore(sequence.score, 3)),
   );
   for (const type of ["pointerenter", "focus"])
-    row.addEventListener(type, () => tree.mark("traced", [sequence.node]));
+    row.addEventListener(type, () => tree.trace(sequence.node));
   for (const type of ["pointerleave", "blur"])
-    row.addEventListener(type, () => tree.mark("traced", []));
+    row.addEventListener(type, () => tree.trace(null));
   return row;
 }
 
@@ -39,6 +40,7 @@ function show(index) {
   byId("search").hidden = false;
   byId("settled").textContent = frame.text;
   byId("draft").textContent = frame.draft;
+  byId("text").scrollTop = frame.sequences ? 0 : byId("text").scrollHeight;
   byId("sequences").replaceChildren(...sequences.map((each) => sequenceRow(each, sequences[0])));
   byId("step").value = index;
   tree.draw(frame);
@@ -51,17 +53,18 @@ function pause() {
   onRest();
 }
 
-function play() {
+// Drawing has a top rate, so that it leaves the CPU to the server. Frames are skipped to keep time.
+function play(elapsed = 0) {
   const count = recording.frames.length;
-  const hasFrames = shown + 1 < count;
   timer = null;
-  if (!hasFrames) return onRest();
-  const delay = byId("slow").checked
-    ? Math.min(SLOWEST_FRAME_MILLISECONDS, LONGEST_PLAY_MILLISECONDS / count)
-    : 0;
-  const due = performance.now() + delay;
-  show(delay ? shown + 1 : count - 1);
-  timer = setTimeout(play, due - performance.now());
+  if (shown + 1 >= count) return onRest();
+  const isSlow = byId("slow").checked;
+  const pace = isSlow ? Math.min(SLOWEST_FRAME_MILLISECONDS, LONGEST_PLAY_MILLISECONDS / count) : 0;
+  const due = isSlow ? Math.max(1, Math.round(elapsed / pace)) : count;
+  const started = performance.now();
+  show(Math.min(shown + due, count - 1));
+  const delay = Math.max(pace, QUICKEST_FRAME_MILLISECONDS);
+  timer = setTimeout(() => play(performance.now() - started), delay);
 }
 
 // Plays on, if there are frames that have not been shown.

@@ -81,20 +81,28 @@ function fit({ columns, tips }) {
   const height = (drawn.columns[columns - 1]?.bottom ?? 0) + MARGIN;
   const needed = Math.min(1, (box.clientWidth - 1) / width);
   const scale = drawn.isFinal && needed >= SMALLEST_SCALE ? needed : 1;
-  drawn.picture.setAttribute("viewBox", `0 0 ${width} ${height}`);
+  // Each change of the view box lays out all the text again, so a growing tree has none.
+  if (scale < 1) drawn.picture.setAttribute("viewBox", `0 0 ${width} ${height}`);
+  else drawn.picture.removeAttribute("viewBox");
   drawn.picture.setAttribute("width", width * scale);
   drawn.picture.setAttribute("height", height * scale);
   box.scrollLeft = (drawn.shapes.get(tips[0])?.right ?? 0) + MARGIN - box.clientWidth;
 }
 
 // Gives a class to the nodes that lead to `tips`, and takes it from the others.
-export function mark(name, tips) {
+function mark(name, tips) {
   const marked = new Set();
   for (const tip of tips)
     for (let node = tip; node && !marked.has(node); node = node.parent) marked.add(node);
   for (const node of [...(drawn.marks.get(name) ?? []), ...marked])
     drawn.shapes.get(node)?.group.classList.toggle(name, marked.has(node));
   drawn.marks.set(name, marked);
+}
+
+// Dims all but the way to a node; given none, it dims nothing.
+export function trace(node) {
+  mark("traced", [node]);
+  drawn.picture.classList.toggle("tracing", Boolean(node));
 }
 
 // The results add nodes to columns that are drawn, so the last frame draws them all again.
@@ -105,6 +113,6 @@ export function draw(frame) {
   drawn.columns.forEach(({ group }, i) => group.classList.toggle("later", i >= frame.columns));
   mark("live", frame.tips);
   mark("settled", [frame.settled]);
-  mark("traced", []);
+  trace(null);
   fit(frame);
 }

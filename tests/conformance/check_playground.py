@@ -104,7 +104,7 @@ def check_text_only_grows(browser, server):
         final = GREEDY["sequences"][0]["text"]
         assert all(final.startswith(text) for text, _ in moments) and moments[-1][0] == final
         assert moments == sorted(moments)
-        assert len({columns for _, columns in moments}) == 20, moments
+        assert moments[0][1] == 1 and moments[-1][1] == 20, moments
 
 
 def check_markup_stays_text(browser, server):
@@ -140,7 +140,7 @@ def check_markup_stays_text(browser, server):
         assert_inert()
 
         page.select_option("#model", "<i>broken")
-        expect(page.locator("#notice")).to_contain_text("<i>broken did not load")
+        expect(page.locator("#notice")).to_contain_text("<i>broken is unavailable")
         assert_inert()
 
 
@@ -274,6 +274,14 @@ def check_other_kinds_of_search(browser, server):
         page.get_by_label("Stops at").fill(" sto\nunseen\n")
         run(page)
         assert text_of(page, "#text") == GREEDY["sequences"][0]["text"].split(" sto")[0]
+
+        fill_in(page, GREEDY, num_beams=4, num_return_sequences=4)
+        page.get_by_label("Stops at").fill("")
+        page.get_by_label("Must be one of").fill("the dog\nthe house\na dog\nthe stone")
+        page.get_by_label("Must not contain").fill("stone")
+        page.get_by_label("Starts with").fill("the")
+        run(page)
+        assert sorted(page.locator(".sequence").all_text_contents()) == ["the dog", "the house"]
 
     with playground(browser, server, "?model=pronounce", **QUICK) as page:
         run(page)
