@@ -77,6 +77,8 @@ static void fail_with_status(Exchange *exchange, const Error *err, unsigned stat
     reply->body.failed = false;
     if (reply->status == 429 || reply->status == 503)
         reply_set_header(reply, "Retry-After", "1");
+    if (exchange->speaks_openai && reply->status == 504)
+        reply_set_header(reply, "X-Should-Retry", "false"); /* it would take as long again */
     buffer_append_text(&reply->body, reply->is_stream ? EVENT_START "{\"error\":" : "{\"error\":");
     if (exchange->speaks_openai)
         openai_put_error(&reply->body, status, err);

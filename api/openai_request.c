@@ -13,6 +13,7 @@ static const char *const own_keys[] = {
     "use_beam_search", "echo",   "suffix", "logit_bias", "presence_penalty", "frequency_penalty",
     "logprobs",        "user",   NULL};
 
+/* A full queue is told before any prompt is tokenized. */
 static bool find_model(Exchange *exchange, const cJSON *root, Error *err)
 {
     const char *name = NULL;
@@ -22,7 +23,8 @@ static bool find_model(Exchange *exchange, const cJSON *root, Error *err)
         return error_set(err, ERR_INVALID, "'model' is missing; GET /v1/models lists the models");
     return registry_acquire(exchange->api->registry, name, LATEST_VERSION, &exchange->served,
                             err) &&
-           generate_check_model(&exchange->served, err);
+           generate_check_model(&exchange->served, err) &&
+           scheduler_check_queue(exchange->api->scheduler, exchange->served.model, err);
 }
 
 /* Libraries send these unasked, with the values that switch them off. */

@@ -14,6 +14,18 @@ let isPaused = false;
 let timer = null;
 let onRest = () => {};
 
+// A text, with a mark on the stretch of words in which it differs from the best one.
+function withDifference(text, best) {
+  const [ours, theirs] = [text, best].map((each) => each.split(/(\s+)/));
+  const most = Math.min(ours.length, theirs.length);
+  let [head, tail] = [0, 0];
+  while (head < most && ours[head] === theirs[head]) head++;
+  while (head + tail < most && ours.at(-1 - tail) === theirs.at(-1 - tail)) tail++;
+  const part = (start, end) => ours.slice(start, end).join("");
+  const end = ours.length - tail;
+  return head < end ? [part(0, head), html("mark", {}, part(head, end)), part(end)] : [text];
+}
+
 function sequenceRow(sequence, best) {
   const share = html("span", { class: "share", "aria-hidden": true });
   share.style.setProperty("--share", Math.exp(sequence.score - best.score));
@@ -21,7 +33,7 @@ function sequenceRow(sequence, best) {
   const row = html(
     "li",
     { tabindex: 0 },
-    html("span", { class: "sequence", dir: "auto" }, sequence.text),
+    html("span", { class: "sequence", dir: "auto" }, ...withDifference(sequence.text, best.text)),
     html("span", { class: "hint" }, ending ?? ""),
     share,
     html("span", { class: "score" }, formatScore(sequence.score, 3)),
@@ -40,7 +52,8 @@ function show(index) {
   byId("search").hidden = false;
   byId("settled").textContent = frame.text;
   byId("draft").textContent = frame.draft;
-  byId("text").scrollTop = frame.sequences ? 0 : byId("text").scrollHeight;
+  byId("text").classList.toggle("growing", !frame.sequences);
+  byId("text").scrollTop = byId("text").scrollHeight;
   byId("sequences").replaceChildren(...sequences.map((each) => sequenceRow(each, sequences[0])));
   byId("step").value = index;
   tree.draw(frame);

@@ -220,6 +220,11 @@ static void refusals_have_the_same_shape(void **state)
     close(socket);
     buffer_printf(&body, "%20000s", "");
     assert_openai_error(http_post(server, COMPLETIONS, body.data), 413, "request_too_large");
+    server_stop(server);
+
+    server = server_start(ARGS(TINY_T5, "--max-batch-rows=1", "--threads=1", "--run-timeout=1"));
+    assert_openai_error(http_post(server, COMPLETIONS, body.data), 504, "server_error");
+    assert_string_equal(http_header(server, "X-Should-Retry"), "false");
     buffer_free(&body);
     server_stop(server);
 }

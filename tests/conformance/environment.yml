@@ -20,7 +20,7 @@ dependencies:
       - sacrebleu
       - schemathesis==4.32.5
       - tritonclient[http]
-      - openai
+      - openai==3.77.0
       - playwright
       - fastapi
       - uvicorn[standard]
