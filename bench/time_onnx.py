@@ -33,7 +33,7 @@ SIZES: dict[str, list[Size]] = {
     "vit-dynamo": [(1, 224)],
     "dinov2-dynamo": [(1, 224), (10, 224)],
     "detr-dynamo": [(1, 256), (1, 800)],
-    "roberta-dynamo": [(1, 16), (1, 128), (10, 128)],
+    "roberta-dynamo": [(1, 16), (1, 128)],
     "piper": [(1, 40), (1, 400)],
     "wav2vec2-dynamo": [(1, 48000)],
     "lstm-torchscript": [(1, 100), (16, 100)],
@@ -45,12 +45,13 @@ Call = Callable[[], object]
 
 def infer(connection: socket.socket, feed: Feed) -> Feed:
     """One request, from arrays to arrays. http.client would add a tenth of a millisecond."""
-    body, json_size = encode(feed)
+    parts = encode(feed)
+    size = sum(map(len, parts))
     request = (
         "POST /v2/models/model/infer HTTP/1.1\r\nHost: localhost\r\n"
-        f"Content-Length: {len(body)}\r\n{JSON_SIZE}: {json_size}\r\n\r\n"
+        f"Content-Length: {size}\r\n{JSON_SIZE}: {len(parts[0])}\r\n\r\n"
     ).encode()
-    if connection.sendmsg([request, body]) != len(request) + len(body):
+    if connection.sendmsg([request, *parts]) != len(request) + size:
         raise RuntimeError("the request was cut short")
     head, _, start = connection.recv(4096).partition(b"\r\n\r\n")
     if not head.startswith(b"HTTP/1.1 200"):

@@ -28,7 +28,7 @@ from tests.conformance.serving import BINARY
 
 TIMER = Path(BINARY).parent / "tests/conformance/time_graph"
 SCALES = (1, 10)
-TURN_SECONDS = 0.004
+TURN_SECONDS = 0.008
 PAUSE_SECONDS = 0.002
 PROFILED_RUNS = 5
 

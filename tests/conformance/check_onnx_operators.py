@@ -1,19 +1,23 @@
-"""Compares the general operators with ONNX Runtime where the node tests do not reach: random shapes
-and types, broadcasts, empty tensors, older opsets, and sizes that are split between threads."""
+"""Compares the operators with ONNX Runtime where the node tests do not reach: random shapes and
+types, broadcasts, empty tensors, older opsets, and sizes that are split between threads."""
 
 import argparse
 import sys
 
 from tests.conformance.repository import difference, infer, serve_models
+from tests.fixtures.layer_cases import draw_layers, layer_answer
 from tests.fixtures.operator_cases import answer, draw_cases
 
 SIZES = [12, 100, 3000, 150_000]
+LAYER_SIZES = [3, 6, 12, 24]
 
 
 def check_seed(seed: int) -> tuple[int, int]:
     """Gives the numbers of cases and of failures."""
     cases = {f"case{i}": case for i, case in enumerate(draw_cases(seed, SIZES[seed % len(SIZES)]))}
     answers = {name: answer(case.model(), case.feeds()) for name, case in cases.items()}
+    for i, case in enumerate(draw_layers(seed, LAYER_SIZES[seed % len(LAYER_SIZES)])):
+        cases[f"layer{i}"], answers[f"layer{i}"] = case, layer_answer(case)
     models = {name: case.model(answers[name]).SerializeToString() for name, case in cases.items()}
     failures = 0
     with serve_models(models) as server:
@@ -23,7 +27,8 @@ def check_seed(seed: int) -> tuple[int, int]:
                 got = infer(server, name, case.feeds())
                 for i, expected in enumerate(answers[name]):
                     tolerance = 2e-3 if expected.itemsize == 2 else 1e-4
-                    fault += difference(got[f"y{i}"], expected, tolerance, tolerance / 50)
+                    floor = tolerance / (5 if name.startswith("layer") else 50)
+                    fault += difference(got[f"y{i}"], expected, tolerance, floor)
             except RuntimeError as error:
                 fault = str(error)
             if fault:

@@ -41,8 +41,8 @@ def refusals(server: Server) -> dict[str, str]:
     return {entry["name"]: entry["reason"] for entry in index if entry["state"] != "READY"}
 
 
-def encode(feeds: Mapping[str, np.ndarray]) -> tuple[bytes, int]:
-    """A request's body, and the size of the JSON that it starts with."""
+def encode(feeds: Mapping[str, np.ndarray]) -> list[memoryview]:
+    """The parts of a request's body: its JSON, then each tensor."""
     inputs = [
         {
             "name": name,
@@ -53,7 +53,7 @@ def encode(feeds: Mapping[str, np.ndarray]) -> tuple[bytes, int]:
         for name, x in feeds.items()
     ]
     header = json.dumps({"inputs": inputs, "parameters": {"binary_data_output": True}}).encode()
-    return b"".join([header, *(x.ravel().view("u1").data for x in feeds.values())]), len(header)
+    return [memoryview(header), *(x.ravel().view("u1").data for x in feeds.values())]
 
 
 def decode(reply: bytes | bytearray, offset: int) -> dict[str, np.ndarray]:
@@ -67,7 +67,8 @@ def decode(reply: bytes | bytearray, offset: int) -> dict[str, np.ndarray]:
 
 
 def infer(server: Server, model: str, feeds: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
-    body, json_size = encode(feeds)
+    parts = encode(feeds)
+    body, json_size = b"".join(parts), len(parts[0])
     with closing(server.connect()) as connection:
         connection.request("POST", f"/v2/models/{model}/infer", body, {JSON_SIZE: str(json_size)})
         response = connection.getresponse()

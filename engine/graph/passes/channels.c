@@ -7,6 +7,8 @@
 
 static const char *const broadcasting_ops[] = {"Add", "Div",   "Max", "Min", "Mul",
                                                "Pow", "PRelu", "Sub", "Sum", NULL};
+static const char *const either_way_ops[] = {"BatchNormalization", "GlobalAveragePool",
+                                             "GlobalMaxPool", NULL};
 static const char *const scaling_ops[] = {"Centre", "DequantizeLinear", "QuantizeLinear", NULL};
 
 /* Whether each element of its output follows from the same one of its first input. */
@@ -156,7 +158,7 @@ static void delay_move(Rewriter *rw, Node *node, int rank)
     const int64_t *perm = match_perm(node, &count);
     if (is_unary(node) || (node_is_any(node, scaling_ops) && has_one_scale(rw, node))) {
         move_around(rw, node, 1, rank);
-    } else if (node_is(node, "BatchNormalization")) {
+    } else if (node_is_any(node, either_way_ops)) {
         rewrite_set_int(rw, node, CHANNEL_AXIS, -1);
         move_around(rw, node, 1, rank);
     } else if (perm && count == (size_t)rank) {

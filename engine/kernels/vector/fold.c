@@ -59,11 +59,17 @@ INLINE void fold_along(float *out, Series series, const float *shifts, Fold fold
 {
     for (size_t first = 0; first < series.count; first += VEC_LANES) {
         Vec all[VEC_LANES];
-        for (size_t i = first; i < first + VEC_LANES; i++)
-            all[i - first] = i < series.count
-                                 ? fold_lanes(series.data + i * series.stride, series.length,
-                                              shifts ? shifts[i] : 0, fold)
-                                 : vec_zero();
+        const float *x = series.data + first * series.stride;
+        if (!shifts && series.length < VEC_LANES && first + VEC_LANES <= series.count) {
+            UNROLLED_FOR (size_t i = 0; i < VEC_LANES; i++)
+                all[i] = join(no_terms(fold),
+                              terms(x + i * series.stride, series.length, vec_zero(), fold), fold);
+        } else {
+            for (size_t i = 0; i < VEC_LANES; i++)
+                all[i] = first + i < series.count ? fold_lanes(x + i * series.stride, series.length,
+                                                               shifts ? shifts[first + i] : 0, fold)
+                                                  : vec_zero();
+        }
         UNROLLED_FOR (int half = VEC_LANES / 2; half > 0; half /= 2) {
             UNROLLED_FOR (int i = 0; i < half; i++)
                 all[i] = join(vec_zip_low(all[i], all[i + half]),

@@ -71,11 +71,13 @@ INLINE float sum_exponentials(float *out, const float *x, size_t n, float most)
 
 void KERNEL(softmax)(float *out, const float *x, size_t n, float scale, const float *bias)
 {
-    for (size_t i = 0; i < n; i += VEC_LANES) {
+    const bool adjusts = scale != 1 || bias;
+    for (size_t i = 0; i < n && adjusts; i += VEC_LANES) {
         const Vec scaled = vec_load_n(x + i, n - i) * scale;
         vec_store_n(out + i, bias ? scaled + vec_load_n(bias + i, n - i) : scaled, n - i);
     }
-    const float share = 1 / sum_exponentials(out, out, n, largest(out, n));
+    const float *scores = adjusts ? out : x;
+    const float share = 1 / sum_exponentials(out, scores, n, largest(scores, n));
     for (size_t i = 0; i < n; i += VEC_LANES)
         vec_store_n(out + i, vec_load_n(out + i, n - i) * share, n - i);
 }

@@ -30,7 +30,8 @@
 
 /* Each defines VEC_LANES, TILE_ROWS, TILE_VECTORS and Vec, and vec_splat, vec_fma, vec_max,
  * vec_min, vec_load_f16, vec_store_f16, vec_zip_low, vec_zip_high and vec_any_above. It may define
- * masked loads and stores, and vec_dot_bytes with its BYTE_TYPE and BYTE_TILE_ROWS. */
+ * masked loads and stores, and vec_dot_bytes with its BYTE_TYPE and BYTE_TILE_ROWS. With over four
+ * lanes it defines vec_permute. */
 #if defined(ISA_avx512) || defined(ISA_avx512vnni)
 #include "engine/kernels/vector/vec_avx512.h"
 #elif defined(ISA_avx2)

@@ -51,6 +51,11 @@ INLINE Vec vec_zip_high(Vec a, Vec b)
     return __builtin_shufflevector(a, b, 4, 12, 5, 13, 6, 14, 7, 15);
 }
 
+INLINE Vec vec_permute(Vec v, const int32_t sources[VEC_LANES])
+{
+    return _mm256_permutevar8x32_ps(v, _mm256_loadu_si256((const __m256i *)sources));
+}
+
 INLINE bool vec_any_above(Vec a, Vec b)
 {
     return _mm256_movemask_ps(_mm256_cmp_ps(a, b, _CMP_GT_OQ)) != 0;

@@ -52,6 +52,11 @@ INLINE Vec vec_zip_high(Vec a, Vec b)
                                    31);
 }
 
+INLINE Vec vec_permute(Vec v, const int32_t sources[VEC_LANES])
+{
+    return _mm512_permutexvar_ps(_mm512_loadu_si512(sources), v);
+}
+
 INLINE bool vec_any_above(Vec a, Vec b)
 {
     return _mm512_cmp_ps_mask(a, b, _CMP_GT_OQ) != 0;

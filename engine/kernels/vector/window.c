@@ -28,13 +28,16 @@ typedef struct {
 /* For each channel from `c` on, one member of its group. */
 INLINE Vec load_member(const float *pixel, size_t c, size_t lanes, int members, int member)
 {
-    if (members >= VEC_LANES)
-        return vec_splat(pixel[c - c % members + member]);
-    const Vec all = vec_load_n(pixel + c, lanes);
-    Vec spread = all;
-    UNROLLED_FOR (int i = 0; i < VEC_LANES && members > 1; i++)
-        spread[i] = all[i - i % members + member];
-    return spread;
+    if (members == 1)
+        return vec_load_n(pixel + c, lanes);
+#if VEC_LANES > 4
+    int32_t sources[VEC_LANES];
+    UNROLLED_FOR (int i = 0; i < VEC_LANES; i++)
+        sources[i] = i - i % members + member;
+    return vec_permute(vec_load_n(pixel + c, lanes), sources);
+#else
+    return vec_splat(pixel[c - c % members + member]);
+#endif
 }
 
 /* Computes `windows` windows from `first`, for `vectors` vectors of channels from `c`. Each vector

@@ -105,8 +105,11 @@ static bool range_run(const OpPlan *plan, const OpWork *work, Error *err)
             for (size_t i = 0; i < n; i++)
                 block.reals[i] = range.reals[0] + (double)(int64_t)(first + i) * range.reals[2];
         } else {
-            SIMD_FOR (size_t i = 0; i < n; i++)
-                block.naturals[i] = range.integers[0] + (first + i) * (uint64_t)range.integers[2];
+            const uint64_t delta = (uint64_t)range.integers[2];
+            uint64_t next = range.integers[0] + first * delta;
+#pragma GCC unroll 4
+            for (size_t i = 0; i < n; i++, next += delta)
+                block.naturals[i] = next;
         }
         numbers_write(plan->kernels, out, first, 1, &block, working, n);
     }

@@ -254,14 +254,18 @@ static bool reduce_configure(OpPlan *plan, Error *err)
            configure_over(plan, &axes, err);
 }
 
-/* Over the pixels of [batch, ..., channels]. */
+/* Over every axis but the batch and the channels. */
 static bool global_configure(OpPlan *plan, Error *err)
 {
+    const int rank = plan->in[0]->shape.rank;
+    int channels;
+    if (!op_require_rank(plan->in[0], "the input", 2, MAX_RANK, err) ||
+        !op_resolve_axis(node_int(plan->node, CHANNEL_AXIS, 1), rank, &channels, err))
+        return false;
     Axes axes = {0};
-    for (int axis = 1; axis < plan->in[0]->shape.rank - 1; axis++)
-        axes.has[axis] = true;
-    return op_require_rank(plan->in[0], "the input", 2, MAX_RANK, err) &&
-           configure_over(plan, &axes, err);
+    for (int axis = 1; axis < rank; axis++)
+        axes.has[axis] = axis != channels;
+    return configure_over(plan, &axes, err);
 }
 
 #define REDUCE(name, fold, finish)                                                                 \
@@ -273,7 +277,7 @@ static bool global_configure(OpPlan *plan, Error *err)
 #define GLOBAL(name, fold, finish)                                                                 \
     {                                                                                              \
         name, 1, 1, 1, .variant = &(const Reduction){fold, finish}, .configure = global_configure, \
-                       .run = reduce_run, .channels_last = 1                                       \
+                       .run = reduce_run                                                           \
     }
 
 const OpDef reduce_ops[] = {

@@ -6,7 +6,6 @@
 
 /* Attributes that passes give to the nodes that they fuse. */
 #define FUSED_ACTIVATION "beamd.activation"
-#define CHANNEL_AXIS "beamd.channel_axis" /* of BatchNormalization */
 
 enum {
     /* The inputs of Conv and Dense. */

@@ -3,6 +3,7 @@
 #include "engine/base/random.h"
 #include "engine/formats/onnx.h"
 #include "engine/graph/executor.h"
+#include "engine/ops/general/arguments.h"
 #include "engine/ops/general/numbers.h"
 #include "engine/ops/registry.h"
 #include "tests/support/onnx_cases.h"
@@ -247,7 +248,8 @@ static void test_large_images_are_averaged_closely(void **state)
     assert_ok(tensor_allocate(&image, &err), err);
     for (size_t i = 0; i < shape_count(&image.shape); i++)
         ((float *)image.data)[i] = 0.1F;
-    gives(TRIAL("GlobalAveragePool", image), (Tensor){DTYPE_F32, {4, {1, 1, 1, 2}}, image.data});
+    gives(with(TRIAL("GlobalAveragePool", image), CHANNEL_AXIS, INTS(-1)),
+          (Tensor){DTYPE_F32, {4, {1, 1, 1, 2}}, image.data});
     free(image.data);
 }
 
