@@ -54,7 +54,7 @@ static Graph *build(const Trial *trial)
 static bool run(const Trial *trial, Team *team, Tensor *out, Error *err)
 {
     Graph *graph = build(trial);
-    Workspace workspace = {kernels_available(0), team, {.limit = 16 * MEBIBYTE}};
+    Workspace workspace = {kernels_available(0), team, .pool.limit = 16 * MEBIBYTE};
     Execution *execution = execution_create(graph, &workspace, err);
     assert_ok(execution, *err);
     execution_start(execution, trial->inputs, NULL);
