@@ -102,9 +102,12 @@ static void after_pool(uv_work_t *work, int status)
 /* The answer is whole, so the time that is left is the reader's. */
 static void start_sending(Call *call)
 {
-    if (!call->is_sending)
-        connection_allow(call->connection, call->connection->http->api->settings->send_timeout);
+    if (call->is_sending)
+        return;
     call->is_sending = true;
+    connection_allow(call->connection, call->connection->http->api->settings->send_timeout);
+    if (call->exchange.reply.status == 429 && call->connection->has_place)
+        connection_hold_refusal(call->connection);
 }
 
 /* Takes the exchange as far as it can go now. Gives whether there is something to send. */
@@ -136,7 +139,7 @@ static bool advance(Call *call)
         }
     }
     start_sending(call);
-    return true;
+    return !call->connection->is_held;
 }
 
 static void suspend(Call *call)

@@ -22,9 +22,11 @@ typedef struct Connection {
     bool shakes_hands; /* it has TLS, and has sent no request yet */
     bool is_idle;      /* no request line has come since the last reply */
     bool has_place;    /* within --max-connections */
+    bool is_held;      /* its 429 waits to be sent */
     bool has_left;     /* the client has closed its side */
     Call *call;        /* the request in progress, or NULL */
     LIST_ENTRY(Connection) link;
+    STAILQ_ENTRY(Connection) held_link;
 } Connection;
 
 struct Http {
@@ -32,14 +34,17 @@ struct Http {
     uv_loop_t *loop;
     struct MHD_Daemon *daemon;
     LIST_HEAD(, Connection) connections;
-    size_t place_count;
-    size_t free_places;
     size_t call_count;
     bool has_tls;
     size_t handshake_count;
     size_t unprompted_runs; /* of libmicrohttpd, since the last event */
     bool port_is_closed;
     bool gave_up; /* the drain's time is over */
+
+    size_t place_count;
+    size_t free_places;
+    STAILQ_HEAD(, Connection) held;
+    uv_timer_t refusal_timer;
 
     uv_poll_t daemon_poll;
     uv_timer_t daemon_timer;
@@ -70,12 +75,15 @@ void connection_allow(Connection *connection, size_t seconds);
 /* Gives the client the usual time to start a request. */
 void connection_await_request(Connection *connection);
 
-/* Sets the number of places for connections, and gives the number to accept. In places.c. */
+/* Sets up places.c, and gives the number of connections to accept. */
 size_t places_open(Http *http);
 
 /* Gives whether the connection has a place now. */
 bool connection_take_place(Connection *connection);
 void connection_leave_place(Connection *connection);
+
+/* Sets `is_held`, and soon clears it and reviews the call, which must be suspended meanwhile. */
+void connection_hold_refusal(Connection *connection);
 
 /* libmicrohttpd's callbacks for a request. */
 enum MHD_Result call_on_request(void *context, struct MHD_Connection *handle, const char *path,

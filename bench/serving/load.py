@@ -52,7 +52,7 @@ def time_request(port: int, request: Request, repeats: int) -> tuple[list[float]
             start = time.perf_counter()
             client.sendall(encoded)
             head = b"".join(iter(lambda: reader.readline() or b"\r\n", b"\r\n")).lower()
-            size = int(head.split(b"content-length:")[1].split()[0])
+            size = int(head.split(b"\ncontent-length:")[1].split()[0])
             body = body if len(body) == size else bytearray(size)
             reader.readinto(body)
             seconds.append(time.perf_counter() - start)
@@ -61,7 +61,7 @@ def time_request(port: int, request: Request, repeats: int) -> tuple[list[float]
     return seconds, bytes(body)
 
 
-def requests_a_second(port: int, request: Request, clients: int, seconds: int) -> float:
+def run_wrk(port: int, request: Request, clients: int, seconds: int) -> str:
     with tempfile.TemporaryDirectory() as folder:
         raw, script = Path(folder, "request"), Path(folder, "post.lua")
         raw.write_bytes(request.encode())
@@ -71,7 +71,11 @@ def requests_a_second(port: int, request: Request, clients: int, seconds: int) -
             "wrk.format = function() return raw end\n"
         )
         command = ["wrk", "-t1", f"-c{clients}", f"-d{seconds}s", "-s", str(script)]
-        report = subprocess.check_output([*command, f"http://127.0.0.1:{port}"], text=True)
+        return subprocess.check_output([*command, f"http://127.0.0.1:{port}"], text=True)
+
+
+def requests_a_second(port: int, request: Request, clients: int, seconds: int) -> float:
+    report = run_wrk(port, request, clients, seconds)
     rate = re.search(r"Requests/sec:\s+([\d.]+)", report)
     if not rate or "Non-2xx" in report or "Socket errors" in report:
         raise RuntimeError(report)
