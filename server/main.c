@@ -1,6 +1,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "config/machine.h"
 #include "config/version.h"
 #include "engine/base/memory.h"
 #include "engine/base/sizes.h"
@@ -93,7 +94,7 @@ int main(int argc, char **argv)
     static const char *const switches[] = {"help", "version", "full", "indices", "profile", NULL};
     Arguments arguments = {0};
     Error err;
-    mem_tune();
+    mem_tune(machine_memory());
     const bool ok = arguments_parse(argc - 1, argv + 1, switches, &arguments, &err) &&
                     dispatch(&arguments, &err);
     arguments_free(&arguments);

@@ -12,17 +12,18 @@
 
 enum {
     HUGE_PAGE = 2 * MEBIBYTE,
-    LARGEST_KEPT_BLOCK = 8 * MEBIBYTE,
+    LARGEST_KEPT_BLOCK = 32 * MEBIBYTE, /* the most that glibc allows */
 };
 
 static _Thread_local Meter *thread_meter;
 
 /* By itself glibc keeps only twice the largest block that it has freed, which a request's body,
- * tensors and reply exceed, so each request would fault its pages in again. */
-void mem_tune(void)
+ * tensors and reply can exceed, so each request would fault its pages in again. */
+void mem_tune(size_t usable_bytes)
 {
-    mallopt(M_MMAP_THRESHOLD, LARGEST_KEPT_BLOCK);
-    mallopt(M_TRIM_THRESHOLD, 2 * LARGEST_KEPT_BLOCK);
+    const int largest = (int)size_min(usable_bytes / 128, LARGEST_KEPT_BLOCK);
+    mallopt(M_MMAP_THRESHOLD, largest);
+    mallopt(M_TRIM_THRESHOLD, 2 * largest);
 }
 
 void mem_use_meter(Meter *meter)
