@@ -6,6 +6,7 @@
 # make conformance  compares real models with the references
 # make bench        times beamd beside its peers
 # make fuzz         feeds every parser random input
+# make soak         checks that memory stays flat over 100,000 mixed requests
 # make lint         checks format, includes and static analysis
 
 MODEL ?= config/pronounce

@@ -24,6 +24,9 @@ $(BUILD)/libsupport.a: $(SUPPORT_OBJECTS)
 	@rm -f $@
 	@$(AR) qcsTP $@ $^
 
+$(BUILD)/tests/api/test_failed_allocations: private LIBS += \
+    $(addprefix -Wl$(comma)--wrap=,malloc calloc realloc posix_memalign vasprintf)
+
 KERNEL_CHECKS := $(patsubst %.c,$(BUILD)/objects/%.o,$(wildcard tests/engine/kernels/check*.c))
 $(BUILD)/tests/engine/kernels/test_kernels: $(KERNEL_CHECKS)
 
@@ -68,6 +71,10 @@ conformance: python
 	@$(MAKE) packages
 	@$(MAKE) $(BUILD)/tests/conformance/tokenize
 	$(call run_modules,tests/conformance/check_*.py,$(if $(SAMPLE),--sample))
+
+.PHONY: soak
+soak: python
+	$(call run_modules,tests/conformance/check_soak.py,)
 
 bench: python
 	@$(MAKE) packages

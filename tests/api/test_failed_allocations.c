@@ -1,0 +1,250 @@
+/* Fails the Nth of beamd's own allocations, for each N through a load and through a request. The
+ * linker sends them here. Leaks show under SANITIZE=address. */
+#include <stdio.h>
+
+#include "server/loading.h"
+#include "tests/support/generating.h"
+#include "tests/support/local_api.h"
+#include "tests/support/piping.h"
+#include "tests/support/program.h"
+#include "tests/support/testing.h"
+
+static atomic_size_t allocations;
+static atomic_size_t first_failure = SIZE_MAX;
+static atomic_bool failure_lasts;
+
+static bool fails(void)
+{
+    const size_t index = allocations++;
+    return failure_lasts ? index >= first_failure : index == first_failure;
+}
+
+static void fail_at(size_t index, bool lasts)
+{
+    allocations = 0;
+    failure_lasts = lasts;
+    first_failure = index;
+}
+
+/* Gives whether the failure came. */
+static bool stop_failing(void)
+{
+    return allocations > atomic_exchange(&first_failure, SIZE_MAX);
+}
+
+// NOLINTBEGIN(bugprone-reserved-identifier)
+#define WRAP(type, name, parameters, arguments, failure)                                           \
+    type __real_##name parameters;                                                                 \
+    type __wrap_##name parameters;                                                                 \
+    type __wrap_##name parameters                                                                  \
+    {                                                                                              \
+        return fails() ? (failure) : __real_##name arguments;                                      \
+    }
+
+WRAP(void *, malloc, (size_t size), (size), NULL)
+WRAP(void *, calloc, (size_t count, size_t size), (count, size), NULL)
+WRAP(void *, realloc, (void *old, size_t size), (old, size), NULL)
+WRAP(int, posix_memalign, (void **out, size_t alignment, size_t size), (out, alignment, size), 1)
+WRAP(int, vasprintf, (char **out, const char *format, va_list list), (out, format, list), -1)
+// NOLINTEND(bugprone-reserved-identifier)
+
+typedef struct {
+    const char *path;
+    const char *json;
+    const char *const *headers;
+} Request;
+
+typedef struct {
+    unsigned status;
+    ErrorCode failure;
+    Buffer body;
+} Answered;
+
+/* OpenAI's replies have an id and a time of their own. */
+static void blank_after(Buffer *body, const char *key)
+{
+    for (char *at = body->data; body->size > 0 && (at = strstr(at, key));) {
+        at += strlen(key);
+        memset(at, '0', strcspn(at, ",}"));
+    }
+}
+
+static Answered ask(LocalApi *local, const Request *request)
+{
+    Exchange exchange;
+    local_open(local, &exchange, request->path, request->headers, request->json);
+    local_advance(&exchange, STAGE_ANSWERED);
+    Answered answered = {exchange.reply.status, exchange.failure, exchange.reply.body};
+    exchange.reply.body = (Buffer){0};
+    exchange_close(&exchange);
+    blank_after(&answered.body, "\"id\":\"cmpl-");
+    blank_after(&answered.body, "\"created\":");
+    return answered;
+}
+
+static void assert_same(Answered got, const Answered *expected, const Request *request, size_t n)
+{
+    const bool changes = strcmp(request->path, "/metrics") == 0;
+    require(got.status == expected->status &&
+                (changes || (got.body.size == expected->body.size &&
+                             memcmp(got.body.data, expected->body.data, got.body.size) == 0)),
+            "%s, allocation %zu: %u %s", request->path, n, got.status, buffer_text(&got.body));
+    buffer_free(&got.body);
+}
+
+/* Each try has a new scheduler, so that opening a batch fails too. */
+static size_t fail_through_request(LocalApi *local, const Request *request,
+                                   const Answered *expected, bool lasts)
+{
+    for (size_t n = 0;; n++) {
+        Error err;
+        scheduler_stop(local->api.scheduler);
+        local->api.scheduler = scheduler_from_settings(&local->settings, &err);
+        assert_ok(local->api.scheduler, err);
+        fail_at(n, lasts);
+        Answered got = ask(local, request);
+        const bool failed = stop_failing();
+        if (got.failure == ERR_NO_MEMORY) {
+            assert_true(failed);
+            assert_true(got.status == 503 || lasts || strstr(got.body.data, "data: {\"error\""));
+            buffer_free(&got.body);
+        } else {
+            assert_same(got, expected, request, n);
+        }
+        if (!failed)
+            return n;
+        assert_same(ask(local, request), expected, request, n);
+    }
+}
+
+/* A load that gets by without the allocation must still give a model that answers rightly. */
+static size_t fail_through_load(const char *const *arguments, const Request *request,
+                                const Answered *expected)
+{
+    for (size_t n = 0;; n++) {
+        Error err;
+        LocalApi local;
+        fail_at(n, false);
+        const bool loaded = local_api_start(&local, arguments, &err);
+        const bool failed = stop_failing();
+        if (loaded)
+            assert_same(ask(&local, request), expected, request, n);
+        else
+            require(err.code == ERR_NO_MEMORY, "allocation %zu: %s", n, err.message);
+        local_api_stop(&local);
+        if (!failed)
+            return n;
+    }
+}
+
+/* The first request checks the loads. */
+static void fail_throughout(const char *source, const Request *requests, size_t count)
+{
+    char named[PATH_MAX + 2];
+    snprintf(named, sizeof named, "m=%s", source);
+    const char *const *arguments = ARGS(named, "--threads=1", "--memory-budget=1M");
+    Error err;
+    LocalApi local;
+    assert_ok(local_api_start(&local, arguments, &err), err);
+    size_t in_load = 0, in_requests = 0;
+    for (const Request *request = requests; request < requests + count; request++) {
+        Answered expected = ask(&local, request);
+        require(expected.failure == ERR_NONE, "%s", expected.body.data);
+        if (request == requests)
+            in_load = fail_through_load(arguments, request, &expected);
+        in_requests += fail_through_request(&local, request, &expected, false);
+        fail_through_request(&local, request, &expected, true);
+        buffer_free(&expected.body);
+    }
+    local_api_stop(&local);
+    assert_true(in_load > 0 && in_requests > 0);
+    print_message("%zu allocations in the load, and %zu in the requests\n", in_load, in_requests);
+}
+
+#define MODEL "/v2/models/m"
+#define TENSOR(name, datatype, shape, data)                                                        \
+    "{'name':'" name "','datatype':'" datatype "','shape':" shape ",'data':" data "}"
+
+static void a_checkpoint_with_an_encoder(void **state)
+{
+    (void)state;
+    const Request requests[] = {
+        {.path = MODEL "/generate",
+         "{'id':'a','text_input':'The house is old.','max_tokens':4,"
+         "'num_beams':2,'num_return_sequences':2,'no_repeat_ngram_size':2}"},
+        {.path = MODEL "/generate",
+         "{'text_input':['a','b'],'max_tokens':3,'do_sample':true,'seed':1,"
+         "'top_p':0.9,'bad_words':['the'],'stop':['x'],'details':true}"},
+        {.path = MODEL "/generate",
+         "{'text_input':'a','max_tokens':8,'num_beams':2,'force_words':['old']}"},
+        {.path = MODEL "/generate", "{'text_input':'a','num_beams':2,'choices':['the','old']}"},
+        {.path = MODEL "/generate",
+         "{'text_input':'It is. So be it.','max_tokens':2,'split':'sentences'}"},
+        {.path = MODEL "/generate_stream",
+         "{'text_input':'a','max_tokens':4,'num_beams':2,'draft':true,'target_prefix':'the'}"},
+        {.path = MODEL "/infer",
+         "{'inputs':[" TENSOR("text_input", "BYTES", "[2]",
+                              "['a','b']") "],"
+                                           "'parameters':{'max_tokens':2}}"},
+        {.path = "/v1/completions", "{'model':'m','prompt':['a','b'],'max_tokens':2,'seed':1}"},
+        {.path = "/v1/completions",
+         "{'model':'m','prompt':'a','max_tokens':3,'seed':1,'stream':true}"},
+        {.path = "/v1/models"},
+        {.path = MODEL},
+        {.path = MODEL "/config"},
+        {.path = "/v2/repository/index", "{'ready':true}"},
+        {.path = "/openapi.json"},
+        {.path = "/metrics"},
+    };
+    fail_throughout(TINY_T5, requests, COUNT_OF(requests));
+}
+
+static void a_checkpoint_with_only_a_decoder(void **state)
+{
+    (void)state;
+    const Request request = {.path = MODEL "/generate",
+                             "{'text_input':'The house','max_tokens':3}"};
+    fail_throughout(CHECKPOINTS "/qwen2", &request, 1);
+}
+
+static void onnx_models(void **state)
+{
+    (void)state;
+#define FEATURES "{'inputs':[" TENSOR("features", "FP32", "[1,4]", "[1,2,3,4]") "]"
+    const Request requests[] = {
+        {.path = MODEL "/infer", FEATURES "}"},
+        {.path = MODEL "/infer",
+         FEATURES ",'parameters':{'binary_data_output':true}}",
+         ARGS("Accept-Encoding", "gzip")},
+        {.path = MODEL "/infer_stream",
+         FEATURES ",'outputs':[{'name':'logits','parameters':{'classification':2}}]}"},
+    };
+    fail_throughout(ONNX_MODELS "/classifier.onnx", requests, COUNT_OF(requests));
+
+    const Request pair = {
+        .path = MODEL "/infer",
+        "{'inputs':[" TENSOR("a", "INT64", "[]", "[2]") "," TENSOR("b", "INT64", "[]", "[3]") "]}"};
+    fail_throughout(ONNX_MODELS "/product.onnx", &pair, 1);
+}
+
+static void pipelines(void **state)
+{
+    (void)state;
+#define IDS                                                                                        \
+    "{'inputs':[" TENSOR("ids", "INT64", "[1,2]", "[5,4]") "],'parameters':{'max_tokens':3}}"
+    const Request tensors[] = {{.path = MODEL "/infer", IDS}, {.path = MODEL "/infer_stream", IDS}};
+    fail_throughout(pipeline_folder("growing_traced").text, tensors, COUNT_OF(tensors));
+    const Request text = {.path = MODEL "/generate", "{'text_input':'a b','max_tokens':3}"};
+    fail_throughout(pipeline_folder("text").text, &text, 1);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(onnx_models),
+        cmocka_unit_test(pipelines),
+        cmocka_unit_test(a_checkpoint_with_an_encoder),
+        cmocka_unit_test(a_checkpoint_with_only_a_decoder),
+    };
+    return cmocka_run_group_tests_name("failed allocations", tests, NULL, NULL);
+}
