@@ -25,7 +25,7 @@ typedef struct {
     Vec most;
 } Job;
 
-/* For each channel from `c` on, one member of its group. */
+/* For each channel from `c` on, one member of its group. A group starts at `pixel`. */
 INLINE Vec load_member(const float *pixel, size_t c, size_t lanes, int members, int member)
 {
     if (members == 1)
@@ -56,15 +56,23 @@ INLINE void blend_tile(const Job *job, size_t first, int windows, size_t c, int 
     }
     const size_t column = c / PANEL_WIDTH * job->panel_bytes + c % PANEL_WIDTH * sizeof(float);
     for (const Tap *tap = run->taps; tap < run->taps + run->tap_count; tap++) {
-        const float *pixel = run->image + first * run->step + tap->offset;
+        const float *pixels[WINDOWS_AT_ONCE];
+        const char *weights =
+            blend >= BLEND_FILTER
+                ? job->filter + column + tap->index * members * PANEL_WIDTH * sizeof(float)
+                : NULL;
+        /* Keeps these in registers, where the compiler would work out each address anew. */
+        __asm__("" : "+r"(weights));
+        UNROLLED_FOR (int w = 0; w < windows; w++) {
+            pixels[w] = run->image + (first + w) * run->step + c + tap->offset;
+            __asm__("" : "+r"(pixels[w]));
+        }
         UNROLLED_FOR (int i = 0; i < vectors * members; i++) {
             const int v = i / members;
-            const size_t depth = tap->index * members + i % members;
-            const size_t at = column + (depth * TILE_VECTORS + v) * sizeof(Vec);
-            const Vec weight = blend >= BLEND_FILTER ? vec_load(job->filter + at) : vec_splat(1);
+            const size_t at = (i % members * TILE_VECTORS + v) * sizeof(Vec);
+            const Vec weight = blend >= BLEND_FILTER ? vec_load(weights + at) : vec_splat(1);
             UNROLLED_FOR (int w = 0; w < windows; w++) {
-                const Vec x = load_member(pixel + w * run->step, c + v * VEC_LANES, lanes, members,
-                                          i % members);
+                const Vec x = load_member(pixels[w], v * VEC_LANES, lanes, members, i % members);
                 /* The comparison fails only for NaN, which is then kept. */
                 sums[w][v] = blend == BLEND_MAX
                                  ? vec_select(x >= -INFINITY, vec_max(x, sums[w][v]), x)
