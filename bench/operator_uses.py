@@ -54,10 +54,11 @@ def number(value: float, dtype: str = "f4") -> np.ndarray:
 
 def functions(n: int) -> Iterator[Use]:
     x = real(n, 128, 768)
-    for op in (
+    names = (
         "Abs Acos Asin Asinh Atan Atanh Ceil Cos Cosh Elu Erf Exp Gelu HardSigmoid IsInf IsNaN "
         "LeakyRelu Mish Neg Reciprocal Relu Round Shrink Sigmoid Sign Sin Sinh Softplus Tan Tanh"
-    ).split():
+    )
+    for op in names.split():
         yield use(op, x)
     for op in ["Acosh", "Log", "Sqrt"]:
         yield use(op, x + 2)

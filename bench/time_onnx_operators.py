@@ -53,7 +53,7 @@ def engine(path: Path, feed: Feed) -> Iterator[Callable[[float], list[Any]]]:
 
 
 def peer_seconds(model: bytes, feed: Feed) -> float:
-    """At its best setting. Each session ends before the next, as its threads spin while it lives."""
+    """At its best setting. Sessions are not kept, since their threads would go on spinning."""
     return min(
         take_turn(partial(session.run, None, feed), TURN_SECONDS, PAUSE_SECONDS)
         for session in sessions(model)
