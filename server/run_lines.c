@@ -121,7 +121,7 @@ static bool submit_lines(const Session *session, Lines *lines, Error *err)
     Slot slot = {0};
     for (size_t index = 0; !slot.is_end; index++) {
         const bool is_end = lines->cannot_write || !line_reader_next(&reader);
-        slot = (Slot){.places = size_min(1 + reader.line.size / BYTES_PER_PLACE, lines->size),
+        slot = (Slot){.places = 1 + size_min(reader.line.size / BYTES_PER_PLACE, lines->size - 1),
                       .offset = reader.offset,
                       .is_end = is_end};
         for (size_t i = 0; i < slot.places; i++)
