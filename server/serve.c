@@ -35,7 +35,8 @@ typedef struct {
 
     Loader *loader;
     uv_async_t load_failed;
-    Error load_error; /* written once, by the loader */
+    Error load_error; /* the loader's, until it sends that */
+    bool has_failed;
 } Server;
 
 static Url url_at(const Server *server, const char *host)
@@ -63,7 +64,9 @@ static void report_failed_load(void *context, const Error *err)
 
 static void on_load_failed(uv_async_t *async)
 {
-    http_drain(((Server *)async->data)->http, 0, 0);
+    Server *server = async->data;
+    server->has_failed = true;
+    http_drain(server->http, 0, 0);
 }
 
 static size_t drain_delay(const Server *server)
@@ -147,15 +150,13 @@ static bool start_serving(Server *server, Error *err)
 static bool run_loop(Server *server, Error *err)
 {
     uv_run(&server->loop, UV_RUN_DEFAULT);
-    if (!loader_stop(server->loader))
-        _exit(EXIT_SUCCESS);
-    *err = server->load_error;
-    const bool ok = err->code == ERR_NONE;
-    if (!http_is_busy(server->http))
-        return ok;
-    if (!ok)
+    if (server->has_failed)
+        *err = server->load_error;
+    if (loader_stop(server->loader) && !http_is_busy(server->http))
+        return !server->has_failed;
+    if (server->has_failed)
         log_error("%s", err->message);
-    _exit(ok ? EXIT_SUCCESS : EXIT_FAILURE);
+    _exit(server->has_failed ? EXIT_FAILURE : EXIT_SUCCESS);
 }
 
 static void close_handle(uv_handle_t *handle, void *context)
