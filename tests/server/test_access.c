@@ -100,7 +100,7 @@ static void does_not_start_with_doubtful_settings(void **state)
     assert_exits_with(ARGS("serve", "--port=0", TINY_T5, "--api-key-file=absent"), "cannot open");
     assert_exits_with(ARGS("serve", "--port=0", TINY_T5, "--allow-origin=app.example"),
                       "is not an origin");
-    assert_exits_with(ARGS("serve", "--port=0", TINY_T5, "--allow-origin=" APP "/page"),
+    assert_exits_with(ARGS("serve", "--port=0", TINY_T5, "--allow-origin=http://a.example/b"),
                       "is not an origin");
 }
 
