@@ -2,6 +2,8 @@
 #include <ctype.h>
 #include <unistd.h>
 
+#include "api/keys.h"
+#include "api/origins.h"
 #include "api/tensor_json.h"
 #include "config/model_list.h"
 #include "engine/base/memory.h"
@@ -24,7 +26,9 @@ size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t capacity, unsi
 static bool may_name_other_files(const char *text, size_t size)
 {
     for (size_t i = 0; i < size; i++) {
-        if (text[i] == '/' && (i == 0 || !isalnum((unsigned char)text[i - 1])))
+        const bool goes_on = i > 0 && (isalnum((unsigned char)text[i - 1]) || text[i - 1] == ':' ||
+                                       text[i - 1] == '/');
+        if (text[i] == '/' && !goes_on)
             return true;
     }
     return memmem(text, size, "..", 2) || memmem(text, size, "\\", 1);
@@ -32,21 +36,28 @@ static bool may_name_other_files(const char *text, size_t size)
 
 static void read_command_line(char *text)
 {
-    char *words[32];
-    int count = 0;
+    char *words[32] = {strsep(&text, "\n")};
+    int count = 1;
     while (text && count < (int)COUNT_OF(words))
         words[count++] = strsep(&text, "\n");
     Arguments arguments = {0};
     Settings settings = {0};
     ModelList models = {0};
+    Keys keys = {0};
+    Origins origins = {0};
     Error err;
     bool ok = arguments_parse(count, words, (const char *[]){"full", NULL}, &arguments, &err) &&
-              settings_load(&arguments, &settings, &err) && arguments_check_taken(&arguments, &err);
+              settings_load(&arguments, &settings, &err) &&
+              arguments_check_taken(&arguments, &err) && keys_load(&settings, &keys, &err) &&
+              origins_load(&settings, &origins, &err);
     for (size_t i = 0; ok && i < arguments.word_count; i++)
         ok = model_list_add_source(&models, arguments.words[i], &err);
     if (!ok || !model_list_add_configured(&models, &settings, &err))
         promise(utf8_valid_prefix(err.message, strlen(err.message)) == strlen(err.message),
                 "a message is UTF-8");
+    keys_accept(&keys, words[count - 1]);
+    keys_free(&keys);
+    origins_free(&origins);
     model_list_free(&models);
     settings_free(&settings);
     arguments_free(&arguments);
@@ -87,6 +98,8 @@ static void read_as(char kind, char *text, size_t size)
     } else if (kind == 'l') {
         write_file("labelled", labelled, strlen(labelled));
         read_command_line((char[]){"--config=labelled"});
+    } else if (kind == 'k') {
+        read_command_line((char[]){"--api-key-file=input"});
     } else if (kind == 'n') {
         print_and_free(npy_read("input", &tensor, &err), &tensor);
     } else if (kind == 't' && utf8_valid_prefix(text, strlen(text)) == size) {

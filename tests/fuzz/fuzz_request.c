@@ -1,4 +1,4 @@
-/* Takes a request through an exchange, to a checkpoint, two ONNX models and a pipeline. An input is
+/* Takes a request through an exchange, to checkpoints, ONNX models and a pipeline. An input is
  * "METHOD PATH", lines of "Header: value", a blank line and the body. */
 #include <strings.h>
 
@@ -25,11 +25,15 @@ static void start_api(void)
     api.settings = &settings;
     promise(arguments_parse(COUNT_OF(flags), flags, (const char *[]){NULL}, &arguments, &err) &&
                 settings_load(&arguments, &settings, &err) &&
+                origins_load(&settings, &api.origins, &err) &&
                 model_list_add_configured(&models, &settings, &err) &&
                 (api.registry = registry_create(&err)) &&
                 (api.scheduler = scheduler_from_settings(&settings, &err)),
             err.message);
     arguments_free(&arguments);
+    api.origins.private_host = settings.host;
+    api.origins.private_port = settings.port;
+    api.is_ready = true;
     for (size_t i = 0; i < models.count; i++) {
         ServedModel served = served_model_of(&models.models[i]);
         promise(registry_add(api.registry, &served, &err) &&
@@ -103,11 +107,9 @@ static void answer(Exchange *exchange)
         check_reply(&exchange->reply);
 }
 
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+/* Gives the reply's status. */
+static unsigned send_request(const void *data, size_t size)
 {
-    if (!api.settings)
-        start_api();
-    limit_time();
     const char *gap = memmem(data, size, "\n\n", 2);
     if (!gap)
         return 0;
@@ -125,8 +127,21 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     exchange_receive(&exchange, gap + 2, size - head_size - 2);
     exchange_end_body(&exchange);
     answer(&exchange);
+    const unsigned status = exchange.reply.status;
     exchange_close(&exchange);
     free(text);
     wait_until_idle(api.scheduler);
+    return status;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    static const char good[] = "POST /v2/models/t5/generate\n\n{\"text_input\": \"a\"}";
+    if (!api.settings) {
+        start_api();
+        promise(send_request(good, strlen(good)) == 200, "requests get as far as a model");
+    }
+    limit_time();
+    send_request(data, size);
     return 0;
 }

@@ -167,7 +167,7 @@ static void fold_pieces(const OpPlan *plan, const OpWork *work)
         for (Patch patch = patch_before(&kept, first, first + n); patch_next(&patch);) {
             const Series series = {.count = patch.length, .stride = kept.axes[0].strides[0]};
             for (size_t row = 0; row < patch.rows; row++)
-                absorb_interval(plan, totals.naturals + patch.position - first + row * patch.length,
+                absorb_interval(plan, &totals.naturals[patch.position - first + row * patch.length],
                                 patch_offset(&patch, 0, row, 0), series, &reduced, interval);
         }
         if (reduce->pieces == 1)
