@@ -5,7 +5,10 @@
 #include "engine/ops/nn/resample.h"
 
 enum {
-    MOST_SAMPLES = 4096 /* along one axis of a bin */
+    /* Along one axis of a bin. */
+    MOST_SAMPLES = 4096,
+    SPARE_SAMPLES = 32,
+    SAMPLES_PER_PIXEL = 4,
 };
 
 typedef struct {
@@ -77,6 +80,18 @@ static Bin bin_along(const OpPlan *plan, size_t region, int axis, size_t index)
                  ratio > 0 ? (float)ratio : fmaxf(ceilf(size), 0), dim(plan->in[0], axis)};
 }
 
+/* Keeps a region's work in proportion to the input and the output. */
+static bool check_samples(const Bin *bin, size_t bins, Error *err)
+{
+    const size_t most =
+        size_min(SPARE_SAMPLES + SAMPLES_PER_PIXEL * bin->pixels / bins, MOST_SAMPLES);
+    return bin->samples <= (float)most ||
+           error_set(err, ERR_INVALID,
+                     "a region needs over %zu samples across a bin; it is far larger than the "
+                     "image, or sampling_ratio is too high",
+                     most);
+}
+
 /* The two pixels around a sample. Their weights are 0 if it lies well outside the image. */
 static void sources_along(const Bin *bin, int sample, Source out[2])
 {
@@ -126,9 +141,8 @@ static bool roi_run(const OpPlan *plan, const OpWork *work, Error *err)
         const size_t region = item / dim(out, 2) / dim(out, 1);
         const Bin down = bin_along(plan, region, 1, item / dim(out, 2) % dim(out, 1));
         const Bin across = bin_along(plan, region, 2, item % dim(out, 2));
-        if (down.samples > MOST_SAMPLES || across.samples > MOST_SAMPLES)
-            return error_set(err, ERR_INVALID, "a region needs over %d samples across a bin",
-                             MOST_SAMPLES);
+        if (!check_samples(&down, dim(out, 1), err) || !check_samples(&across, dim(out, 2), err))
+            return false;
         pool_bin(plan,
                  (float *)x->data + index_at(plan->in[2], region) * shape_span(&x->shape, 1, 4),
                  &down, &across, (float *)out->data + item * dim(out, 3));

@@ -61,6 +61,23 @@ static void wrong_inputs_are_named(void **state)
     }
 }
 
+static void a_small_image_takes_few_samples(void **state)
+{
+    (void)state;
+    Error err;
+    FedCase *fed = fed_open("layers21", kernels_available(0));
+    const Node *node = fed_node(fed, "RoiAlign");
+    keep_only(fed, node);
+    memcpy(input_of(fed, node, 1)->data, (float[]){0, 0, 1000, 1000}, 4 * sizeof(float));
+    for (size_t i = 0; i < node->attribute_count; i++) {
+        if (strcmp(node->attributes[i].name, "sampling_ratio") == 0)
+            *(int64_t *)node->attributes[i].value.data = 0;
+    }
+    assert_ok(fed_compile(fed, &err), err);
+    assert_refused(fed_run(fed, &err), err, ERR_INVALID, "samples across a bin");
+    fed_close(fed);
+}
+
 static void a_first_output_may_be_omitted(void **state)
 {
     (void)state;
@@ -161,6 +178,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(results_match_the_reference),
         cmocka_unit_test(wrong_inputs_are_named),
+        cmocka_unit_test(a_small_image_takes_few_samples),
         cmocka_unit_test(a_first_output_may_be_omitted),
         cmocka_unit_test(no_model_or_input_crashes),
     };
