@@ -91,9 +91,9 @@ bool scheduler_submit(Scheduler *scheduler, Job *job, JobNotify *notify, void *c
     track(scheduler, job);
     if (job->task_count > 0)
         queue_add(scheduler, job, false);
-    scheduler_admit(scheduler);
     if (job->in_queue)
         queue_admit_if_short(scheduler, job);
+    scheduler_admit(scheduler);
     const bool refused = job->in_queue && job->tasks_admitted == 0 &&
                          scheduler->load.queued > scheduler->options.max_queue;
     if (refused) {

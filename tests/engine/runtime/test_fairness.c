@@ -2,6 +2,7 @@
 
 #include "engine/runtime/inference.h"
 #include "tests/support/generating.h"
+#include "tests/support/piping.h"
 #include "tests/support/program.h"
 #include "tests/support/testing.h"
 
@@ -9,8 +10,12 @@
 #define LONG                                                                                       \
     "{\"input_ids\": [5], \"parameters\": {\"min_new_tokens\": 4000, \"max_new_tokens\": 4000}}"
 
+enum {
+    ENDLESS_SIZE = 1 << 20
+};
+
 static Checkpoint t5, other;
-static Model *product;
+static Model *square;
 
 static int load(void **state)
 {
@@ -18,9 +23,9 @@ static int load(void **state)
     Error err;
     t5 = checkpoint_open("t5", kernels_available(0));
     other = checkpoint_open("flan-t5", kernels_available(0));
-    product = model_load(ONNX_MODELS "/product.onnx",
-                         &(ModelOptions){.kernels = kernels_available(0)}, &err);
-    return product ? 0 : -1;
+    square = model_load(ONNX_MODELS "/square.onnx",
+                        &(ModelOptions){.kernels = kernels_available(0)}, &err);
+    return square ? 0 : -1;
 }
 
 static int unload(void **state)
@@ -28,7 +33,7 @@ static int unload(void **state)
     (void)state;
     checkpoint_close(&t5);
     checkpoint_close(&other);
-    model_release(product);
+    model_release(square);
     return 0;
 }
 
@@ -109,17 +114,31 @@ static void a_wait_for_memory_holds_up_neither_short_requests_nor_other_models(v
     finish(scheduler, &hold, jobs, COUNT_OF(jobs));
 }
 
-/* A run of loops that would take days. */
-static Job *submit_endless_run(Scheduler *scheduler)
+/* It takes the square of `size` turns of a loop. */
+static Job *submit_run(Scheduler *scheduler, size_t size)
 {
     Error err;
-    Tensor inputs[2];
-    for (size_t i = 0; i < COUNT_OF(inputs); i++)
-        assert_ok(tensor_clone(&(Tensor){DTYPE_I64, .data = &(int64_t){1 << 30}}, &inputs[i], &err),
-                  err);
-    Job *job = inference_create(product, &(InferenceRequest){.inputs = inputs}, &err);
+    Tensor input = {DTYPE_U8, shape_vector(size), calloc(size, 1)};
+    Job *job = inference_create(square, &(InferenceRequest){.inputs = &input}, &err);
     assert_ok(job && scheduler_submit(scheduler, job, NULL, NULL, &err), err);
     return job;
+}
+
+static void a_small_tensor_passes_large_ones(void **state)
+{
+    (void)state;
+    for (size_t large = 2; large <= 20; large *= 10) {
+        Scheduler *scheduler = start_scheduler(roomy_options());
+        Job *jobs[21];
+        for (size_t i = 0; i <= large; i++)
+            jobs[i] = submit_run(scheduler, i < large ? ENDLESS_SIZE : 3);
+        assert_int_equal(*(int64_t *)awaited_outputs(jobs[large])->data, 9);
+        for (size_t i = 0; i <= large; i++) {
+            assert_int_equal(is_done(jobs[i]), i == large);
+            job_release(jobs[i]);
+        }
+        scheduler_stop(scheduler);
+    }
 }
 
 static Job *submit_long_input(Scheduler *scheduler)
@@ -177,7 +196,7 @@ static void a_client_that_leaves_frees_its_work_within_a_step(void **state)
         assert_leaves(scheduler, &hold, job, alone);
     }
 
-    job = submit_endless_run(scheduler);
+    job = submit_run(scheduler, ENDLESS_SIZE);
     step_lane(&hold, 3);
     assert_leaves(scheduler, &hold, job, alone);
     finish(scheduler, &hold, NULL, 0);
@@ -220,6 +239,7 @@ int main(void)
         cmocka_unit_test(short_requests_pass_ten_batches_of_long_ones),
         cmocka_unit_test(short_requests_do_not_take_a_long_ones_place),
         cmocka_unit_test(a_wait_for_memory_holds_up_neither_short_requests_nor_other_models),
+        cmocka_unit_test(a_small_tensor_passes_large_ones),
         cmocka_unit_test(a_client_that_leaves_frees_its_work_within_a_step),
         cmocka_unit_test(all_models_together_keep_to_the_budget),
     };
