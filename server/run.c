@@ -37,9 +37,10 @@ static bool open_session(const Settings *settings, const char *source, Session *
     Settings roomy = *settings;
     roomy.max_queue = session->window =
         BATCHES_AHEAD * settings->max_batch_rows * (1 + settings->threads / settings->lane_threads);
+    if (!load_served_model(settings, model, NULL, &session->served, err))
+        return error_prefix(err, "cannot load model '%s'", model->name);
     session->scheduler = scheduler_from_settings(&roomy, err);
-    return session->scheduler && (load_served_model(settings, model, NULL, &session->served, err) ||
-                                  error_prefix(err, "cannot load model '%s'", model->name));
+    return session->scheduler != NULL;
 }
 
 static bool run(Session *session, Arguments *arguments, const char **inputs, Error *err)

@@ -25,7 +25,7 @@ CLIENTS = 4
 ROUNDS = 20
 MOST_GROWTH = 1 << 20  # bytes, from the second quarter of the rounds to the last
 LENGTH = {"max_tokens": 4}
-WORDS = "the house is old and a river runs past it in spring".split()
+WORDS = ["the", "house", "is", "old", "and", "a", "river", "runs", "past", "it", "in", "spring"]
 
 
 @dataclass

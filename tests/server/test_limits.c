@@ -170,6 +170,39 @@ static void an_answer_that_nobody_reads_is_dropped(void **state)
     server_stop(server);
 }
 
+static void large_headers_are_refused(void **state)
+{
+    (void)state;
+    TestServer *server = server_start(ARGS(TINY_T5));
+    Buffer header = {0};
+    buffer_printf(&header, "X-Padding: %033000d", 0);
+    assert_int_equal(http_send(server, "/v2", ARGS(header.data), (Bytes){0})->status, 431);
+    buffer_free(&header);
+    server_stop(server);
+}
+
+/* This comes last, as a hard limit cannot be raised again. */
+static void connections_leave_descriptors_for_the_rest(void **state)
+{
+    (void)state;
+    assert_int_equal(setrlimit(RLIMIT_NOFILE, &(struct rlimit){300, 300}), 0);
+    TestServer *server = server_start(ARGS(TINY_T5));
+    Buffer log = read_whole_file(server->program.err_path.text);
+    assert_contains(log.data, "300 files, which allows 118 connections");
+    int sockets[117];
+    for (size_t i = 0; i < COUNT_OF(sockets); i++) {
+        sockets[i] = socket_post(server, GENERATE, SHORT);
+        socket_expect(sockets[i], "sequences");
+    }
+    const int extra = socket_post(server, GENERATE, SHORT);
+    socket_expect(extra, "118 other connections");
+    close(extra);
+    for (size_t i = 0; i < COUNT_OF(sockets); i++)
+        close(sockets[i]);
+    buffer_free(&log);
+    server_stop(server);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -178,6 +211,8 @@ int main(void)
         cmocka_unit_test(a_request_has_only_so_long_to_run),
         cmocka_unit_test(a_stream_that_nobody_reads_is_ended),
         cmocka_unit_test(an_answer_that_nobody_reads_is_dropped),
+        cmocka_unit_test(large_headers_are_refused),
+        cmocka_unit_test(connections_leave_descriptors_for_the_rest),
     };
     return cmocka_run_group_tests_name("server limits", tests, NULL, NULL);
 }
