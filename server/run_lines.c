@@ -119,7 +119,7 @@ static bool submit_lines(const Session *session, Lines *lines, Error *err)
 {
     LineReader reader = {.limit = session->max_line_size};
     Slot slot = {0};
-    for (size_t index = 0; !slot.is_end; index++) {
+    for (size_t at = 0; !slot.is_end; at = at + 1 < lines->size ? at + 1 : 0) {
         const bool is_end = lines->cannot_write || !line_reader_next(&reader);
         slot = (Slot){.places = 1 + size_min(reader.line.size / BYTES_PER_PLACE, lines->size - 1),
                       .offset = reader.offset,
@@ -128,7 +128,7 @@ static bool submit_lines(const Session *session, Lines *lines, Error *err)
             await_semaphore(&lines->free_places);
         if (!is_end)
             submit_line(session, &reader, &slot);
-        lines->slots[index % lines->size] = slot;
+        lines->slots[at] = slot;
         sem_post(&lines->filled_slots);
     }
     return line_reader_close(&reader, err);
