@@ -119,8 +119,10 @@ static bool is_from_own_page(const RequestHead *head, const char *origin)
         if (hosts[i] && *hosts[i] && strcasecmp(hosts[i], authority_of(origin)) == 0)
             return true;
     }
-    /* A proxy may hide the name. Another site's page cannot add a header without a preflight. */
-    return head_get(head, "X-Requested-With") != NULL;
+    /* A proxy may hide the name. Another site's page cannot add a header without a preflight, but
+     * Android's WebView adds this one to every request, with its app's name. */
+    const char *mark = head_get(head, "X-Requested-With");
+    return mark && (strcasecmp(mark, "fetch") == 0 || strcasecmp(mark, "XMLHttpRequest") == 0);
 }
 
 bool is_preflight(const RequestHead *head)

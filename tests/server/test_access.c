@@ -112,6 +112,8 @@ static void refuses_other_sites_and_serves_its_own_page(void **state)
     assert_error(&server->answer, 403, "--allow-origin");
     assert_string_equal(http_header(server, "Access-Control-Allow-Origin"), "");
     assert_int_equal(generate(server, ARGS("Origin: null")), 403);
+    assert_int_equal(generate(server, ARGS("Origin: " APP, "X-Requested-With: com.example.app")),
+                     403);
     assert_int_equal(generate(server, ARGS("Origin: http://localhost:3", "Host: localhost:4")),
                      403);
     assert_int_equal(generate(server, ARGS("Origin: http://app.example", "Host: app.example",
