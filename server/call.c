@@ -62,10 +62,17 @@ static Call *take_woken(Http *http, Call *call)
     return call;
 }
 
+/* Calls that wake meanwhile wait for the loop's next turn, or busy streams would keep it here. */
 void calls_on_wake(uv_async_t *waker)
 {
-    for (Call *call; (call = take_woken(waker->data, NULL));)
+    Http *http = waker->data;
+    pthread_mutex_lock(&http->wake_lock);
+    const Call *last = TAILQ_LAST(&http->woken, CallList);
+    pthread_mutex_unlock(&http->wake_lock);
+    for (Call *call = NULL; call != last;) {
+        call = take_woken(http, NULL);
         call_review(call);
+    }
 }
 
 /* Whether nobody is left to wait for the call's work. */

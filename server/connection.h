@@ -62,7 +62,7 @@ struct Http {
 
     /* Calls whose jobs have news, or are still to be submitted. Workers add to the list. */
     pthread_mutex_t wake_lock;
-    TAILQ_HEAD(, Call) woken;
+    TAILQ_HEAD(CallList, Call) woken;
     uv_async_t waker;
 };
 
