@@ -110,14 +110,19 @@ static bool refuse_size(const Exchange *exchange, Error *err)
 
 static bool read_headers(Exchange *exchange, const RequestHead *head, Error *err)
 {
-    const char *length = head->header(head->context, "Content-Length");
+    /* Its body means nothing and is dropped, so a probe, which needs no key, can take no room. */
+    if (strcmp(exchange->route->method, "GET") == 0) {
+        exchange->stage = STAGE_DECODE;
+        return true;
+    }
+    const char *length = head_get(head, "Content-Length");
     const size_t size = length ? strtoull(length, NULL, 10) : 0;
     if (size > exchange->api->settings->max_body_size)
         return refuse_size(exchange, err);
     if (size > 0 && !limits_reserve_body(exchange, size, err))
         return false;
 
-    const char *coding = head->header(head->context, "Content-Encoding");
+    const char *coding = head_get(head, "Content-Encoding");
     exchange->body_coding = coding_from_name(coding);
     if (exchange->body_coding == CODING_UNKNOWN)
         return error_set(err, ERR_UNSUPPORTED,
@@ -125,11 +130,11 @@ static bool read_headers(Exchange *exchange, const RequestHead *head, Error *err
 
     /* Compressing is far slower than a local network. Libraries that list every coding that they
      * know do not get it; a client that asks for one does. */
-    const Coding accepted = coding_from_name(head->header(head->context, "Accept-Encoding"));
+    const Coding accepted = coding_from_name(head_get(head, "Accept-Encoding"));
     if (exchange->route->flags & ROUTE_COMPRESSES && accepted != CODING_UNKNOWN)
         exchange->reply_coding = accepted;
 
-    const char *json_size = head->header(head->context, JSON_SIZE_HEADER);
+    const char *json_size = head_get(head, JSON_SIZE_HEADER);
     exchange->has_binary = json_size != NULL;
     if (json_size && (!*json_size || json_size[strspn(json_size, "0123456789")]))
         return error_set(err, ERR_INVALID,

@@ -96,7 +96,7 @@ void exchange_open(Exchange *exchange, Api *api, const RequestHead *head);
 /* Cancels whatever work is left. */
 void exchange_close(Exchange *exchange);
 
-/* Once the exchange is answered, these two do nothing. */
+/* Past STAGE_RECEIVE, these two do nothing. */
 void exchange_receive(Exchange *exchange, const char *data, size_t size);
 void exchange_end_body(Exchange *exchange);
 

@@ -33,9 +33,13 @@ bool limits_stop_metering(const Exchange *exchange, bool ok, Error *err)
 
 bool limits_reserve_body(Exchange *exchange, size_t size, Error *err)
 {
+    Buffer *body = &exchange->body;
+    if (body->size + size < body->capacity)
+        return true;
     mem_use_meter(&exchange->meter);
-    buffer_reserve(&exchange->body, size);
-    return limits_stop_metering(exchange, buffer_check(&exchange->body, err), err);
+    buffer_reserve(body, size);
+    return limits_stop_metering(exchange, buffer_check(body, err), err) &&
+           (meter_may_enter(&exchange->meter) || meter_explain(&exchange->meter, err));
 }
 
 void limits_settle(Exchange *exchange)

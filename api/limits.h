@@ -7,7 +7,7 @@
  * limits on memory in line with the models that are loaded now. */
 bool limits_admit(Exchange *exchange, Error *err);
 
-/* Makes room for `size` more bytes of the body. */
+/* Makes room for `size` more bytes of the body, unless others' answers could need it. */
 bool limits_reserve_body(Exchange *exchange, size_t size, Error *err);
 
 /* Between these two, what this thread allocates counts as bytes in flight. The second passes on

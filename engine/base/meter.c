@@ -41,6 +41,15 @@ bool meter_add(Meter *meter, size_t bytes)
     return refusal == ERR_NONE;
 }
 
+bool meter_may_enter(Meter *meter)
+{
+    const Quota *quota = meter->quota;
+    if (meter->bytes <= SMALL_REQUEST_BYTES || quota->used - meter->bytes <= quota->limit / 2)
+        return true;
+    meter->refusal = ERR_BUSY;
+    return false;
+}
+
 bool meter_explain(const Meter *meter, Error *err)
 {
     const size_t limit = meter->quota->limit;

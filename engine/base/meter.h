@@ -24,6 +24,10 @@ typedef struct {
 /* Gives false, and sets `refusal`, when the bytes do not fit or the meter is cut off. */
 bool meter_add(Meter *meter, size_t bytes);
 
+/* For a request that is still arriving: gives false, and sets `refusal`, when it is large and
+ * others hold half of the quota. The rest is for the answers of requests that are already in. */
+bool meter_may_enter(Meter *meter);
+
 /* Says why: ERR_INVALID if they could never fit, else ERR_BUSY or ERR_CANCELLED. Gives false. */
 bool meter_explain(const Meter *meter, Error *err);
 

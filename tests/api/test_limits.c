@@ -116,6 +116,37 @@ static void bodies_share_the_bytes_in_flight(void **state)
     local_api_stop(&local);
 }
 
+/* Were bodies to take all the room, each request would be computed and then refused. */
+static void a_crowd_of_bodies_leaves_room_for_answers(void **state)
+{
+    (void)state;
+    start(ARGS(ONNX_MODELS "/counting.onnx", "--max-bytes-in-flight=4M"));
+    static Exchange crowd[50];
+    for (size_t i = 0; i < COUNT_OF(crowd); i++)
+        local_open(&local, &crowd[i], "/v2/models/counting/infer", ARGS("Content-Length", "100000"),
+                   "{'inputs':[{'name':'a','datatype':'INT64','shape':[],'data':[30000]},"
+                   "{'name':'b','datatype':'INT64','shape':[],'data':[30000]}]}");
+    local_expect(&crowd[COUNT_OF(crowd) - 1], 429, "(--max-bytes-in-flight)");
+    local_expect(&crowd[0], 200, ",29999]");
+    for (size_t i = 1; i + 1 < COUNT_OF(crowd); i++)
+        exchange_close(&crowd[i]);
+    local_api_stop(&local);
+}
+
+/* Probes need no key, so their bodies could otherwise crowd out those who have one. */
+static void the_body_of_a_get_takes_no_room(void **state)
+{
+    (void)state;
+    start(ARGS(TINY_T5));
+    Exchange exchange;
+    local_open(&local, &exchange, "/health",
+               ARGS("Content-Length", "1000000", "Content-Encoding", "gzip"), NULL);
+    exchange_receive(&exchange, "no gzip", strlen("no gzip"));
+    assert_int_equal(local.api.in_flight.used, 0);
+    local_expect(&exchange, 200, "ready");
+    local_api_stop(&local);
+}
+
 static void probes_answer_with_no_bytes_left(void **state)
 {
     (void)state;
@@ -238,6 +269,8 @@ int main(void)
         cmocka_unit_test(loops),
         cmocka_unit_test(tensors_whose_size_is_data),
         cmocka_unit_test(bodies_share_the_bytes_in_flight),
+        cmocka_unit_test(a_crowd_of_bodies_leaves_room_for_answers),
+        cmocka_unit_test(the_body_of_a_get_takes_no_room),
         cmocka_unit_test(probes_answer_with_no_bytes_left),
         cmocka_unit_test(what_a_body_unfolds_to_is_in_flight),
         cmocka_unit_test(decoding_stops_once_it_is_cut_off),
