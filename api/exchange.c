@@ -291,7 +291,7 @@ static bool encode(Exchange *exchange, Error *err)
     Reply *reply = &exchange->reply;
     const size_t start = reply->body.size;
     buffer_reserve(&reply->body, USUAL_REPLY_BYTES);
-    if (exchange_streams(exchange)) {
+    if (exchange->streams) {
         start_events(reply);
         buffer_append_text(&reply->body, EVENT_START);
     }
@@ -299,7 +299,7 @@ static bool encode(Exchange *exchange, Error *err)
         buffer_resize(&reply->body, start);
         return false;
     }
-    if (exchange_streams(exchange))
+    if (exchange->streams)
         buffer_append_text(&reply->body, EVENT_END);
     job_release(exchange->job);
     exchange->job = NULL;
@@ -347,8 +347,7 @@ void exchange_submit(Exchange *exchange, JobNotify *notify, void *context)
     }
     exchange->stage = STAGE_RUN;
     /* A tensor model's stream is one event, so until then an error can have its own status. */
-    exchange->reply.is_stream =
-        exchange_streams(exchange) && model_searches(exchange->served.model);
+    exchange->reply.is_stream = exchange->streams && model_searches(exchange->served.model);
     if (exchange->reply.is_stream)
         start_events(&exchange->reply);
 }

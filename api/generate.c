@@ -27,7 +27,7 @@ static bool read_request(Exchange *exchange, cJSON *root, Arena *scratch, Error 
     GenerateInputs inputs;
     if (!generate_read_inputs(given, text != NULL, scratch, &inputs, err))
         return false;
-    if (inputs.is_list && exchange_streams(exchange))
+    if (inputs.is_list && exchange->streams)
         return error_set(err, ERR_INVALID,
                          "'%s' is a list of inputs, but generate_stream takes one", given->string);
     *(GenerateState *)exchange->state = (GenerateState){inputs.count, inputs.is_list};
@@ -148,16 +148,15 @@ static void put_result(Exchange *exchange, const GenerationResult *result)
 {
     Buffer *out = &exchange->reply.body;
     exchange_put_identity(exchange);
-    if (exchange_streams(exchange))
+    if (exchange->streams)
         buffer_append_text(out, ",\"text_output\":\"\",\"token_ids\":[]"); /* all has been sent */
     else
         put_text(out, "text_output", &result->sequences[0].text);
     put_sequences(out, "sequences", result->sequences, result->sequence_count);
     const Sequence *best = &result->sequences[0];
     if (best->details.count > 0)
-        put_details(out, exchange_streams(exchange)
-                             ? &(Sequence){.finish_reason = best->finish_reason}
-                             : best);
+        put_details(out,
+                    exchange->streams ? &(Sequence){.finish_reason = best->finish_reason} : best);
     if (result->truncated)
         buffer_append_text(out, ",\"truncated\":true");
     buffer_printf(out, ",\"usage\":{\"input_tokens\":%zu,\"output_tokens\":%zu}}",
@@ -180,7 +179,7 @@ static bool finish(Exchange *exchange, Error *err)
     }
     if (state->is_list)
         buffer_append_text(out, "]}");
-    if (!exchange_streams(exchange))
+    if (!exchange->streams)
         buffer_append_text(out, "\n");
     return true;
 }

@@ -99,7 +99,7 @@ bool generate_create_job(Exchange *exchange, const GenerateInputs *inputs, const
                                        .input_count = inputs->count,
                                        .defaults = exchange->served.parameters,
                                        .parameters = parameters,
-                                       .stream = exchange_streams(exchange)};
+                                       .stream = exchange->streams};
     exchange->job = generation_create(exchange->served.model, &request, err);
     return exchange->job != NULL;
 }

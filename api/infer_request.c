@@ -183,7 +183,7 @@ static bool choose_outputs(Exchange *exchange, const cJSON *list, bool binary, E
             state->outputs[state->output_count++] = (ChosenOutput){.index = i, .binary = binary};
     }
     /* Events are text. */
-    for (size_t i = 0; exchange_streams(exchange) && i < state->output_count; i++)
+    for (size_t i = 0; exchange->streams && i < state->output_count; i++)
         state->outputs[i].binary = false;
     return true;
 }
@@ -226,7 +226,7 @@ bool infer_start(Exchange *exchange, Error *err)
     InferState *state = exchange->state = arena_alloc(&exchange->arena, 1, sizeof *state, err);
     if (!state)
         return false;
-    state->call.stream = exchange_streams(exchange);
+    state->call.stream = exchange->streams;
     state->call.inputs =
         arena_alloc(&exchange->arena, signature_count(model, SIDE_INPUT), sizeof(Tensor), err);
     if (!state->call.inputs)

@@ -13,7 +13,7 @@ bool limits_admit(Exchange *exchange, Error *err)
     scheduler_set_memory_budget(api->scheduler, settings_memory_budget(api->settings, model_bytes));
 
     const Model *model = exchange->served.model;
-    return !model || !exchange->route->handler->finish ||
+    return !model || !route_has_job(exchange->route) ||
            scheduler_check_queue(api->scheduler, model, err);
 }
 

@@ -182,7 +182,7 @@ static void finish_choice(Exchange *exchange, size_t prompt, size_t rank, const 
     const Completion *completion = exchange->state;
     const size_t index = prompt * completion->n + rank;
     ChoiceText place = completion->starts[prompt];
-    if (!exchange_streams(exchange)) {
+    if (!exchange->streams) {
         put_choice(exchange, index, sequence, &place);
         return;
     }
@@ -209,7 +209,7 @@ static bool finish(Exchange *exchange, Error *err)
     (void)err;
     const Completion *completion = exchange->state;
     Buffer *out = &exchange->reply.body;
-    if (!exchange_streams(exchange)) {
+    if (!exchange->streams) {
         open_choices(exchange);
         finish_choices(exchange);
         close_with_usage(exchange);

@@ -36,6 +36,11 @@ struct Route {
     const Handler *handler;
 };
 
+static inline bool route_has_job(const Route *route)
+{
+    return route->handler->finish != NULL;
+}
+
 #define MODEL_PATH "{model}"
 #define FILE_PATH "{file}"
 
@@ -59,12 +64,6 @@ typedef struct {
 /* The path as the metrics, the log and the OpenAPI document spell it; "other" for NULL. */
 RouteName route_name(const Route *route);
 
-extern const Handler handler_live, handler_ready, handler_server, handler_metrics, handler_index,
-    handler_model, handler_model_ready, handler_model_config, handler_generate, handler_infer,
-    handler_load, handler_unload, handler_openapi;
-extern const Handler handler_openai_models, handler_openai_model, handler_openai_completions;
-extern const Handler handler_playground, handler_playground_file;
-
 enum {
     BINARY_DISCOUNT = 32 /* bytes that are copied in the time that one byte of text takes */
 };
@@ -82,8 +81,3 @@ bool exchange_parse(Exchange *exchange, RequestJson *out, Error *err);
 
 /* Opens a reply's object with the request's id and the model's name and version. */
 void exchange_put_identity(Exchange *exchange);
-
-static inline bool exchange_streams(const Exchange *exchange)
-{
-    return exchange->streams;
-}

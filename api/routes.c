@@ -5,6 +5,12 @@
 #include "api/route.h"
 #include "engine/base/sizes.h"
 
+extern const Handler handler_live, handler_ready, handler_server, handler_metrics, handler_index,
+    handler_model, handler_model_ready, handler_model_config, handler_generate, handler_infer,
+    handler_load, handler_unload, handler_openapi;
+extern const Handler handler_openai_models, handler_openai_model, handler_openai_completions;
+extern const Handler handler_playground, handler_playground_file;
+
 static const Route routes[] = {
     {"POST", MODEL_PATH "/infer", ROUTE_COMPRESSES, &handler_infer},
     {"POST", MODEL_PATH "/infer_stream", ROUTE_STREAMS, &handler_infer},
@@ -60,31 +66,23 @@ static bool is_path(const char *path, const char *pattern)
     return rest && (*rest == '\0' || strcmp(rest, "/") == 0);
 }
 
-/* For a pattern that may end with a file's or a model's name. A hub id there is not found as a
- * model, which tells more than not being found as a route. */
+/* A placeholder takes all that lies between the pattern's two ends. A hub id there is not found as
+ * a model, which tells more than not being found as a route. */
 static bool take_path(const char *path, const char *pattern, RouteMatch *match)
 {
     const char *placeholder = strchr(pattern, '{');
     if (!placeholder)
         return is_path(path, pattern);
     const size_t start = (size_t)(placeholder - pattern);
-    if (strncmp(path, pattern, start) != 0 || !path[start])
+    const char *ending = strchr(placeholder, '}') + 1;
+    const size_t end = strlen(path) - size_min(strlen(ending), strlen(path));
+    if (end < start || strncmp(path, pattern, start) != 0 || !path[start] ||
+        strcmp(path + end, ending) != 0)
         return false;
     if (strcmp(placeholder, FILE_PATH) == 0)
         match->file = path + start;
     else
-        snprintf(match->model, sizeof match->model, "%s", path + start);
-    return true;
-}
-
-/* For a pattern with a model's name in the middle. */
-static bool take_inner_name(const char *path, const char *pattern, RouteMatch *match)
-{
-    const size_t start = strcspn(pattern, "{");
-    const char *action = strncmp(path, pattern, start) == 0 ? strrchr(path + start, '/') : NULL;
-    if (!action || strcmp(action, strrchr(pattern, '/')) != 0)
-        return false;
-    snprintf(match->model, sizeof match->model, "%.*s", (int)(action - path - start), path + start);
+        snprintf(match->model, sizeof match->model, "%.*s", (int)(end - start), path + start);
     return true;
 }
 
@@ -93,7 +91,7 @@ static bool is_route(const Route *route, const char *path, const char *action, R
     const char *model_action = after_prefix(route->path, MODEL_PATH);
     if (model_action)
         return action && is_path(action, model_action);
-    return (route->flags & ROUTE_ORDERS ? take_inner_name : take_path)(path, route->path, match);
+    return take_path(path, route->path, match);
 }
 
 bool route_find(const char *method, const char *path, RouteMatch *out, Error *err)

@@ -71,7 +71,7 @@ void trace_end(Exchange *exchange, bool was_delivered)
     count_reply(exchange->api->tally.replies[route_index(exchange->route)], trace->status);
 
     ModelStats *stats = exchange->served.stats;
-    if (!stats || !exchange->route->handler->finish)
+    if (!stats || !route_has_job(exchange->route))
         return;
     const Outcome outcome = outcome_of(trace->status);
     stats->requests[outcome]++;
