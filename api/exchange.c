@@ -174,7 +174,9 @@ void exchange_open(Exchange *exchange, Api *api, const RequestHead *head)
     const bool is_public = found && route->flags & ROUTE_PROBE && !is_preflight(head);
     if (!origins_admit(&api->origins, head, &exchange->reply.envelope, &err) && !is_public) {
         exchange_fail(exchange, &err);
-    } else if (is_preflight(head)) {
+        return;
+    }
+    if (is_preflight(head)) {
         exchange->reply.status = 204;
         exchange->stage = STAGE_ANSWERED;
     } else if (api->keys.count > 0 && !is_public &&
