@@ -15,6 +15,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from http.client import HTTPException
 from pathlib import Path
 
+from tests.conformance.manual import blocks
 from tests.conformance.serving import Server, serve
 
 REPLICA = ("--threads=1", "--drain-delay=2", "google-t5/t5-small", "config/pronounce")
@@ -29,8 +30,7 @@ REQUESTS = [
 
 @contextmanager
 def proxy(replicas):
-    manual = Path("docs/deployment.md").read_text()
-    config = manual.split("```haproxy\n")[1].split("```")[0]
+    (config,) = (b.text for b in blocks(Path("docs/deployment.md")) if b.language == "haproxy")
     with socket.create_server(("127.0.0.1", 0)) as front, tempfile.NamedTemporaryFile("w") as file:
         config = config.replace(":8080", f"fd@{front.fileno()}")
         for number, replica in enumerate(replicas, 1):
