@@ -286,8 +286,10 @@ bool loader_stop(Loader *loader)
 {
     loader->is_ending = true;
     orders_close(loader->api->orders);
-    if (loader->is_loading)
+    if (loader->is_loading) {
+        pthread_detach(loader->thread);
         return false;
+    }
     if (loader->has_thread)
         pthread_join(loader->thread, NULL);
     loader->has_thread = false;
