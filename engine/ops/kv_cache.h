@@ -72,7 +72,7 @@ size_t kv_vector_room(const KvShape *shape);
 /* From a slot's pointer to one head's key, in floats. Its value follows. */
 size_t kv_slot_offset(const KvShape *shape, size_t layer, size_t head);
 
-/* Starts to read one head of every slot. Paths lead through them in no order that a CPU foresees. */
+/* Starts to read one head of every slot, since paths visit them in no order that a CPU foresees. */
 void kv_cache_prefetch(const KvCache *cache, size_t layer, size_t head);
 
 /* A head for `tokens` tokens, in kv_head_bytes of memory. */
