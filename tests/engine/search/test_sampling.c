@@ -1,5 +1,6 @@
 #include <math.h>
 
+#include "engine/search/sampling.h"
 #include "tests/support/generating.h"
 #include "tests/support/testing.h"
 
@@ -115,10 +116,72 @@ static void equal_inputs_of_one_request_are_drawn_apart(void **state)
     scheduler_stop(scheduler);
 }
 
+static int compare_floats(const void *left, const void *right)
+{
+    const float a = *(const float *)left, b = *(const float *)right;
+    return (a > b) - (a < b);
+}
+
+/* transformers' rule: from the worst up, tokens go while they hold at most 1 - p in all. */
+static float lowest_kept(const float *ascending, size_t count, double p, size_t least_kept)
+{
+    const double best = ascending[count - 1];
+    double total = 0;
+    for (size_t i = 0; i < count; i++)
+        total += exp(ascending[i] - best);
+    size_t at = 0;
+    for (double dropped = 0; at + least_kept < count; at++) {
+        dropped += exp(ascending[at] - best) / total;
+        if (dropped > 1 - p)
+            break;
+    }
+    return ascending[at];
+}
+
+static void check_top_p(const float *scores, size_t count, double p, size_t least_kept)
+{
+    static float ascending[MOST_TOKENS], warped[MOST_TOKENS];
+    static Candidate scratch[MOST_TOKENS];
+    memcpy(ascending, scores, count * sizeof *scores);
+    qsort(ascending, count, sizeof *ascending, compare_floats);
+    /* The normaliser is a float, so a token just at the edge may fall on either side. */
+    const float surely_kept = lowest_kept(ascending, count, p - 1e-5, least_kept);
+    const float maybe_kept = lowest_kept(ascending, count, p + 1e-5, least_kept);
+
+    memcpy(warped, scores, count * sizeof *scores);
+    const GenerationOptions options = {.temperature = 1, .top_p = p};
+    sampling_warp(&options, kernels_available(0), warped, count, least_kept, scratch);
+    for (size_t i = 0; i < count; i++)
+        require(warped[i] == scores[i] ? scores[i] >= maybe_kept || scores[i] == -INFINITY
+                                       : scores[i] < surely_kept && warped[i] == -INFINITY,
+                "top_p %g of %zu tokens made %g into %g", p, count, scores[i], warped[i]);
+}
+
+static void top_p_keeps_what_sorting_would(void **state)
+{
+    (void)state;
+    static const double spreads[] = {0, 1e-5, 1, 8, 40};
+    static const double masses[] = {0, 0.1, 0.5, 0.9, 0.999};
+    Random random = {1};
+    for (size_t round = 0; round < 500; round++) {
+        float scores[MOST_TOKENS];
+        const size_t count = 1 + random_below(&random, round % 3 ? MOST_TOKENS : 8);
+        const double spread = spreads[random_below(&random, COUNT_OF(spreads))];
+        const bool has_ties = random_below(&random, 4) == 0;
+        for (size_t i = 0; i < count; i++) {
+            const double score = spread * (random_unit(&random) - random_unit(&random));
+            const bool is_banned = i > 0 && random_below(&random, 10) == 0;
+            scores[i] = is_banned ? -INFINITY : (float)(has_ties ? floor(score) : score);
+        }
+        check_top_p(scores, count, masses[round % COUNT_OF(masses)], 1 + random_below(&random, 3));
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(tokens_are_drawn_with_the_reference_odds),
+        cmocka_unit_test(top_p_keeps_what_sorting_would),
         cmocka_unit_test(a_seed_fixes_the_draws),
         cmocka_unit_test(equal_inputs_of_one_request_are_drawn_apart),
     };
