@@ -2,6 +2,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "engine/base/utf8.h"
 #include "engine/search/options.h"
 #include "server/session.h"
 
@@ -71,8 +72,24 @@ static bool add_parameter(cJSON *parameters, const Option *option)
     return false;
 }
 
+/* The engine counts on JSON's strings being UTF-8, and these have not been through its parser. */
+static bool check_encoding(const Arguments *arguments, Error *err)
+{
+    for (size_t i = 0; i < arguments->option_count; i++) {
+        const Option *option = &arguments->options[i];
+        const size_t size = option->value && !option->taken ? strlen(option->value) : 0;
+        const size_t valid = utf8_valid_prefix(option->value, size);
+        if (valid < size)
+            return error_set(err, ERR_INVALID, "'%s' is not UTF-8 at byte %zu", option->key,
+                             valid + 1);
+    }
+    return true;
+}
+
 cJSON *take_parameters(const Arguments *arguments, Error *err)
 {
+    if (!check_encoding(arguments, err))
+        return NULL;
     cJSON *parameters = cJSON_CreateObject();
     bool ok = parameters != NULL;
     for (size_t i = 0; ok && i < arguments->option_count; i++)

@@ -20,6 +20,9 @@ static void runs_on_a_text(void **state)
     assert_exits_with(ARGS("run", TINY_T5, "a", "--num-beans", "4"), "num_beans");
     assert_exits_with(ARGS("run", TINY_T5, "--num-beans", "4"), "num_beans");
     assert_exits_with(ARGS("run", TINY_T5, "two", "words"), "in quotes");
+    assert_exits_with(ARGS("run", TINY_T5, "a", "--bad-words", "caf\xE9"),
+                      "'bad_words' is not UTF-8 at byte 4");
+    assert_exits_with(ARGS("run", TINY_T5, "a", "--stop", "\xA9"), "'stop' is not UTF-8");
 }
 
 static void gives_a_line_for_each_line_in_order(void **state)
