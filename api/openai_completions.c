@@ -8,6 +8,7 @@
 #include "api/openai_request.h"
 #include "api/route.h"
 #include "engine/base/sizes.h"
+#include "engine/base/utf8.h"
 
 static bool start(Exchange *exchange, Error *err)
 {
@@ -60,14 +61,6 @@ static void close_with_usage(Exchange *exchange)
                   input, output, input + output);
 }
 
-static size_t count_characters(const char *text, size_t size)
-{
-    size_t count = 0;
-    for (size_t i = 0; i < size; i++)
-        count += (text[i] & 0xC0) != 0x80;
-    return count;
-}
-
 /* The parallel lists of "logprobs". */
 typedef enum {
     LIST_TOKENS,
@@ -101,7 +94,7 @@ static void put_column(Buffer *out, const char *key, TokenColumn column, const S
             break;
         case LIST_OFFSETS:
             json_put_integer(out, (int64_t)offset);
-            offset += count_characters(text, token->text_size);
+            offset += utf8_char_count(text, token->text_size);
             break;
         }
         text += token->text_size;
@@ -117,7 +110,7 @@ static void put_logprobs(Buffer *out, const Sequence *sequence, ChoiceText *plac
     put_column(out, "top_logprobs", LIST_TOP, sequence, 0);
     put_column(out, "text_offset", LIST_OFFSETS, sequence, place->characters);
     buffer_append_text(out, "}");
-    place->characters += count_characters(sequence->text.data, sequence->text.size);
+    place->characters += utf8_char_count(sequence->text.data, sequence->text.size);
 }
 
 static void put_choice_text(Buffer *out, const Buffer *text, ChoiceText *place)

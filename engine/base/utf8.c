@@ -20,6 +20,14 @@ size_t utf8_valid_prefix(const char *text, size_t size)
     return at;
 }
 
+size_t utf8_char_count(const char *text, size_t size)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < size; i++)
+        count += (text[i] & 0xC0) != 0x80;
+    return count;
+}
+
 size_t utf8_bom_size(const char *text, size_t size)
 {
     return size >= 3 && memcmp(text, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0;

@@ -1,5 +1,8 @@
 #include "engine/tensor/print.h"
 
+#include <string.h>
+
+#include "engine/base/utf8.h"
 #include "engine/tensor/element_format.h"
 
 enum {
@@ -47,14 +50,6 @@ static void survey(Printer *printer, void (*note)(ElementFormat *, size_t), int 
         survey(printer, note, axis + 1, slice_index(printer, axis, outer, at));
 }
 
-static size_t count_characters(const char *text)
-{
-    size_t count = 0;
-    for (; *text; text++)
-        count += (*text & 0xC0) != 0x80;
-    return count;
-}
-
 static void trim_spaces(Buffer *out)
 {
     while (out->size > 0 && out->data[out->size - 1] == ' ')
@@ -73,7 +68,7 @@ static void put_word(const Printer *printer, const char *word, size_t *column)
 {
     Buffer *out = printer->out;
     const size_t indent = (size_t)printer->shape->rank;
-    const size_t width = count_characters(word);
+    const size_t width = utf8_char_count(word, strlen(word));
     if (*column > indent && *column + 1 + width > LINE_WIDTH - indent) {
         trim_spaces(out);
         new_lines(out, 1, (int)indent);

@@ -5,7 +5,7 @@
 #include "engine/base/file.h"
 #include "engine/base/memory.h"
 
-bool vocab_put(Vocab *vocab, Span text, Token id, double score, Error *err)
+static bool vocab_put(Vocab *vocab, Span text, Token id, double score, Error *err)
 {
     if (id < 0 || id > LARGEST_TOKEN)
         return error_set(err, ERR_BAD_MODEL, "token ids go from 0 to %d, not %d", LARGEST_TOKEN,

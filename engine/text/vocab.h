@@ -25,8 +25,7 @@ typedef struct {
     Arena texts;
 } Vocab;
 
-/* Copies a piece of valid UTF-8 in at `id`. */
-bool vocab_put(Vocab *vocab, Span text, Token id, double score, Error *err);
+/* Copies a piece of valid UTF-8 in at the next id. */
 bool vocab_append(Vocab *vocab, Span text, double score, Error *err);
 
 /* Reads {"piece": id, ...} or [["piece", score], ...]. */
