@@ -1,6 +1,7 @@
 """How each section of the benchmark is measured."""
 
 import itertools
+import math
 import random
 import time
 from contextlib import AbstractContextManager, ExitStack
@@ -122,7 +123,7 @@ class Measurer:
             running = {name: stack.enter_context(_start(piece, name)) for name in engines}
             for engine in running.values():
                 engine.run(job.warm_up())
-            for _ in range(self.rounds):
+            for _ in range(math.ceil(self.rounds / 2) if piece.section == "avx2" else self.rounds):
                 if has_roofline:
                     readings.append(measure_limits(piece.model, piece.precision))
                 for name in engines:
