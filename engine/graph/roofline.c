@@ -6,13 +6,14 @@
 #include "engine/base/clock.h"
 #include "engine/base/memory.h"
 
+#define TRIAL_SECONDS 0.003
+
 enum {
     TRIALS = 5,
     CHUNK_BYTES = 256 * 1024, /* fits a core's own cache */
     MOST_READ_BYTES = 512 * MEBIBYTE,
     TILES = 10,
     DEPTH_WORDS = 512,
-    REPEATS = 256,
 };
 
 /* Work whose items are all alike, over zeros. */
@@ -44,21 +45,28 @@ static void multiply(void *context, size_t begin, size_t end, size_t thread)
         trial->kernels->matmul(&product, 0, 1);
 }
 
+/* Doubles the items until they take long enough to time, and gives the best rate of a few trials.
+ */
 static double items_a_second(Trial *trial, TeamWork *work, size_t items)
 {
-    double least = INFINITY;
-    for (int i = 0; i < TRIALS; i++) {
+    double best = 0;
+    for (int trials = 0; trials < TRIALS;) {
         const double start = clock_seconds();
         team_run(trial->team, work, trial, items, 1);
-        least = fmin(least, clock_seconds() - start);
+        const double seconds = clock_seconds() - start;
+        best = fmax(best, (double)items / seconds);
+        if (seconds < TRIAL_SECONDS)
+            items *= 2;
+        else
+            trials++;
     }
-    return (double)items / least;
+    return best;
 }
 
 static double reading_rate(Trial *trial, size_t chunks)
 {
     trial->chunks = chunks;
-    const size_t items = size_max(chunks, REPEATS * team_size(trial->team));
+    const size_t items = size_max(chunks, team_size(trial->team));
     return CHUNK_BYTES * items_a_second(trial, read_chunks, items);
 }
 
@@ -77,8 +85,7 @@ static double multiplying_rate(Trial *trial, DType dtype)
                               .rows = rows,
                               .b = right,
                               .out_stride = width};
-    return (double)(rows * depth * width) *
-           items_a_second(trial, multiply, REPEATS * team_size(trial->team));
+    return (double)(rows * depth * width) * items_a_second(trial, multiply, team_size(trial->team));
 }
 
 bool roofline_measure(const Kernels *kernels, size_t threads, size_t model_bytes, Roofline *out,

@@ -11,7 +11,7 @@ typedef struct {
     double stored_bytes; /* read from memory as large as the model */
 } Roofline;
 
-/* Takes about a quarter of a second. */
+/* Takes about a tenth of a second. */
 bool roofline_measure(const Kernels *kernels, size_t threads, size_t model_bytes, Roofline *out,
                       Error *err);
 
