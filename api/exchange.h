@@ -65,18 +65,17 @@ typedef struct Route Route;
 
 typedef struct Exchange {
     Api *api;
-    Stage stage;
     const Route *route;
     ServedModel served; /* for a route that names a model */
     const char *file;   /* for one that names a file; borrowed from the head's path */
     bool streams;       /* the reply is server-sent events */
     bool speaks_openai; /* errors have that API's shape */
+    bool has_binary;    /* tensors follow the body's JSON */
 
     Buffer body;
     Coding body_coding;
-    bool has_binary; /* tensors follow the body's JSON, which has `json_size` bytes */
-    size_t json_size;
     Coding reply_coding;
+    size_t json_size; /* of the part of the body before its binary tensors */
 
     const char *id; /* the client's, or NULL */
     void *state;    /* the route's own */
@@ -85,6 +84,7 @@ typedef struct Exchange {
     Meter meter; /* on all that the exchange holds */
 
     Reply reply;
+    Stage stage;
     ErrorCode failure;
     Trace trace;
 } Exchange;

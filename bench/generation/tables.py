@@ -190,7 +190,7 @@ class Tables:
             ours = result["beamd"]
             for point in ours["points"]:
                 beams, tokens, seconds = point["beams"], point["tokens"], point["seconds"]
-                work = {"input_tokens": [tokens], "output_tokens": [tokens]}
+                work: dict[str, Any] = {"input_tokens": [tokens], "output_tokens": [tokens]}
                 work |= {"clients": 1, "beams": beams}
                 least = roofline(ours["limits"], piece.model, piece.precision, work)
                 figures = [_ms(least), _ms(seconds), f"{least / seconds:.0%}"]

@@ -197,7 +197,8 @@ static void decoding_stops_once_it_is_cut_off(void **state)
 static void a_full_queue_refuses_a_request_before_its_body(void **state)
 {
     (void)state;
-    start(ARGS(TINY_T5, CHECKPOINTS "/bart", "--threads=1", "--max-batch-rows=1", "--max-queue=1"));
+    const char *bart = CHECKPOINTS "/bart";
+    start(ARGS(TINY_T5, bart, "--threads=1", "--max-batch-rows=1", "--max-queue=1"));
     Exchange received, waiting, refused, other;
     local_open(&local, &received, GENERATE, NULL, "not JSON");
     Hold hold;

@@ -93,8 +93,8 @@ static void a_connection_too_many_gets_429_unless_it_is_a_probe(void **state)
 
     const int third = socket_post(server, GENERATE, SHORT);
     Buffer reply = read_reply(third);
-    assert_contains(reply.data, "HTTP/1.1 429");
-    assert_contains(reply.data, "2 other connections are open (--max-connections)");
+    assert_contains(buffer_text(&reply), "HTTP/1.1 429");
+    assert_contains(buffer_text(&reply), "2 other connections are open (--max-connections)");
     socket_expect(third, NULL);
     assert_prints(ARGS("health", "--port", server->port), "", "");
     buffer_free(&reply);
@@ -104,7 +104,7 @@ static void a_connection_too_many_gets_429_unless_it_is_a_probe(void **state)
     for (int tries = 0, is_served = 0; !is_served; wait_a_little(&tries, "a free place")) {
         const int next = socket_post(server, GENERATE, SHORT);
         reply = read_reply(next);
-        is_served = strstr(reply.data, "sequences") != NULL;
+        is_served = strstr(buffer_text(&reply), "sequences") != NULL;
         buffer_free(&reply);
         close(next);
     }
@@ -114,8 +114,9 @@ static void a_connection_too_many_gets_429_unless_it_is_a_probe(void **state)
 static void a_request_has_only_so_long_to_run(void **state)
 {
     (void)state;
-    TestServer *server = server_start(ARGS(TINY_T5, ONNX_MODELS "/product.onnx", "--run-timeout=1",
-                                           "--max-loop-turns=1000000000000"));
+    const char *product = ONNX_MODELS "/product.onnx";
+    TestServer *server =
+        server_start(ARGS(TINY_T5, product, "--run-timeout=1", "--max-loop-turns=1000000000000"));
     const int stream = socket_post(server, GENERATE "_stream", endless_request());
     assert_error(http_post(server, "/v2/models/product/infer", PAIR(900000, 900000)), 504,
                  "more than 1 s (--run-timeout)");
