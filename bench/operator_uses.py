@@ -70,7 +70,7 @@ def functions(n: int) -> Iterator[Use]:
 def arithmetic(n: int) -> Iterator[Use]:
     x, y = real(n, 128, 768), real(n, 128, 768)
     i = whole(99, n, 128, 768)
-    j = whole(99, n, 128, 768) + 1
+    j: np.ndarray = whole(99, n, 128, 768) + 1
     for op in ["Add", "Div", "Max", "Less"]:
         yield use(op, x, y, fed=2)
     for op in ["Add", "Mul", "Div", "Mod", "Equal", "Min"]:
@@ -195,7 +195,7 @@ def images(n: int) -> Iterator[Use]:
 
 def normalisation(n: int) -> Iterator[Use]:
     x, image = real(n, 128, 768), real(n, 64, 56, 56)
-    each = real(64) + 1
+    each: np.ndarray = real(64) + 1
     yield use("LayerNormalization", x, real(768), real(768))
     yield use("RMSNormalization", x, real(768))
     yield use("BatchNormalization", image, each, each, each, each)
