@@ -10,6 +10,7 @@
 
 #include "engine/base/sizes.h"
 #include "engine/base/string_map.h"
+#include "engine/base/watched_file.h"
 #include "engine/models/family.h"
 #include "engine/models/pipeline/pipeline.h"
 #include "server/hub_cache.h"
@@ -277,10 +278,10 @@ static bool need_external_data(Walk *walk, const char *model_name, const MappedF
 
 static bool need_network(Walk *walk, const char *name)
 {
-    MappedFile model = {0};
-    const bool ok = need(walk, name) && file_map(path_of(walk, name).text, &model, walk->err) &&
-                    need_external_data(walk, name, &model);
-    file_unmap(&model);
+    WatchedFile *model =
+        need(walk, name) ? watched_file_open(path_of(walk, name).text, walk->err) : NULL;
+    const bool ok = model && need_external_data(walk, name, &model->contents);
+    watched_file_close(model);
     return ok;
 }
 

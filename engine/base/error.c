@@ -1,5 +1,6 @@
 #include "engine/base/error.h"
 
+#include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -37,4 +38,13 @@ void error_format_prefix(Error *err, const char *format, ...)
 
     const Error cause = *err;
     error_format(err, cause.code, "%s: %s", context, cause.message);
+}
+
+ErrorCode error_code_of(int error_number)
+{
+    if (error_number == ENOMEM)
+        return ERR_NO_MEMORY;
+    const bool may_pass =
+        error_number == EAGAIN || error_number == EMFILE || error_number == ENFILE;
+    return may_pass ? ERR_UNAVAILABLE : ERR_SYSTEM;
 }

@@ -30,6 +30,9 @@ void error_format(Error *err, ErrorCode code, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 void error_format_prefix(Error *err, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
+/* For a failed system call: ERR_SYSTEM, unless it lacked something that may be there later. */
+ErrorCode error_code_of(int error_number);
+
 static inline bool error_failure(void)
 {
     return false;

@@ -42,28 +42,67 @@ bool path_is_folder(const char *path)
     return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
 }
 
-static bool map_descriptor(int descriptor, const char *path, MappedFile *out, Error *err)
+bool file_unreadable(const char *path, Error *err)
 {
-    struct stat status;
-    if (fstat(descriptor, &status) != 0 || !S_ISREG(status.st_mode))
-        return error_set(err, ERR_SYSTEM, "'%s' is not a regular file", path);
-    const size_t size = (size_t)status.st_size;
-    const void *data = size ? mmap(NULL, size, PROT_READ, MAP_PRIVATE, descriptor, 0) : "";
+    return error_set(err, error_code_of(errno), "cannot read '%s': %s", path, strerror(errno));
+}
+
+bool file_changed(const char *path, Error *err)
+{
+    return error_set(err, ERR_UNAVAILABLE,
+                     "'%s' changed while it was read; try again once it is written", path);
+}
+
+int file_open(const char *path, struct stat *status, Error *err)
+{
+    const int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (descriptor < 0) {
+        error_format(err, errno == ENOENT ? ERR_NOT_FOUND : error_code_of(errno),
+                     "cannot open '%s': %s", path, strerror(errno));
+        return -1;
+    }
+    if (fstat(descriptor, status) == 0 && S_ISREG(status->st_mode))
+        return descriptor;
+    close(descriptor);
+    error_format(err, ERR_SYSTEM, "'%s' is not a regular file", path);
+    return -1;
+}
+
+static bool read_all(int descriptor, const char *path, size_t size, MappedFile *out, Error *err)
+{
+    char *data =
+        size ? mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) : "";
     if (data == MAP_FAILED) // NOLINT(performance-no-int-to-ptr)
-        return error_set(err, ERR_SYSTEM, "cannot read '%s': %s", path, strerror(errno));
+        return file_unreadable(path, err);
     *out = (MappedFile){.data = data, .size = size};
+    for (size_t at = 0; at < size;) {
+        const ssize_t count = read(descriptor, data + at, size - at);
+        if (count <= 0) {
+            (count == 0 ? file_changed : file_unreadable)(path, err);
+            file_unmap(out);
+            return false;
+        }
+        at += (size_t)count;
+    }
     return true;
 }
 
 bool file_map(const char *path, MappedFile *out, Error *err)
 {
-    const int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    struct stat status;
+    const int descriptor = file_open(path, &status, err);
     if (descriptor < 0)
-        return error_set(err, errno == ENOENT ? ERR_NOT_FOUND : ERR_SYSTEM, "cannot open '%s': %s",
-                         path, strerror(errno));
-    const bool mapped = map_descriptor(descriptor, path, out, err);
+        return false;
+    const bool ok = read_all(descriptor, path, (size_t)status.st_size, out, err);
     close(descriptor);
-    return mapped;
+    return ok;
+}
+
+bool file_refuse_lfs_pointer(const MappedFile *file, Error *err)
+{
+    static const char start[] = "version https://git-lfs";
+    return file->size <= strlen(start) || memcmp(file->data, start, strlen(start)) != 0 ||
+           error_set(err, ERR_BAD_MODEL, "the file is a Git LFS pointer; run 'git lfs pull'");
 }
 
 void file_evict(const void *start, size_t size)

@@ -3,6 +3,7 @@
 #include <limits.h>
 #include <stdbool.h>
 #include <stddef.h>
+#include <sys/stat.h>
 
 #include "engine/base/error.h"
 
@@ -22,15 +23,26 @@ bool path_has_suffix(const char *path, const char *suffix);
 bool path_is_file(const char *path);
 bool path_is_folder(const char *path);
 
+/* Opens a regular file for reading. Gives a descriptor, or -1. */
+int file_open(const char *path, struct stat *status, Error *err);
+
+/* These report a failed read, the first from errno, and give false. */
+bool file_unreadable(const char *path, Error *err);
+bool file_changed(const char *path, Error *err);
+
 /* A whole file, read-only. */
 typedef struct {
     const char *data;
     size_t size;
 } MappedFile;
 
+/* Maps a copy, which later writes to the file do not touch. For weights, see watched_file.h. */
 bool file_map(const char *path, MappedFile *out, Error *err);
 
-/* Takes the pages of a range of a mapped file out of the resident set. They stay readable. */
+/* Fails for the stub that Git leaves in place of a large file. */
+bool file_refuse_lfs_pointer(const MappedFile *file, Error *err);
+
+/* Takes the pages of a range of a watched file out of the resident set. They stay readable. */
 void file_evict(const void *start, size_t size);
 
 /* Accepts a zeroed value. */

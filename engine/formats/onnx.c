@@ -365,7 +365,8 @@ bool onnx_import_partly(const char *path, Graph **out, Error *err)
 {
     OnnxFile file;
     *out = onnx_file_open(&file, path, err) ? graph_create(err) : NULL;
-    const bool ok = *out && import_model(&file, *out);
+    const bool imported = *out && import_model(&file, *out);
+    const bool ok = onnx_check_sources(&file) && imported;
     onnx_file_close(&file);
     return ok;
 }

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "engine/base/memory.h"
+#include "engine/formats/onnx_outline.h"
 
 enum {
     LEAST_ALLOWANCE = 256 * MEBIBYTE,
@@ -21,13 +22,33 @@ bool onnx_spend(OnnxFile *file, size_t bytes)
     return true;
 }
 
-bool onnx_allow_for(OnnxFile *file, const char *path, size_t size)
+const MappedFile *onnx_source(OnnxFile *file, const char *path)
 {
-    if (string_map_get(&file->paths_read, path, strlen(path)) >= 0)
-        return true;
-    file->allowance += ALLOWANCE_PER_BYTE * size;
-    const char *key = arena_copy(&file->arena, path, strlen(path), file->err);
-    return key && string_map_put(&file->paths_read, key, strlen(key), 0, file->err);
+    const int32_t known = string_map_get(&file->source_of_path, path, strlen(path));
+    if (known >= 0)
+        return &file->sources[known]->contents;
+    const size_t index = file->source_count;
+    if (!mem_reserve(&file->sources, &file->source_capacity, index + 1, sizeof(WatchedFile *),
+                     file->err))
+        return NULL;
+    WatchedFile *source = watched_file_open(path, file->err);
+    if (!source)
+        return NULL;
+    file->sources[file->source_count++] = source;
+    file->allowance += ALLOWANCE_PER_BYTE * source->contents.size;
+    if (!string_map_put(&file->source_of_path, source->path, strlen(path), (int32_t)index,
+                        file->err))
+        return NULL;
+    return &source->contents;
+}
+
+bool onnx_check_sources(const OnnxFile *file)
+{
+    for (size_t i = 0; i < file->source_count; i++) {
+        if (!watched_file_check(file->sources[i], file->err))
+            return false;
+    }
+    return true;
 }
 
 static void *allocate(void *context, size_t bytes)
@@ -35,9 +56,6 @@ static void *allocate(void *context, size_t bytes)
     OnnxFile *file = context;
     if (!onnx_spend(file, bytes))
         return NULL;
-    /* What has been copied need not stay resident, so the peak is one copy of the weights. */
-    if (bytes >= MEBIBYTE)
-        file_evict(file->mapped.data, file->mapped.size);
     return bytes >= ALIGNED_FROM ? mem_alloc_aligned(bytes, file->err)
                                  : mem_alloc(1, bytes, file->err);
 }
@@ -48,31 +66,35 @@ static void release(void *context, void *memory)
     free(memory);
 }
 
+static bool damaged(Error *err)
+{
+    return error_set(err, ERR_BAD_MODEL, "the file is damaged, cut short or not an ONNX model");
+}
+
 static void *unpack(OnnxFile *file, const ProtobufCMessageDescriptor *type, const void *data,
                     size_t size)
 {
     file->err->code = ERR_NONE;
     void *message = protobuf_c_message_unpack(type, &file->allocator, size, data);
     if (!message && file->err->code == ERR_NONE)
-        error_format(file->err, ERR_BAD_MODEL,
-                     "the file is damaged, cut short or not an ONNX model");
+        damaged(file->err);
     return message;
 }
 
 bool onnx_file_open(OnnxFile *file, const char *path, Error *err)
 {
-    static const char pointer_start[] = "version https://git-lfs";
-    *file = (OnnxFile){.path = path, .err = err, .allocator = {allocate, release, file}};
-    if (!file_map(path, &file->mapped, err))
+    *file = (OnnxFile){.path = path,
+                       .err = err,
+                       .allocator = {allocate, release, file},
+                       .allowance = LEAST_ALLOWANCE};
+    const MappedFile *bytes = onnx_source(file, path);
+    if (!bytes || !file_refuse_lfs_pointer(bytes, err))
         return false;
-    const MappedFile *mapped = &file->mapped;
-    if (mapped->size >= sizeof pointer_start &&
-        memcmp(mapped->data, pointer_start, sizeof pointer_start - 1) == 0)
-        return error_set(err, ERR_BAD_MODEL, "the file is a Git LFS pointer; run `git lfs pull`");
 
-    file->allowance = LEAST_ALLOWANCE + ALLOWANCE_PER_BYTE * mapped->size;
-    file->model = unpack(file, &onnx__model__descriptor, mapped->data, mapped->size);
-    file_unmap(&file->mapped);
+    Buffer outline = {0};
+    if ((onnx_outline(bytes, &outline) || damaged(err)) && buffer_check(&outline, err))
+        file->model = unpack(file, &onnx__model__descriptor, buffer_text(&outline), outline.size);
+    buffer_free(&outline);
     if (file->model && !file->model->graph)
         return error_set(err, ERR_BAD_MODEL, "the file is not an ONNX model: it holds no graph");
     return file->model != NULL;
@@ -81,9 +103,11 @@ bool onnx_file_open(OnnxFile *file, const char *path, Error *err)
 void onnx_file_close(OnnxFile *file)
 {
     onnx__model__free_unpacked(file->model, &file->allocator);
-    file_unmap(&file->mapped);
+    while (file->source_count > 0)
+        watched_file_close(file->sources[--file->source_count]);
+    free(file->sources);
     arena_free(&file->arena);
-    string_map_free(&file->paths_read);
+    string_map_free(&file->source_of_path);
     string_map_free(&file->lacked);
     for (size_t kind = 0; kind < LACK_KINDS; kind++)
         buffer_free(&file->lacks[kind]);

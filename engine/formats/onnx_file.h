@@ -2,8 +2,8 @@
 #pragma once
 
 #include "engine/base/buffer.h"
-#include "engine/base/file.h"
 #include "engine/base/string_map.h"
+#include "engine/base/watched_file.h"
 #include "engine/formats/onnx.pb-c.h"
 #include "engine/graph/graph.h"
 
@@ -18,10 +18,12 @@ typedef struct {
     Onnx__Model *model;
     Error *err; /* where every function here reports */
 
-    MappedFile mapped; /* until the model is unpacked */
+    WatchedFile **sources; /* the model's own file, and then those of its external data */
+    size_t source_count;
+    size_t source_capacity;
+    StringMap source_of_path;
     ProtobufCAllocator allocator;
     size_t allowance; /* bytes that the import may still make; it grows with the bytes read */
-    StringMap paths_read;
     Arena arena;
     StringMap lacked;
     Buffer lacks[LACK_KINDS];
@@ -36,8 +38,12 @@ Onnx__Graph *onnx_unpack_graph(OnnxFile *file, const ProtobufCBinaryData *bytes)
 /* Accounts for memory, so that a small file cannot ask for a vast amount. */
 bool onnx_spend(OnnxFile *file, size_t bytes);
 
-/* Raises the allowance for a file of external data, the first time that it is read. */
-bool onnx_allow_for(OnnxFile *file, const char *path, size_t size);
+/* A file's bytes, until onnx_file_close, or NULL. The first call for a path raises the allowance.
+ */
+const MappedFile *onnx_source(OnnxFile *file, const char *path);
+
+/* Call after the last read: fails if a file has changed since it was opened. */
+bool onnx_check_sources(const OnnxFile *file);
 
 /* Notes something unsupported, once. The import goes on, to find the rest. */
 bool onnx_lack(OnnxFile *file, Lack kind, const char *format, ...)

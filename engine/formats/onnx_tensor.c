@@ -64,15 +64,28 @@ static bool locate_external(const char *model, const char *location, Path *out, 
     return true;
 }
 
-/* In pieces, so that a large tensor is not resident twice. */
-static void copy_from_file(char *target, const char *mapped, size_t bytes)
+/* Copies in pieces, so that a large tensor is not resident twice. */
+static bool read_range(OnnxFile *file, const char *path, const char *name, size_t offset,
+                       Tensor *out)
 {
+    const size_t bytes = tensor_bytes(out);
+    const MappedFile *source = onnx_source(file, path);
+    if (!source)
+        return false;
+    if (offset > source->size || bytes > source->size - offset)
+        return error_set(file->err, ERR_BAD_MODEL,
+                         "it needs %zu bytes from byte %zu, but '%s' has %zu", bytes, offset, name,
+                         source->size);
+    if (!onnx_spend(file, bytes) || !tensor_allocate(out, file->err))
+        return false;
+
     const size_t piece = (size_t)8 * MEBIBYTE;
     for (size_t at = 0; at < bytes; at += piece) {
         const size_t size = size_min(piece, bytes - at);
-        memcpy(target + at, mapped + at, size);
-        file_evict(mapped + at, size);
+        memcpy((char *)out->data + at, source->data + offset + at, size);
+        file_evict(source->data + offset + at, size);
     }
+    return true;
 }
 
 static bool read_external(OnnxFile *file, const Onnx__Tensor *tensor, Tensor *out)
@@ -83,7 +96,6 @@ static bool read_external(OnnxFile *file, const Onnx__Tensor *tensor, Tensor *ou
     size_t offset = 0;
     size_t length = bytes;
     Path path;
-    MappedFile data;
     if (!location)
         return error_set(err, ERR_BAD_MODEL, "the external data has no location");
     if (!external_number(tensor, "offset", &offset, err) ||
@@ -91,17 +103,8 @@ static bool read_external(OnnxFile *file, const Onnx__Tensor *tensor, Tensor *ou
         return false;
     if (length != bytes && length != 0)
         return error_set(err, ERR_BAD_MODEL, "it needs %zu bytes, but has %zu", bytes, length);
-    if (!locate_external(file->path, location, &path, err) || !file_map(path.text, &data, err))
-        return false;
-
-    if (offset > data.size || bytes > data.size - offset)
-        error_format(err, ERR_BAD_MODEL, "it needs %zu bytes from byte %zu, but '%s' has %zu",
-                     bytes, offset, location, data.size);
-    else if (onnx_allow_for(file, path.text, data.size) && onnx_spend(file, bytes) &&
-             tensor_allocate(out, err))
-        copy_from_file(out->data, data.data + offset, bytes);
-    file_unmap(&data);
-    return out->data != NULL;
+    return locate_external(file->path, location, &path, err) &&
+           read_range(file, path.text, location, offset, out);
 }
 
 /* Copies strings into the arena, each with a NUL after it. */
@@ -167,18 +170,21 @@ static bool read_field(OnnxFile *file, const Onnx__Tensor *tensor, Arena *arena,
 static bool read_data(OnnxFile *file, Onnx__Tensor *tensor, bool consume, Arena *arena, Tensor *out)
 {
     ProtobufCBinaryData *raw = &tensor->raw_data;
+    const size_t raw_size = tensor->has_raw_size ? tensor->raw_size : raw->len;
     size_t bytes;
     if (!tensor_measure(out, &bytes, file->err)) {
         file->err->code = ERR_BAD_MODEL;
         return false;
     }
-    if (out->dtype == DTYPE_BYTES || (!tensor->is_external && raw->len == 0))
+    if (out->dtype == DTYPE_BYTES || (!tensor->is_external && raw_size == 0))
         return read_field(file, tensor, arena, out);
     if (tensor->is_external)
         return read_external(file, tensor, out);
-    if (raw->len != bytes)
+    if (raw_size != bytes)
         return error_set(file->err, ERR_BAD_MODEL, "it needs %zu bytes, but has %zu", bytes,
-                         raw->len);
+                         raw_size);
+    if (tensor->has_raw_size)
+        return read_range(file, file->path, path_basename(file->path), tensor->raw_offset, out);
     if (consume) {
         out->data = raw->data;
         *raw = (ProtobufCBinaryData){0};

@@ -4,7 +4,12 @@
 #include <string.h>
 
 #include "engine/base/json.h"
+#include "engine/base/memory.h"
 #include "engine/base/sizes.h"
+
+enum {
+    LONGEST_HEADER = 100000000 /* the format's own limit */
+};
 
 static bool read_dtype(const cJSON *item, DType *out, Error *err)
 {
@@ -88,9 +93,13 @@ bool safetensors_read(const MappedFile *file, WeightFiles *weights, Error *err)
         return error_set(err, ERR_BAD_MODEL,
                          "its header is cut short, or it is not safetensors; download it again");
     const char *text = file->data + sizeof length;
-    cJSON *header = json_parse(text, length, err);
+    if (length > LONGEST_HEADER)
+        return error_set(err, ERR_BAD_MODEL, "its header is damaged; download it again");
+    char *copy = mem_copy(text, length, err); /* the file may change under the parser */
+    cJSON *header = copy ? json_parse(copy, length, err) : NULL;
+    free(copy);
     if (!header)
-        return error_prefix(err, "its header is damaged");
+        return err->code != ERR_NO_MEMORY && error_prefix(err, "its header is damaged");
 
     const Bytes data = {text + length, file->size - sizeof length - length};
     const bool ok = read_header(header, data, weights, err);

@@ -23,18 +23,17 @@ static const WeightFormat formats[] = {
 static bool read_file(WeightFiles *weights, const WeightFormat *format, const char *folder,
                       const char *name, Error *err)
 {
-    if (!ARRAY_RESERVE(weights->files, weights->file_capacity, weights->file_count + 1, err))
+    if (!mem_reserve(&weights->files, &weights->file_capacity, weights->file_count + 1,
+                     sizeof(WatchedFile *), err))
         return false;
-    MappedFile *file = &weights->files[weights->file_count];
-    if (!file_map(path_join(folder, name).text, file, err))
+    WatchedFile *watched = watched_file_open(path_join(folder, name).text, err);
+    if (!watched)
         return false;
-    weights->file_count++;
+    weights->files[weights->file_count++] = watched;
 
-    static const char lfs_pointer[] = "version https://git-lfs";
-    if (file->size > strlen(lfs_pointer) && !memcmp(file->data, lfs_pointer, strlen(lfs_pointer)))
-        return error_set(err, ERR_BAD_MODEL, "%s: this is a Git LFS pointer; run 'git lfs pull'",
-                         name);
-    return format->read(file, weights, err) || error_prefix(err, "%s", name);
+    const MappedFile *file = &watched->contents;
+    return (file_refuse_lfs_pointer(file, err) && format->read(file, weights, err)) ||
+           error_prefix(err, "%s", name);
 }
 
 static bool read_listed(WeightFiles *weights, const WeightFormat *format, const char *folder,
@@ -79,16 +78,26 @@ static bool read_folder(WeightFiles *weights, const char *folder, Error *err)
 bool weight_files_open(const char *folder, WeightFiles *out, Error *err)
 {
     *out = (WeightFiles){0};
-    if (read_folder(out, folder, err))
+    const bool ok = read_folder(out, folder, err);
+    if (weight_files_check(out, err) && ok)
         return true;
     weight_files_close(out);
     return false;
 }
 
+bool weight_files_check(const WeightFiles *weights, Error *err)
+{
+    for (size_t i = 0; i < weights->file_count; i++) {
+        if (!watched_file_check(weights->files[i], err))
+            return false;
+    }
+    return true;
+}
+
 void weight_files_close(WeightFiles *weights)
 {
     for (size_t i = 0; i < weights->file_count; i++)
-        file_unmap(&weights->files[i]);
+        watched_file_close(weights->files[i]);
     free(weights->files);
     free(weights->tensors);
     string_map_free(&weights->index);

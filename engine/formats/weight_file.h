@@ -5,18 +5,18 @@
 #include <stddef.h>
 
 #include "engine/base/arena.h"
-#include "engine/base/file.h"
 #include "engine/base/string_map.h"
+#include "engine/base/watched_file.h"
 #include "engine/tensor/tensor.h"
 
-/* Its data is read-only, has any alignment, and lies wholly inside a mapped file. */
+/* Its data is read-only, has any alignment, and lies wholly inside a watched file. */
 typedef struct {
     Tensor tensor;
     size_t strides[MAX_RANK]; /* in elements */
 } StoredTensor;
 
 typedef struct {
-    MappedFile *files;
+    WatchedFile **files;
     size_t file_count;
     size_t file_capacity;
     StoredTensor *tensors;
@@ -28,6 +28,9 @@ typedef struct {
 
 /* Opens the weights in a checkpoint folder: one file, or the shards that an index lists. */
 bool weight_files_open(const char *folder, WeightFiles *out, Error *err);
+
+/* Call after the last read: fails if a file has changed since it was opened. */
+bool weight_files_check(const WeightFiles *weights, Error *err);
 
 /* Accepts a zeroed value. */
 void weight_files_close(WeightFiles *weights);

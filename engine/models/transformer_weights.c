@@ -231,6 +231,7 @@ bool transformer_load_weights(Transformer *model, const char *folder, const Pack
         load_stack(&reader, model, &model->encoder, model->family->encoder, 1);
     const double output_scale = architecture->scale_output ? pow(architecture->hidden, -0.5) : 1;
     load_stack(&reader, model, &model->decoder, model->family->decoder, (float)output_scale);
+    const bool ok = weight_files_check(&files, err) && !reader.failed;
     weight_files_close(&files);
-    return !reader.failed;
+    return ok;
 }
