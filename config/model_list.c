@@ -104,7 +104,8 @@ static bool visit_folders(ModelList *list, const char *parent, FolderVisitor *vi
     struct dirent **entries = NULL;
     const int count = scandir(parent, &entries, NULL, versionsort);
     if (count < 0)
-        return error_set(err, ERR_SYSTEM, "cannot list '%s': %s", parent, strerror(errno));
+        return error_set(err, error_code_of(errno), "cannot list '%s': %s", parent,
+                         strerror(errno));
     bool ok = true;
     for (int i = 0; i < count; i++) {
         const char *name = entries[i]->d_name;

@@ -99,6 +99,7 @@ static bool load_version(Loader *loader, const ModelSettings *model, ServedModel
                     check_still_local(loader, model, err) &&
                     load_served_model(api->settings, model, &api->stopping, served, err);
     loader->is_loading = false;
+    malloc_trim(0); /* what loading used along the way */
     if (!ok) {
         registry_fail(api->registry, served, err->message);
         return false;
@@ -168,6 +169,14 @@ static bool keep_named(ModelList *list, const char *name, Error *err)
                                  name);
 }
 
+/* Tells the client whether the same order may work later. */
+static ErrorCode code_for_order(const Error *failure)
+{
+    const ErrorCode code = failure->code;
+    const bool may_pass = code == ERR_CANCELLED || code == ERR_NO_MEMORY || code == ERR_UNAVAILABLE;
+    return may_pass ? ERR_UNAVAILABLE : ERR_INVALID;
+}
+
 /* Tries every version, and reports the last failure. */
 static bool load_versions(Loader *loader, const ModelList *versions, Error *err)
 {
@@ -182,8 +191,7 @@ static bool load_versions(Loader *loader, const ModelList *versions, Error *err)
             continue;
         }
         log_failed_load(model, &failure);
-        const bool may_pass = failure.code == ERR_CANCELLED || failure.code == ERR_NO_MEMORY;
-        ok = error_set(err, may_pass ? ERR_UNAVAILABLE : ERR_INVALID,
+        ok = error_set(err, code_for_order(&failure),
                        "cannot load model '%s' version %" PRId64 ": %s", model->name,
                        model->version, failure.message);
     }
@@ -224,13 +232,12 @@ static bool carry_out(Loader *loader, const Order *order, Error *err)
         ok = keep_named(&versions, order->name, err) && add_all(registry, &versions, err) &&
              load_versions(loader, &versions, err);
     } else {
-        err->code = err->code == ERR_NO_MEMORY ? err->code : ERR_INVALID;
+        err->code = code_for_order(err);
         ok = error_prefix(err, "cannot list the models");
     }
     if (ok)
         unload_others(loader, order->name, &versions);
     model_list_free(&versions);
-    malloc_trim(0); /* what loading used along the way */
     return ok;
 }
 

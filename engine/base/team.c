@@ -136,7 +136,8 @@ Team *team_start(size_t size, Error *err)
         const int failure = pthread_create(&member->thread, NULL, help, member);
         if (failure) {
             team_stop(team);
-            error_format(err, ERR_SYSTEM, "cannot start a thread: %s", strerror(failure));
+            error_format(err, error_code_of(failure), "cannot start a thread: %s",
+                         strerror(failure));
             return NULL;
         }
     }

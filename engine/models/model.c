@@ -1,5 +1,6 @@
 #include "engine/models/model.h"
 
+#include <errno.h>
 #include <string.h>
 
 #include "engine/base/file.h"
@@ -65,7 +66,11 @@ Model *model_load(const char *path, const ModelOptions *options, Error *err)
 
     Team *team = team_start(size_max(options->threads, 1), err);
     const Packer packer = {.kernels = options->kernels, .team = team, .int8 = options->int8};
+    errno = 0;
     const bool ok = team && load(model, path, &packer, err);
+    /* libzip and protobuf-c report a failed allocation as they do a damaged file. */
+    if (!ok && errno == ENOMEM && err->code != ERR_NO_MEMORY)
+        error_format(err, ERR_NO_MEMORY, "out of memory while reading the model's files");
     team_stop(team);
     if (!ok) {
         model_release(model);

@@ -1,5 +1,6 @@
 /* Loading, reloading and unloading models while serving. */
 #include <stdio.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -98,6 +99,38 @@ static void a_failed_reload_keeps_the_old_model(void **state)
     assert_answer(http_get(server, "/v2/models/net"), 200,
                   "'versions':['1','3'],'platform':'onnx_onnxv1','inputs':[{'name':'features'");
     assert_error(http_get(server, "/v2/models/net/versions/2"), 404, "unloaded");
+    server_stop(server);
+}
+
+static rlim_t address_space_of(pid_t pid)
+{
+    char text[64];
+    snprintf(text, sizeof text, "/proc/%d/statm", pid);
+    FILE *file = fopen(text, "r");
+    assert_non_null(file);
+    assert_non_null(fgets(text, sizeof text, file));
+    fclose(file);
+    return strtoull(text, NULL, 10) * (rlim_t)getpagesize();
+}
+
+static void a_reload_that_lacks_memory_may_be_tried_again(void **state)
+{
+    (void)state;
+    const off_t gibibyte = 1 << 30;
+    const Path root = scratch_folder();
+    const Path folder = put_version(&root, "net", "1", EMBEDDING);
+    TestServer *server = start_on(&root);
+    assert_int_equal(truncate(path_join(folder.text, "model.onnx").text, 2 * gibibyte), 0);
+
+    const pid_t pid = server->program.pid;
+    struct rlimit usual;
+    assert_int_equal(prlimit(pid, RLIMIT_AS, NULL, &usual), 0);
+    const struct rlimit tight = {address_space_of(pid) + gibibyte, usual.rlim_max};
+    assert_int_equal(prlimit(pid, RLIMIT_AS, &tight, NULL), 0);
+    assert_error(http_post(server, LOAD("net"), ""), 503, "memory");
+    assert_int_equal(prlimit(pid, RLIMIT_AS, &usual, NULL), 0);
+    assert_error(http_post(server, LOAD("net"), ""), 400, "damaged");
+    assert_answer(http_post(server, "/v2/models/net/infer", LOOK_UP), 200, ROW_FOUR);
     server_stop(server);
 }
 
@@ -223,6 +256,7 @@ int main(void)
         cmocka_unit_test(is_off_by_default),
         cmocka_unit_test(loads_and_unloads_what_the_repository_gains),
         cmocka_unit_test(a_failed_reload_keeps_the_old_model),
+        cmocka_unit_test(a_reload_that_lacks_memory_may_be_tried_again),
         cmocka_unit_test(a_reload_reads_the_labels_again),
         cmocka_unit_test(a_request_names_no_path_hub_id_or_file),
         cmocka_unit_test(a_source_that_has_gone_is_not_sought_on_the_hub),
