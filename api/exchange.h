@@ -109,7 +109,8 @@ void exchange_compute(Exchange *exchange);
 
 void exchange_submit(Exchange *exchange, JobNotify *notify, void *context);
 
-/* Adds the job's new events to a streamed reply, and moves on if the job has ended. */
+/* Adds a short run of the job's new events to a streamed reply; another notification follows if
+ * some are left. Moves on once the job has ended and none is. */
 void exchange_collect(Exchange *exchange);
 
 /* Takes up to `room` bytes of what a stream has ready, and gives their number. */

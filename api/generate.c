@@ -51,12 +51,7 @@ static bool start(Exchange *exchange, Error *err)
 static void put_token_ids(Buffer *out, const TokenList *tokens)
 {
     json_put_key(out, "token_ids");
-    buffer_append_text(out, "[");
-    for (size_t i = 0; i < tokens->count; i++) {
-        json_put_comma(out);
-        json_put_integer(out, tokens->ids[i]);
-    }
-    buffer_append_text(out, "]");
+    json_put_int32s(out, tokens->ids, tokens->count);
 }
 
 static void put_text(Buffer *out, const char *key, const Buffer *text)

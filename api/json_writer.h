@@ -12,6 +12,7 @@ void json_put_string(Buffer *out, const char *text, size_t size);
 void json_put_text(Buffer *out, const char *text);
 
 void json_put_integer(Buffer *out, int64_t value);
+void json_put_int32s(Buffer *out, const int32_t *values, size_t count);
 void json_put_float(Buffer *out, float value);
 
 /* A list of dimensions. One of unknown rank has no spelling in the protocol, and gives [-1]. */

@@ -5,6 +5,10 @@
 #include "api/route.h"
 #include "engine/base/sizes.h"
 
+enum {
+    TOKENS_AT_ONCE = 4096 /* a fraction of a millisecond of formatting */
+};
+
 static size_t unsent_bytes(const Reply *reply)
 {
     return reply->body.size - reply->sent;
@@ -49,9 +53,13 @@ void exchange_collect(Exchange *exchange)
 {
     /* Asked first, so that no event can come between the last of them and the end. */
     Error outcome;
-    const bool done = job_is_done(exchange->job, &outcome);
+    const bool has_ended = job_is_done(exchange->job, &outcome);
+    bool has_more = false;
     GenerationEvent *events =
-        exchange->reply.is_stream ? generation_take_events(exchange->job) : NULL;
+        exchange->reply.is_stream
+            ? generation_take_events_up_to(exchange->job, TOKENS_AT_ONCE, &has_more)
+            : NULL;
+    const bool done = has_ended && !has_more;
     const bool ok = put_events(exchange, events, &outcome);
     generation_events_free(events);
     if (!ok || (done && outcome.code != ERR_NONE)) {

@@ -85,6 +85,10 @@ bool generation_check_defaults(const Model *model, const cJSON *defaults, Error 
 /* The events since the last call, oldest first, or NULL. All are there once the job is done. */
 GenerationEvent *generation_take_events(Job *job);
 
+/* The same, but it stops at the event that reaches `tokens`, which counts those of drafts too. If
+ * any are left, the job notifies again. */
+GenerationEvent *generation_take_events_up_to(Job *job, size_t tokens, bool *has_more);
+
 /* Frees a list of events. */
 void generation_events_free(GenerationEvent *events);
 

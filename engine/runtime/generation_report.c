@@ -6,9 +6,10 @@
 #include "engine/base/memory.h"
 #include "engine/runtime/generation_job.h"
 
-/* A reader that falls this far behind misses drafts, which are provisional anyway. */
 enum {
-    MOST_WAITING_DRAFT_TOKENS = 1 << 20
+    /* A reader that falls this far behind misses drafts, which are provisional anyway. */
+    MOST_WAITING_DRAFT_TOKENS = 1 << 20,
+    EVENT_OVERHEAD_TOKENS = 32, /* what an event costs its reader, besides its tokens */
 };
 
 static void free_sequence(Sequence *sequence)
@@ -157,21 +158,25 @@ static bool catch_up(GenerationJob *job, GenerationEvent *event, Error *err)
     return buffer_check(&event->text, err) && complete_input(job, input, err);
 }
 
-/* `drafted` is a running search whose beams the event should show, or NULL. */
-static bool publish(GenerationJob *job, size_t input, const Search *drafted, Error *err)
+static size_t drafted_tokens(const GenerationEvent *event)
+{
+    return event->beams ? event->beam_count * event->beams[0].tokens.count : 0;
+}
+
+/* Takes over `beams`, which may be NULL. */
+static bool publish(GenerationJob *job, size_t input, Sequence *beams, size_t count, Error *err)
 {
     GenerationEvent *event = mem_alloc(1, sizeof *event, err);
-    if (!event)
+    if (!event) {
+        free_sequences(beams, count);
         return false;
-    event->input = input;
-    if (drafted) {
-        event->beams = copy_hypotheses(job, NULL, drafted, &event->beam_count, err);
-        job->drafted_tokens += event->beam_count * search_live(drafted, 0).length;
     }
-    const bool ok = (!drafted || event->beams) && catch_up(job, event, err);
+    *event = (GenerationEvent){.input = input, .beams = beams, .beam_count = count};
+    const bool ok = catch_up(job, event, err);
     if (ok && job->stream && (event->tokens.count > 0 || event->text.size > 0 || event->beams)) {
         *job->events_end = event;
         job->events_end = &event->next;
+        job->drafted_tokens += drafted_tokens(event);
         job_notify(&job->job);
     } else {
         generation_events_free(event);
@@ -189,50 +194,94 @@ static size_t kept_bytes(const GenerationJob *job, const Part *part)
     return bytes * (1 + job->is_split + job->stream);
 }
 
-static bool report_locked(GenerationJob *job, size_t index, const Search *search,
-                          Transcript *reported, Error *err)
+static bool is_current(const GenerationJob *job, const Part *part)
 {
-    Part *part = &job->parts[index];
-    const bool is_over = search_rows(search) == 0;
-    if (job->stream && !settle(job, part, search, reported, err))
-        return false;
-    if (is_over) {
-        part->sequences = copy_hypotheses(job, part->separator, search, &part->sequence_count, err);
-        if (!part->sequences || !job_keep_locked(&job->job, kept_bytes(job, part), err))
-            return false;
-    }
-    const bool drafts = job->options.draft && job->stream && !is_over &&
-                        job->drafted_tokens < MOST_WAITING_DRAFT_TOKENS;
-    return job->inputs[part->input].current_part != index ||
-           publish(job, part->input, drafts ? search : NULL, err);
+    return job->parts + job->inputs[part->input].current_part == part;
 }
 
-bool generation_report(GenerationJob *job, size_t part, const Search *search, Transcript *reported,
-                       Error *err)
+static bool wants_draft(GenerationJob *job, const Part *part)
 {
-    if (!job->stream && search_rows(search) > 0)
-        return true;
+    if (!job->options.draft)
+        return false;
     pthread_mutex_lock(&job->job.lock);
-    const bool ok = report_locked(job, part, search, reported, err);
+    const bool wants = is_current(job, part) && job->drafted_tokens < MOST_WAITING_DRAFT_TOKENS;
+    pthread_mutex_unlock(&job->job.lock);
+    return wants;
+}
+
+static bool report_step(GenerationJob *job, Part *part, const Search *search, Transcript *reported,
+                        Error *err)
+{
+    size_t count = 0;
+    Sequence *beams = NULL;
+    if (wants_draft(job, part) && !(beams = copy_hypotheses(job, NULL, search, &count, err)))
+        return false;
+    pthread_mutex_lock(&job->job.lock);
+    bool ok = settle(job, part, search, reported, err);
+    if (ok && is_current(job, part))
+        ok = publish(job, part->input, beams, count, err);
+    else
+        free_sequences(beams, count);
     pthread_mutex_unlock(&job->job.lock);
     return ok;
 }
 
-bool generation_report_empty(GenerationJob *job, size_t input, Error *err)
+static bool report_end(GenerationJob *job, Part *part, const Search *search, Transcript *reported,
+                       Error *err)
 {
-    return publish(job, input, NULL, err);
+    size_t count = 0;
+    Sequence *results = copy_hypotheses(job, part->separator, search, &count, err);
+    if (!results)
+        return false;
+    pthread_mutex_lock(&job->job.lock);
+    part->sequences = results;
+    part->sequence_count = count;
+    const bool ok = (!job->stream || settle(job, part, search, reported, err)) &&
+                    job_keep_locked(&job->job, kept_bytes(job, part), err) &&
+                    (!is_current(job, part) || publish(job, part->input, NULL, 0, err));
+    pthread_mutex_unlock(&job->job.lock);
+    return ok;
 }
 
-GenerationEvent *generation_take_events(Job *base)
+/* Hypotheses are copied before the job is locked, or the event loop would wait for that. */
+bool generation_report(GenerationJob *job, size_t part, const Search *search, Transcript *reported,
+                       Error *err)
+{
+    if (search_rows(search) == 0)
+        return report_end(job, &job->parts[part], search, reported, err);
+    return !job->stream || report_step(job, &job->parts[part], search, reported, err);
+}
+
+bool generation_report_empty(GenerationJob *job, size_t input, Error *err)
+{
+    return publish(job, input, NULL, 0, err);
+}
+
+GenerationEvent *generation_take_events_up_to(Job *base, size_t tokens, bool *has_more)
 {
     GenerationJob *job = (GenerationJob *)base;
     pthread_mutex_lock(&base->lock);
     GenerationEvent *events = job->events;
-    job->events = NULL;
-    job->drafted_tokens = 0;
-    job->events_end = &job->events;
+    GenerationEvent **end = &events;
+    for (size_t taken = 0; *end && taken < tokens; end = &(*end)->next) {
+        taken += EVENT_OVERHEAD_TOKENS + (*end)->tokens.count + drafted_tokens(*end);
+        job->drafted_tokens -= drafted_tokens(*end);
+    }
+    job->events = *end;
+    *end = NULL;
+    *has_more = job->events != NULL;
+    if (*has_more)
+        job_notify(base);
+    else
+        job->events_end = &job->events;
     pthread_mutex_unlock(&base->lock);
     return events;
+}
+
+GenerationEvent *generation_take_events(Job *job)
+{
+    bool has_more;
+    return generation_take_events_up_to(job, SIZE_MAX, &has_more);
 }
 
 const GenerationResult *generation_result(const Job *job, size_t input)

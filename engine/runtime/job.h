@@ -8,7 +8,7 @@
 
 typedef struct Job Job;
 
-/* Called on a worker when the job has new events or is done. It must only wake the submitter:
+/* Called, on any thread, when the job has new events or is done. It must only wake the submitter:
  * it runs under the job's lock. */
 typedef void JobNotify(void *context);
 

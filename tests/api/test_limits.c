@@ -244,6 +244,36 @@ static void a_reader_that_is_behind_misses_drafts_first(void **state)
     local_api_stop(&local);
 }
 
+static void count_notification(void *count)
+{
+    ++*(atomic_int *)count;
+}
+
+static void a_backlog_of_events_is_written_a_little_at_a_time(void **state)
+{
+    (void)state;
+    start(ARGS(TINY_T5));
+    Exchange exchange;
+    local_open(&local, &exchange, GENERATE "_stream", NULL,
+               "{'input_ids':[5],'num_beams':16,'draft':true,'min_new_tokens':150,"
+               "'max_tokens':150}");
+    local_advance(&exchange, STAGE_SUBMIT);
+    atomic_int notifications = 0;
+    exchange_submit(&exchange, count_notification, &notifications);
+    Error err;
+    assert_ok(job_wait(exchange.job, &err), err);
+    while (exchange.stage == STAGE_RUN) {
+        assert_true(atomic_exchange(&notifications, 0) > 0);
+        const size_t before = exchange.reply.body.size;
+        exchange_collect(&exchange);
+        assert_in_range(exchange.reply.body.size - before, 1, 100000);
+    }
+    assert_true(exchange.reply.body.size > 1000000);
+    assert_int_equal(count_in(exchange.reply.body.data, "\"beams\""), 149);
+    local_expect(&exchange, 200, "\"output_tokens\":150");
+    local_api_stop(&local);
+}
+
 static void default_limits_follow_what_the_models_leave(void **state)
 {
     (void)state;
@@ -277,6 +307,7 @@ int main(void)
         cmocka_unit_test(decoding_stops_once_it_is_cut_off),
         cmocka_unit_test(a_full_queue_refuses_a_request_before_its_body),
         cmocka_unit_test(a_reader_that_is_behind_misses_drafts_first),
+        cmocka_unit_test(a_backlog_of_events_is_written_a_little_at_a_time),
         cmocka_unit_test(default_limits_follow_what_the_models_leave),
     };
     return cmocka_run_group_tests_name("limits", tests, NULL, NULL);

@@ -99,7 +99,7 @@ static void answer(Exchange *exchange)
         exchange_compute(exchange);
     if (exchange->stage == STAGE_SUBMIT)
         exchange_submit(exchange, NULL, NULL);
-    if (exchange->stage == STAGE_RUN && wait_briefly(exchange->job))
+    while (exchange->stage == STAGE_RUN && wait_briefly(exchange->job))
         exchange_collect(exchange);
     if (exchange->stage == STAGE_ENCODE)
         exchange_compute(exchange);
