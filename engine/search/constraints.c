@@ -1,5 +1,7 @@
 #include "engine/search/constraints.h"
 
+#include <utf8proc.h>
+
 #include "engine/base/sizes.h"
 
 typedef struct {
@@ -10,45 +12,51 @@ typedef struct {
     Error *err;
 } Reading;
 
+/* Lists each text that is not empty as it is given, composed and decomposed: a model may copy an
+ * input's form of an accent, and the user may have typed any. */
+static TrieEntry *list_forms(Reading *reading, const TextList *texts, bool trims, size_t *count)
+{
+    Speller *speller = &reading->speller;
+    TrieEntry *entries =
+        arena_alloc(speller->arena, 3 * texts->count, sizeof *entries, reading->err);
+    const cJSON *item = texts->first;
+    for (size_t i = 0; entries && i < texts->count; i++, item = item->next) {
+        const Span given =
+            trims ? span_trim(span_of(item->valuestring)) : span_of(item->valuestring);
+        if (given.size == 0)
+            continue;
+        Span composed, decomposed;
+        if (!speller_normalize(speller, given, UTF8PROC_COMPOSE, &composed, reading->err) ||
+            !speller_normalize(speller, given, UTF8PROC_DECOMPOSE, &decomposed, reading->err))
+            return NULL;
+        entries[(*count)++].key = composed;
+        if (!span_equals(decomposed, composed))
+            entries[(*count)++].key = decomposed;
+        if (!span_equals(given, composed) && !span_equals(given, decomposed))
+            entries[(*count)++].key = given;
+    }
+    return entries;
+}
+
 static bool read_stops(Reading *reading)
 {
     Constraints *constraints = reading->constraints;
-    const TextList *stops = &reading->options->stop;
-    TrieEntry *entries =
-        arena_alloc(&constraints->arena, stops->count, sizeof *entries, reading->err);
-    if (!entries)
-        return false;
     size_t count = 0;
-    const cJSON *item = stops->first;
-    for (size_t i = 0; i < stops->count; i++, item = item->next) {
-        entries[count].key = span_of(item->valuestring);
-        count += entries[count].key.size > 0;
-    }
-    if (count > 0)
-        constraints->stops = finder_build(entries, count, &constraints->arena, reading->err);
-    return count == 0 || constraints->stops;
+    TrieEntry *entries = list_forms(reading, &reading->options->stop, false, &count);
+    if (!entries || count == 0)
+        return entries != NULL;
+    constraints->stops = finder_build(entries, count, &constraints->arena, reading->err);
+    return constraints->stops != NULL;
 }
 
 static bool read_bad_words(Reading *reading)
 {
     Constraints *constraints = reading->constraints;
-    const TextList *words = &reading->options->bad_words;
-    TrieEntry *entries =
-        arena_alloc(&constraints->arena, words->count, sizeof *entries, reading->err);
-    if (!entries)
-        return false;
     size_t count = 0;
-    const cJSON *item = words->first;
-    for (size_t i = 0; i < words->count; i++, item = item->next) {
-        Span word;
-        if (!speller_compose(&reading->speller, span_of(item->valuestring), &word, reading->err))
-            return false;
-        entries[count].key = span_trim(word);
-        count += entries[count].key.size > 0;
-    }
+    TrieEntry *entries = list_forms(reading, &reading->options->bad_words, true, &count);
     constraints->bad_words.is_loose = true;
-    return phrases_build(&constraints->bad_words, entries, count, &constraints->arena,
-                         reading->err);
+    return entries && phrases_build(&constraints->bad_words, entries, count, &constraints->arena,
+                                    reading->err);
 }
 
 static bool refuse_clash(const Reading *reading, const char *parameter, Span text,

@@ -51,11 +51,13 @@ static bool keep_text(Speller *speller, Span *out, Error *err)
     return out->data != NULL;
 }
 
-bool speller_compose(Speller *speller, Span text, Span *out, Error *err)
+bool speller_normalize(Speller *speller, Span text, int form, Span *out, Error *err)
 {
     buffer_resize(&speller->text, 0);
-    return unicode_normalize(text, UTF8PROC_COMPOSE, &speller->text, err) &&
-           keep_text(speller, out, err);
+    *out = text;
+    return unicode_normalize(text, form, &speller->text, err) &&
+           (span_equals(text, (Span){buffer_text(&speller->text), speller->text.size}) ||
+            keep_text(speller, out, err));
 }
 
 bool speller_encode(Speller *speller, Span text, Spelling *out, Error *err)
@@ -104,7 +106,7 @@ bool speller_spell(Speller *speller, const char *parameter, Span text, Spelling 
                    Error *err)
 {
     Span composed;
-    if (!speller_compose(speller, text, &composed, err) ||
+    if (!speller_normalize(speller, text, UTF8PROC_COMPOSE, &composed, err) ||
         !speller_encode(speller, composed, out, err) ||
         !speller_decode(speller, out->tokens, out->count, written, err))
         return false;

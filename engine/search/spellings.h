@@ -32,14 +32,16 @@ typedef struct {
     Buffer text;
 } Speller;
 
-/* The text in Unicode's composed form, which is the one that models write. */
-bool speller_compose(Speller *speller, Span text, Span *out, Error *err);
+/* The text under UTF8PROC_COMPOSE or UTF8PROC_DECOMPOSE. It is not copied if that changes nothing.
+ */
+bool speller_normalize(Speller *speller, Span text, int form, Span *out, Error *err);
 
 bool speller_encode(Speller *speller, Span text, Spelling *out, Error *err);
 bool speller_decode(Speller *speller, const Token *tokens, size_t count, Span *out, Error *err);
 
-/* Spells a text, and gives what that decodes to, which may differ from it only in white space. The
- * error for one that the model cannot write names `parameter`. */
+/* Spells a text in the composed form, which is the one that models write, and gives what that
+ * decodes to, which may differ from it only in white space. The error for one that the model cannot
+ * write names `parameter`. */
 bool speller_spell(Speller *speller, const char *parameter, Span text, Spelling *out, Span *written,
                    Error *err);
 

@@ -1,3 +1,4 @@
+#include "engine/models/generator.h"
 #include "tests/support/client.h"
 #include "tests/support/generating.h"
 #include "tests/support/testing.h"
@@ -98,6 +99,59 @@ static void a_forced_phrase_may_pass_through_a_bad_word(void **state)
                    "'force_words': ['qzx'], 'bad_words': ['q', 'qz'], 'max_new_tokens': 12");
     assert_contains(text_of(job), "qzx");
     job_release(job);
+    checkpoint_close(&gpt2);
+}
+
+#define COMPOSED "caf\xC3\xA9"
+#define DECOMPOSED "cafe\xCC\x81"
+
+static void an_accent_may_be_typed_in_either_form(void **state)
+{
+    static const char *const cases[][2] = {
+        {"'choices': ['" DECOMPOSED "']", COMPOSED},
+        {"'choices': ['" COMPOSED "', 'tea'], 'bad_words': '" DECOMPOSED "'", "tea"},
+        {"'choices': ['" COMPOSED "', 'tea'], 'force_words': '" DECOMPOSED "'", COMPOSED},
+        {"'choices': ['" COMPOSED "', 'tea'], 'target_prefix': '" DECOMPOSED "'", COMPOSED},
+    };
+    Checkpoint gpt2 = checkpoint_open("gpt2", kernels_available(0));
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        Job *job = run(*state, gpt2.model, "good day", cases[i][0]);
+        assert_string_equal(text_of(job), cases[i][1]);
+        job_release(job);
+    }
+    checkpoint_close(&gpt2);
+}
+
+/* The last is a letter that neither form keeps whole, though texts often have it so. */
+static void stops_and_bad_words_find_either_form_of_an_accent(void **state)
+{
+    (void)state;
+    static const char *const typed_and_written[][2] = {{DECOMPOSED, COMPOSED},
+                                                       {COMPOSED, DECOMPOSED},
+                                                       {COMPOSED, COMPOSED},
+                                                       {DECOMPOSED, DECOMPOSED},
+                                                       {"\xE0\xA7\x9F", "\xE0\xA7\x9F"}};
+    Checkpoint gpt2 = checkpoint_open("gpt2", kernels_available(0));
+    const Generator *generator = gpt2.model->generator;
+    for (size_t i = 0; i < COUNT_OF(typed_and_written); i++) {
+        cJSON *typed = cJSON_CreateString(typed_and_written[i][0]);
+        GenerationOptions options = {.stop = {typed, 1}, .bad_words = {typed, 1}};
+        Constraints constraints = {0};
+        Error err;
+        assert_ok(constraints_read(&constraints, &options, generator->output_tokenizer,
+                                   generator->vocabulary, &err),
+                  err);
+        cJSON_Delete(typed);
+        FinderScan scan = {0};
+        finder_scan(constraints.stops, &scan, span_of("cafe "));
+        finder_scan(constraints.stops, &scan, span_of(typed_and_written[i][1]));
+        assert_true(scan.found);
+        assert_int_equal(scan.first, strlen("cafe "));
+        assert_int_equal(phrases_count_in(&constraints.bad_words, span_of(typed_and_written[i][1])),
+                         1);
+        assert_int_equal(phrases_count_in(&constraints.bad_words, span_of("cafe")), 0);
+        constraints_free(&constraints);
+    }
     checkpoint_close(&gpt2);
 }
 
@@ -236,6 +290,8 @@ int main(void)
         cmocka_unit_test(answers_are_those_of_transformers),
         cmocka_unit_test(a_pipeline_is_steered),
         cmocka_unit_test(a_forced_phrase_may_pass_through_a_bad_word),
+        cmocka_unit_test(an_accent_may_be_typed_in_either_form),
+        cmocka_unit_test(stops_and_bad_words_find_either_form_of_an_accent),
         cmocka_unit_test(a_cut_prompt_leaves_room_for_the_prefix),
         cmocka_unit_test(a_choice_is_returned_once_whatever_ends_it),
         cmocka_unit_test(a_draft_has_no_part_of_a_stop_string),
