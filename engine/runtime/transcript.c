@@ -107,6 +107,11 @@ bool transcript_extend(Transcript *transcript, Hypothesis hypothesis, Transcribi
     if (!read_tokens(transcript, hypothesis, how != TRANSCRIBE_SETTLED, err))
         return false;
     const bool is_all = how == TRANSCRIBE_ALL;
+    /* An output that ends with its prefix has no token to bring that prefix's final space. */
+    if (is_all && transcript->text.size + 1 == transcript->constraints->prefix_space_end)
+        buffer_append_text(&transcript->text, " ");
+    if (!buffer_check(&transcript->text, err))
+        return false;
     const size_t size = size_before_stop(transcript, is_all);
     if (hypothesis.log_probabilities &&
         !give_details(transcript, hypothesis, size, is_all, out, err))

@@ -80,6 +80,37 @@ static bool check_no_stop(const Reading *reading, const char *parameter, Span te
     return !scan.found || refuse_clash(reading, parameter, text, "stop");
 }
 
+static size_t last_space_end(Span text)
+{
+    const char *space = memrchr(text.data, ' ', text.size);
+    return space ? (size_t)(space - text.data) + 1 : 0;
+}
+
+/* Many tokenizers write a space only with the word after it. The last word, said again, shows
+ * whether this one does. */
+static bool restore_final_space(Reading *reading)
+{
+    Speller *speller = &reading->speller;
+    const Span prefix = reading->prefix;
+    Buffer longer = {0};
+    buffer_printf(&longer, "%s %s", prefix.data, prefix.data + last_space_end(prefix));
+    Spelling spelling;
+    Span written;
+    const bool ok =
+        buffer_check(&longer, reading->err) &&
+        speller_encode(speller, (Span){longer.data, longer.size}, &spelling, reading->err) &&
+        speller_decode(speller, spelling.tokens, spelling.count, &written, reading->err);
+    if (ok && span_starts_with(written, (Span){longer.data, prefix.size + 1}))
+        reading->prefix = span_slice(written, 0, prefix.size + 1);
+    buffer_free(&longer);
+    return ok;
+}
+
+static bool ends_with_space(Span text)
+{
+    return spaces_start(text, 0, text.size) < text.size;
+}
+
 static bool read_prefix(Reading *reading)
 {
     Constraints *constraints = reading->constraints;
@@ -89,7 +120,12 @@ static bool read_prefix(Reading *reading)
     if (!speller_spell(&reading->speller, "target_prefix", span_of(prefix), &constraints->prefix,
                        &reading->prefix, reading->err))
         return false;
+    const bool lost_space = ends_with_space(span_of(prefix)) && reading->prefix.size > 0 &&
+                            !ends_with_space(reading->prefix);
+    if (lost_space && !restore_final_space(reading))
+        return false;
     constraints->prefix_size = reading->prefix.size;
+    constraints->prefix_space_end = last_space_end(reading->prefix);
     return check_no_bad_word(reading, "target_prefix", reading->prefix);
 }
 

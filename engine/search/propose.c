@@ -87,8 +87,8 @@ static void warp(const Screen *screen, float *scores, const Candidate *wanted, s
     const GenerationOptions *options = spec->options;
     const size_t least_kept =
         options->num_beams == 1 ? 1 : size_max(2, options->eos_token_id.count + 1);
-    screen_bad_words(screen, scores,
-                     size_max(options->top_k ? options->top_k : CLEAN_HEAD, least_kept));
+    screen_banned(screen, scores,
+                  size_max(options->top_k ? options->top_k : CLEAN_HEAD, least_kept));
     sampling_warp(options, screen->kernels, scores, spec->vocabulary, least_kept, screen->scratch);
     for (size_t i = 0; i < wanted_count; i++)
         scores[wanted[i].token] = wanted[i].rank / (float)options->temperature;
@@ -139,7 +139,7 @@ bool propose(const Proposer *from, const Kernels *kernels, float *logits, void *
         Random noise = noise_for(from);
         sampling_add_noise(kernels, ranks, logits, count, &noise);
     }
-    screen_bad_words(&screen, ranks, best->capacity);
+    screen_banned(&screen, ranks, best->capacity);
     candidates_offer_scores(best, kernels, ranks, count, -INFINITY);
     for (size_t i = 0; i < wanted_count; i++)
         add_unless_there(best,

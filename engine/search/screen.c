@@ -36,9 +36,10 @@ static Token sift(const Screen *screen, float *scores, size_t count, float least
     }
 }
 
-void screen_bad_words(const Screen *screen, float *scores, size_t count)
+void screen_banned(const Screen *screen, float *scores, size_t count)
 {
-    if (screen->from->spec->constraints->bad_words.finder)
+    const Proposer *from = screen->from;
+    if (from->watch && watch_may_ban(from->watch, from->row))
         sift(screen, scores, count, 0);
 }
 

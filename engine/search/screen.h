@@ -10,8 +10,8 @@ typedef struct {
     Candidate *scratch; /* [vocabulary] */
 } Screen;
 
-/* Bans tokens that make a bad word, until none of the best `count` does. */
-void screen_bad_words(const Screen *screen, float *scores, size_t count);
+/* Bans tokens that make a bad word or spoil the prefix, until none of the best `count` does. */
+void screen_banned(const Screen *screen, float *scores, size_t count);
 
 /* Gives up to MOST_WANTED tokens, ranked by their scores, that take the hypothesis further through
  * the glossary. `spare` has room for a row of scores. */

@@ -3,6 +3,8 @@
 #include "engine/base/memory.h"
 
 typedef struct {
+    size_t size;
+    bool spoils_prefix;
     FinderScan stop;
     PhraseScan bad;
     PhraseScan forced;
@@ -28,7 +30,8 @@ struct Watch {
 
 bool watch_is_needed(const Constraints *constraints)
 {
-    return constraints->stops || constraints->bad_words.finder || constraints->glossary.count > 0;
+    return constraints->stops || constraints->bad_words.finder || constraints->glossary.count > 0 ||
+           constraints->prefix_space_end > 0;
 }
 
 Watch *watch_create(const SearchSpec *spec, Error *err)
@@ -69,6 +72,10 @@ static void read_on(const Constraints *constraints, Reader *to, const Reader *fr
     to->failed |= !text_stream_push(to->stream, &token, 1, last, &to->fresh, &unreported);
     const Span fresh = {to->fresh.data, to->fresh.size};
     to->scans = from->scans;
+    to->scans.size += fresh.size;
+    const size_t space_end = constraints->prefix_space_end;
+    if (from->scans.size < space_end && space_end <= to->scans.size)
+        to->scans.spoils_prefix = fresh.data[space_end - from->scans.size - 1] != ' ';
     if (constraints->stops)
         finder_scan(constraints->stops, &to->scans.stop, fresh);
     phrases_scan(&constraints->bad_words, &to->scans.bad, fresh);
@@ -116,6 +123,8 @@ Verdict watch_try(Watch *watch, size_t row, const Token *history, Token token)
     const Constraints *constraints = watch->spec->constraints;
     Reader *trial = &watch->spare[row];
     look_ahead(constraints, trial, &watch->live[row], token);
+    if (trial->scans.spoils_prefix)
+        return (Verdict){.is_banned = true};
     if (trial->scans.stop.found)
         return judge_stopped(watch, trial, history, token);
 
@@ -130,6 +139,13 @@ Verdict watch_try(Watch *watch, size_t row, const Token *history, Token token)
                      .may_end =
                          is_clean && progress->met.found_count == constraints->glossary.count,
                      .progress = glossary_measure(progress)};
+}
+
+bool watch_may_ban(const Watch *watch, size_t row)
+{
+    const Constraints *constraints = watch->spec->constraints;
+    return constraints->bad_words.finder ||
+           watch->live[row].scans.size < constraints->prefix_space_end;
 }
 
 const Progress *watch_progress(const Watch *watch, size_t row)

@@ -21,6 +21,9 @@ void watch_free(Watch *watch);
 /* `history` is the row's, from the prompt on. Different rows may be tried on different threads. */
 Verdict watch_try(Watch *watch, size_t row, const Token *history, Token token);
 
+/* Whether any token could be banned after this row. */
+bool watch_may_ban(const Watch *watch, size_t row);
+
 const Progress *watch_progress(const Watch *watch, size_t row);
 
 /* Whether the next token could undo a forced phrase, as by making its last word longer. */

@@ -61,6 +61,16 @@ static cJSON *draw_bad_word(Drawing *drawing)
     return cJSON_CreateString(*word ? word : "zz");
 }
 
+static cJSON *draw_prefix(Drawing *drawing)
+{
+    cJSON *phrase = draw_phrase(drawing);
+    char text[32];
+    snprintf(text, sizeof text, "%s%s", phrase->valuestring,
+             strlen(phrase->valuestring) % 2 ? " " : "");
+    cJSON_Delete(phrase);
+    return cJSON_CreateString(text);
+}
+
 static void maybe_add(Drawing *drawing, const char *name, size_t percent, size_t most,
                       cJSON *(*draw)(Drawing *))
 {
@@ -96,7 +106,7 @@ static cJSON *draw_body(Drawing *drawing, Scheduler *scheduler, const Checkpoint
     maybe_add(drawing, "force_words", 40, 3, draw_phrase);
     maybe_add(drawing, "choices", 15, 30, draw_phrase);
     if (below(drawing, 4) == 0)
-        cJSON_AddItemToObject(parameters, "target_prefix", draw_phrase(drawing));
+        cJSON_AddItemToObject(parameters, "target_prefix", draw_prefix(drawing));
     job_release(job);
     return body;
 }
@@ -151,6 +161,9 @@ static void check_cut(const Sequence *sequence, const cJSON *parameters, const T
     assert_ok(
         tokenizer_decode(tokenizer, sequence->tokens.ids, sequence->tokens.count, &whole, &err),
         err);
+    const char *prefix = cJSON_GetStringValue(json_get(parameters, "target_prefix"));
+    if (prefix && whole.size + 1 == strlen(prefix))
+        buffer_append_text(&whole, " ");
     const char *text = buffer_text(&whole);
     size_t cut = whole.size;
     const cJSON *stop;

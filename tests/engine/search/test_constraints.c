@@ -1,3 +1,5 @@
+#include <stdio.h>
+
 #include "engine/models/generator.h"
 #include "tests/support/client.h"
 #include "tests/support/generating.h"
@@ -74,6 +76,8 @@ static void a_pipeline_is_steered(void **state)
     static const char *const cases[][2] = {
         {"'target_prefix': 'AY1'", "AY1 DH ER0"},
         {"'target_prefix': 'IY1', 'stop': [' ER', 'IY1']", "IY1 DH"},
+        {"'target_prefix': 'IY1 DH ER0 '", "IY1 DH ER0 "},
+        {"'target_prefix': 'AY1 ', 'stop': ' '", "AY1 DH"},
         {"'force_words': ['AY1 DH']", "AY1 DH ER0"},
         {"'force_words': [' IY1\\r', '', 'IY1', 'ER0', 'DH'], 'num_beams': 1", "IY1 DH ER0"},
         {"'force_words': ['ER0', 'IY1 DH'], 'max_new_tokens': 3", "IY1 DH ER0"},
@@ -153,6 +157,33 @@ static void stops_and_bad_words_find_either_form_of_an_accent(void **state)
         constraints_free(&constraints);
     }
     checkpoint_close(&gpt2);
+}
+
+/* Hot samples try most tokens, among them punctuation, ends of words and EOS. */
+static void every_output_starts_with_its_prefix(void **state)
+{
+    static const char *const cases[][3] = {
+        {"t5", "the ", "the "},       {"t5", "the house\\r\\n", "the house "},
+        {"t5", "it \\u0027", "it '"}, {"marian", "the ", "the "},
+        {"llama", "the ", "the "},    {"gpt2", "the ", "the "},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        Checkpoint checkpoint = checkpoint_open(cases[i][0], kernels_available(0));
+        char parameters[256];
+        snprintf(parameters, sizeof parameters,
+                 "'target_prefix': '%s', 'max_new_tokens': 3, 'num_beams': 1, 'do_sample': true, "
+                 "'temperature': 100, 'top_k': 0, 'seed': 1, 'num_return_sequences': 256",
+                 cases[i][1]);
+        Job *job = run(*state, checkpoint.model, "good day", parameters);
+        assert_int_equal(awaited(job)->sequence_count, 256);
+        for (size_t rank = 0; rank < 256; rank++) {
+            const Buffer *text = &awaited(job)->sequences[rank].text;
+            require(strncmp(buffer_text(text), cases[i][2], strlen(cases[i][2])) == 0,
+                    "%s wrote '%s'", cases[i][0], buffer_text(text));
+        }
+        job_release(job);
+        checkpoint_close(&checkpoint);
+    }
 }
 
 static void a_cut_prompt_leaves_room_for_the_prefix(void **state)
@@ -292,6 +323,7 @@ int main(void)
         cmocka_unit_test(a_forced_phrase_may_pass_through_a_bad_word),
         cmocka_unit_test(an_accent_may_be_typed_in_either_form),
         cmocka_unit_test(stops_and_bad_words_find_either_form_of_an_accent),
+        cmocka_unit_test(every_output_starts_with_its_prefix),
         cmocka_unit_test(a_cut_prompt_leaves_room_for_the_prefix),
         cmocka_unit_test(a_choice_is_returned_once_whatever_ends_it),
         cmocka_unit_test(a_draft_has_no_part_of_a_stop_string),
