@@ -109,13 +109,14 @@ static bool take_further(Spellings spellings, size_t depth, const Progress *from
 
 void glossary_follow(const Glossary *glossary, const Progress *from, Token token, Progress *to)
 {
+    to->has_just_met = to->met.found_count > from->met.found_count;
     if (!from->nearest || !take_further(from->begun, from->depth, from, token, to))
         take_further(glossary->spellings, 0, from, token, to);
 }
 
 float glossary_measure(const Progress *progress)
 {
-    const Spelling *nearest = progress->nearest;
+    const Spelling *nearest = progress->has_just_met ? NULL : progress->nearest;
     return (float)progress->met.found_count +
            (nearest ? (float)progress->depth / (float)nearest->count : 0);
 }

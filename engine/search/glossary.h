@@ -27,6 +27,7 @@ bool glossary_read(Glossary *glossary, const TextList *phrases, Speller *speller
 /* How far a hypothesis has got. Starts as {0}. */
 typedef struct {
     PhraseScan met;          /* if its text ended here */
+    bool has_just_met;       /* a phrase, with its last token */
     Spellings begun;         /* those that start with its last tokens */
     size_t depth;            /* how many tokens that is */
     const Spelling *nearest; /* of them, the shortest that is still wanted; or NULL */
@@ -35,7 +36,8 @@ typedef struct {
 /* Completes `to`, whose `met` is set, as what follows `from` by a token. */
 void glossary_follow(const Glossary *glossary, const Progress *from, Token token, Progress *to);
 
-/* The phrases met, and the share that is written of one more. */
+/* The phrases met, and the share that is written of one more. A token that meets one earns no such
+ * share, since going on may undo it, as "then" does "the". */
 float glossary_measure(const Progress *progress);
 
 /* Offers the first token of each phrase that is still wanted, ranked by its score. */

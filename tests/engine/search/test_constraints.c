@@ -106,6 +106,17 @@ static void a_forced_phrase_may_pass_through_a_bad_word(void **state)
     checkpoint_close(&gpt2);
 }
 
+static void a_forced_phrase_may_be_the_start_of_another(void **state)
+{
+    Checkpoint bart = checkpoint_open("bart", kernels_available(0));
+    Job *job = run(*state, bart.model, json_get(bart.cases->child, "text_input")->valuestring,
+                   "'force_words': ['a the', 'a then', 'the'], 'bad_words': 'on', "
+                   "'target_prefix': 'house house ', 'min_new_tokens': 11, 'max_new_tokens': 40");
+    assert_contains(text_of(job), "a then");
+    job_release(job);
+    checkpoint_close(&bart);
+}
+
 #define COMPOSED "caf\xC3\xA9"
 #define DECOMPOSED "cafe\xCC\x81"
 
@@ -321,6 +332,7 @@ int main(void)
         cmocka_unit_test(answers_are_those_of_transformers),
         cmocka_unit_test(a_pipeline_is_steered),
         cmocka_unit_test(a_forced_phrase_may_pass_through_a_bad_word),
+        cmocka_unit_test(a_forced_phrase_may_be_the_start_of_another),
         cmocka_unit_test(an_accent_may_be_typed_in_either_form),
         cmocka_unit_test(stops_and_bad_words_find_either_form_of_an_accent),
         cmocka_unit_test(every_output_starts_with_its_prefix),
