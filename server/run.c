@@ -103,6 +103,7 @@ bool command_run(const Settings *settings, Arguments *arguments, Error *err)
     scheduler_stop(session.scheduler);
     if (ok && profiles)
         print_profile();
+    job_release(session.pattern);
     model_release(session.served.model);
     cJSON_Delete(session.parameters);
     model_list_free(&session.models);

@@ -134,14 +134,6 @@ static bool submit_lines(const Session *session, Lines *lines, Error *err)
     return line_reader_close(&reader, err);
 }
 
-/* A wrong parameter is one mistake, and not one on each line. */
-static bool check_parameters(const Session *session, Error *err)
-{
-    Job *job = create_text_job(session, ".", 1, false, err);
-    job_release(job);
-    return job != NULL;
-}
-
 static bool check_outcome(const Lines *lines, Error *err)
 {
     if (lines->cannot_write) {
@@ -153,9 +145,11 @@ static bool check_outcome(const Lines *lines, Error *err)
                      lines->failures);
 }
 
-bool run_lines(const Session *session, Error *err)
+bool run_lines(Session *session, Error *err)
 {
-    if (!check_parameters(session, err))
+    /* Parameters are read once, so a wrong one is one mistake and a long list one cost. */
+    session->pattern = create_text_job(session, ".", 1, false, err);
+    if (!session->pattern)
         return false;
     Lines lines = {.slots = mem_alloc(session->window, sizeof(Slot), err), .size = session->window};
     if (!lines.slots)

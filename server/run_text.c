@@ -17,7 +17,8 @@ Job *create_text_job(const Session *session, const char *text, size_t size, bool
                                        .input_count = 1,
                                        .defaults = session->served.parameters,
                                        .parameters = session->parameters,
-                                       .stream = stream};
+                                       .stream = stream,
+                                       .pattern = session->pattern};
     return generation_create(session->served.model, &request, err);
 }
 

@@ -15,6 +15,7 @@ typedef struct {
     size_t window; /* jobs that may be unfinished at once */
     size_t max_line_size;
     cJSON *parameters; /* of generation, from the command line */
+    Job *pattern;      /* a job that has read them already, or NULL */
 } Session;
 
 /* Writes to stdout at once, and empties the buffer. */
@@ -44,7 +45,7 @@ bool run_text(const Session *session, const char *text, Error *err);
 
 /* Gives one line of stdout for each line of stdin, in order. A line that fails is reported on
  * stderr and comes out blank; the others still run, and the result is false. */
-bool run_lines(const Session *session, Error *err);
+bool run_lines(Session *session, Error *err);
 
 /* Runs on "NAME=VALUE" inputs, and prints every output. */
 bool run_tensors(const Session *session, const char *const *inputs, size_t count,

@@ -61,8 +61,12 @@ void generation_destroy(Job *base)
     GenerationJob *job = (GenerationJob *)base;
     generation_events_free(job->events);
     generation_free_parts(job);
-    options_free(&job->options);
-    constraints_free(&job->constraints);
+    if (job->pattern) {
+        job_unreference(job->pattern);
+    } else {
+        options_free(&job->options);
+        constraints_free(&job->constraints);
+    }
     arena_free(&job->arena);
 }
 
@@ -83,7 +87,7 @@ bool generation_check_search_count(size_t count, Error *err)
 
 static bool choose_seed(GenerationOptions *options, Error *err)
 {
-    if (!options->do_sample || options->seed != UNSET)
+    if (!options->do_sample || (options->seed != UNSET && !options->seed_was_drawn))
         return true;
     options->seed_was_drawn = true;
     return getentropy(&options->seed, sizeof options->seed) == 0 ||
@@ -122,12 +126,23 @@ bool generation_check_defaults(const Model *model, const cJSON *defaults, Error 
     return ok;
 }
 
+static bool share_options(GenerationJob *job, Job *pattern, Error *err)
+{
+    atomic_fetch_add(&pattern->references, 1);
+    job->pattern = pattern;
+    job->options = ((const GenerationJob *)pattern)->options;
+    job->constraints = ((const GenerationJob *)pattern)->constraints;
+    return choose_seed(&job->options, err);
+}
+
 static bool read_request(GenerationJob *job, const GenerationRequest *request, Error *err)
 {
     const Model *model = job->job.model;
-    if (!read_options(model, request->defaults, request->parameters, &job->options,
-                      &job->constraints, err) ||
-        !limits_check_search(model, &job->options, request->parameters, err))
+    const bool has_options = request->pattern
+                                 ? share_options(job, request->pattern, err)
+                                 : read_options(model, request->defaults, request->parameters,
+                                                &job->options, &job->constraints, err);
+    if (!has_options || !limits_check_search(model, &job->options, request->parameters, err))
         return false;
     job->unrolled = model->generator->unrolled;
     job->output_tokenizer = model->generator->output_tokenizer;

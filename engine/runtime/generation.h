@@ -26,6 +26,9 @@ typedef struct {
     const cJSON *defaults;
     const cJSON *parameters;
     bool stream; /* produce events */
+    /* NULL, or a job of the same model, defaults and parameters. What it made of them is shared, so
+     * long lists are not read again. It may be released at any time after this request is read. */
+    Job *pattern;
 } GenerationRequest;
 
 typedef struct {

@@ -42,6 +42,7 @@ typedef struct {
     Arena arena;
     GenerationOptions options; /* its strings are gone once the request is read */
     Constraints constraints;
+    Job *pattern; /* owns the memory of those two, unless it is NULL */
     Token decoder_start;
     const PipelineStep *unrolled;      /* NULL for a checkpoint */
     const Tokenizer *output_tokenizer; /* NULL to give ids alone */

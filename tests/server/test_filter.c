@@ -91,6 +91,27 @@ static void reports_a_full_disk(void **state)
     close(full);
 }
 
+static bool lines_are_sampled_alike(const char *seed)
+{
+    const Program program =
+        program_start_on(ARGS("run", TINY_T5, "--do-sample", "--temperature=100",
+                              "--min-new-tokens=20", "--max-tokens=20", seed),
+                         LINE LINE, (int[]){OWN_FILE, OWN_FILE, OWN_FILE});
+    Finished finished = program_wait(&program);
+    assert_int_equal(finished.status, 0);
+    const Buffer *out = &finished.out;
+    const bool are_alike = memcmp(out->data, out->data + out->size / 2, out->size / 2) == 0;
+    finished_free(&finished);
+    return are_alike;
+}
+
+static void each_line_draws_a_seed_unless_one_is_given(void **state)
+{
+    (void)state;
+    assert_false(lines_are_sampled_alike("--seed=null"));
+    assert_true(lines_are_sampled_alike("--seed=1"));
+}
+
 /* What a terminal is sent, when it is stderr and perhaps stdout. */
 static Buffer run_on_terminal(bool prints_there, const char *input)
 {
@@ -133,6 +154,7 @@ int main(void)
         cmocka_unit_test(answers_each_line_before_the_next_comes),
         cmocka_unit_test(reads_no_further_than_its_reader_and_ends_with_it),
         cmocka_unit_test(reports_a_full_disk),
+        cmocka_unit_test(each_line_draws_a_seed_unless_one_is_given),
         cmocka_unit_test(shows_progress_on_a_terminal),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

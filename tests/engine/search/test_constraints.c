@@ -1,5 +1,6 @@
 #include <stdio.h>
 
+#include "engine/base/memory.h"
 #include "engine/models/generator.h"
 #include "tests/support/client.h"
 #include "tests/support/generating.h"
@@ -257,6 +258,45 @@ static void each_sentence_of_a_document_is_screened_and_detailed(void **state)
     model_release(model);
 }
 
+static Job *metered_job(Model *model, const GenerationRequest *request, size_t *bytes)
+{
+    Quota quota = {.limit = SIZE_MAX};
+    Meter meter = {.quota = &quota};
+    Error err;
+    mem_use_meter(&meter);
+    Job *job = generation_create(model, request, &err);
+    mem_use_meter(NULL);
+    assert_ok(job, err);
+    *bytes = meter.bytes;
+    return job;
+}
+
+static void jobs_share_the_lists_of_their_pattern(void **state)
+{
+    cJSON *parameters = cJSON_Parse("{\"target_prefix\": \"AY1\", \"stop\": \" ER\"}");
+    cJSON *words = cJSON_AddArrayToObject(parameters, "bad_words");
+    for (int i = 0; i < 10000; i++) {
+        char word[16];
+        snprintf(word, sizeof word, "%d words", i);
+        cJSON_AddItemToArray(words, cJSON_CreateString(word));
+    }
+    Model *model = open_pronounce();
+    const GenerationInput input = {.text = "either", .text_size = strlen("either")};
+    GenerationRequest request = {.inputs = &input, .input_count = 1, .parameters = parameters};
+    size_t first_bytes, later_bytes;
+    request.pattern = metered_job(model, &request, &first_bytes);
+    Job *job = metered_job(model, &request, &later_bytes);
+    assert_true(later_bytes < first_bytes / 10);
+    job_release(request.pattern);
+    cJSON_Delete(parameters);
+
+    Error err;
+    assert_ok(scheduler_submit(*state, job, NULL, NULL, &err), err);
+    assert_string_equal(text_of(job), "AY1 DH");
+    job_release(job);
+    model_release(model);
+}
+
 static void what_cannot_be_met_is_refused(void **state)
 {
     static const char *const refusals[][2] = {
@@ -340,6 +380,7 @@ int main(void)
         cmocka_unit_test(a_choice_is_returned_once_whatever_ends_it),
         cmocka_unit_test(a_draft_has_no_part_of_a_stop_string),
         cmocka_unit_test(each_sentence_of_a_document_is_screened_and_detailed),
+        cmocka_unit_test(jobs_share_the_lists_of_their_pattern),
         cmocka_unit_test(what_cannot_be_met_is_refused),
         cmocka_unit_test(sizes_have_limits),
     };
