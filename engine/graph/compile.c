@@ -1,5 +1,7 @@
 #include "engine/graph/compile.h"
 
+#include <string.h>
+
 #include "engine/base/memory.h"
 #include "engine/graph/passes/passes.h"
 #include "engine/ops/nn/stack.h"
@@ -20,15 +22,27 @@ static size_t constant_bytes(const Graph *graph)
     return bytes;
 }
 
+/* Operators trust what passes tell them. */
+static void refuse_pass_attributes(Rewriter *rw, Node *node)
+{
+    for (size_t i = 0; i < node->attribute_count; i++) {
+        const char *name = node->attributes[i].name;
+        if (strncmp(name, PASS_PREFIX, strlen(PASS_PREFIX)) == 0)
+            rewrite_check(
+                rw, error_set(rw->err, ERR_BAD_MODEL, "the attribute name '%s' is reserved", name));
+    }
+}
+
 static void compile_subgraphs(Rewriter *rw, Node *node);
 
 static Rule *const passes[] = {
     /* Reduce the graph to what can run. Merging before a fold keeps shared weights shared. */
-    refuse_doubles, note_steps, expand_cast_products, expand_operators, split_einsums,
-    merge_repeats, fold_constants, merge_repeats, relax_exact_products,
+    refuse_pass_attributes, refuse_doubles, note_steps, expand_cast_products, expand_operators,
+    split_einsums, merge_repeats, fold_constants, merge_repeats, relax_exact_products,
     /* Fuse it. The second folding moves the channels of weights. */
     fuse_gelu, fuse_norms, simplify_reshapes, simplify_transposes, fuse_attention, fuse_weights,
-    place_channels, merge_repeats, fold_constants, fuse_epilogues, multiply_bytes, merge_repeats,
+    place_channels, merge_repeats, fold_constants, fuse_epilogues, multiply_bytes, fuse_quantizing,
+    merge_repeats,
     /* Pack it. */
     compile_subgraphs, prepare_node, join_projections};
 

@@ -25,6 +25,9 @@ typedef struct Graph Graph;
 typedef struct OpDef OpDef;
 typedef struct RaggedBatch RaggedBatch;
 
+/* Begins the name of each attribute that passes give to a node, and of none that a model has. */
+#define PASS_PREFIX "beamd."
+
 /* Integers are I64, floats F32 and strings BYTES with a NUL after each; lists have rank 1. */
 typedef struct {
     const char *name;

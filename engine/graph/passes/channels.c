@@ -3,7 +3,7 @@
 #include "engine/graph/passes/passes.h"
 #include "engine/ops/nn/fused.h"
 
-#define RANK "beamd.rank"
+#define RANK PASS_PREFIX "rank"
 
 static const char *const broadcasting_ops[] = {"Add", "Div",   "Max", "Min", "Mul",
                                                "Pow", "PRelu", "Sub", "Sum", NULL};

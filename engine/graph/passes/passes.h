@@ -56,6 +56,9 @@ void fuse_epilogues(Rewriter *rw, Node *node);
 /* Has Conv and Dense multiply bytes, where that is what their factors were. */
 void multiply_bytes(Rewriter *rw, Node *node);
 
+/* Takes QuantizeLinear into the Conv before it, or the Add or Mul of dequantised bytes. */
+void fuse_quantizing(Rewriter *rw, Node *node);
+
 /* For a node with subgraphs. Until they are compiled, each may borrow the constants that it
  * captures, to fold and pack them. The node then lets go of the captures that none still reads. */
 void lend_constants(const Rewriter *rw, const Node *node, Graph *body);

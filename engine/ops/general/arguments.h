@@ -62,7 +62,7 @@ bool op_resolve_axes(const Integers *given, int rank, Axes *out, Error *err);
 
 /* BatchNormalization and global pooling work in either layout. A pass sets this attribute to -1
  * where their input's channels are already last. */
-#define CHANNEL_AXIS "beamd.channel_axis"
+#define CHANNEL_AXIS PASS_PREFIX "channel_axis"
 
 /* A tensor seen as [outer, length, inner] around one axis. */
 typedef struct {

@@ -1,5 +1,19 @@
 #include "engine/ops/nn/bytes.h"
 
+Quantization bytes_quantization(float scale, const Tensor *zero)
+{
+    const uint8_t point = *(const uint8_t *)zero->data;
+    return (Quantization){zero->dtype, scale,
+                          zero->dtype == DTYPE_I8 ? (float)(int8_t)point : (float)point};
+}
+
+Quantization bytes_of_output(const Node *node)
+{
+    const Attribute *zero = node_attribute(node, FUSED_OUT_ZERO);
+    return zero ? bytes_quantization(node_float(node, FUSED_OUT_SCALE, 1), &zero->value)
+                : (Quantization){0};
+}
+
 bool bytes_pack(const MatrixStack *stack, size_t index, const Node *node, const Tensor *weights,
                 const Packer *packer, Packed *out, Error *err)
 {

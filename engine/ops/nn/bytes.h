@@ -5,7 +5,11 @@
 #include "engine/ops/nn/stack.h"
 
 /* Either one step for each column, or one for all. */
-#define FUSED_STEPS "beamd.steps"
+#define FUSED_STEPS PASS_PREFIX "steps"
+
+/* With these, a Conv that has no residual quantises its result. The zero point gives the type. */
+#define FUSED_OUT_SCALE PASS_PREFIX "out_scale"
+#define FUSED_OUT_ZERO PASS_PREFIX "out_zero"
 
 enum {
     INPUT_SCALE = INPUT_RESIDUAL + 1, /* of the input; these two may be omitted */
@@ -17,6 +21,22 @@ enum {
 
 /* Bytes -> the same numbers, give or take 128, as the kernels' type of byte. */
 extern const OpDef op_kernel_bytes;
+
+/* (a, b) -> quantize(dequantize(a) combined with dequantize(b)), with broadcasting. */
+extern const OpDef op_combine_bytes;
+
+typedef struct {
+    Quantization sides[2];
+    Binary operation;
+    Activation activation;
+    Quantization out;
+} CombineBytes;
+
+/* From one scale, and a zero point that is one byte. */
+Quantization bytes_quantization(float scale, const Tensor *zero);
+
+/* Its type is DTYPE_NONE if the node does not quantise its result. */
+Quantization bytes_of_output(const Node *node);
 
 /* Packs matrix `index` of a stack of I8. */
 bool bytes_pack(const MatrixStack *stack, size_t index, const Node *node, const Tensor *weights,

@@ -5,7 +5,7 @@
 #include "engine/ops/general/walk.h"
 
 /* Attributes that passes give to the nodes that they fuse. */
-#define FUSED_ACTIVATION "beamd.activation"
+#define FUSED_ACTIVATION PASS_PREFIX "activation"
 
 enum {
     /* The inputs of Conv and Dense. */

@@ -35,10 +35,12 @@ typedef struct {
     Epilogue epilogue;
     Method method;
     Quantization how;
-    size_t depth;  /* of a patch in words, which hold a float or four bytes */
-    size_t pixels; /* of the output, over the whole batch */
-    size_t block;  /* pixels in an item */
-    size_t parts;  /* items between which a block's panels are shared out */
+    Quantization out_how; /* of DTYPE_NONE unless the output is bytes */
+    size_t results; /* the offset in a thread's scratch memory of those still to be quantised */
+    size_t depth;   /* of a patch in words, which hold a float or four bytes */
+    size_t pixels;  /* of the output, over the whole batch */
+    size_t block;   /* pixels in an item */
+    size_t parts;   /* items between which a block's panels are shared out */
 } ConvState;
 
 static bool gives_integers(const Node *node)
@@ -147,6 +149,9 @@ static OpPhase share_out(OpPlan *plan, ConvState *state)
     plan->thread_bytes = window_tap_bytes(&state->window);
     if (state->method == METHOD_PATCHES || state->method == METHOD_DOTS)
         plan->thread_bytes += state->block * patch_stride(state) * sizeof(float);
+    state->results = plan->thread_bytes;
+    if (state->out_how.dtype)
+        plan->thread_bytes += state->block * dim(plan->out[0], -1) * sizeof(float);
     return (OpPhase){.items = blocks * state->parts,
                      .cost = state->block * state->depth * divide_up(panels, state->parts) * 2};
 }
@@ -174,8 +179,9 @@ static bool conv_configure(OpPlan *plan, Error *err)
     if (!epilogue_configure(&state->epilogue, plan, &shape, node_activation(plan->node),
                             &plan->phases[PHASE_EPILOGUE], err))
         return false;
-    if (gives_integers(plan->node))
-        plan->out[0]->dtype = DTYPE_I32;
+    state->out_how = bytes_of_output(plan->node);
+    if (gives_integers(plan->node) || state->out_how.dtype)
+        plan->out[0]->dtype = state->out_how.dtype ? state->out_how.dtype : DTYPE_I32;
     if (is_empty(plan->out[0]))
         return true;
     if (state->method == METHOD_PATCHES && is_pointwise(&state->window))
@@ -196,7 +202,9 @@ typedef struct {
     size_t first;
     size_t end;
     size_t group;
-    size_t part;
+    size_t first_panel;
+    size_t end_panel;
+    Product product; /* from the first pixel on */
 } Block;
 
 /* The next run of a block's windows, over its group's channels. */
@@ -230,15 +238,15 @@ static void multiply_block(const OpPlan *plan, const Block *block, void *scratch
 {
     const ConvState *state = OP_STATE(const ConvState, plan);
     const MatrixStack *filters = &state->filters;
-    const Product product = epilogue_product(&state->epilogue, plan);
+    const Product product = block->product;
     const float *bias = floats_of(op_input(plan, INPUT_BIAS));
     const size_t width = filters->count * filters->columns;
-    const size_t at = block->first * width + block->group * filters->columns;
+    const size_t at = block->group * filters->columns;
     Matmul job = {.rows = block->end - block->first,
                   .b = stack_matrix(filters, plan, block->group),
                   .out = product.out + at,
                   .out_stride = width,
-                  .bias = bias ? bias + block->group * filters->columns : NULL,
+                  .bias = bias ? bias + at : NULL,
                   .residual = product.residual ? product.residual + at : NULL,
                   .activation = product.activation};
     if (state->method == METHOD_POINTWISE) {
@@ -252,13 +260,10 @@ static void multiply_block(const OpPlan *plan, const Block *block, void *scratch
     for (size_t row = 0; row < job.rows && has_bytes(&job.b); row++)
         scales[row] = state->how;
     job.a_scales = scales;
-    const size_t panels = packed_panels(&job.b);
-    const size_t first = panels * block->part / state->parts;
-    const size_t end = panels * (block->part + 1) / state->parts;
     if (gives_integers(plan->node))
-        matmul_exactly(plan->kernels, &job, first, end);
+        matmul_exactly(plan->kernels, &job, block->first_panel, block->end_panel);
     else
-        plan->kernels->matmul(&job, first, end);
+        plan->kernels->matmul(&job, block->first_panel, block->end_panel);
 }
 
 /* Adds the residual to `n` results from `at`, and applies the activation. */
@@ -274,7 +279,7 @@ static void finish(const Kernels *kernels, const Product *product, size_t at, si
 static void dot_block(const OpPlan *plan, const Block *block, void *scratch)
 {
     const ConvState *state = OP_STATE(const ConvState, plan);
-    const Product product = epilogue_product(&state->epilogue, plan);
+    const Product product = block->product;
     const float *bias = floats_of(op_input(plan, INPUT_BIAS));
     const size_t filters = state->filters.columns;
     const size_t count = block->end - block->first;
@@ -286,15 +291,15 @@ static void dot_block(const OpPlan *plan, const Block *block, void *scratch)
         plan->kernels->dot_rows(sums, floats_of(plan->in[INPUT_WEIGHTS]) + f * state->depth,
                                 &(ScatteredRows){patches, 0, count, state->depth, DTYPE_F32});
         for (size_t i = 0; i < count; i++)
-            product.out[(block->first + i) * filters + f] = sums[i] + (bias ? bias[f] : 0);
+            product.out[i * filters + f] = sums[i] + (bias ? bias[f] : 0);
     }
-    finish(plan->kernels, &product, block->first * filters, count * filters);
+    finish(plan->kernels, &product, 0, count * filters);
 }
 
 static void filter_block(const OpPlan *plan, const Block *block, Tap *taps)
 {
     const ConvState *state = OP_STATE(const ConvState, plan);
-    const Product product = epilogue_product(&state->epilogue, plan);
+    const Product product = block->product;
     const bool clamps = !product.residual && product.activation <= ACTIVATION_RELU6;
     const WindowFilter filter = {.weights = stack_matrix(&state->filters, plan, 0),
                                  .members = state->depth / state->window.places,
@@ -302,11 +307,46 @@ static void filter_block(const OpPlan *plan, const Block *block, Tap *taps)
                                  .activation = clamps ? product.activation : ACTIVATION_NONE};
     for (size_t pixel = block->first; pixel < block->end;) {
         const WindowRun run = next_run(plan, block, pixel, taps);
-        plan->kernels->window_filter(product.out + pixel * run.channels, &run, &filter);
+        const size_t at = (pixel - block->first) * run.channels;
+        plan->kernels->window_filter(product.out + at, &run, &filter);
         if (!clamps)
-            finish(plan->kernels, &product, pixel * run.channels, run.windows * run.channels);
+            finish(plan->kernels, &product, at, run.windows * run.channels);
         pixel += run.windows;
     }
+}
+
+static Block block_of(const OpPlan *plan, size_t item, char *scratch)
+{
+    const ConvState *state = OP_STATE(const ConvState, plan);
+    const size_t blocks = divide_up(state->pixels, state->block);
+    const size_t panels = divide_up(state->filters.columns, plan->kernels->panel_width);
+    const size_t part = item / blocks % state->parts;
+    Block block = {.first = item % blocks * state->block,
+                   .group = item / blocks / state->parts,
+                   .first_panel = panels * part / state->parts,
+                   .end_panel = panels * (part + 1) / state->parts,
+                   .product = epilogue_product(&state->epilogue, plan)};
+    block.end = size_min(block.first + state->block, state->pixels);
+    const size_t at = block.first * state->filters.count * state->filters.columns;
+    block.product.out =
+        state->out_how.dtype ? (float *)(scratch + state->results) : block.product.out + at;
+    if (block.product.residual)
+        block.product.residual += at;
+    return block;
+}
+
+static void quantize_block(const OpPlan *plan, const Block *block)
+{
+    const ConvState *state = OP_STATE(const ConvState, plan);
+    const size_t columns = state->filters.columns;
+    const size_t width = state->filters.count * columns;
+    const size_t first = block->first_panel * plan->kernels->panel_width;
+    const size_t n = size_min(block->end_panel * plan->kernels->panel_width, columns) - first;
+    const size_t all = (block->end - block->first) * width;
+    const size_t together = n == width ? all : n;
+    uint8_t *out = (uint8_t *)plan->out[0]->data + block->first * width;
+    for (size_t at = block->group * columns + first; at < all; at += size_max(together, width))
+        plan->kernels->quantize(out + at, block->product.out + at, together, &state->out_how);
 }
 
 static bool conv_run(const OpPlan *plan, const OpWork *work, Error *err)
@@ -317,18 +357,16 @@ static bool conv_run(const OpPlan *plan, const OpWork *work, Error *err)
         stack_pack(&state->filters, plan, plan->in[INPUT_WEIGHTS]->data, work);
     if (work->phase == PHASE_EPILOGUE)
         epilogue_run(&state->epilogue, plan, work);
-    const size_t blocks = divide_up(state->pixels, state->block);
     for (size_t item = work->begin; item < work->end && work->phase == PHASE_MULTIPLY; item++) {
-        Block block = {.first = item % blocks * state->block,
-                       .group = item / blocks / state->parts,
-                       .part = item / blocks % state->parts};
-        block.end = size_min(block.first + state->block, state->pixels);
+        const Block block = block_of(plan, item, work->scratch);
         if (state->method == METHOD_DEPTHWISE)
             filter_block(plan, &block, work->scratch);
         else if (state->method == METHOD_DOTS)
             dot_block(plan, &block, work->scratch);
         else
             multiply_block(plan, &block, work->scratch);
+        if (state->out_how.dtype)
+            quantize_block(plan, &block);
     }
     return true;
 }

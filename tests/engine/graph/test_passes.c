@@ -1,5 +1,6 @@
 #include "engine/base/buffer.h"
 #include "engine/ops/linear.h"
+#include "engine/ops/nn/bytes.h"
 #include "engine/ops/registry.h"
 #include "tests/support/fed_cases.h"
 #include "tests/support/testing.h"
@@ -52,10 +53,27 @@ static void near_misses_are_left_alone(void **state)
 static void quantised_models_multiply_bytes(void **state)
 {
     (void)state;
-    compiles_to(
-        "quantized",
-        "DynamicQuantizeLinear KernelBytes KernelBytes Dense QuantizeLinear ChannelsLast "
-        "KernelBytes KernelBytes Conv QuantizeLinear DequantizeLinear ChannelsFirst Centre Dense");
+    compiles_to("quantized",
+                "DynamicQuantizeLinear KernelBytes KernelBytes Dense QuantizeLinear ChannelsLast "
+                "KernelBytes KernelBytes Conv DequantizeLinear ChannelsFirst Centre Dense");
+}
+
+static void quantised_layers_pass_on_bytes(void **state)
+{
+    (void)state;
+    compiles_to("requantized",
+                "ChannelsLast Conv DequantizeLinear Conv CombineBytes DequantizeLinear "
+                "GlobalMaxPool QuantizeLinear Conv CombineBytes ChannelsFirst Conv ChannelsFirst");
+}
+
+static void a_model_cannot_pose_as_fused(void **state)
+{
+    (void)state;
+    Error err;
+    FedCase *fed = fed_open("quantized", kernels_available(0));
+    fed_node(fed, "Conv")->attributes[0].name = FUSED_OUT_ZERO;
+    assert_refused(fed_compile(fed, &err), err, ERR_BAD_MODEL, "'beamd.out_zero' is reserved");
+    fed_close(fed);
 }
 
 static void integer_products_are_exact(void **state)
@@ -179,8 +197,8 @@ static void check_company(const char *name, const Kernels *kernels)
 static void threads_and_other_rows_change_no_bit(void **state)
 {
     (void)state;
-    static const char *const names[] = {"encoder",   "exported", "convolutional",
-                                        "recurrent", "einsums",  "grouped"};
+    static const char *const names[] = {"encoder", "exported", "convolutional", "recurrent",
+                                        "einsums", "grouped",  "requantized"};
     for (size_t set = 0; kernels_available(set); set++) {
         for (size_t i = 0; i < COUNT_OF(names); i++)
             check_company(names[i], kernels_available(set));
@@ -195,6 +213,8 @@ int main(void)
         cmocka_unit_test(fusions_keep_every_broadcast),
         cmocka_unit_test(near_misses_are_left_alone),
         cmocka_unit_test(quantised_models_multiply_bytes),
+        cmocka_unit_test(quantised_layers_pass_on_bytes),
+        cmocka_unit_test(a_model_cannot_pose_as_fused),
         cmocka_unit_test(integer_products_are_exact),
         cmocka_unit_test(einsums_take_two_operands_at_a_time),
         cmocka_unit_test(small_groups_and_few_filters_are_convolved),
