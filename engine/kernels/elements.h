@@ -125,10 +125,14 @@ typedef struct {
     size_t step;
 } Series;
 
+enum {
+    MOST_WOVEN = 4
+};
+
 /* target[row * target_stride + column] = source[column * source_stride + row]. */
 typedef struct {
-    float *target;
-    const float *source;
+    void *target;
+    const void *source;
     size_t rows;
     size_t columns;
     ptrdiff_t target_stride;

@@ -50,6 +50,19 @@ typedef struct {
     Activation activation;
 } Matmul;
 
+/* `count` products of dense matrices, [rows, depth] by [depth, columns]. */
+typedef struct {
+    float *out;
+    const float *a;
+    const float *b;
+    size_t count;
+    size_t a_step; /* from one matrix to the next */
+    size_t b_step;
+    size_t rows;
+    size_t depth;
+    size_t columns;
+} SmallProducts;
+
 /* out = (x - mean) / sqrt(variance + epsilon) * weight + bias. */
 typedef struct {
     const float *weight; /* may be NULL */

@@ -5,6 +5,7 @@
 enum {
     ROW_BLOCK_BYTES = 512 * 1024, /* of the left side, which stays in cache while panels pass */
     LEAST_BLOCK_TILES = 12,       /* enough arithmetic to hide reading a panel from memory */
+    ENOUGH_ITEMS = 8,             /* for threads to share; fewer panels need more blocks */
 };
 
 static size_t row_words(const Packed *b)
@@ -15,8 +16,9 @@ static size_t row_words(const Packed *b)
 static size_t rows_per_block(const Kernels *kernels, const Matmul *job)
 {
     const size_t fitting = ROW_BLOCK_BYTES / (sizeof(float) * size_max(row_words(&job->b), 1));
-    const size_t most = size_max(fitting, LEAST_BLOCK_TILES * kernels->tile_rows);
     const size_t rows = size_max(job->rows, 1);
+    const size_t shared = divide_up(rows * packed_panels(&job->b), ENOUGH_ITEMS);
+    const size_t most = size_max(size_min(fitting, shared), LEAST_BLOCK_TILES * kernels->tile_rows);
     return round_up(divide_up(rows, divide_up(rows, most)), kernels->tile_rows);
 }
 

@@ -1,6 +1,10 @@
 /* Functions of each element alone. */
 #include "engine/kernels/vector/functions.h"
 
+enum {
+    TOGETHER = 4
+};
+
 INLINE Vec same(Vec x)
 {
     return x;
@@ -26,10 +30,24 @@ INLINE Vec hard_swish(Vec x)
     return x * relu6(x + 3) * (1.0F / 6);
 }
 
+/* Several vectors at once overlap their long chains of arithmetic. */
+INLINE void map_with(float *out, const float *x, size_t n, Vec function(Vec))
+{
+    size_t i = 0;
+    for (; i + TOGETHER * VEC_LANES <= n; i += TOGETHER * VEC_LANES) {
+        Vec y[TOGETHER];
+        UNROLLED_FOR (size_t v = 0; v < TOGETHER; v++)
+            y[v] = function(vec_load(x + i + v * VEC_LANES));
+        UNROLLED_FOR (size_t v = 0; v < TOGETHER; v++)
+            vec_store(out + i + v * VEC_LANES, y[v]);
+    }
+    for (; i < n; i += VEC_LANES)
+        vec_store_n(out + i, function(vec_load_n(x + i, n - i)), n - i);
+}
+
 #define MAP(activation, function)                                                                  \
     case activation:                                                                               \
-        for (size_t i = 0; i < n; i += VEC_LANES)                                                  \
-            vec_store_n(out + i, function(vec_load_n(x + i, n - i)), n - i);                       \
+        map_with(out, x, n, function);                                                             \
         break
 
 void KERNEL(activate)(float *out, const float *x, size_t n, Activation activation)

@@ -1,5 +1,12 @@
 /* Arithmetic on pairs of elements. */
+#include <stdalign.h>
+
 #include "engine/kernels/vector/functions.h"
+
+enum {
+    SHORT_ROW = 64,
+    SPREAD_ELEMENTS = 2048,
+};
 
 INLINE Vec power(Vec a, Vec b)
 {
@@ -59,8 +66,46 @@ INLINE void combine_rows(float *out, Pairs pairs, Binary operation)
         combine_rows(out, *pairs, constant);                                                       \
         break
 
+/* Gives `rows` rows from `first` as a dense array, which is made in `spare` if need be. */
+static const float *spread(Operand side, size_t first, size_t rows, size_t n, float *spare)
+{
+    const float *from = side.data + first * side.row_stride;
+    if (!side.repeats && side.row_stride == n)
+        return from;
+    /* Whole vectors run past their row, and are overwritten by the next. */
+    for (size_t row = 0; row < rows; row++, from += side.row_stride) {
+        size_t i = 0;
+        do {
+            vec_store(spare + row * n + i,
+                      side.repeats ? vec_splat(*from) : vec_load_n(from + i, n - i));
+        } while ((i += VEC_LANES) < n);
+    }
+    return spare;
+}
+
+/* Many short rows as one. Alone, each would fill part of a vector, and in place its load would wait
+ * for the last row's store. */
+static void combine_short(float *out, const Pairs *pairs, Binary operation)
+{
+    const size_t n = pairs->length;
+    const size_t most = SPREAD_ELEMENTS / n;
+    alignas(CACHE_LINE) float spare[2][SPREAD_ELEMENTS + VEC_LANES];
+    for (size_t first = 0; first < pairs->rows; first += most) {
+        const size_t rows = size_min(most, pairs->rows - first);
+        const Pairs joined = {.a.data = spread(pairs->a, first, rows, n, spare[0]),
+                              .b.data = spread(pairs->b, first, rows, n, spare[1]),
+                              .rows = 1,
+                              .length = rows * n};
+        KERNEL(combine)(out + first * n, &joined, operation);
+    }
+}
+
 void KERNEL(combine)(float *out, const Pairs *pairs, Binary operation)
 {
+    if (pairs->rows > 1 && pairs->length < SHORT_ROW && pairs->length % VEC_LANES != 0) {
+        combine_short(out, pairs, operation);
+        return;
+    }
     switch (operation) {
         COMBINE_CASE(BINARY_ADD);
         COMBINE_CASE(BINARY_SUBTRACT);

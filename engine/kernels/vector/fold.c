@@ -1,8 +1,11 @@
 /* Sums, products and extremes of series of numbers. */
+#include <stdalign.h>
+
 #include "engine/kernels/vector/functions.h"
 
 enum {
-    CHAINS = 4 /* independent results, which hide an operation's latency */
+    CHAINS = 4,          /* independent results, which hide an operation's latency */
+    SHORT_AT_ONCE = 256, /* series that are turned to lie side by side */
 };
 
 /* The element that leaves a fold as it is. */
@@ -127,8 +130,29 @@ static void log_sum_exp(float *out, const Series *series)
         fold_each(out, *series, NULL, constant);                                                   \
         break
 
+static void fold_short(float *out, const Series *series, Fold fold)
+{
+    alignas(CACHE_LINE) float turned[MOST_WOVEN][SHORT_AT_ONCE];
+    for (size_t first = 0; first < series->count; first += SHORT_AT_ONCE) {
+        const size_t count = size_min(SHORT_AT_ONCE, series->count - first);
+        const Transposition job = {.target = turned,
+                                   .source = series->data + first * series->stride,
+                                   .rows = series->length,
+                                   .columns = count,
+                                   .target_stride = SHORT_AT_ONCE,
+                                   .source_stride = (ptrdiff_t)series->stride};
+        if (!KERNEL(weave)(&job, sizeof(float)))
+            KERNEL(transpose)(&job);
+        KERNEL(fold)(out + first, &(Series){turned[0], count, 1, job.rows, SHORT_AT_ONCE}, fold);
+    }
+}
+
 void KERNEL(fold)(float *out, const Series *series, Fold fold)
 {
+    if (series->step == 1 && series->length > 1 && series->length <= MOST_WOVEN) {
+        fold_short(out, series, fold);
+        return;
+    }
     switch (fold) {
         FOLD_CASE(FOLD_SUM);
         FOLD_CASE(FOLD_MAGNITUDES);
@@ -167,43 +191,55 @@ INLINE uint64_t fold_integer(uint64_t total, uint64_t x, uint64_t sign, Fold fol
     return total + (fold == FOLD_SQUARES ? x * x : fold == FOLD_MAGNITUDES && x & sign ? -x : x);
 }
 
-/* The order of integers makes no difference, so the usual folds into one total are vectorised. */
-INLINE uint64_t fold_integers(uint64_t total, const uint64_t *x, size_t n, uint64_t sign, Fold fold)
+INLINE uint64_t integer_at(const void *x, size_t i, bool is_narrow)
 {
+    return is_narrow ? (uint64_t)((const int32_t *)x)[i] : ((const uint64_t *)x)[i];
+}
+
+/* The order of integers makes no difference, so the usual folds into one total are vectorised. */
+INLINE void fold_integers(uint64_t *totals, size_t step, const void *x, size_t n, bool is_narrow,
+                          uint64_t sign, Fold fold)
+{
+    if (step != 0) {
+        SIMD_FOR (size_t i = 0; i < n; i++)
+            totals[i] = fold_integer(totals[i], integer_at(x, i, is_narrow), sign, fold);
+        return;
+    }
+    uint64_t total = *totals;
     if (fold == FOLD_SUM) {
 #pragma omp simd reduction(+ : total)
         for (size_t i = 0; i < n; i++)
-            total += x[i];
+            total += integer_at(x, i, is_narrow);
     } else if (fold == FOLD_MAX || fold == FOLD_MIN) {
         const uint64_t flip = fold == FOLD_MAX ? sign : ~sign;
         total ^= flip;
 #pragma omp simd reduction(max : total)
-        for (size_t i = 0; i < n; i++)
-            total = (x[i] ^ flip) > total ? x[i] ^ flip : total;
+        for (size_t i = 0; i < n; i++) {
+            const uint64_t key = integer_at(x, i, is_narrow) ^ flip;
+            total = key > total ? key : total;
+        }
         total ^= flip;
     } else {
         for (size_t i = 0; i < n; i++)
-            total = fold_integer(total, x[i], sign, fold);
+            total = fold_integer(total, integer_at(x, i, is_narrow), sign, fold);
     }
-    return total;
+    *totals = total;
 }
 
 INLINE void fold_typed(void *totals, size_t step, const void *x, size_t n, DType dtype, Fold fold)
 {
-    const uint64_t sign = dtype == DTYPE_I64 ? UINT64_C(1) << 63 : 0;
+    const uint64_t top_bit = UINT64_C(1) << 63;
     double *reals = totals;
-    uint64_t *integers = totals;
     if (dtype == DTYPE_F64 && step == 0) {
         for (size_t i = 0; i < n; i++)
             *reals = fold_real(*reals, ((const double *)x)[i], fold);
     } else if (dtype == DTYPE_F64) {
         SIMD_FOR (size_t i = 0; i < n; i++)
             reals[i] = fold_real(reals[i], ((const double *)x)[i], fold);
-    } else if (step == 0) {
-        *integers = fold_integers(*integers, x, n, sign, fold);
+    } else if (dtype == DTYPE_I32) {
+        fold_integers(totals, step, x, n, true, top_bit, fold);
     } else {
-        SIMD_FOR (size_t i = 0; i < n; i++)
-            integers[i] = fold_integer(integers[i], ((const uint64_t *)x)[i], sign, fold);
+        fold_integers(totals, step, x, n, false, dtype == DTYPE_I64 ? top_bit : 0, fold);
     }
 }
 

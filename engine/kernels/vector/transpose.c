@@ -4,14 +4,53 @@ INLINE void move_square(const Transposition *job, ptrdiff_t row, ptrdiff_t colum
                         size_t columns)
 {
     const ptrdiff_t stride = job->target_stride;
-    float *target = job->target + row * stride + column;
+    float *target = (float *)job->target + row * stride + column;
     Vec square[VEC_LANES];
-    vec_load_square(square, job->source + column * job->source_stride + row, job->source_stride,
-                    columns, rows);
+    vec_load_square(square, (const float *)job->source + column * job->source_stride + row,
+                    job->source_stride, columns, rows);
     UNROLLED_FOR (ptrdiff_t i = 0; i < VEC_LANES; i++) {
         if ((size_t)i < rows)
             vec_store_n(target + i * stride, square[i], columns);
     }
+}
+
+/* Compilers turn loops over so few strands into shuffles. */
+#define DEFINE_WEAVE(name, Element)                                                                \
+    INLINE void name(Transposition job, ptrdiff_t ways, bool parts)                                \
+    {                                                                                              \
+        Element *target = job.target;                                                              \
+        const Element *source = job.source;                                                        \
+        const ptrdiff_t length = (ptrdiff_t)(parts ? job.columns : job.rows);                      \
+        SIMD_FOR (ptrdiff_t i = 0; i < length; i++) {                                              \
+            UNROLLED_FOR (ptrdiff_t way = 0; way < ways; way++) {                                  \
+                if (parts)                                                                         \
+                    target[way * job.target_stride + i] = source[i * ways + way];                  \
+                else                                                                               \
+                    target[i * ways + way] = source[way * job.source_stride + i];                  \
+            }                                                                                      \
+        }                                                                                          \
+    }
+
+typedef uint32_t __attribute__((may_alias)) Word;
+
+DEFINE_WEAVE(weave_bytes, uint8_t)
+DEFINE_WEAVE(weave_words, Word)
+
+INLINE bool weave_ways(const Transposition *job, size_t size, ptrdiff_t ways)
+{
+    if (job->rows == (size_t)ways && job->source_stride == ways)
+        size == 1 ? weave_bytes(*job, ways, true) : weave_words(*job, ways, true);
+    else if (job->columns == (size_t)ways && job->target_stride == ways)
+        size == 1 ? weave_bytes(*job, ways, false) : weave_words(*job, ways, false);
+    else
+        return false;
+    return true;
+}
+
+bool KERNEL(weave)(const Transposition *job, size_t size)
+{
+    return (size == 1 || size == sizeof(Word)) &&
+           (weave_ways(job, size, 2) || weave_ways(job, size, 3) || weave_ways(job, size, 4));
 }
 
 void KERNEL(transpose)(const Transposition *job)

@@ -151,11 +151,15 @@ void KERNEL(window_copy)(float *out, size_t out_stride, const WindowRun *given)
              tap++)
             count++;
         const size_t n = count * run.channels;
-        for (size_t w = 0; w < run.windows; w++) {
-            const float *from = run.image + w * run.step + first.offset;
-            float *to = out + w * out_stride + first.index * run.channels;
-            for (size_t i = 0; i < n; i += VEC_LANES)
-                vec_store_n(to + i, vec_load_n(from + i, n - i), n - i);
+        const float *from = run.image + first.offset;
+        float *to = out + first.index * run.channels;
+        const size_t whole = n - n % VEC_LANES;
+        for (size_t w = 0; w < run.windows && whole > 0; w++) {
+            for (size_t i = 0; i < whole; i += VEC_LANES)
+                vec_store(to + w * out_stride + i, vec_load(from + w * run.step + i));
         }
+        for (size_t w = 0; w < run.windows && whole < n; w++)
+            vec_store_masked(to + w * out_stride + whole,
+                             vec_load_masked(from + w * run.step + whole, n - whole, 0), n - whole);
     }
 }

@@ -77,6 +77,14 @@ static void copy_transposed(const Kernels *kernels, const Patch *patch, size_t s
 {
     WalkAxis row = patch->walk->axes[0];
     WalkAxis rows = patch->walk->axes[1];
+    const Transposition whole = {.target = target + patch->offsets[TARGET] * (ptrdiff_t)size,
+                                 .source = source + patch->offsets[SOURCE] * (ptrdiff_t)size,
+                                 .rows = patch->rows,
+                                 .columns = patch->length,
+                                 .target_stride = rows.strides[TARGET],
+                                 .source_stride = row.strides[SOURCE]};
+    if (kernels->weave(&whole, size))
+        return;
     for (size_t r = 0; r < patch->rows; r += TRANSPOSED_ROWS) {
         rows.length = size_min(TRANSPOSED_ROWS, patch->rows - r);
         const size_t columns = TRANSPOSED_ROWS / rows.length * TRANSPOSED_COLUMNS;
@@ -85,9 +93,8 @@ static void copy_transposed(const Kernels *kernels, const Patch *patch, size_t s
             char *to = target + patch_offset(patch, TARGET, r, c) * (ptrdiff_t)size;
             const char *from = source + patch_offset(patch, SOURCE, r, c) * (ptrdiff_t)size;
             if (size == sizeof(float) && size_min(row.length, rows.length) > 4)
-                kernels->transpose(&(Transposition){(float *)to, (const float *)from, rows.length,
-                                                    row.length, rows.strides[TARGET],
-                                                    row.strides[SOURCE]});
+                kernels->transpose(&(Transposition){to, from, rows.length, row.length,
+                                                    rows.strides[TARGET], row.strides[SOURCE]});
             else if (row.length < rows.length)
                 copy_rows(to, from, rows, row, size);
             else

@@ -98,20 +98,20 @@ static bool range_run(const OpPlan *plan, const OpWork *work, Error *err)
     const Tensor *out = plan->out[0];
     const DType working = dtype_widest(out->dtype);
     const Interval interval = elements_interval(out, work);
-    for (size_t first = interval.begin; first < interval.end; first += BLOCK) {
+    const bool is_direct = out->dtype == DTYPE_I64;
+    for (size_t first = interval.begin, n; first < interval.end; first += n) {
         Block block;
-        const size_t n = size_min(BLOCK, interval.end - first);
+        n = is_direct ? interval.end - first : size_min(BLOCK, interval.end - first);
         if (working == DTYPE_F64) {
             for (size_t i = 0; i < n; i++)
                 block.reals[i] = range.reals[0] + (double)(int64_t)(first + i) * range.reals[2];
         } else {
             const uint64_t delta = (uint64_t)range.integers[2];
-            uint64_t next = range.integers[0] + first * delta;
-#pragma GCC unroll 4
-            for (size_t i = 0; i < n; i++, next += delta)
-                block.naturals[i] = next;
+            plan->kernels->count_from(is_direct ? (uint64_t *)out->data + first : block.naturals, n,
+                                      range.integers[0] + first * delta, delta);
         }
-        numbers_write(plan->kernels, out, first, 1, &block, working, n);
+        if (!is_direct)
+            numbers_write(plan->kernels, out, first, 1, &block, working, n);
     }
     return true;
 }

@@ -1,5 +1,4 @@
-/* ArgMax, ArgMin and TopK. */
-#include <inttypes.h>
+/* ArgMax and ArgMin. */
 #include <string.h>
 
 #include "engine/ops/general/arguments.h"
@@ -10,7 +9,6 @@ typedef struct {
     Around around;
     uint64_t flip;
     bool prefers_last;
-    size_t k;
 } Order;
 
 static uint64_t read_keys(const OpPlan *plan, uint64_t *keys, size_t first, size_t step, size_t n)
@@ -19,20 +17,13 @@ static uint64_t read_keys(const OpPlan *plan, uint64_t *keys, size_t first, size
     return keys_read(plan->kernels, keys, flip, plan->in[0], first, step, n);
 }
 
-static bool configure_order(OpPlan *plan, int64_t axis, bool wants_largest, Error *err)
-{
-    Order *order = OP_STATE(Order, plan);
-    *order = (Order){.flip = wants_largest ? 0 : KEYS_REVERSED};
-    return op_require_numbers(plan->in[0], "the input", err) &&
-           op_around(&plan->in[0]->shape, axis, &order->around, err);
-}
-
 static bool arg_configure(OpPlan *plan, Error *err)
 {
     const Shape *from = &plan->in[0]->shape;
     Order *order = OP_STATE(Order, plan);
-    if (!configure_order(plan, node_int(plan->node, "axis", 0),
-                         *(const bool *)plan->node->op->variant, err))
+    order->flip = *(const bool *)plan->node->op->variant ? 0 : KEYS_REVERSED;
+    if (!op_require_numbers(plan->in[0], "the input", err) ||
+        !op_around(from, node_int(plan->node, "axis", 0), &order->around, err))
         return false;
     const Around *around = &order->around;
     if (around->length == 0 && around->outer * around->inner > 0)
@@ -101,95 +92,8 @@ static bool arg_run(const OpPlan *plan, const OpWork *work, Error *err)
     return true;
 }
 
-static bool top_k_configure(OpPlan *plan, Error *err)
-{
-    const Tensor *x = plan->in[0];
-    Order *order = OP_STATE(Order, plan);
-    int64_t k = node_int(plan->node, "k", -1);
-    if (!configure_order(plan, node_int(plan->node, "axis", -1), node_int(plan->node, "largest", 1),
-                         err) ||
-        !op_scalar(plan, 1, "k", DTYPE_I64, &k, err))
-        return false;
-    const Around *around = &order->around;
-    if (k < 0 || (size_t)k > around->length)
-        return error_set(err, ERR_INVALID, "k is %" PRId64 ", but axis %d has %zu", k, around->axis,
-                         around->length);
-    order->k = (size_t)k;
-    Shape shape = x->shape;
-    shape.dims[around->axis] = k;
-    if (shape_count(&shape) > 0) {
-        plan->phases[0] = (OpPhase){around->outer * around->inner, 2 * around->length + 64 * k};
-        plan->thread_bytes = order->k * sizeof(Keyed);
-    }
-    return op_describe(op_output(plan, 0), x->dtype, &shape, err) &&
-           op_describe(op_output(plan, 1), DTYPE_I64, &shape, err);
-}
-
-static bool is_worse(Keyed a, Keyed b)
-{
-    return (a.key < b.key) | ((a.key == b.key) & (a.index > b.index));
-}
-
-/* Puts a candidate at or below `hole`, in a heap whose top is its worst. */
-static void sink(Keyed *heap, size_t count, size_t hole, Keyed candidate)
-{
-    for (size_t child = 2 * hole + 1; child < count; hole = child, child = 2 * hole + 1) {
-        child += child + 1 < count && is_worse(heap[child + 1], heap[child]);
-        if (!is_worse(heap[child], candidate))
-            break;
-        heap[hole] = heap[child];
-    }
-    heap[hole] = candidate;
-}
-
-static void select_best(const OpPlan *plan, size_t start, Keyed *heap)
-{
-    const Order order = *OP_STATE(const Order, plan);
-    const Around around = order.around;
-    for (size_t first = 0; first < around.length; first += BLOCK) {
-        uint64_t keys[BLOCK];
-        const size_t n = size_min(BLOCK, around.length - first);
-        const uint64_t largest =
-            read_keys(plan, keys, start + first * around.inner, around.inner, n);
-        size_t i = 0;
-        for (; i < n && first + i < order.k; i++) /* the heap is built from its end */
-            sink(heap, order.k, order.k - 1 - first - i, (Keyed){keys[i], first + i});
-        for (; i < n && largest > heap[0].key; i++) {
-            for (const uint64_t worst = heap[0].key; i < n && keys[i] <= worst;)
-                i++;
-            if (i < n)
-                sink(heap, order.k, 0, (Keyed){keys[i], first + i});
-        }
-    }
-}
-
-static bool top_k_run(const OpPlan *plan, const OpWork *work, Error *err)
-{
-    (void)err;
-    const Order order = *OP_STATE(const Order, plan);
-    const size_t inner = order.around.inner;
-    const Tensor *values = op_output(plan, 0);
-    const Tensor *indices = op_output(plan, 1);
-    Keyed *heap = work->scratch;
-    for (size_t line = work->begin; line < work->end; line++) {
-        const size_t start = line / inner * order.around.length * inner + line % inner;
-        const size_t out_start = line / inner * order.k * inner + line % inner;
-        select_best(plan, start, heap);
-        for (size_t rank = order.k; rank-- > 0; sink(heap, rank, 0, heap[rank])) {
-            const size_t at = out_start + rank * inner;
-            if (values)
-                memcpy(tensor_at(values, at), tensor_at(plan->in[0], start + heap[0].index * inner),
-                       dtype_size(values->dtype));
-            if (indices)
-                ((int64_t *)indices->data)[at] = (int64_t)heap[0].index;
-        }
-    }
-    return true;
-}
-
 const OpDef order_ops[] = {
     {"ArgMax", 1, 1, 1, &(const bool){true}, .configure = arg_configure, .run = arg_run},
     {"ArgMin", 1, 1, 1, &(const bool){false}, .configure = arg_configure, .run = arg_run},
-    {"TopK", 1, 2, 2, .configure = top_k_configure, .run = top_k_run},
     {0},
 };

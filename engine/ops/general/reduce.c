@@ -93,6 +93,8 @@ static void absorb_series(const OpPlan *plan, uint64_t *totals, size_t first, Se
         absorb_floats(plan, (double *)totals, series);
         return;
     }
+    const DType read =
+        x->dtype == DTYPE_I32 && reduce->working == DTYPE_I64 ? DTYPE_I32 : reduce->working;
     const bool is_along = series.step == 1;
     const size_t lines = is_along ? series.count : series.length;
     const size_t length = is_along ? series.length : series.count;
@@ -101,10 +103,9 @@ static void absorb_series(const OpPlan *plan, uint64_t *totals, size_t first, Se
             Block block;
             const size_t n = size_min(BLOCK, length - i);
             const size_t at = first + line * (is_along ? series.stride : series.step) + i;
-            plan->kernels->fold_numbers(
-                totals + (is_along ? line : 0), !is_along,
-                numbers_read(plan->kernels, &block, reduce->working, x, at, 1, n), n,
-                reduce->working, reduce->reduction.fold);
+            plan->kernels->fold_numbers(totals + (is_along ? line : 0), !is_along,
+                                        numbers_read(plan->kernels, &block, read, x, at, 1, n), n,
+                                        read, reduce->reduction.fold);
         }
     }
 }

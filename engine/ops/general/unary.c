@@ -60,18 +60,6 @@ FORMULA(softsign, x / (1 + fabs(x)))
 FORMULA(swish, x / (1 + exp(-alpha * x)))
 FORMULA(thresholded_relu, x > alpha ? x : 0)
 
-/* Abs, Neg and Relu of integers, for which doubles would not be exact. */
-static void map_integers(uint64_t *out, const uint64_t *x, size_t n, MapFunction function,
-                         bool is_signed)
-{
-    const uint64_t negates_all = function == MAP_NEG ? UINT64_MAX : 0;
-    const uint64_t clears = function == MAP_NONE ? UINT64_MAX : 0;
-    SIMD_FOR (size_t i = 0; i < n; i++) {
-        const uint64_t negates = -(x[i] >> 63 & is_signed) | negates_all;
-        out[i] = ((x[i] ^ negates) - negates) & ~(negates & clears);
-    }
-}
-
 static bool configure_as(OpPlan *plan, const Unary *unary, Error *err)
 {
     const Tensor *x = plan->in[0];
@@ -128,7 +116,7 @@ static void compute(const OpPlan *plan, void *out, const void *x, size_t n)
     } else if (state->working == DTYPE_F32) {
         plan->kernels->map(out, x, n, &state->mapping);
     } else if (state->working == DTYPE_I64) {
-        map_integers(out, x, n, unary->function, plan->in[0]->dtype != DTYPE_U64);
+        plan->kernels->map_integers(out, x, n, unary->function, plan->in[0]->dtype != DTYPE_U64);
     } else {
         for (size_t i = 0; i < n; i++)
             ((double *)out)[i] = unary->library ? unary->library(reals[i])

@@ -36,7 +36,8 @@ typedef struct {
     Contraction contraction;
     bool multiplies;
     size_t sizes[ROLE_COUNT];
-    size_t offsets[SIDE_COUNT]; /* of each side's matrices */
+    size_t copied[SIDE_COUNT];  /* elements; none where a tensor is its side's matrices already */
+    size_t offsets[SIDE_COUNT]; /* of the copies */
     MatrixStack right;
 } EinsumState;
 
@@ -49,10 +50,39 @@ static Role role_of(const Contraction *contraction, int label)
                                                  : ROLE_BATCH;
 }
 
-static size_t side_size(const EinsumState *state, Side side)
+static const Tensor *tensor_of(const OpPlan *plan, Side side)
 {
-    const Role *roles = layouts[side];
-    return state->sizes[roles[0]] * state->sizes[roles[1]] * state->sizes[roles[2]];
+    return side == SIDE_OUT ? plan->out[0] : plan->in[side];
+}
+
+/* Which array of a side's walk is its tensor. The other is its matrices. */
+static int strided_array(Side side)
+{
+    return side == SIDE_OUT ? TARGET : SOURCE;
+}
+
+static void walk_side(const OpPlan *plan, Side side, Walk *walk)
+{
+    const Contraction *all = &OP_STATE(const EinsumState, plan)->contraction;
+    walk_init(walk);
+    for (int i = 2; i >= 0; i--) {
+        for (int label = all->labels - 1; label >= 0; label--) {
+            if (role_of(all, label) != layouts[side][i])
+                continue;
+            WalkAxis axis = {all->sizes[label], {walk->count, walk->count}};
+            axis.strides[strided_array(side)] =
+                side == SIDE_OUT ? shape_span(&plan->out[0]->shape, label + 1, all->kept)
+                                 : all->strides[side][label];
+            walk_add(walk, axis);
+        }
+    }
+}
+
+static float *matrices_of(const OpPlan *plan, Side side)
+{
+    const EinsumState *state = OP_STATE(const EinsumState, plan);
+    return state->copied[side] ? shared_at(plan, state->offsets[side])
+                               : tensor_of(plan, side)->data;
 }
 
 static Matmul describe(const EinsumState *state, const OpPlan *plan)
@@ -96,45 +126,34 @@ static bool einsum_configure(OpPlan *plan, Error *err)
     if (!state->multiplies)
         return true;
 
-    for (Side side = 0; side < SIDE_COUNT; side++)
-        state->offsets[side] = shared_reserve(plan, side_size(state, side) * sizeof(float));
+    for (Side side = 0; side < SIDE_COUNT; side++) {
+        Walk walk;
+        walk_side(plan, side, &walk);
+        const bool is_dense = walk.rank == 1 && walk.axes[0].strides[strided_array(side)] == 1;
+        state->copied[side] = is_dense ? 0 : walk.count;
+        state->offsets[side] = shared_reserve(plan, state->copied[side] * sizeof(float));
+    }
     state->right = (MatrixStack){.count = state->sizes[ROLE_BATCH],
                                  .depth = state->sizes[ROLE_DEPTH],
                                  .columns = state->sizes[ROLE_COLUMN]};
     const Matmul job = describe(state, plan);
-    plan->phases[PHASE_GATHER] =
-        (OpPhase){side_size(state, SIDE_LEFT) + side_size(state, SIDE_RIGHT), 1};
+    plan->phases[PHASE_GATHER] = (OpPhase){state->copied[SIDE_LEFT] + state->copied[SIDE_RIGHT], 1};
     plan->phases[PHASE_PACK] = stack_plan(&state->right, plan);
     plan->phases[PHASE_MULTIPLY] = matmul_phase(plan->kernels, &job);
     plan->phases[PHASE_MULTIPLY].items *= state->right.count;
     stack_count(&state->right, plan, job.rows * state->right.count);
-    plan->phases[PHASE_SCATTER] = (OpPhase){side_size(state, SIDE_OUT), 1};
+    plan->phases[PHASE_SCATTER] = (OpPhase){state->copied[SIDE_OUT], 1};
     return true;
 }
 
 /* Copies elements [begin, end) of a side's matrices from its operand, or to the output. */
 static void rearrange(const OpPlan *plan, Side side, size_t begin, size_t end)
 {
-    const EinsumState *state = OP_STATE(const EinsumState, plan);
-    const Contraction *all = &state->contraction;
-    const Tensor *tensor = side == SIDE_OUT ? plan->out[0] : plan->in[side];
-    const int strided = side == SIDE_OUT ? TARGET : SOURCE;
     Walk walk;
-    walk_init(&walk);
-    for (int i = 2; i >= 0; i--) {
-        for (int label = all->labels - 1; label >= 0; label--) {
-            if (role_of(all, label) != layouts[side][i])
-                continue;
-            WalkAxis axis = {all->sizes[label], {walk.count, walk.count}};
-            axis.strides[strided] = side == SIDE_OUT
-                                        ? shape_span(&tensor->shape, label + 1, all->kept)
-                                        : all->strides[side][label];
-            walk_add(&walk, axis);
-        }
-    }
+    walk_side(plan, side, &walk);
     void *arrays[2];
-    arrays[TARGET] = arrays[SOURCE] = shared_at(plan, state->offsets[side]);
-    arrays[strided] = tensor->data;
+    arrays[TARGET] = arrays[SOURCE] = matrices_of(plan, side);
+    arrays[strided_array(side)] = tensor_of(plan, side)->data;
     if (begin < end)
         copy_walk(plan->kernels, &walk, sizeof(float), arrays[TARGET], arrays[SOURCE], begin, end);
 }
@@ -145,9 +164,9 @@ static void multiply(const EinsumState *state, const OpPlan *plan, const OpWork 
     Matmul job = describe(state, plan);
     for (size_t item = work->begin; item < work->end; item++) {
         const size_t row = item / items * job.rows;
-        job.a = (float *)shared_at(plan, state->offsets[SIDE_LEFT]) + row * job.a_stride;
+        job.a = matrices_of(plan, SIDE_LEFT) + row * job.a_stride;
         job.b = stack_matrix(&state->right, plan, item / items);
-        job.out = (float *)shared_at(plan, state->offsets[SIDE_OUT]) + row * job.out_stride;
+        job.out = matrices_of(plan, SIDE_OUT) + row * job.out_stride;
         matmul_items(plan->kernels, &job, item % items, item % items + 1);
     }
 }
@@ -159,12 +178,12 @@ static bool einsum_run(const OpPlan *plan, const OpWork *work, Error *err)
     if (!state->multiplies) {
         contraction_run(&state->contraction, plan, work);
     } else if (work->phase == PHASE_GATHER) {
-        const size_t left = side_size(state, SIDE_LEFT);
+        const size_t left = state->copied[SIDE_LEFT];
         rearrange(plan, SIDE_LEFT, work->begin, size_min(work->end, left));
         rearrange(plan, SIDE_RIGHT, size_max(work->begin, left) - left,
                   size_max(work->end, left) - left);
     } else if (work->phase == PHASE_PACK) {
-        stack_pack(&state->right, plan, shared_at(plan, state->offsets[SIDE_RIGHT]), work);
+        stack_pack(&state->right, plan, matrices_of(plan, SIDE_RIGHT), work);
     } else if (work->phase == PHASE_MULTIPLY) {
         multiply(state, plan, work);
     } else {

@@ -10,6 +10,8 @@ enum {
     PHASE_FLIP, /* Gemm's A */
     PHASE_MULTIPLY,
     PHASE_ADD, /* Gemm's C */
+
+    SMALL_PRODUCT = 4096, /* multiply-adds */
 };
 
 typedef struct {
@@ -19,6 +21,7 @@ typedef struct {
     Shape left_batch;
     Shape right_batch;
     size_t flipped; /* the offset of a transposed A */
+    bool are_small;
 } Products;
 
 typedef union {
@@ -44,10 +47,16 @@ static bool plan_products(Products *products, OpPlan *plan, const Shape *shape, 
     if (is_empty(plan->out[0]))
         return true;
     const Matmul job = describe(products, plan);
-    plan->phases[PHASE_PACK] = stack_plan(&products->right, plan);
-    plan->phases[PHASE_MULTIPLY] =
-        is_exact ? (OpPhase){packed_panels(&job.b), 2 * job.rows * job.b.depth}
-                 : matmul_phase(plan->kernels, &job);
+    const size_t work = job.rows * job.b.columns * size_min(job.b.depth, SMALL_PRODUCT + 1);
+    products->are_small = !is_exact && products->right.count > 1 && work <= SMALL_PRODUCT;
+    if (products->are_small) {
+        plan->phases[PHASE_MULTIPLY] = (OpPhase){1, 16 + job.rows * job.b.depth};
+    } else {
+        plan->phases[PHASE_PACK] = stack_plan(&products->right, plan);
+        plan->phases[PHASE_MULTIPLY] =
+            is_exact ? (OpPhase){packed_panels(&job.b), 2 * job.rows * job.b.depth}
+                     : matmul_phase(plan->kernels, &job);
+    }
     plan->phases[PHASE_MULTIPLY].items *= shape_count(&products->batch);
     stack_count(&products->right, plan, job.rows * shape_count(&products->batch));
     return true;
@@ -183,6 +192,30 @@ static void multiply(const Products *products, const OpPlan *plan, const OpWork 
     }
 }
 
+static void multiply_small(const Products *products, const OpPlan *plan, const OpWork *work)
+{
+    const Tensor *const batches[] = {&(Tensor){.shape = products->left_batch},
+                                     &(Tensor){.shape = products->right_batch}};
+    SmallProducts job = {
+        .rows = products->rows, .depth = products->right.depth, .columns = products->right.columns};
+    const size_t a_size = job.rows * job.depth;
+    const size_t b_size = job.depth * job.columns;
+    Walk walk;
+    walk_broadcast(&walk, &products->batch, batches, 2);
+    job.a_step = walk.axes[0].strides[0] * a_size;
+    job.b_step = walk.axes[0].strides[1] * b_size;
+    for (Patch patch = patch_before(&walk, work->begin, work->end); patch_next(&patch);) {
+        job.count = patch.length;
+        for (size_t row = 0; row < patch.rows; row++) {
+            const size_t first = patch.position + row * patch.length;
+            job.out = (float *)plan->out[0]->data + first * job.rows * job.columns;
+            job.a = floats_of(plan->in[0]) + patch_offset(&patch, 0, row, 0) * a_size;
+            job.b = floats_of(plan->in[1]) + patch_offset(&patch, 1, row, 0) * b_size;
+            plan->kernels->multiply_small(&job);
+        }
+    }
+}
+
 static void scale_and_add(const OpPlan *plan, const OpWork *work)
 {
     const Tensor *c = op_input(plan, 2);
@@ -207,6 +240,8 @@ static bool product_run(const OpPlan *plan, const OpWork *work, Error *err)
     const Tensor *a = plan->in[0];
     if (a->dtype != DTYPE_F32)
         contraction_run(&state->contraction, plan, work);
+    else if (state->products.are_small)
+        multiply_small(&state->products, plan, work);
     else if (work->phase == PHASE_PACK)
         stack_pack(&state->products.right, plan, plan->in[1]->data, work);
     else if (work->phase == PHASE_FLIP)

@@ -7,7 +7,7 @@
 enum {
     LINES_AT_ONCE = 16, /* that are turned into rows, when the axis is not the last */
     SHORT_ROW = 64,     /* up to here, each step is taken for many rows at once */
-    ROWS_AT_ONCE = 64,
+    ROWS_AT_ONCE = 128,
 };
 
 /* Dense rows. `out` may be `x`. */

@@ -133,8 +133,8 @@ static void check_fold(Check *check, size_t n)
 {
     float *x = check_floats(check, 3 * n, 2);
     x[n / 2] = NAN;
-    const Series both_ways[] = {{x, 3, n, n, 1}, {x, n, 1, 3, n}};
-    for (const Series *series = both_ways; series < both_ways + 2; series++) {
+    const Series ways[] = {{x, 3, n, n, 1}, {x, n, 1, 3, n}, {x, n, 3, 3, 1}, {x, n, 3, 2, 1}};
+    for (const Series *series = ways; series < ways + COUNT_OF(ways); series++) {
         float *out = check_floats(check, series->count, 1);
         for (Fold fold = FOLD_SUM; fold <= FOLD_LOG_SUM_EXP; fold++) {
             check->kernels->fold(out, series, fold);
@@ -155,6 +155,43 @@ static void check_transpose(Check *check, size_t n)
     check->kernels->transpose(&(Transposition){target, source, rows, n, n, rows});
     for (size_t i = 0; i < rows * n; i++)
         check_close(check, "transpose", n, target[i], source[i % n * rows + i / n], 0);
+}
+
+static void check_weave(Check *check, size_t n, size_t ways, size_t size)
+{
+    const size_t bytes = n * ways * size;
+    uint8_t *woven = check_memory(bytes);
+    uint8_t *strands = check_memory(bytes);
+    uint8_t *back = check_memory(bytes);
+    for (size_t i = 0; i < bytes; i++)
+        woven[i] = (uint8_t)random_below(&check->random, 256);
+    const bool has_both =
+        check->kernels->weave(&(Transposition){strands, woven, ways, n, n, ways}, size) &&
+        check->kernels->weave(&(Transposition){back, strands, n, ways, ways, n}, size);
+    check_close(check, "weaves", n, has_both, true, 0);
+    for (size_t i = 0; i < bytes; i++) {
+        const size_t at = i / size % ways * n + i / size / ways;
+        check_close(check, "weave apart", n, strands[at * size + i % size], woven[i], 0);
+        check_close(check, "weave together", n, back[i], woven[i], 0);
+    }
+}
+
+static void check_integers(Check *check, size_t n)
+{
+    const int64_t first = -100;
+    int64_t *x = check_memory(n * sizeof *x);
+    int64_t *y = check_memory(n * sizeof *y);
+    check->kernels->count_from((uint64_t *)x, n, (uint64_t)first, 7);
+    static const MapFunction functions[] = {MAP_NONE, MAP_ABS, MAP_NEG};
+    for (size_t f = 0; f < COUNT_OF(functions); f++) {
+        check->kernels->map_integers((uint64_t *)y, (uint64_t *)x, n, functions[f], true);
+        for (size_t i = 0; i < n; i++) {
+            const double counted = (double)first + 7 * (double)i;
+            check_close(check, "count_from", n, (double)x[i], counted, 0);
+            check_close(check, "map_integers", n, (double)y[i],
+                        f == 0 ? fmax(counted, 0) : mapped(functions[f], counted), 0);
+        }
+    }
 }
 
 static void check_convert(Check *check, size_t n)
@@ -189,14 +226,18 @@ static void check_numbers(Check *check, size_t n)
     const float *x = check_floats(check, n, 9);
     double *reals = check_memory(n * sizeof *reals);
     int64_t *integers = check_memory(n * sizeof *integers);
+    int32_t *words = check_memory(n * sizeof *words);
     float *whole = check_floats(check, n, 1);
     for (size_t i = 0; i < n; i++)
-        integers[i] = (int64_t)(reals[i] = whole[i] = rintf(x[i]));
+        integers[i] = words[i] = (int32_t)(reals[i] = whole[i] = rintf(x[i]));
     const Kernels *kernels = check->kernels;
     static const Fold folds[] = {FOLD_SUM, FOLD_MAGNITUDES, FOLD_SQUARES, FOLD_MAX, FOLD_MIN};
     for (const Fold *fold = folds; fold < folds + COUNT_OF(folds); fold++) {
         double real = *fold < FOLD_MAX ? 0 : reals[0];
         int64_t integer = (int64_t)real;
+        int64_t of_words = integer;
+        kernels->fold_numbers(&of_words, 0, words, n, DTYPE_I32, *fold);
+        check_close(check, "fold INT32", n, (double)of_words, folded(*fold, whole, n, 1), 0);
         kernels->fold_numbers(&real, 0, reals, n, DTYPE_F64, *fold);
         kernels->fold_numbers(&integer, 0, integers, n, DTYPE_I64, *fold);
         check_close(check, "fold FP64", n, real, folded(*fold, whole, n, 1), 0);
@@ -230,6 +271,8 @@ void check_elements(Check *check)
         check_convert(check, n);
         check_numbers(check, n);
         check_release();
+        check_weave(check, 3 * n, 2 + n % 3, n % 2 ? 1 : 4);
+        check_integers(check, n);
         check_map(check, n);
     }
 }

@@ -104,6 +104,29 @@ static void check_packing(Check *check, Sizes sizes, bool by_columns, DType dtyp
     check_release();
 }
 
+/* Two matrices by one, which must give the bits that a packed multiplication does. */
+static void check_small(Check *check, Sizes sizes)
+{
+    const size_t count = 2 * sizes.rows * sizes.columns;
+    const float *b = check_floats(check, sizes.depth * sizes.columns, 1);
+    Matmul job = {
+        .a = check_floats(check, 2 * sizes.rows * sizes.depth, 1),
+        .a_stride = sizes.depth,
+        .rows = 2 * sizes.rows,
+        .b = packed_describe(DTYPE_F32, sizes.depth, sizes.columns, check->kernels->panel_width),
+        .out = check_floats(check, count, 1),
+        .out_stride = sizes.columns};
+    job.b.data = check_memory(packed_bytes(&job.b));
+    check->kernels->pack_rows(&job.b, b, sizes.columns);
+    compare_product(check, &job, b);
+    float *out = check_floats(check, count, 1);
+    check->kernels->multiply_small(&(SmallProducts){out, job.a, b, 2, sizes.rows * sizes.depth, 0,
+                                                    sizes.rows, sizes.depth, sizes.columns});
+    for (size_t i = 0; i < count; i++)
+        check_close(check, "multiply_small", sizes.columns, out[i], job.out[i], 0);
+    check_release();
+}
+
 /* Whole weights that reach 127 are kept exactly, so the product must be exact too. `extreme` makes
  * every value as large as it can be, which a saturating multiply-add would get wrong. */
 static void check_bytes(Check *check, Sizes sizes, bool extreme)
@@ -154,6 +177,7 @@ void check_matmul(Check *check)
             for (size_t i = 0; i < COUNT_OF(dtypes); i++)
                 check_weights(check, (Sizes){rows, 6, columns}, dtypes[i]);
             check_bytes(check, (Sizes){rows, 12, columns}, rows % 2);
+            check_small(check, (Sizes){rows, 3, columns});
         }
         for (int by_columns = 0; by_columns < 2; by_columns++) {
             const Sizes sizes = {3, LONGEST_ROW - columns, columns};

@@ -253,6 +253,37 @@ static void test_large_images_are_averaged_closely(void **state)
     free(image.data);
 }
 
+/* Lines of several stretches, with many ties or few, that rise, fall or neither. */
+static void test_top_k_ranks_long_lines(void **state)
+{
+    (void)state;
+    enum {
+        LENGTH = 20000
+    };
+    static float x[LENGTH];
+    Random random = {0};
+    for (size_t round = 0; round < 30; round++) {
+        const size_t n = 1 + random_below(&random, round % 5 ? LENGTH : 70);
+        const int64_t k = 1 + (int64_t)random_below(&random, size_min(n, 60));
+        const float slope = (float)(round % 3) - 1;
+        for (size_t i = 0; i < n; i++)
+            x[i] = (float)random_below(&random, round % 2 ? 5 : 9999) + slope * (float)i;
+        const Trial trial = {
+            "TopK", {{DTYPE_F32, shape_vector(n), x}, INTS(k)}, .extra_outputs = 1};
+        Error err;
+        Tensor out;
+        assert_ok(run(&trial, NULL, &out, &err), err);
+        for (int64_t rank = 0; rank < k; rank++) {
+            const size_t index = (size_t)((int64_t *)out.data)[rank];
+            int64_t better = 0;
+            for (size_t i = 0; i < n; i++)
+                better += x[i] > x[index] || (x[i] == x[index] && i < index);
+            assert_int_equal(better, rank);
+        }
+        free(out.data);
+    }
+}
+
 static void test_threads_change_no_bit(void **state)
 {
     (void)state;
@@ -361,6 +392,7 @@ int main(void)
         cmocka_unit_test(test_bad_data_is_named),
         cmocka_unit_test(test_noise_is_fresh_unless_it_is_seeded),
         cmocka_unit_test(test_large_images_are_averaged_closely),
+        cmocka_unit_test(test_top_k_ranks_long_lines),
         cmocka_unit_test(test_threads_change_no_bit),
         cmocka_unit_test(test_no_input_crashes_an_operator),
     };
