@@ -28,7 +28,7 @@ static void free_if_unread(Rewriter *rw, ValueId id)
     if (rw->uses[id].readers > 0 || !value->owns_data)
         return;
     stacks_forget(rw->packer->stacks, value->tensor.data);
-    free(value->tensor.data);
+    mem_free_pages(value->tensor.data, tensor_bytes(&value->tensor));
     value->tensor.data = NULL;
     value->owns_data = false;
 }

@@ -61,7 +61,7 @@ void widen_constants(Rewriter *rw)
         floats_widen(wide.data, value->tensor.data, value->tensor.dtype, 1,
                      shape_count(&wide.shape));
         if (value->owns_data)
-            free(value->tensor.data);
+            mem_free_pages(value->tensor.data, tensor_bytes(&value->tensor));
         value->tensor = wide;
         value->owns_data = true;
     }
