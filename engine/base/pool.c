@@ -17,6 +17,11 @@ size_t pool_limit(const Pool *pool)
     return pool->limit ? pool->limit : SIZE_MAX / 4;
 }
 
+size_t pool_footprint(size_t bytes)
+{
+    return block_size(block_class(bytes));
+}
+
 static void *refuse_for_now(Error *err)
 {
     error_format(err, ERR_BUSY,

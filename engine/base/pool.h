@@ -24,6 +24,9 @@ typedef struct {
 /* The most that can be in use. */
 size_t pool_limit(const Pool *pool);
 
+/* What a new buffer of this size takes from a budget. */
+size_t pool_footprint(size_t bytes);
+
 /* Uninitialised bytes, aligned to a cache line, with one reference. Fails with ERR_INVALID past the
  * limit, and with ERR_BUSY when other requests have the room. */
 void *pool_take(Pool *pool, size_t bytes, Error *err);

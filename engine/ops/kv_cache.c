@@ -75,8 +75,10 @@ static size_t shared_bytes(const KvShape *shape, const KvCapacity *capacity)
 
 size_t kv_cache_bytes(const KvShape *shape, const KvCapacity *capacity)
 {
-    const size_t per_slot = block_bytes(shape) / BLOCK_SLOTS + sizeof(KvSlot) + 2 * sizeof(float *);
-    return shared_bytes(shape, capacity) + most_slots(capacity) * per_slot;
+    const size_t slots = most_slots(capacity);
+    return pool_footprint(shared_bytes(shape, capacity)) +
+           slots / BLOCK_SLOTS * pool_footprint(block_bytes(shape)) +
+           pool_footprint(slots * sizeof(KvSlot)) + 2 * pool_footprint(slots * sizeof(float *));
 }
 
 bool kv_cache_open(KvCache *cache, const KvShape *shape, const KvCapacity *capacity, Pool *pool,
