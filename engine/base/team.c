@@ -18,7 +18,9 @@
 
 #define SPIN_SECONDS 300e-6
 enum {
-    SPINS_BETWEEN_YIELDS = 256
+    SPINS_BETWEEN_YIELDS = 256,
+    CLAIMED_PART = 4, /* of what is left of a share */
+    MOST_GRAINS = 8,  /* in one claim */
 };
 
 typedef struct {
@@ -57,15 +59,19 @@ static bool relax(size_t spins)
     return false;
 }
 
+/* A claim waits for the thread's pending stores, so they are few while much is left. */
 static void do_shares(Team *team, size_t thread)
 {
     for (size_t i = 0; i < team->size; i++) {
         Member *owner = &team->members[(thread + i) % team->size];
-        while (atomic_load_explicit(&owner->next, memory_order_relaxed) < owner->end) {
+        size_t next;
+        while ((next = atomic_load_explicit(&owner->next, memory_order_relaxed)) < owner->end) {
+            const size_t grains = (owner->end - next) / (CLAIMED_PART * team->grain);
+            const size_t count = size_min(size_max(grains, 1), MOST_GRAINS) * team->grain;
             const size_t begin =
-                atomic_fetch_add_explicit(&owner->next, team->grain, memory_order_relaxed);
+                atomic_fetch_add_explicit(&owner->next, count, memory_order_relaxed);
             if (begin < owner->end)
-                team->work(team->context, begin, size_min(begin + team->grain, owner->end), thread);
+                team->work(team->context, begin, size_min(begin + count, owner->end), thread);
         }
     }
 }
