@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 #include "engine/tensor/dtype.h"
 
@@ -124,6 +125,11 @@ typedef struct {
     size_t length;
     size_t step;
 } Series;
+
+typedef struct {
+    uint64_t key;
+    size_t index;
+} Keyed;
 
 enum {
     MOST_WOVEN = 4

@@ -42,6 +42,25 @@ uint64_t KERNEL(order_keys)(uint64_t *keys, const void *x, size_t n, DType dtype
     return write_keys(keys, x, n, DTYPE_U64, dtype == DTYPE_I64 ? flip ^ TOP_BIT : flip);
 }
 
+size_t KERNEL(list_keys)(Keyed *out, const uint64_t *keys, size_t n, uint64_t bound, size_t first)
+{
+    typedef uint64_t VecKeys __attribute__((vector_size(sizeof(Vec))));
+    const size_t lanes = sizeof(Vec) / sizeof *keys;
+    size_t count = 0;
+    for (size_t i = 0; i < n; i += lanes) {
+        if (i + lanes <= n) {
+            const VecInt is_within = (VecInt)((VecKeys)vec_load(keys + i) <= bound);
+            if (!vec_any_above(vec_select(is_within, vec_splat(1), vec_zero()), vec_zero()))
+                continue;
+        }
+        for (size_t at = i; at < size_min(i + lanes, n); at++) {
+            out[count] = (Keyed){keys[at], first + at};
+            count += keys[at] <= bound;
+        }
+    }
+    return count;
+}
+
 void KERNEL(keep_best)(uint64_t *best, int64_t *winners, const uint64_t *keys, size_t n,
                        int64_t index)
 {

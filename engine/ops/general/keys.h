@@ -6,11 +6,6 @@
 /* A `flip` that puts keys in the opposite order. */
 #define KEYS_REVERSED UINT64_MAX
 
-typedef struct {
-    uint64_t key;
-    size_t index;
-} Keyed;
-
 /* Writes the keys of at most BLOCK elements, from `first` on and `step` apart. Gives the largest.
  */
 uint64_t keys_read(const Kernels *kernels, uint64_t *keys, uint64_t flip, const Tensor *tensor,

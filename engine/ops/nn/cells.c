@@ -87,8 +87,9 @@ static void step_lstm(const CellStep *step)
     const Kernels *kernels = step->kernels;
     const size_t n = step->size;
     const bool is_coupled = node_int(step->node, "input_forget", 0) != 0;
+    /* Going back and forth starts with the weights that are still in cache. */
     for (size_t gate = INPUT; gate <= CANDIDATE; gate++)
-        multiply(step, gate, step->hidden);
+        multiply(step, step->is_odd ? CANDIDATE - gate : gate, step->hidden);
 
     for (size_t row = 0; row < step->rows; row++) {
         if (!step->inputs[row])

@@ -17,6 +17,7 @@ typedef struct {
     const float *peepholes;    /* NULL, or [3, size] */
     size_t size;
     size_t rows;
+    bool is_odd; /* every other step */
 
     /* Each is [rows, size]. */
     float *hidden;

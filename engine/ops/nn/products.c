@@ -11,8 +11,16 @@ enum {
     PHASE_MULTIPLY,
     PHASE_ADD, /* Gemm's C */
 
-    SMALL_PRODUCT = 4096, /* multiply-adds */
+    SMALL_PRODUCT = 4096,         /* multiply-adds */
+    CACHED_LEFT_FLOATS = 1 << 17, /* a left side that stays in cache while the panels pass */
 };
+
+/* All give the same bits. */
+typedef enum {
+    PACK_FIRST,
+    PACK_EACH, /* panel by the thread that is about to use it, and no other */
+    PACK_NONE, /* the matrices are too small to repay it */
+} Packing;
 
 typedef struct {
     MatrixStack right;
@@ -21,7 +29,7 @@ typedef struct {
     Shape left_batch;
     Shape right_batch;
     size_t flipped; /* the offset of a transposed A */
-    bool are_small;
+    Packing packing;
 } Products;
 
 typedef union {
@@ -39,6 +47,18 @@ static Matmul describe(const Products *products, const OpPlan *plan)
         .out_stride = right->columns};
 }
 
+static Packing choose_packing(const Products *products, const OpPlan *plan)
+{
+    const MatrixStack *right = &products->right;
+    const size_t left_floats = products->rows * right->depth;
+    if (plan->node->op == &op_exact_matmul || right->count == 1 || left_floats > CACHED_LEFT_FLOATS)
+        return PACK_FIRST;
+    if (left_floats * right->columns <= SMALL_PRODUCT)
+        return PACK_NONE;
+    const bool is_repeated = right->count < shape_count(&products->batch);
+    return is_repeated || right->count < plan->threads ? PACK_FIRST : PACK_EACH;
+}
+
 static bool plan_products(Products *products, OpPlan *plan, const Shape *shape, Error *err)
 {
     const bool is_exact = plan->node->op == &op_exact_matmul;
@@ -47,10 +67,13 @@ static bool plan_products(Products *products, OpPlan *plan, const Shape *shape, 
     if (is_empty(plan->out[0]))
         return true;
     const Matmul job = describe(products, plan);
-    const size_t work = job.rows * job.b.columns * size_min(job.b.depth, SMALL_PRODUCT + 1);
-    products->are_small = !is_exact && products->right.count > 1 && work <= SMALL_PRODUCT;
-    if (products->are_small) {
+    products->packing = choose_packing(products, plan);
+    if (products->packing == PACK_NONE) {
         plan->phases[PHASE_MULTIPLY] = (OpPhase){1, 16 + job.rows * job.b.depth};
+    } else if (products->packing == PACK_EACH) {
+        plan->thread_bytes = job.b.panel_bytes;
+        plan->phases[PHASE_MULTIPLY] =
+            (OpPhase){packed_panels(&job.b), 2 * (job.rows + 4) * job.b.depth};
     } else {
         plan->phases[PHASE_PACK] = stack_plan(&products->right, plan);
         plan->phases[PHASE_MULTIPLY] =
@@ -192,6 +215,25 @@ static void multiply(const Products *products, const OpPlan *plan, const OpWork 
     }
 }
 
+static void pack_and_multiply(const Products *products, const OpPlan *plan, const OpWork *work)
+{
+    Matmul job = describe(products, plan);
+    const size_t columns = job.b.columns;
+    const size_t panels = packed_panels(&job.b);
+    job.b.data = work->scratch;
+    for (size_t item = work->begin; item < work->end; item++) {
+        const size_t index = item / panels;
+        const size_t column = item % panels * job.b.width;
+        const size_t left = broadcast_index(&products->left_batch, &products->batch, index);
+        job.a = floats_of(plan->in[0]) + left * job.rows * job.a_stride;
+        job.b.columns = size_min(job.b.width, columns - column);
+        job.out = (float *)plan->out[0]->data + index * job.rows * columns + column;
+        plan->kernels->pack_rows(
+            &job.b, floats_of(plan->in[1]) + index * job.b.depth * columns + column, columns);
+        plan->kernels->matmul(&job, 0, 1);
+    }
+}
+
 static void multiply_small(const Products *products, const OpPlan *plan, const OpWork *work)
 {
     const Tensor *const batches[] = {&(Tensor){.shape = products->left_batch},
@@ -240,7 +282,9 @@ static bool product_run(const OpPlan *plan, const OpWork *work, Error *err)
     const Tensor *a = plan->in[0];
     if (a->dtype != DTYPE_F32)
         contraction_run(&state->contraction, plan, work);
-    else if (state->products.are_small)
+    else if (state->products.packing == PACK_EACH)
+        pack_and_multiply(&state->products, plan, work);
+    else if (state->products.packing == PACK_NONE)
         multiply_small(&state->products, plan, work);
     else if (work->phase == PHASE_PACK)
         stack_pack(&state->products.right, plan, plan->in[1]->data, work);

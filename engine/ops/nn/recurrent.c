@@ -243,6 +243,7 @@ static void take_step(const Recurrence *all, const OpPlan *plan, const Traversal
     const float *inputs[MOST_ROWS] = {0};
     CellStep step = walk->step;
     step.inputs = inputs;
+    step.is_odd = time % 2;
     for (size_t r = 0, row = walk->first; r < step.rows; r++, row++) {
         const size_t at = all->batch_first ? row * all->steps + time : time * all->batch + row;
         inputs[r] = time < length_of(all, plan, row) ? projected + at * width : NULL;

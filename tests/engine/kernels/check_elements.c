@@ -258,6 +258,14 @@ static void check_numbers(Check *check, size_t n)
             check_close(check, "largest key", n, keys[i] == largest,
                         whole[i] == folded(FOLD_MAX, whole, n, 1), 0);
         }
+        Keyed *listed = check_memory(n * sizeof *listed);
+        const Keyed *end = listed + kernels->list_keys(listed, keys, n, keys[0], 5);
+        for (size_t i = 0; i < n; i++) {
+            const bool is_listed = listed < end && listed->index == 5 + i && listed->key == keys[i];
+            check_close(check, "list_keys", n, is_listed, whole[i] <= whole[0], 0);
+            listed += is_listed;
+        }
+        check_close(check, "list_keys' count", n, listed == end, true, 0);
     }
 }
 
