@@ -14,8 +14,7 @@ INLINE void quantize_block(uint8_t *restrict out, const float *restrict x, float
     uint32_t rounded[BLOCK];
     UNROLLED_FOR (int i = 0; i < BLOCK; i += VEC_LANES) {
         const Vec y = vec_load(x + i) / scale;
-        const Vec above = vec_select(y > -zero, y, vec_splat(-zero));
-        const Vec inside = vec_min(above, vec_splat(255 - zero));
+        const Vec inside = vec_min(vec_max(y, vec_splat(-zero)), vec_splat(255 - zero));
         vec_store(rounded + i, inside + rounder + zero);
     }
     for (int i = 0; i < BLOCK; i++)
