@@ -105,6 +105,11 @@ typedef struct {
     Activation activation; /* one up to RELU6 */
 } WindowFilter;
 
+enum {
+    WINOGRAD_SIDE = 4,
+    WINOGRAD_PLACES = WINOGRAD_SIDE * WINOGRAD_SIDE,
+};
+
 typedef struct {
     const char *name;
     size_t panel_width; /* that of a Packed given to these kernels */

@@ -54,3 +54,14 @@ static inline void *packed_panel(const Packed *matrix, size_t panel)
 {
     return (char *)matrix->data + panel * matrix->panel_bytes;
 }
+
+/* Part of the depth of one panel of floats. `first` is a multiple of the group. */
+static inline Packed packed_slice(const Packed *matrix, size_t panel, size_t first, size_t depth)
+{
+    Packed slice = *matrix;
+    slice.data =
+        (char *)packed_panel(matrix, panel) + first * matrix->width * dtype_size(matrix->dtype);
+    slice.depth = depth;
+    slice.columns = size_min(matrix->width, matrix->columns - panel * matrix->width);
+    return slice;
+}

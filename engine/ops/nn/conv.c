@@ -8,6 +8,7 @@
 #include "engine/ops/nn/exact.h"
 #include "engine/ops/nn/fused.h"
 #include "engine/ops/nn/window.h"
+#include "engine/ops/nn/winograd.h"
 
 enum {
     PHASE_PACK,
@@ -27,6 +28,7 @@ typedef enum {
     METHOD_POINTWISE, /* the pixels are the patches */
     METHOD_DEPTHWISE, /* groups of a few channels, with a filter for each channel */
     METHOD_DOTS,      /* too few filters to fill a vector, so that runs along the patch */
+    METHOD_WINOGRAD,  /* whose "pixels" are tiles, and whose patches are their factors */
 } Method;
 
 typedef struct {
@@ -96,9 +98,15 @@ static bool conv_prepare(Node *node, const Tensor *const *constants, const Packe
     if (!state || !op_require_dtype(weights, "the weights", dtype, err) ||
         !read_filters(node, weights, state, err))
         return false;
-    /* The other methods have small filters, and do not read narrowed ones. */
-    return state->method != METHOD_PATCHES ||
-           stack_prepack(&state->filters, node, weights, packer, err);
+    if (state->method != METHOD_PATCHES)
+        return true; /* the others have small filters, and do not read narrowed ones */
+    if (dtype == DTYPE_F32 && state->filters.count == 1 && !bytes_of_output(node).dtype &&
+        winograd_suits(&state->window, weights)) {
+        state->method = METHOD_WINOGRAD;
+        state->filters.depth = WINOGRAD_PLACES * dim(weights, -1);
+        state->filters.derive = winograd_filters;
+    }
+    return stack_prepack(&state->filters, node, weights, packer, err);
 }
 
 static bool is_pointwise(const Window *window)
@@ -122,7 +130,7 @@ static size_t patch_stride(const ConvState *state)
  * reads only its own panels, as far as those divide evenly. */
 static size_t count_parts(const OpPlan *plan, const ConvState *state, size_t panels)
 {
-    const bool multiplies = state->method == METHOD_PATCHES || state->method == METHOD_POINTWISE;
+    const bool multiplies = state->method != METHOD_DEPTHWISE && state->method != METHOD_DOTS;
     const size_t bytes = state->filters.columns * state->depth * sizeof(float);
     if (!multiplies || bytes <= SMALL_FILTER_BYTES || state->pixels > FEW_PIXELS * plan->threads)
         return 1;
@@ -149,6 +157,8 @@ static OpPhase share_out(OpPlan *plan, ConvState *state)
     plan->thread_bytes = window_tap_bytes(&state->window);
     if (state->method == METHOD_PATCHES || state->method == METHOD_DOTS)
         plan->thread_bytes += state->block * patch_stride(state) * sizeof(float);
+    if (state->method == METHOD_WINOGRAD)
+        plan->thread_bytes = winograd_scratch_bytes(plan->kernels, &state->window, state->block);
     state->results = plan->thread_bytes;
     if (state->out_how.dtype)
         plan->thread_bytes += state->block * dim(plan->out[0], -1) * sizeof(float);
@@ -189,7 +199,8 @@ static bool conv_configure(OpPlan *plan, Error *err)
     const size_t per_word = has_bytes(state->filters.packed) ? WORD_BYTES : 1;
     state->depth = state->filters.depth / per_word;
     state->window.channels /= per_word;
-    state->pixels = shape_span(&shape, 0, shape.rank - 1);
+    state->pixels = state->method == METHOD_WINOGRAD ? winograd_tiles(&state->window, dim(x, 0))
+                                                     : shape_span(&shape, 0, shape.rank - 1);
     if (state->method != METHOD_DOTS)
         plan->phases[PHASE_PACK] = stack_plan(&state->filters, plan);
     plan->phases[PHASE_MULTIPLY] = share_out(plan, state);
@@ -266,16 +277,6 @@ static void multiply_block(const OpPlan *plan, const Block *block, void *scratch
         plan->kernels->matmul(&job, block->first_panel, block->end_panel);
 }
 
-/* Adds the residual to `n` results from `at`, and applies the activation. */
-static void finish(const Kernels *kernels, const Product *product, size_t at, size_t n)
-{
-    float *out = product->out + at;
-    if (product->residual)
-        kernels->affine(out, out, n, NULL, product->residual + at);
-    if (product->activation != ACTIVATION_NONE)
-        kernels->activate(out, out, n, product->activation);
-}
-
 static void dot_block(const OpPlan *plan, const Block *block, void *scratch)
 {
     const ConvState *state = OP_STATE(const ConvState, plan);
@@ -293,7 +294,7 @@ static void dot_block(const OpPlan *plan, const Block *block, void *scratch)
         for (size_t i = 0; i < count; i++)
             product.out[i * filters + f] = sums[i] + (bias ? bias[f] : 0);
     }
-    finish(plan->kernels, &product, 0, count * filters);
+    product_finish(plan->kernels, &product, 0, count * filters);
 }
 
 static void filter_block(const OpPlan *plan, const Block *block, Tap *taps)
@@ -310,9 +311,23 @@ static void filter_block(const OpPlan *plan, const Block *block, Tap *taps)
         const size_t at = (pixel - block->first) * run.channels;
         plan->kernels->window_filter(product.out + at, &run, &filter);
         if (!clamps)
-            finish(plan->kernels, &product, at, run.windows * run.channels);
+            product_finish(plan->kernels, &product, at, run.windows * run.channels);
         pixel += run.windows;
     }
+}
+
+static void transform_block(const OpPlan *plan, const Block *block, float *scratch)
+{
+    const ConvState *state = OP_STATE(const ConvState, plan);
+    const Winograd job = {.kernels = plan->kernels,
+                          .window = &state->window,
+                          .image = floats_of(plan->in[0]),
+                          .filters = stack_matrix(&state->filters, plan, 0),
+                          .bias = floats_of(op_input(plan, INPUT_BIAS)),
+                          .product = epilogue_product(&state->epilogue, plan),
+                          .tiles = {block->first, block->end},
+                          .panels = {block->first_panel, block->end_panel}};
+    winograd_run(&job, scratch);
 }
 
 static Block block_of(const OpPlan *plan, size_t item, char *scratch)
@@ -363,6 +378,8 @@ static bool conv_run(const OpPlan *plan, const OpWork *work, Error *err)
             filter_block(plan, &block, work->scratch);
         else if (state->method == METHOD_DOTS)
             dot_block(plan, &block, work->scratch);
+        else if (state->method == METHOD_WINOGRAD)
+            transform_block(plan, &block, work->scratch);
         else
             multiply_block(plan, &block, work->scratch);
         if (state->out_how.dtype)

@@ -44,3 +44,12 @@ void epilogue_run(const Epilogue *epilogue, const OpPlan *plan, const OpWork *wo
         plan->kernels->activate(out, out, length, epilogue->activation);
     }
 }
+
+void product_finish(const Kernels *kernels, const Product *product, size_t at, size_t n)
+{
+    float *out = product->out + at;
+    if (product->residual)
+        kernels->affine(out, out, n, NULL, product->residual + at);
+    if (product->activation != ACTIVATION_NONE)
+        kernels->activate(out, out, n, product->activation);
+}

@@ -24,3 +24,6 @@ bool epilogue_configure(Epilogue *epilogue, OpPlan *plan, const Shape *product,
 
 Product epilogue_product(const Epilogue *epilogue, const OpPlan *plan);
 void epilogue_run(const Epilogue *epilogue, const OpPlan *plan, const OpWork *work);
+
+/* Where no multiplication does: adds the residual to `n` results from `at`, and activates them. */
+void product_finish(const Kernels *kernels, const Product *product, size_t at, size_t n);

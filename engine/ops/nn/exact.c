@@ -15,14 +15,13 @@ static void multiply_tile(const Kernels *kernels, const Matmul *job)
     uint32_t totals[TILE_ELEMENTS];
     memset(totals, 0, job->rows * columns * sizeof *totals);
     for (size_t k = 0; k < job->b.depth; k += EXACT_DEPTH) {
-        Matmul part = {.a = job->a + k,
-                       .a_stride = job->a_stride,
-                       .rows = job->rows,
-                       .b = job->b,
-                       .out = sums,
-                       .out_stride = columns};
-        part.b.data = (char *)job->b.data + k * job->b.width * dtype_size(job->b.dtype);
-        part.b.depth = size_min(EXACT_DEPTH, job->b.depth - k);
+        const Matmul part = {
+            .a = job->a + k,
+            .a_stride = job->a_stride,
+            .rows = job->rows,
+            .b = packed_slice(&job->b, 0, k, size_min(EXACT_DEPTH, job->b.depth - k)),
+            .out = sums,
+            .out_stride = columns};
         kernels->matmul(&part, 0, 1);
         SIMD_FOR (size_t i = 0; i < job->rows * columns; i++)
             totals[i] += (uint32_t)(int32_t)sums[i];
@@ -36,8 +35,7 @@ void matmul_exactly(const Kernels *kernels, const Matmul *job, size_t first_pane
     const size_t width = job->b.width;
     for (size_t panel = first_panel; panel < end_panel; panel++) {
         Matmul tile = *job;
-        tile.b.data = packed_panel(&job->b, panel);
-        tile.b.columns = size_min(width, job->b.columns - panel * width);
+        tile.b = packed_slice(&job->b, panel, 0, job->b.depth);
         for (size_t row = 0; row < job->rows; row += tile.rows) {
             tile.rows = size_min(TILE_ELEMENTS / width, job->rows - row);
             tile.a = job->a + row * job->a_stride;

@@ -6,13 +6,24 @@
 static bool pack_floats(const MatrixStack *stack, size_t index, const Tensor *weights,
                         const Packer *packer, Packed *out, Error *err)
 {
-    const MatrixView view = {.data = floats_of(weights) + index * stack->depth * stack->columns,
+    const size_t size = stack->depth * stack->columns;
+    float *derived = NULL;
+    if (stack->derive) {
+        derived = mem_alloc(size, sizeof *derived, err);
+        if (!derived)
+            return false;
+        stack->derive(derived, weights);
+    }
+    const MatrixView view = {.data = derived ? derived : floats_of(weights) + index * size,
                              .dtype = DTYPE_F32,
                              .depth = stack->depth,
                              .columns = stack->columns,
                              .depth_stride = stack->transposed ? 1 : stack->columns,
                              .column_stride = stack->transposed ? stack->depth : 1};
-    return weights_pack(packer, &view, 1, packer->kernels->panel_width, out, err);
+    const bool packed = weights_pack(packer, &view, 1, packer->kernels->panel_width, out, err);
+    if (derived)
+        mem_free_pages(derived, size * sizeof *derived);
+    return packed;
 }
 
 static MatrixStack *find(const PackedStacks *all, const void *data)
@@ -65,7 +76,8 @@ bool stack_prepack(MatrixStack *stack, Node *node, const Tensor *constant, const
 {
     const MatrixStack *earlier = find(packer->stacks, constant->data);
     if (earlier && earlier->count == stack->count && earlier->depth == stack->depth &&
-        earlier->columns == stack->columns && earlier->transposed == stack->transposed)
+        earlier->columns == stack->columns && earlier->transposed == stack->transposed &&
+        earlier->derive == stack->derive)
         stack->packed = earlier->packed;
     else if (!pack_anew(stack, node, constant, packer, err))
         return false;

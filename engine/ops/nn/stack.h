@@ -12,6 +12,8 @@ typedef struct {
     size_t depth;
     size_t columns;
     bool transposed; /* each is stored as [columns, depth] */
+    /* Optional, for stack_prepack: writes the one matrix, which the input is not itself. */
+    void (*derive)(float *out, const Tensor *input);
 
     Shape shape;          /* of the input */
     const Packed *packed; /* if that was done at load */

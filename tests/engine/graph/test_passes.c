@@ -100,6 +100,24 @@ static void small_groups_and_few_filters_are_convolved(void **state)
         "BatchNormalization ChannelsLast Conv Sin Conv BatchNormalization Conv ChannelsFirst");
 }
 
+static void wide_layers_are_convolved_in_tiles(void **state)
+{
+    (void)state;
+    compiles_to("tiled", "Mul ChannelsLast Conv Conv GlobalMaxPool Conv ChannelsFirst");
+    Error err;
+    FedCase *fed = fed_open("tiled", kernels_available(0));
+    assert_ok(fed_compile(fed, &err), err);
+    Tensor x = {DTYPE_F32, {4, {1, 8, 8, 18}}, NULL};
+    OpPlan plan = {.node = fed_node(fed, "Conv"),
+                   .kernels = kernels_available(0),
+                   .threads = 1,
+                   .in = (const Tensor *[]){&x, NULL, NULL},
+                   .out = (Tensor *[]){&(Tensor){0}}};
+    assert_ok(plan.node->op->configure(&plan, &err), err);
+    assert_int_equal(plan.load.multiply_adds, 4 * 4 * WINOGRAD_PLACES * 18 * 18);
+    fed_close(fed);
+}
+
 static const void *packed_weights(const Graph *graph)
 {
     assert_string_equal(graph->nodes[0].op->name, "Dense");
@@ -198,7 +216,7 @@ static void threads_and_other_rows_change_no_bit(void **state)
 {
     (void)state;
     static const char *const names[] = {"encoder", "exported", "convolutional", "recurrent",
-                                        "einsums", "grouped",  "requantized"};
+                                        "einsums", "grouped",  "requantized",   "tiled"};
     for (size_t set = 0; kernels_available(set); set++) {
         for (size_t i = 0; i < COUNT_OF(names); i++)
             check_company(names[i], kernels_available(set));
@@ -218,6 +236,7 @@ int main(void)
         cmocka_unit_test(integer_products_are_exact),
         cmocka_unit_test(einsums_take_two_operands_at_a_time),
         cmocka_unit_test(small_groups_and_few_filters_are_convolved),
+        cmocka_unit_test(wide_layers_are_convolved_in_tiles),
         cmocka_unit_test(subgraphs_share_the_outer_weights),
         cmocka_unit_test(halves_are_widened),
         cmocka_unit_test(packed_constants_are_released),

@@ -57,6 +57,27 @@ static void check_run(Check *check, size_t channels, size_t members)
     }
 }
 
+/* With a filter whose only weight is a 1 in its middle, the two transforms give the middle pixels.
+ */
+static void check_winograd(Check *check, size_t n)
+{
+    static const float weight_factors[WINOGRAD_SIDE] = {0, 0.5F, -0.5F, 0};
+    static const size_t middle[] = {5, 6, 9, 10};
+    const float *image = check_floats(check, WINOGRAD_PLACES * n, 1);
+    float *factors = check_floats(check, WINOGRAD_PLACES * n, 1);
+    float *out = check_floats(check, 4 * n, 1);
+    const float *pixels[WINOGRAD_PLACES];
+    for (size_t i = 0; i < WINOGRAD_PLACES; i++)
+        pixels[i] = image + i * n;
+    check->kernels->winograd_factors(factors, n, pixels, n);
+    for (size_t i = 0; i < WINOGRAD_PLACES * n; i++)
+        factors[i] *= weight_factors[i / n / WINOGRAD_SIDE] * weight_factors[i / n % WINOGRAD_SIDE];
+    check->kernels->winograd_results((float *[]){out, out + n, out + 2 * n, out + 3 * n}, factors,
+                                     n, n);
+    for (size_t i = 0; i < 4 * n; i++)
+        check_close(check, "winograd", n, out[i], pixels[middle[i / n]][i % n], 1e-6);
+}
+
 static void check_affine(Check *check, size_t n)
 {
     const float *x = check_floats(check, n, 3);
@@ -79,6 +100,7 @@ void check_windows(Check *check)
         check_run(check, n, 1);
         for (size_t members = 4; members <= 8 && n % members == 0; members *= 2)
             check_run(check, n, members);
+        check_winograd(check, n);
         check_affine(check, n);
     }
 }

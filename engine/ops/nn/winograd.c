@@ -1,0 +1,179 @@
+#include "engine/ops/nn/winograd.h"
+
+#include <math.h>
+#include <string.h>
+
+enum {
+    LEAST_CHANNELS = 16,    /* and filters; with fewer, the transforms cost what they save */
+    MOST_PAIRS = 512 * 512, /* of the two; larger layers have few pixels, and are bound by memory */
+    BIASED_PLACE = 5,       /* whose product is added once to each of a tile's results */
+    LINE = CACHE_LINE / sizeof(float),
+};
+
+/* Such weights are those of a quantised layer, whose sums must stay exact. */
+static bool are_whole(const Tensor *weights)
+{
+    const float *values = floats_of(weights);
+    for (size_t i = shape_count(&weights->shape); i > 0; i--) {
+        if (values[i - 1] != rintf(values[i - 1]))
+            return false;
+    }
+    return true;
+}
+
+bool winograd_suits(const Window *window, const Tensor *weights)
+{
+    const size_t filters = dim(weights, 0);
+    const size_t channels = dim(weights, -1);
+    bool suits = window->rank == 2 && size_min(filters, channels) >= LEAST_CHANNELS &&
+                 filters * channels <= MOST_PAIRS && channels % packed_group(DTYPE_BF16) == 0;
+    for (const WindowAxis *axis = window->axes + 1; axis < window->axes + WINDOW_AXES; axis++)
+        suits &= axis->kernel == 3 && axis->stride == 1 && axis->dilation == 1;
+    return suits && !are_whole(weights);
+}
+
+/* Three weights that lie `step` apart become four factors. */
+static void to_factors(double *v, size_t step)
+{
+    const double ends = v[0] + v[2 * step];
+    v[3 * step] = v[2 * step];
+    v[2 * step] = (ends - v[step]) / 2;
+    v[step] = (ends + v[step]) / 2;
+}
+
+void winograd_filters(float *out, const Tensor *weights)
+{
+    const size_t channels = dim(weights, -1);
+    for (size_t filter = 0; filter < dim(weights, 0); filter++) {
+        const float *from = floats_of(weights) + filter * 9 * channels;
+        for (size_t c = 0; c < channels; c++) {
+            double v[WINOGRAD_PLACES];
+            for (size_t row = 0; row < 3; row++) {
+                for (size_t i = 0; i < 3; i++)
+                    v[row * WINOGRAD_SIDE + i] = from[(row * 3 + i) * channels + c];
+                to_factors(v + row * WINOGRAD_SIDE, 1);
+            }
+            for (size_t i = 0; i < WINOGRAD_SIDE; i++)
+                to_factors(v + i, WINOGRAD_SIDE);
+            for (size_t i = 0; i < WINOGRAD_PLACES; i++)
+                out[(filter * WINOGRAD_PLACES + i) * channels + c] = (float)v[i];
+        }
+    }
+}
+
+static size_t tiles_along(const Window *window, int axis)
+{
+    return divide_up((size_t)window->axes[axis].output, 2);
+}
+
+size_t winograd_tiles(const Window *window, size_t batch)
+{
+    return batch * tiles_along(window, 1) * tiles_along(window, 2);
+}
+
+/* From one place's matrix to the next. An odd number of lines spreads them over the cache's sets.
+ */
+static size_t place_stride(size_t tiles, size_t columns)
+{
+    return round_up(tiles * columns, LINE) | LINE;
+}
+
+/* The places' factors, their products for one panel, and one more pixel. */
+size_t winograd_scratch_bytes(const Kernels *kernels, const Window *window, size_t tiles)
+{
+    const size_t floats = WINOGRAD_PLACES * (place_stride(tiles, window->channels) +
+                                             place_stride(tiles, kernels->panel_width));
+    return (floats + size_max(window->channels, kernels->panel_width)) * sizeof(float);
+}
+
+/* Where a tile's first result is. */
+typedef struct {
+    int64_t image;
+    int64_t row;
+    int64_t column;
+} Corner;
+
+static Corner corner_of(const Window *window, size_t tile)
+{
+    const size_t line = tile / tiles_along(window, 2);
+    return (Corner){.image = (int64_t)(line / tiles_along(window, 1)),
+                    .row = 2 * (int64_t)(line % tiles_along(window, 1)),
+                    .column = 2 * (int64_t)(tile % tiles_along(window, 2))};
+}
+
+static void read_tile(const Winograd *job, size_t tile, const float *zeros, float *out,
+                      size_t stride)
+{
+    const WindowAxis *down = &job->window->axes[1];
+    const WindowAxis *across = &job->window->axes[2];
+    const size_t channels = job->window->channels;
+    const Corner corner = corner_of(job->window, tile);
+    const float *pixels[WINOGRAD_PLACES];
+    for (int i = 0; i < WINOGRAD_PLACES; i++) {
+        const int64_t row = corner.row + i / WINOGRAD_SIDE - down->pad_begin;
+        const int64_t column = corner.column + i % WINOGRAD_SIDE - across->pad_begin;
+        const int64_t pixel = (corner.image * down->input + row) * across->input + column;
+        const bool is_inside =
+            row >= 0 && row < down->input && column >= 0 && column < across->input;
+        pixels[i] = is_inside ? job->image + pixel * channels : zeros;
+    }
+    job->kernels->winograd_factors(out, stride, pixels, channels);
+}
+
+/* Results that fall past the image's edge go to `spare`. */
+static void write_tile(const Winograd *job, size_t tile, Interval filters, const float *products,
+                       size_t stride, float *spare)
+{
+    const int64_t height = job->window->axes[1].output;
+    const int64_t width = job->window->axes[2].output;
+    const Corner corner = corner_of(job->window, tile);
+    const size_t n = filters.end - filters.begin;
+    float *pixels[4];
+    for (int i = 0; i < 4; i++) {
+        const int64_t row = corner.row + i / 2;
+        const int64_t column = corner.column + i % 2;
+        const int64_t pixel = (corner.image * height + row) * width + column;
+        pixels[i] = row < height && column < width
+                        ? job->product.out + pixel * job->filters.columns + filters.begin
+                        : spare;
+    }
+    job->kernels->winograd_results(pixels, products, stride, n);
+    for (int i = 0; i < 4; i++) {
+        if (pixels[i] != spare)
+            product_finish(job->kernels, &job->product, (size_t)(pixels[i] - job->product.out), n);
+    }
+}
+
+void winograd_run(const Winograd *job, float *scratch)
+{
+    const Packed *filters = &job->filters;
+    const size_t channels = job->window->channels;
+    const size_t tiles = job->tiles.end - job->tiles.begin;
+    const size_t factor_stride = place_stride(tiles, channels);
+    const size_t product_stride = place_stride(tiles, filters->width);
+    float *factors = scratch;
+    float *products = factors + WINOGRAD_PLACES * factor_stride;
+    float *spare = products + WINOGRAD_PLACES * product_stride;
+    memset(spare, 0, channels * sizeof *spare);
+    for (size_t i = 0; i < tiles; i++)
+        read_tile(job, job->tiles.begin + i, spare, factors + i * channels, factor_stride);
+
+    for (size_t panel = job->panels.begin; panel < job->panels.end; panel++) {
+        const size_t first = panel * filters->width;
+        for (size_t place = 0; place < WINOGRAD_PLACES; place++) {
+            const Matmul product = {.a = factors + place * factor_stride,
+                                    .a_stride = channels,
+                                    .rows = tiles,
+                                    .b = packed_slice(filters, panel, place * channels, channels),
+                                    .out = products + place * product_stride,
+                                    .out_stride = filters->width,
+                                    .bias = job->bias && place == BIASED_PLACE ? job->bias + first
+                                                                               : NULL};
+            job->kernels->matmul(&product, 0, 1);
+        }
+        const Interval columns = {first, size_min(first + filters->width, filters->columns)};
+        for (size_t i = 0; i < tiles; i++)
+            write_tile(job, job->tiles.begin + i, columns, products + i * filters->width,
+                       product_stride, spare);
+    }
+}
