@@ -11,12 +11,15 @@ enum {
     PHASE_PACK,
     PHASE_MULTIPLY,
     PHASE_COLLECT,
+
+    MANY_PIXELS = 256, /* in an image, so that reading the filters again for each costs little */
 };
 
 typedef struct {
     Window window;
     MatrixStack filters; /* for each group, [channels, places * filters] */
     size_t offset;       /* of the shares, [input pixels, groups, places, filters] */
+    bool by_image; /* a thread does all for an image, with its shares alone in scratch memory */
 } TransposeState;
 
 static bool read_filters(const Node *node, const Tensor *weights, TransposeState *state, Error *err)
@@ -72,13 +75,43 @@ static bool fit_output(Window *window, const Node *node, Error *err)
 
 static Matmul describe(const OpPlan *plan)
 {
-    const MatrixStack *filters = &OP_STATE(const TransposeState, plan)->filters;
+    const TransposeState *state = OP_STATE(const TransposeState, plan);
+    const MatrixStack *filters = &state->filters;
     const Tensor *x = plan->in[0];
     return (Matmul){.a_stride = dim(x, -1),
-                    .rows = shape_span(&x->shape, 0, x->shape.rank - 1),
+                    .rows = shape_span(&x->shape, state->by_image ? 1 : 0, x->shape.rank - 1),
                     .b = packed_describe(DTYPE_F32, filters->depth, filters->columns,
                                          plan->kernels->panel_width),
                     .out_stride = filters->count * filters->columns};
+}
+
+static bool plan_phases(OpPlan *plan, TransposeState *state, Error *err)
+{
+    const Tensor *x = plan->in[0];
+    const Tensor *out = plan->out[0];
+    const size_t batch = dim(x, 0);
+    state->by_image = shape_span(&x->shape, 1, x->shape.rank - 1) >= MANY_PIXELS && batch > 0 &&
+                      (batch % plan->threads == 0 || batch > 4 * plan->threads);
+    const Matmul job = describe(plan);
+    size_t bytes;
+    if (!tensor_measure(
+            &(Tensor){.dtype = DTYPE_F32, .shape = shape_matrix(job.rows, job.out_stride)}, &bytes,
+            err))
+        return false;
+    plan->phases[PHASE_PACK] = stack_plan(&state->filters, plan);
+    stack_count(&state->filters, plan,
+                job.rows * state->filters.count * (state->by_image ? batch : 1));
+    if (state->by_image) {
+        plan->thread_bytes = bytes;
+        plan->phases[PHASE_MULTIPLY] = (OpPhase){batch, bytes};
+        return true;
+    }
+    state->offset = shared_reserve(plan, bytes);
+    plan->phases[PHASE_MULTIPLY] = matmul_phase(plan->kernels, &job);
+    plan->phases[PHASE_MULTIPLY].items *= state->filters.count;
+    plan->phases[PHASE_COLLECT] =
+        (OpPhase){shape_span(&out->shape, 0, out->shape.rank - 1), job.out_stride};
+    return true;
 }
 
 static bool transpose_configure(OpPlan *plan, Error *err)
@@ -101,42 +134,32 @@ static bool transpose_configure(OpPlan *plan, Error *err)
                          filters->count * filters->depth, dim(x, -1));
 
     const Shape shape = window_output_shape(&state->window, dim(x, 0), outputs);
-    const Matmul job = describe(plan);
-    if (!op_describe(plan->out[0], DTYPE_F32, &shape, err) ||
-        !shared_reserve_floats(plan, shape_matrix(job.rows, job.out_stride), &state->offset, err))
-        return false;
-    plan->phases[PHASE_PACK] = stack_plan(&state->filters, plan);
-    plan->phases[PHASE_MULTIPLY] = matmul_phase(plan->kernels, &job);
-    plan->phases[PHASE_MULTIPLY].items *= filters->count;
-    stack_count(filters, plan, job.rows * filters->count);
-    plan->phases[PHASE_COLLECT] =
-        (OpPhase){.items = shape_count(&shape) / outputs, .cost = job.out_stride};
-    return true;
+    return op_describe(plan->out[0], DTYPE_F32, &shape, err) && plan_phases(plan, state, err);
 }
 
-static void multiply(const OpPlan *plan, const OpWork *work)
+/* `x` is the first pixel. */
+static void multiply(const OpPlan *plan, const float *x, float *shares, size_t begin, size_t end)
 {
-    const TransposeState *state = OP_STATE(const TransposeState, plan);
-    const size_t items = plan->phases[PHASE_MULTIPLY].items / state->filters.count;
+    const MatrixStack *filters = &OP_STATE(const TransposeState, plan)->filters;
     Matmul job = describe(plan);
-    for (size_t item = work->begin; item < work->end; item++) {
+    const size_t items = matmul_phase(plan->kernels, &job).items;
+    for (size_t item = begin; item < end; item++) {
         const size_t group = item / items;
-        job.a = floats_of(plan->in[0]) + group * state->filters.depth;
-        job.b = stack_matrix(&state->filters, plan, group);
-        job.out = (float *)shared_at(plan, state->offset) + group * state->filters.columns;
+        job.a = x + group * filters->depth;
+        job.b = stack_matrix(filters, plan, group);
+        job.out = shares + group * filters->columns;
         matmul_items(plan->kernels, &job, item % items, item % items + 1);
     }
 }
 
 /* Adds the shares that fall on `position`, given the input pixel and place along earlier axes. */
-static void collect(const OpPlan *plan, const int64_t *position, int index, size_t pixel,
-                    size_t place, float *out)
+static void collect(const OpPlan *plan, const float *shares, const int64_t *position, int index,
+                    size_t pixel, size_t place, float *out)
 {
     const TransposeState *state = OP_STATE(const TransposeState, plan);
     if (index == WINDOW_AXES) {
         const MatrixStack *filters = &state->filters;
         const size_t n = filters->columns / state->window.places;
-        const float *shares = shared_at(plan, state->offset);
         for (size_t group = 0; group < filters->count; group++, out += n)
             plan->kernels->affine(out, out, n, NULL,
                                   shares + (pixel * filters->count + group) * filters->columns +
@@ -152,42 +175,60 @@ static void collect(const OpPlan *plan, const int64_t *position, int index, size
         if (distance >= window_reach(axis))
             break;
         if (distance % axis->dilation == 0)
-            collect(plan, position, index + 1, pixel * axis->input + source,
+            collect(plan, shares, position, index + 1, pixel * axis->input + source,
                     place * axis->kernel + distance / axis->dilation, out);
     }
 }
 
-static void collect_pixels(const OpPlan *plan, const OpWork *work)
+/* `first` is the output's pixel 0, of the image that the shares begin with. */
+static void collect_pixels(const OpPlan *plan, const float *shares, float *first, size_t begin,
+                           size_t end)
 {
     const Window *window = &OP_STATE(const TransposeState, plan)->window;
     const float *bias = floats_of(op_input(plan, INPUT_BIAS));
     const size_t channels = dim(plan->out[0], -1);
-    for (size_t pixel = work->begin; pixel < work->end; pixel++) {
+    for (size_t pixel = begin; pixel < end; pixel++) {
         int64_t position[WINDOW_AXES];
         size_t image = pixel;
         for (int i = WINDOW_AXES - 1; i >= 0; i--) {
             position[i] = (int64_t)(image % (size_t)window->axes[i].output);
             image /= (size_t)window->axes[i].output;
         }
-        float *out = (float *)plan->out[0]->data + pixel * channels;
+        float *out = first + pixel * channels;
         if (bias)
             memcpy(out, bias, channels * sizeof *out);
         else
             memset(out, 0, channels * sizeof *out);
-        collect(plan, position, 0, image, 0, out);
+        collect(plan, shares, position, 0, image, 0, out);
     }
+}
+
+static void do_image(const OpPlan *plan, size_t image, float *shares)
+{
+    const Matmul job = describe(plan);
+    const size_t groups = OP_STATE(const TransposeState, plan)->filters.count;
+    const Tensor *out = plan->out[0];
+    const size_t pixels = shape_span(&out->shape, 1, out->shape.rank - 1);
+    multiply(plan, floats_of(plan->in[0]) + image * job.rows * job.a_stride, shares, 0,
+             matmul_phase(plan->kernels, &job).items * groups);
+    collect_pixels(plan, shares, (float *)out->data + image * pixels * dim(out, -1), 0, pixels);
 }
 
 static bool transpose_run(const OpPlan *plan, const OpWork *work, Error *err)
 {
     (void)err;
     const TransposeState *state = OP_STATE(const TransposeState, plan);
-    if (work->phase == PHASE_PACK)
+    if (work->phase == PHASE_PACK) {
         stack_pack(&state->filters, plan, plan->in[INPUT_WEIGHTS]->data, work);
-    else if (work->phase == PHASE_MULTIPLY)
-        multiply(plan, work);
-    else
-        collect_pixels(plan, work);
+    } else if (state->by_image) {
+        for (size_t image = work->begin; image < work->end; image++)
+            do_image(plan, image, work->scratch);
+    } else if (work->phase == PHASE_MULTIPLY) {
+        multiply(plan, plan->in[0]->data, shared_at(plan, state->offset), work->begin, work->end);
+    } else {
+        collect_pixels(plan, shared_at(plan, state->offset), plan->out[0]->data, work->begin,
+                       work->end);
+    }
     return true;
 }
 
