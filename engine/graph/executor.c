@@ -31,6 +31,7 @@ struct Execution {
 typedef struct {
     const OpPlan *plan;
     size_t phase;
+    size_t turn;
     char *scratch;
     size_t scratch_stride;
     atomic_bool failed;
@@ -180,6 +181,7 @@ static void run_items(void *context, size_t begin, size_t end, size_t thread)
 {
     PhaseRun *run = context;
     const OpWork work = {.phase = run->phase,
+                         .turn = run->turn,
                          .begin = begin,
                          .end = end,
                          .scratch = run->scratch + thread * run->scratch_stride};
@@ -201,11 +203,13 @@ static bool run_phases(Execution *execution, Error *err)
         return false;
     run.scratch = (char *)plan->shared + shared_bytes;
 
-    for (; run.phase < MAX_PHASES && !atomic_load(&run.failed); run.phase++) {
+    while (run.phase < MAX_PHASES && !atomic_load(&run.failed)) {
         const size_t items = plan->phases[run.phase].items;
         const size_t cost = size_max(plan->phases[run.phase].cost, 1);
         const size_t grain = items < LEAST_SPLIT_COST / cost ? items : divide_up(CALL_COST, cost);
         team_run(workspace->team, run_items, &run, items, grain);
+        if (++run.phase == MAX_PHASES && run.turn++ < plan->repeats)
+            run.phase = plan->first_repeated;
     }
     pool_give(&workspace->pool, plan->shared);
     return !atomic_load(&run.failed);

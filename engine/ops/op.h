@@ -18,7 +18,7 @@ typedef int32_t ValueId;
 enum {
     NO_VALUE = -1, /* an omitted input or output */
     MANY = INT32_MAX,
-    MAX_PHASES = 4,
+    MAX_PHASES = 5,
 };
 
 typedef struct Graph Graph;
@@ -74,10 +74,12 @@ typedef struct {
 
     /* Set by `configure`; zero before it. */
     OpPhase phases[MAX_PHASES]; /* each ends before the next begins */
-    bool is_view;               /* out[0] is in[0]'s data under another shape */
-    bool in_place;              /* out[0] may overwrite in[0], which has the same size in bytes */
-    size_t thread_bytes;        /* of scratch memory for each thread */
-    size_t shared_bytes;        /* of scratch memory for all of them */
+    size_t repeats;             /* how many more turns the phases from `first_repeated` get */
+    size_t first_repeated;
+    bool is_view;        /* out[0] is in[0]'s data under another shape */
+    bool in_place;       /* out[0] may overwrite in[0], which has the same size in bytes */
+    size_t thread_bytes; /* of scratch memory for each thread */
+    size_t shared_bytes; /* of scratch memory for all of them */
     OpLoad load;
 
     void *shared;
@@ -93,6 +95,7 @@ typedef struct {
  */
 typedef struct {
     size_t phase;
+    size_t turn; /* of a repeated phase */
     size_t begin;
     size_t end;
     void *scratch;

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-static void multiply(const CellStep *step, size_t gate, const float *rows)
+static void multiply(const CellStep *step, size_t gate, const float *rows, size_t first, size_t end)
 {
     const Matmul job = {.a = rows,
                         .a_stride = step->size,
@@ -11,7 +11,22 @@ static void multiply(const CellStep *step, size_t gate, const float *rows)
                         .out = step->gates[gate],
                         .out_stride = step->size,
                         .bias = step->bias ? step->bias + gate * step->size : NULL};
-    step->kernels->matmul(&job, 0, packed_panels(&job.b));
+    step->kernels->matmul(&job, first, end);
+}
+
+static bool resets_before(const Node *node)
+{
+    return node->op->variant == &cell_gru && node_int(node, "linear_before_reset", 0) == 0;
+}
+
+size_t cell_early_gates(const Node *node)
+{
+    return ((const Cell *)node->op->variant)->gates - resets_before(node);
+}
+
+void cell_multiply(const CellStep *step, size_t gate, size_t first, size_t end)
+{
+    multiply(step, gate, step->hidden, first, end);
 }
 
 /* Completes a row of a gate: function(gate * factors + input). `factors` may be NULL. */
@@ -27,7 +42,6 @@ static float *open_gate(const CellStep *step, size_t row, size_t gate, size_t fu
 
 static void step_rnn(const CellStep *step)
 {
-    multiply(step, 0, step->hidden);
     for (size_t row = 0; row < step->rows; row++) {
         if (step->inputs[row])
             step->kernels->affine(step->hidden + row * step->size, open_gate(step, row, 0, 0, NULL),
@@ -44,15 +58,14 @@ static void step_gru(const CellStep *step)
     };
     const Kernels *kernels = step->kernels;
     const size_t n = step->size;
-    const bool resets_after = node_int(step->node, "linear_before_reset", 0) != 0;
-    multiply(step, UPDATE, step->hidden);
-    multiply(step, RESET, step->hidden);
+    const bool resets_after = !resets_before(step->node);
     for (size_t row = 0; row < step->rows; row++) {
         const float *reset = step->inputs[row] ? open_gate(step, row, RESET, 0, NULL) : NULL;
         if (!resets_after)
             kernels->affine(step->memory + row * n, step->hidden + row * n, n, reset, NULL);
     }
-    multiply(step, CANDIDATE, resets_after ? step->hidden : step->memory);
+    if (!resets_after)
+        multiply(step, CANDIDATE, step->memory, 0, packed_panels(&step->weights[CANDIDATE]));
 
     for (size_t row = 0; row < step->rows; row++) {
         if (!step->inputs[row])
@@ -87,10 +100,6 @@ static void step_lstm(const CellStep *step)
     const Kernels *kernels = step->kernels;
     const size_t n = step->size;
     const bool is_coupled = node_int(step->node, "input_forget", 0) != 0;
-    /* Going back and forth starts with the weights that are still in cache. */
-    for (size_t gate = INPUT; gate <= CANDIDATE; gate++)
-        multiply(step, step->is_odd ? CANDIDATE - gate : gate, step->hidden);
-
     for (size_t row = 0; row < step->rows; row++) {
         if (!step->inputs[row])
             continue;

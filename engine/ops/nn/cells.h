@@ -17,7 +17,6 @@ typedef struct {
     const float *peepholes;    /* NULL, or [3, size] */
     size_t size;
     size_t rows;
-    bool is_odd; /* every other step */
 
     /* Each is [rows, size]. */
     float *hidden;
@@ -32,7 +31,13 @@ typedef struct {
     size_t gates;
     size_t function_count;
     const char *functions[MAX_FUNCTIONS]; /* the defaults */
-    void (*step)(const CellStep *step);
+    void (*step)(const CellStep *step);   /* once its early gates are multiplied */
 } Cell;
+
+/* How many gates, from the first, need only the hidden state to be multiplied. */
+size_t cell_early_gates(const Node *node);
+
+/* Computes panels [first, end) of an early gate. */
+void cell_multiply(const CellStep *step, size_t gate, size_t first, size_t end);
 
 extern const Cell cell_rnn, cell_gru, cell_lstm;

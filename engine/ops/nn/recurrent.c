@@ -1,5 +1,6 @@
 /* RNN, GRU and LSTM. The inputs of all steps are multiplied at once; then each thread takes a few
- * rows of the batch through every step in one direction. */
+ * rows of the batch through every step in one direction. Where rows are few and weights many,
+ * threads share out the weights of each step instead. */
 #include <inttypes.h>
 #include <string.h>
 
@@ -18,8 +19,10 @@ enum {
     PHASE_PACK = 0, /* W, then R */
     PHASE_PROJECT = 2,
     PHASE_STEP,
+    PHASE_GATES, /* where weights are shared out; it takes turns with PHASE_STEP */
 
-    MOST_ROWS = 48, /* in an item */
+    MOST_ROWS = 48,          /* in an item */
+    FEW_WEIGHTS = 96 * 1024, /* which one thread multiplies sooner than it could hand them out */
 };
 
 typedef enum {
@@ -40,6 +43,7 @@ typedef struct {
     size_t size;
     size_t block;     /* rows in an item */
     size_t projected; /* the offset of [directions, the input's rows, gates * size] */
+    size_t states;    /* where weights are shared out, the offset of each direction's */
 } Recurrence;
 
 static bool read_weights(Recurrence *all, const Cell *cell, size_t input, const Tensor *tensor,
@@ -130,6 +134,37 @@ static Matmul projection(const Recurrence *all, const OpPlan *plan)
         .out_stride = w->columns};
 }
 
+static size_t state_floats(const Recurrence *all, const Cell *cell)
+{
+    return (2 + cell->gates) * all->block * all->size;
+}
+
+static void plan_steps(Recurrence *all, OpPlan *plan)
+{
+    const Cell *cell = plan->node->op->variant;
+    const size_t weights = cell->gates * all->size * all->size;
+    if (all->directions < plan->threads && all->batch <= plan->kernels->tile_rows &&
+        weights > FEW_WEIGHTS) {
+        const size_t panels = divide_up(all->size, plan->kernels->panel_width);
+        all->block = all->batch;
+        all->states =
+            shared_reserve(plan, all->directions * state_floats(all, cell) * sizeof(float));
+        plan->phases[PHASE_STEP].items = all->directions;
+        plan->phases[PHASE_GATES] =
+            (OpPhase){all->directions * cell_early_gates(plan->node) * panels,
+                      all->size * plan->kernels->panel_width / 4};
+        plan->first_repeated = PHASE_STEP;
+        plan->repeats = all->steps;
+        return;
+    }
+    const size_t blocks =
+        size_max(divide_up(plan->threads, all->directions), divide_up(all->batch, MOST_ROWS));
+    all->block = divide_up(all->batch, blocks);
+    plan->thread_bytes = state_floats(all, cell) * sizeof(float);
+    plan->phases[PHASE_STEP] = (OpPhase){all->directions * divide_up(all->batch, all->block),
+                                         all->steps * all->block * weights / 8};
+}
+
 static bool recurrent_configure(OpPlan *plan, Error *err)
 {
     const Cell *cell = plan->node->op->variant;
@@ -167,12 +202,7 @@ static bool recurrent_configure(OpPlan *plan, Error *err)
     plan->phases[PHASE_PROJECT].items *= all->directions;
     for (size_t i = 0; i < 2; i++)
         stack_count(&all->weights[i], plan, job.rows * all->directions);
-    const size_t blocks =
-        size_max(divide_up(plan->threads, all->directions), divide_up(all->batch, MOST_ROWS));
-    all->block = divide_up(all->batch, blocks);
-    plan->thread_bytes = (2 + cell->gates) * all->block * all->size * sizeof(float);
-    plan->phases[PHASE_STEP] = (OpPhase){all->directions * divide_up(all->batch, all->block),
-                                         all->steps * all->block * job.out_stride * all->size / 8};
+    plan_steps(all, plan);
     return true;
 }
 
@@ -235,15 +265,17 @@ static void move_states(const Recurrence *all, const OpPlan *plan, const Travers
     }
 }
 
-static void take_step(const Recurrence *all, const OpPlan *plan, const Traversal *walk, size_t time)
+static void take_step(const Recurrence *all, const OpPlan *plan, const Traversal *walk,
+                      size_t index)
 {
+    const bool reverses = walk->direction == 1 || all->direction == REVERSE;
+    const size_t time = reverses ? all->steps - 1 - index : index;
     const size_t width = all->weights[0].columns;
     const float *projected = (float *)shared_at(plan, all->projected) +
                              walk->direction * all->steps * all->batch * width;
     const float *inputs[MOST_ROWS] = {0};
     CellStep step = walk->step;
     step.inputs = inputs;
-    step.is_odd = time % 2;
     for (size_t r = 0, row = walk->first; r < step.rows; r++, row++) {
         const size_t at = all->batch_first ? row * all->steps + time : time * all->batch + row;
         inputs[r] = time < length_of(all, plan, row) ? projected + at * width : NULL;
@@ -259,7 +291,8 @@ static void take_step(const Recurrence *all, const OpPlan *plan, const Traversal
     }
 }
 
-static void walk_block(const Recurrence *all, const OpPlan *plan, size_t item, float *scratch)
+static Traversal traversal_of(const Recurrence *all, const OpPlan *plan, size_t item,
+                              float *scratch)
 {
     const Cell *cell = plan->node->op->variant;
     const size_t blocks = divide_up(all->batch, all->block);
@@ -281,12 +314,49 @@ static void walk_block(const Recurrence *all, const OpPlan *plan, size_t item, f
             stack_matrix(&all->weights[1], plan, direction * cell->gates + gate);
         walk.step.gates[gate] = scratch + (2 + gate) * area;
     }
+    return walk;
+}
 
-    const bool reverses = direction == 1 || all->direction == REVERSE;
+static void walk_block(const Recurrence *all, const OpPlan *plan, size_t item, float *scratch)
+{
+    const Traversal walk = traversal_of(all, plan, item, scratch);
+    const size_t gates = cell_early_gates(plan->node);
     move_states(all, plan, &walk, false);
-    for (size_t i = 0; i < all->steps; i++)
-        take_step(all, plan, &walk, reverses ? all->steps - 1 - i : i);
+    for (size_t i = 0; i < all->steps; i++) {
+        /* Going back and forth starts with the weights that are still in cache. */
+        for (size_t gate = 0; gate < gates; gate++)
+            cell_multiply(&walk.step, i % 2 ? gates - 1 - gate : gate, 0,
+                          packed_panels(walk.step.weights));
+        take_step(all, plan, &walk, i);
+    }
     move_states(all, plan, &walk, true);
+}
+
+static Traversal shared_traversal(const Recurrence *all, const OpPlan *plan, size_t direction)
+{
+    float *states = shared_at(plan, all->states);
+    return traversal_of(all, plan, direction,
+                        states + direction * state_floats(all, plan->node->op->variant));
+}
+
+/* Finishes the step whose gates the last turn multiplied. */
+static void take_turn(const Recurrence *all, const OpPlan *plan, size_t direction, size_t turn)
+{
+    const Traversal walk = shared_traversal(all, plan, direction);
+    if (turn == 0)
+        move_states(all, plan, &walk, false);
+    else
+        take_step(all, plan, &walk, turn - 1);
+    if (turn == all->steps)
+        move_states(all, plan, &walk, true);
+}
+
+static void multiply_panel(const Recurrence *all, const OpPlan *plan, size_t item)
+{
+    const size_t items = plan->phases[PHASE_GATES].items / all->directions;
+    const Traversal walk = shared_traversal(all, plan, item / items);
+    const size_t panels = packed_panels(walk.step.weights);
+    cell_multiply(&walk.step, item % items / panels, item % panels, item % panels + 1);
 }
 
 static bool recurrent_run(const OpPlan *plan, const OpWork *work, Error *err)
@@ -300,8 +370,12 @@ static bool recurrent_run(const OpPlan *plan, const OpWork *work, Error *err)
     for (size_t item = work->begin; item < work->end; item++) {
         if (work->phase == PHASE_PROJECT)
             project(all, plan, item);
-        else
+        else if (plan->phases[PHASE_GATES].items == 0)
             walk_block(all, plan, item, work->scratch);
+        else if (work->phase == PHASE_STEP)
+            take_turn(all, plan, item, work->turn);
+        else if (work->turn < all->steps)
+            multiply_panel(all, plan, item);
     }
     return true;
 }

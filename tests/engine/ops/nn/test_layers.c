@@ -12,6 +12,27 @@ static void results_match_the_reference(void **state)
         fed_check(files[i]);
 }
 
+static void large_layers_give_the_same_bits_on_several_threads(void **state)
+{
+    (void)state;
+    fed_check("divided");
+    Error err;
+    FedCase *alone = fed_open("divided", kernels_available(0));
+    FedCase *shared = fed_open("divided", kernels_available(0));
+    Team *team = shared->workspace.team = team_start(3, &err);
+    assert_ok(team && fed_compile(alone, &err) && fed_run(alone, &err) &&
+                  fed_compile(shared, &err) && fed_run(shared, &err),
+              err);
+    for (size_t i = 0; i < alone->graph->outputs.count; i++) {
+        const Tensor *expected = execution_output(alone->execution, i);
+        assert_memory_equal(execution_output(shared->execution, i)->data, expected->data,
+                            tensor_bytes(expected));
+    }
+    fed_close(alone);
+    fed_close(shared);
+    team_stop(team);
+}
+
 /* Leaves the graph just this node's outputs, so that no other node runs. */
 static void keep_only(FedCase *fed, const Node *node)
 {
@@ -161,7 +182,8 @@ static bool try_spoiled(Random *random, const char *file, bool is_network)
 static void no_model_or_input_crashes(void **state)
 {
     (void)state;
-    static const char *const networks[] = {"encoder", "exported", "convolutional", "quantized"};
+    static const char *const networks[] = {"encoder",   "exported",    "convolutional",
+                                           "quantized", "requantized", "tiled"};
     const size_t rounds = 400;
     Random random = {1};
     size_t successes = 0;
@@ -177,6 +199,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(results_match_the_reference),
+        cmocka_unit_test(large_layers_give_the_same_bits_on_several_threads),
         cmocka_unit_test(wrong_inputs_are_named),
         cmocka_unit_test(a_small_image_takes_few_samples),
         cmocka_unit_test(a_first_output_may_be_omitted),
