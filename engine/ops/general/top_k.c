@@ -17,6 +17,7 @@ typedef struct {
     uint64_t flip;
     size_t k;
     size_t stretch;
+    size_t listed; /* the most keys that are sorted at once */
 } TopK;
 
 /* A thread's scratch memory. */
@@ -46,9 +47,10 @@ static bool top_k_configure(OpPlan *plan, Error *err)
         top->flip = node_int(plan->node, "largest", 1) ? KEYS_REVERSED : 0;
         top->k = (size_t)k;
         top->stretch = size_min(size_max(STRETCH_FOR_EACH * top->k, LEAST_STRETCH), around->length);
+        top->listed = size_min(top->stretch + top->k, around->length);
         plan->phases[0] = (OpPhase){around->outer * around->inner, 2 * around->length + 64 * k};
-        plan->thread_bytes = (top->stretch + top->stretch / 2) * sizeof(uint64_t) +
-                             2 * (top->stretch + top->k) * sizeof(Keyed);
+        plan->thread_bytes =
+            (top->stretch + top->stretch / 2) * sizeof(uint64_t) + 2 * top->listed * sizeof(Keyed);
     }
     return op_describe(op_output(plan, 0), x->dtype, &shape, err) &&
            op_describe(op_output(plan, 1), DTYPE_I64, &shape, err);
@@ -99,7 +101,7 @@ static bool top_k_run(const OpPlan *plan, const OpWork *work, Error *err)
     Lists lists = {.keys = work->scratch};
     lists.least = lists.keys + top->stretch;
     lists.best = (Keyed *)(lists.least + top->stretch / 2);
-    lists.spare = lists.best + top->stretch + top->k;
+    lists.spare = lists.best + top->listed;
     for (size_t line = work->begin; line < work->end; line++) {
         const size_t start = line / inner * top->around.length * inner + line % inner;
         const size_t out_start = line / inner * top->k * inner + line % inner;
