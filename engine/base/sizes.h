@@ -29,3 +29,11 @@ static inline size_t round_up(size_t n, size_t multiple)
 {
     return divide_up(n, multiple) * multiple;
 }
+
+/* A stride for rows of `n` floats: an odd number of cache lines, so that the rows do not all fall
+ * in the same cache sets. */
+static inline size_t padded_stride(size_t n)
+{
+    const size_t line = CACHE_LINE / sizeof(float);
+    return round_up(n, line) | line;
+}

@@ -204,13 +204,11 @@ bool weights_pack(const Packer *packer, const MatrixView *parts, size_t part_cou
     for (size_t i = 0; i < part_count; i++)
         out->columns += parts[i].columns;
 
-    /* An odd number of cache lines, so that the rows do not all fall in the same cache sets. */
-    const size_t line = CACHE_LINE / sizeof(float);
     PackJob job = {.packer = packer,
                    .parts = parts,
                    .part_count = part_count,
                    .out = out,
-                   .row_stride = round_up(out->depth, line) | line,
+                   .row_stride = padded_stride(out->depth),
                    .inexact = true};
     job.scratch = mem_alloc_aligned(
         team_size(packer->team) * (width + 2) * job.row_stride * sizeof(float), err);

@@ -6,16 +6,9 @@ enum {
     BLOCK_ROWS = 24
 }; /* whose scores exist at once */
 
-/* Padded by a cache line, so that rows do not all fall in the same cache sets. */
-static size_t score_stride(size_t key_count)
-{
-    const size_t line = CACHE_LINE / sizeof(float);
-    return round_up(key_count, line) | line;
-}
-
 size_t attend_scratch_bytes(size_t key_count)
 {
-    return BLOCK_ROWS * score_stride(key_count) * sizeof(float);
+    return BLOCK_ROWS * padded_stride(key_count) * sizeof(float);
 }
 
 static size_t visible_keys(const Attend *job, size_t row)
@@ -50,7 +43,7 @@ static void attend_block(const Kernels *kernels, const Attend *job, size_t first
                          float *scores)
 {
     const size_t shared = visible_keys(job, first + rows - 1);
-    const size_t stride = score_stride(shared + job->path_length);
+    const size_t stride = padded_stride(shared + job->path_length);
     Matmul score = {.a = job->queries + first * job->query_stride,
                     .a_stride = job->query_stride,
                     .rows = rows,

@@ -1,13 +1,9 @@
 /* Convolution, with channels last: x is [batch, ..., channels] and the weights are [filters, ...,
  * channels of a group]. Each output pixel is then a row, its patch, times the packed filters. */
 #include <inttypes.h>
-#include <string.h>
 
 #include "engine/ops/nn/bytes.h"
-#include "engine/ops/nn/epilogue.h"
-#include "engine/ops/nn/exact.h"
-#include "engine/ops/nn/fused.h"
-#include "engine/ops/nn/window.h"
+#include "engine/ops/nn/conv_blocks.h"
 #include "engine/ops/nn/winograd.h"
 
 enum {
@@ -17,38 +13,10 @@ enum {
 
     PATCH_BYTES = 384 * 1024, /* gathered at once; they stay in cache while the filters pass */
     LEAST_BLOCK_TILES = 9,    /* enough arithmetic to hide reading the filters from memory */
-    MOST_BLOCK_ROWS = 96,
     SMALL_FILTER_BYTES = 256 * 1024,
     FEW_FILTERS = 4,
     FEW_PIXELS = 128, /* for each thread */
 };
-
-typedef enum {
-    METHOD_PATCHES,
-    METHOD_POINTWISE, /* the pixels are the patches */
-    METHOD_DEPTHWISE, /* groups of a few channels, with a filter for each channel */
-    METHOD_DOTS,      /* too few filters to fill a vector, so that runs along the patch */
-    METHOD_WINOGRAD,  /* whose "pixels" are tiles, and whose patches are their factors */
-} Method;
-
-typedef struct {
-    Window window;
-    MatrixStack filters;
-    Epilogue epilogue;
-    Method method;
-    Quantization how;
-    Quantization out_how; /* of DTYPE_NONE unless the output is bytes */
-    size_t results; /* the offset in a thread's scratch memory of those still to be quantised */
-    size_t depth;   /* of a patch in words, which hold a float or four bytes */
-    size_t pixels;  /* of the output, over the whole batch */
-    size_t block;   /* pixels in an item */
-    size_t parts;   /* items between which a block's panels are shared out */
-} ConvState;
-
-static bool gives_integers(const Node *node)
-{
-    return node->op == &op_exact_conv;
-}
 
 static Method choose_method(const Node *node, const Tensor *weights, size_t groups)
 {
@@ -119,13 +87,6 @@ static bool is_pointwise(const Window *window)
     return true;
 }
 
-/* Padded by a cache line, so that patches do not all fall in the same cache sets. */
-static size_t patch_stride(const ConvState *state)
-{
-    const size_t line = CACHE_LINE / sizeof(float);
-    return round_up(state->depth, line) | line;
-}
-
 /* Threads take pixels of their own, unless the pixels are few and the filters large: then each
  * reads only its own panels, as far as those divide evenly. */
 static size_t count_parts(const OpPlan *plan, const ConvState *state, size_t panels)
@@ -156,7 +117,7 @@ static OpPhase share_out(OpPlan *plan, ConvState *state)
 
     plan->thread_bytes = window_tap_bytes(&state->window);
     if (state->method == METHOD_PATCHES || state->method == METHOD_DOTS)
-        plan->thread_bytes += state->block * patch_stride(state) * sizeof(float);
+        plan->thread_bytes += state->block * padded_stride(state->depth) * sizeof(float);
     if (state->method == METHOD_WINOGRAD)
         plan->thread_bytes = winograd_scratch_bytes(plan->kernels, &state->window, state->block);
     state->results = plan->thread_bytes;
@@ -208,162 +169,6 @@ static bool conv_configure(OpPlan *plan, Error *err)
     return true;
 }
 
-/* Output pixels [first, end), for one group and one part of its filters. */
-typedef struct {
-    size_t first;
-    size_t end;
-    size_t group;
-    size_t first_panel;
-    size_t end_panel;
-    Product product; /* from the first pixel on */
-} Block;
-
-/* The next run of a block's windows, over its group's channels. */
-static WindowRun next_run(const OpPlan *plan, const Block *block, size_t pixel, Tap *taps)
-{
-    const ConvState *state = OP_STATE(const ConvState, plan);
-    WindowRun run = window_run(&state->window, pixel, block->end, taps);
-    run.channels /= state->filters.count;
-    run.image = (const float *)plan->in[0]->data + block->group * run.channels;
-    return run;
-}
-
-/* The scratch memory has the taps, and then the patches, which this gives. */
-static float *gather_patches(const OpPlan *plan, const Block *block, Tap *taps)
-{
-    const ConvState *state = OP_STATE(const ConvState, plan);
-    const size_t stride = patch_stride(state);
-    float *patches = (float *)((char *)taps + window_tap_bytes(&state->window));
-    for (size_t pixel = block->first; pixel < block->end;) {
-        const WindowRun run = next_run(plan, block, pixel, taps);
-        float *out = patches + (pixel - block->first) * stride;
-        if (run.tap_count < state->window.places)
-            memset(out, (int)state->how.zero, run.windows * stride * sizeof *out);
-        plan->kernels->window_copy(out, stride, &run);
-        pixel += run.windows;
-    }
-    return patches;
-}
-
-static void multiply_block(const OpPlan *plan, const Block *block, void *scratch)
-{
-    const ConvState *state = OP_STATE(const ConvState, plan);
-    const MatrixStack *filters = &state->filters;
-    const Product product = block->product;
-    const float *bias = floats_of(op_input(plan, INPUT_BIAS));
-    const size_t width = filters->count * filters->columns;
-    const size_t at = block->group * filters->columns;
-    Matmul job = {.rows = block->end - block->first,
-                  .b = stack_matrix(filters, plan, block->group),
-                  .out = product.out + at,
-                  .out_stride = width,
-                  .bias = bias ? bias + at : NULL,
-                  .residual = product.residual ? product.residual + at : NULL,
-                  .activation = product.activation};
-    if (state->method == METHOD_POINTWISE) {
-        job.a_stride = state->window.channels;
-        job.a = floats_of(plan->in[0]) + block->first * job.a_stride + block->group * state->depth;
-    } else {
-        job.a = gather_patches(plan, block, scratch);
-        job.a_stride = patch_stride(state);
-    }
-    Quantization scales[MOST_BLOCK_ROWS];
-    for (size_t row = 0; row < job.rows && has_bytes(&job.b); row++)
-        scales[row] = state->how;
-    job.a_scales = scales;
-    if (gives_integers(plan->node))
-        matmul_exactly(plan->kernels, &job, block->first_panel, block->end_panel);
-    else
-        plan->kernels->matmul(&job, block->first_panel, block->end_panel);
-}
-
-static void dot_block(const OpPlan *plan, const Block *block, void *scratch)
-{
-    const ConvState *state = OP_STATE(const ConvState, plan);
-    const Product product = block->product;
-    const float *bias = floats_of(op_input(plan, INPUT_BIAS));
-    const size_t filters = state->filters.columns;
-    const size_t count = block->end - block->first;
-    float *patches[MOST_BLOCK_ROWS] = {gather_patches(plan, block, scratch)};
-    for (size_t i = 1; i < count; i++)
-        patches[i] = patches[0] + i * patch_stride(state);
-    for (size_t f = 0; f < filters; f++) {
-        float sums[MOST_BLOCK_ROWS];
-        plan->kernels->dot_rows(sums, floats_of(plan->in[INPUT_WEIGHTS]) + f * state->depth,
-                                &(ScatteredRows){patches, 0, count, state->depth, DTYPE_F32});
-        for (size_t i = 0; i < count; i++)
-            product.out[i * filters + f] = sums[i] + (bias ? bias[f] : 0);
-    }
-    product_finish(plan->kernels, &product, 0, count * filters);
-}
-
-static void filter_block(const OpPlan *plan, const Block *block, Tap *taps)
-{
-    const ConvState *state = OP_STATE(const ConvState, plan);
-    const Product product = block->product;
-    const bool clamps = !product.residual && product.activation <= ACTIVATION_RELU6;
-    const WindowFilter filter = {.weights = stack_matrix(&state->filters, plan, 0),
-                                 .members = state->depth / state->window.places,
-                                 .bias = floats_of(op_input(plan, INPUT_BIAS)),
-                                 .activation = clamps ? product.activation : ACTIVATION_NONE};
-    for (size_t pixel = block->first; pixel < block->end;) {
-        const WindowRun run = next_run(plan, block, pixel, taps);
-        const size_t at = (pixel - block->first) * run.channels;
-        plan->kernels->window_filter(product.out + at, &run, &filter);
-        if (!clamps)
-            product_finish(plan->kernels, &product, at, run.windows * run.channels);
-        pixel += run.windows;
-    }
-}
-
-static void transform_block(const OpPlan *plan, const Block *block, float *scratch)
-{
-    const ConvState *state = OP_STATE(const ConvState, plan);
-    const Winograd job = {.kernels = plan->kernels,
-                          .window = &state->window,
-                          .image = floats_of(plan->in[0]),
-                          .filters = stack_matrix(&state->filters, plan, 0),
-                          .bias = floats_of(op_input(plan, INPUT_BIAS)),
-                          .product = epilogue_product(&state->epilogue, plan),
-                          .tiles = {block->first, block->end},
-                          .panels = {block->first_panel, block->end_panel}};
-    winograd_run(&job, scratch);
-}
-
-static Block block_of(const OpPlan *plan, size_t item, char *scratch)
-{
-    const ConvState *state = OP_STATE(const ConvState, plan);
-    const size_t blocks = divide_up(state->pixels, state->block);
-    const size_t panels = divide_up(state->filters.columns, plan->kernels->panel_width);
-    const size_t part = item / blocks % state->parts;
-    Block block = {.first = item % blocks * state->block,
-                   .group = item / blocks / state->parts,
-                   .first_panel = panels * part / state->parts,
-                   .end_panel = panels * (part + 1) / state->parts,
-                   .product = epilogue_product(&state->epilogue, plan)};
-    block.end = size_min(block.first + state->block, state->pixels);
-    const size_t at = block.first * state->filters.count * state->filters.columns;
-    block.product.out =
-        state->out_how.dtype ? (float *)(scratch + state->results) : block.product.out + at;
-    if (block.product.residual)
-        block.product.residual += at;
-    return block;
-}
-
-static void quantize_block(const OpPlan *plan, const Block *block)
-{
-    const ConvState *state = OP_STATE(const ConvState, plan);
-    const size_t columns = state->filters.columns;
-    const size_t width = state->filters.count * columns;
-    const size_t first = block->first_panel * plan->kernels->panel_width;
-    const size_t n = size_min(block->end_panel * plan->kernels->panel_width, columns) - first;
-    const size_t all = (block->end - block->first) * width;
-    const size_t together = n == width ? all : n;
-    uint8_t *out = (uint8_t *)plan->out[0]->data + block->first * width;
-    for (size_t at = block->group * columns + first; at < all; at += size_max(together, width))
-        plan->kernels->quantize(out + at, block->product.out + at, together, &state->out_how);
-}
-
 static bool conv_run(const OpPlan *plan, const OpWork *work, Error *err)
 {
     (void)err;
@@ -372,19 +177,8 @@ static bool conv_run(const OpPlan *plan, const OpWork *work, Error *err)
         stack_pack(&state->filters, plan, plan->in[INPUT_WEIGHTS]->data, work);
     if (work->phase == PHASE_EPILOGUE)
         epilogue_run(&state->epilogue, plan, work);
-    for (size_t item = work->begin; item < work->end && work->phase == PHASE_MULTIPLY; item++) {
-        const Block block = block_of(plan, item, work->scratch);
-        if (state->method == METHOD_DEPTHWISE)
-            filter_block(plan, &block, work->scratch);
-        else if (state->method == METHOD_DOTS)
-            dot_block(plan, &block, work->scratch);
-        else if (state->method == METHOD_WINOGRAD)
-            transform_block(plan, &block, work->scratch);
-        else
-            multiply_block(plan, &block, work->scratch);
-        if (state->out_how.dtype)
-            quantize_block(plan, &block);
-    }
+    for (size_t item = work->begin; item < work->end && work->phase == PHASE_MULTIPLY; item++)
+        conv_compute_block(plan, item, work->scratch);
     return true;
 }
 

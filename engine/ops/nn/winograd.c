@@ -7,7 +7,6 @@ enum {
     LEAST_CHANNELS = 16,    /* and filters; with fewer, the transforms cost what they save */
     MOST_PAIRS = 512 * 512, /* of the two; larger layers have few pixels, and are bound by memory */
     BIASED_PLACE = 5,       /* whose product is added once to each of a tile's results */
-    LINE = CACHE_LINE / sizeof(float),
 };
 
 /* Such weights are those of a quantised layer, whose sums must stay exact. */
@@ -71,18 +70,11 @@ size_t winograd_tiles(const Window *window, size_t batch)
     return batch * tiles_along(window, 1) * tiles_along(window, 2);
 }
 
-/* From one place's matrix to the next. An odd number of lines spreads them over the cache's sets.
- */
-static size_t place_stride(size_t tiles, size_t columns)
-{
-    return round_up(tiles * columns, LINE) | LINE;
-}
-
 /* The places' factors, their products for one panel, and one more pixel. */
 size_t winograd_scratch_bytes(const Kernels *kernels, const Window *window, size_t tiles)
 {
-    const size_t floats = WINOGRAD_PLACES * (place_stride(tiles, window->channels) +
-                                             place_stride(tiles, kernels->panel_width));
+    const size_t floats = WINOGRAD_PLACES * (padded_stride(tiles * window->channels) +
+                                             padded_stride(tiles * kernels->panel_width));
     return (floats + size_max(window->channels, kernels->panel_width)) * sizeof(float);
 }
 
@@ -149,8 +141,8 @@ void winograd_run(const Winograd *job, float *scratch)
     const Packed *filters = &job->filters;
     const size_t channels = job->window->channels;
     const size_t tiles = job->tiles.end - job->tiles.begin;
-    const size_t factor_stride = place_stride(tiles, channels);
-    const size_t product_stride = place_stride(tiles, filters->width);
+    const size_t factor_stride = padded_stride(tiles * channels);
+    const size_t product_stride = padded_stride(tiles * filters->width);
     float *factors = scratch;
     float *products = factors + WINOGRAD_PLACES * factor_stride;
     float *spare = products + WINOGRAD_PLACES * product_stride;
