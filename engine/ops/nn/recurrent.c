@@ -134,6 +134,12 @@ static Matmul projection(const Recurrence *all, const OpPlan *plan)
         .out_stride = w->columns};
 }
 
+/* Of each gate's weights. */
+static size_t gate_panels(const Recurrence *all, const OpPlan *plan)
+{
+    return divide_up(all->size, plan->kernels->panel_width);
+}
+
 static size_t state_floats(const Recurrence *all, const Cell *cell)
 {
     return (2 + cell->gates) * all->block * all->size;
@@ -145,7 +151,7 @@ static void plan_steps(Recurrence *all, OpPlan *plan)
     const size_t weights = cell->gates * all->size * all->size;
     if (all->directions < plan->threads && all->batch <= plan->kernels->tile_rows &&
         weights > FEW_WEIGHTS) {
-        const size_t panels = divide_up(all->size, plan->kernels->panel_width);
+        const size_t panels = gate_panels(all, plan);
         all->block = all->batch;
         all->states =
             shared_reserve(plan, all->directions * state_floats(all, cell) * sizeof(float));
@@ -325,8 +331,7 @@ static void walk_block(const Recurrence *all, const OpPlan *plan, size_t item, f
     for (size_t i = 0; i < all->steps; i++) {
         /* Going back and forth starts with the weights that are still in cache. */
         for (size_t gate = 0; gate < gates; gate++)
-            cell_multiply(&walk.step, i % 2 ? gates - 1 - gate : gate, 0,
-                          packed_panels(walk.step.weights));
+            cell_multiply(&walk.step, i % 2 ? gates - 1 - gate : gate, 0, gate_panels(all, plan));
         take_step(all, plan, &walk, i);
     }
     move_states(all, plan, &walk, true);
@@ -355,7 +360,7 @@ static void multiply_panel(const Recurrence *all, const OpPlan *plan, size_t ite
 {
     const size_t items = plan->phases[PHASE_GATES].items / all->directions;
     const Traversal walk = shared_traversal(all, plan, item / items);
-    const size_t panels = packed_panels(walk.step.weights);
+    const size_t panels = gate_panels(all, plan);
     cell_multiply(&walk.step, item % items / panels, item % panels, item % panels + 1);
 }
 
