@@ -44,7 +44,7 @@ static Rule *const passes[] = {
     place_channels, merge_repeats, fold_constants, fuse_epilogues, multiply_bytes, fuse_quantizing,
     merge_repeats,
     /* Pack it. */
-    compile_subgraphs, prepare_node, join_projections};
+    compile_subgraphs, prepare_node, join_projections, join_separable};
 
 /* `holder` is the node of `outer` that has this graph, or NULL for the model's own. */
 static bool compile(Graph *graph, Rewriter *outer, const Node *holder)

@@ -69,3 +69,6 @@ void prepare_node(Rewriter *rw, Node *node);
 
 /* Makes one node of prepared Dense nodes that read the same input. */
 void join_projections(Rewriter *rw, Node *node);
+
+/* Makes one node of prepared pointwise and depthwise convolutions that feed each other. */
+void join_separable(Rewriter *rw, Node *node);

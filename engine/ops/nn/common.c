@@ -18,6 +18,13 @@ bool require_shape(const Tensor *tensor, const char *role, Shape shape, Error *e
                      shape_text(&tensor->shape).text);
 }
 
+bool require_channels(const Tensor *x, size_t channels, Error *err)
+{
+    return dim(x, -1) == channels ||
+           error_set(err, ERR_INVALID, "the input must have %zu channels, not %zu", channels,
+                     dim(x, -1));
+}
+
 size_t shared_reserve(OpPlan *plan, size_t bytes)
 {
     const size_t offset = round_up(plan->shared_bytes, CACHE_LINE);

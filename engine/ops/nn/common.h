@@ -25,6 +25,9 @@ bool require_floats(const OpPlan *plan, size_t first, size_t end, Error *err);
 /* Accepts NULL, for an omitted input. */
 bool require_shape(const Tensor *tensor, const char *role, Shape shape, Error *err);
 
+/* For an image whose channels are last. */
+bool require_channels(const Tensor *x, size_t channels, Error *err);
+
 static inline const float *floats_of(const Tensor *tensor)
 {
     return tensor ? tensor->data : NULL;
@@ -38,6 +41,12 @@ static inline size_t dim(const Tensor *tensor, int axis)
 static inline bool is_empty(const Tensor *tensor)
 {
     return shape_count(&tensor->shape) == 0;
+}
+
+/* Whether threads would have about equal work if each took whole images. */
+static inline bool shares_evenly(const OpPlan *plan, size_t batch)
+{
+    return batch % plan->threads == 0 || batch > 4 * plan->threads;
 }
 
 /* Adds to the plan's shared scratch memory, and gives the offset for shared_at. */

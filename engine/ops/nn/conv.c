@@ -66,9 +66,10 @@ static bool conv_prepare(Node *node, const Tensor *const *constants, const Packe
     if (!state || !op_require_dtype(weights, "the weights", dtype, err) ||
         !read_filters(node, weights, state, err))
         return false;
-    if (state->method != METHOD_PATCHES)
-        return true; /* the others have small filters, and do not read narrowed ones */
-    if (dtype == DTYPE_F32 && state->filters.count == 1 && !bytes_of_output(node).dtype &&
+    if (state->method == METHOD_DOTS)
+        return true;
+    state->filters.stays_wide = state->method == METHOD_DEPTHWISE;
+    if (dtype == DTYPE_F32 && node_int(node, "group", 1) == 1 && !bytes_of_output(node).dtype &&
         winograd_suits(&state->window, weights)) {
         state->method = METHOD_WINOGRAD;
         state->filters.depth = WINOGRAD_PLACES * dim(weights, -1);
@@ -142,9 +143,8 @@ static bool conv_configure(OpPlan *plan, Error *err)
         !window_fit(&state->window, x, err) ||
         !require_shape(op_input(plan, INPUT_BIAS), "the bias", shape_vector(dim(&weights, 0)), err))
         return false;
-    if (dim(x, -1) != channels)
-        return error_set(err, ERR_INVALID, "the input must have %zu channels, not %zu", channels,
-                         dim(x, -1));
+    if (!require_channels(x, channels, err))
+        return false;
 
     const Shape shape = window_output_shape(&state->window, dim(x, 0), dim(&weights, 0));
     if (!epilogue_configure(&state->epilogue, plan, &shape, node_activation(plan->node),

@@ -95,23 +95,37 @@ static void dot_block(const OpPlan *plan, const Block *block, void *scratch)
     product_finish(plan->kernels, &product, 0, count * filters);
 }
 
+void conv_filter(const Kernels *kernels, const Depthwise *job, Tap *taps)
+{
+    const Product *product = &job->product;
+    const bool clamps = !product->residual && product->activation <= ACTIVATION_RELU6;
+    const WindowFilter filter = {.weights = job->weights,
+                                 .members = job->weights.depth / job->window->places,
+                                 .bias = job->bias,
+                                 .activation = clamps ? product->activation : ACTIVATION_NONE};
+    for (size_t pixel = job->pixels.begin; pixel < job->pixels.end;) {
+        WindowRun run = window_run(job->window, pixel, job->pixels.end, taps);
+        run.image = job->image;
+        for (size_t i = 0; i < run.tap_count; i++)
+            taps[i].offset -= job->skipped;
+        const size_t at = (pixel - job->pixels.begin) * run.channels;
+        kernels->window_filter(product->out + at, &run, &filter);
+        if (!clamps)
+            product_finish(kernels, product, at, run.windows * run.channels);
+        pixel += run.windows;
+    }
+}
+
 static void filter_block(const OpPlan *plan, const Block *block, Tap *taps)
 {
     const ConvState *state = OP_STATE(const ConvState, plan);
-    const Product product = block->product;
-    const bool clamps = !product.residual && product.activation <= ACTIVATION_RELU6;
-    const WindowFilter filter = {.weights = stack_matrix(&state->filters, plan, 0),
-                                 .members = state->depth / state->window.places,
-                                 .bias = floats_of(op_input(plan, INPUT_BIAS)),
-                                 .activation = clamps ? product.activation : ACTIVATION_NONE};
-    for (size_t pixel = block->first; pixel < block->end;) {
-        const WindowRun run = next_run(plan, block, pixel, taps);
-        const size_t at = (pixel - block->first) * run.channels;
-        plan->kernels->window_filter(product.out + at, &run, &filter);
-        if (!clamps)
-            product_finish(plan->kernels, &product, at, run.windows * run.channels);
-        pixel += run.windows;
-    }
+    const Depthwise job = {.window = &state->window,
+                           .weights = stack_matrix(&state->filters, plan, 0),
+                           .bias = floats_of(op_input(plan, INPUT_BIAS)),
+                           .image = floats_of(plan->in[0]),
+                           .pixels = {block->first, block->end},
+                           .product = block->product};
+    conv_filter(plan->kernels, &job, taps);
 }
 
 static void transform_block(const OpPlan *plan, const Block *block, float *scratch)

@@ -38,3 +38,16 @@ static inline bool gives_integers(const Node *node)
 }
 
 void conv_compute_block(const OpPlan *plan, size_t item, void *scratch);
+
+/* Some output pixels by METHOD_DEPTHWISE. */
+typedef struct {
+    const Window *window;
+    Packed weights;
+    const float *bias;
+    const float *image;
+    size_t skipped; /* elements of the batch that come before `image` */
+    Interval pixels;
+    Product product; /* from the first of them on */
+} Depthwise;
+
+void conv_filter(const Kernels *kernels, const Depthwise *job, Tap *taps);

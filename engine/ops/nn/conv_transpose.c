@@ -91,7 +91,7 @@ static bool plan_phases(OpPlan *plan, TransposeState *state, Error *err)
     const Tensor *out = plan->out[0];
     const size_t batch = dim(x, 0);
     state->by_image = shape_span(&x->shape, 1, x->shape.rank - 1) >= MANY_PIXELS && batch > 0 &&
-                      (batch % plan->threads == 0 || batch > 4 * plan->threads);
+                      shares_evenly(plan, batch);
     const Matmul job = describe(plan);
     size_t bytes;
     if (!tensor_measure(
@@ -129,9 +129,8 @@ static bool transpose_configure(OpPlan *plan, Error *err)
         !require_shape(op_input(plan, INPUT_BIAS), "the bias", shape_vector(outputs), err) ||
         !window_take_input(&state->window, x, err) || !fit_output(&state->window, plan->node, err))
         return false;
-    if (dim(x, -1) != filters->count * filters->depth)
-        return error_set(err, ERR_INVALID, "the input must have %zu channels, not %zu",
-                         filters->count * filters->depth, dim(x, -1));
+    if (!require_channels(x, filters->count * filters->depth, err))
+        return false;
 
     const Shape shape = window_output_shape(&state->window, dim(x, 0), outputs);
     return op_describe(plan->out[0], DTYPE_F32, &shape, err) && plan_phases(plan, state, err);

@@ -7,6 +7,14 @@ static bool pack_floats(const MatrixStack *stack, size_t index, const Tensor *we
                         const Packer *packer, Packed *out, Error *err)
 {
     const size_t size = stack->depth * stack->columns;
+    if (stack->stays_wide) {
+        *out =
+            packed_describe(DTYPE_F32, stack->depth, stack->columns, packer->kernels->panel_width);
+        out->data = arena_alloc_aligned(packer->arena, packed_bytes(out), err);
+        if (out->data)
+            packer->kernels->pack_columns(out, floats_of(weights) + index * size, stack->depth);
+        return out->data != NULL;
+    }
     float *derived = NULL;
     if (stack->derive) {
         derived = mem_alloc(size, sizeof *derived, err);
@@ -77,7 +85,7 @@ bool stack_prepack(MatrixStack *stack, Node *node, const Tensor *constant, const
     const MatrixStack *earlier = find(packer->stacks, constant->data);
     if (earlier && earlier->count == stack->count && earlier->depth == stack->depth &&
         earlier->columns == stack->columns && earlier->transposed == stack->transposed &&
-        earlier->derive == stack->derive)
+        earlier->stays_wide == stack->stays_wide && earlier->derive == stack->derive)
         stack->packed = earlier->packed;
     else if (!pack_anew(stack, node, constant, packer, err))
         return false;

@@ -12,6 +12,7 @@ typedef struct {
     size_t depth;
     size_t columns;
     bool transposed; /* each is stored as [columns, depth] */
+    bool stays_wide; /* it is transposed, and its reader takes no narrowed type */
     /* Optional, for stack_prepack: writes the one matrix, which the input is not itself. */
     void (*derive)(float *out, const Tensor *input);
 

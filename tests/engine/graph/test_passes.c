@@ -118,6 +118,13 @@ static void wide_layers_are_convolved_in_tiles(void **state)
     fed_close(fed);
 }
 
+static void separable_blocks_are_joined(void **state)
+{
+    (void)state;
+    compiles_to("separable", "Shape Concat Resize ChannelsLast SeparableConv SeparableConv "
+                             "SeparableConv GlobalMaxPool Conv Conv ChannelsFirst ReduceL2");
+}
+
 static const void *packed_weights(const Graph *graph)
 {
     assert_string_equal(graph->nodes[0].op->name, "Dense");
@@ -184,11 +191,8 @@ static void folding_is_bounded(void **state)
 }
 
 /* Runs a batch of many copies of the inputs on three threads, and compares each with one alone. */
-static void check_company(const char *name, const Kernels *kernels)
+static void check_company(const char *name, const Kernels *kernels, size_t copies)
 {
-    enum {
-        COPIES = 251
-    };
     Error err;
     FedCase *fed = fed_open(name, kernels);
     Tensor alone;
@@ -197,15 +201,15 @@ static void check_company(const char *name, const Kernels *kernels)
               err);
     for (Tensor *input = fed->inputs; input < fed->inputs + fed->graph->inputs.count; input++) {
         Shape shape = input->shape;
-        shape.dims[0] *= COPIES;
+        shape.dims[0] *= (int64_t)copies;
         fed_reshape(input, input->dtype, shape);
     }
     Team *team = fed->workspace.team = team_start(3, &err);
     assert_ok(team && fed_run(fed, &err), err);
     const Tensor *all = execution_output(fed->execution, 0);
     const size_t bytes = tensor_bytes(&alone);
-    assert_int_equal(tensor_bytes(all), COPIES * bytes);
-    for (size_t i = 0; i < COPIES; i++)
+    assert_int_equal(tensor_bytes(all), copies * bytes);
+    for (size_t i = 0; i < copies; i++)
         assert_memory_equal((char *)all->data + i * bytes, alone.data, bytes);
     free(alone.data);
     fed_close(fed);
@@ -219,7 +223,9 @@ static void threads_and_other_rows_change_no_bit(void **state)
                                         "einsums", "grouped",  "requantized",   "tiled"};
     for (size_t set = 0; kernels_available(set); set++) {
         for (size_t i = 0; i < COUNT_OF(names); i++)
-            check_company(names[i], kernels_available(set));
+            check_company(names[i], kernels_available(set), 251);
+        for (size_t copies = 2; copies <= 3; copies++)
+            check_company("separable", kernels_available(set), copies);
     }
 }
 
@@ -237,6 +243,7 @@ int main(void)
         cmocka_unit_test(einsums_take_two_operands_at_a_time),
         cmocka_unit_test(small_groups_and_few_filters_are_convolved),
         cmocka_unit_test(wide_layers_are_convolved_in_tiles),
+        cmocka_unit_test(separable_blocks_are_joined),
         cmocka_unit_test(subgraphs_share_the_outer_weights),
         cmocka_unit_test(halves_are_widened),
         cmocka_unit_test(packed_constants_are_released),
