@@ -1,7 +1,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "config/machine.h"
 #include "config/version.h"
 #include "engine/base/memory.h"
 #include "engine/base/sizes.h"
@@ -64,8 +63,11 @@ static bool run_command(Arguments *arguments, Error *err)
         rest.words++;
         rest.word_count--;
         Settings settings;
-        const bool ok =
-            settings_load(&rest, &settings, err) && commands[i].run(&settings, &rest, err);
+        bool ok = settings_load(&rest, &settings, err);
+        if (ok) {
+            mem_tune(settings_bytes_in_flight(&settings, 0));
+            ok = commands[i].run(&settings, &rest, err);
+        }
         settings_free(&settings);
         return ok;
     }
@@ -94,7 +96,6 @@ int main(int argc, char **argv)
     static const char *const switches[] = {"help", "version", "full", "indices", "profile", NULL};
     Arguments arguments = {0};
     Error err;
-    mem_tune(machine_memory());
     const bool ok = arguments_parse(argc - 1, argv + 1, switches, &arguments, &err) &&
                     dispatch(&arguments, &err);
     arguments_free(&arguments);

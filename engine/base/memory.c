@@ -19,9 +19,9 @@ static _Thread_local Meter *thread_meter;
 
 /* By itself glibc keeps only twice the largest block that it has freed, which a request's body,
  * tensors and reply can exceed, so each request would fault its pages in again. */
-void mem_tune(size_t usable_bytes)
+void mem_tune(size_t bytes_in_flight)
 {
-    const int largest = (int)size_min(usable_bytes / 128, LARGEST_KEPT_BLOCK);
+    const int largest = (int)size_min(bytes_in_flight / 32, LARGEST_KEPT_BLOCK);
     mallopt(M_MMAP_THRESHOLD, largest);
     mallopt(M_TRIM_THRESHOLD, 2 * largest);
 }

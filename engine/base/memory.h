@@ -25,9 +25,9 @@ bool mem_reserve(void *array, size_t *capacity, size_t needed, size_t size, Erro
 #define ARRAY_RESERVE(array, capacity, needed, err)                                                \
     mem_reserve(&(array), &(capacity), (needed), sizeof *(array), (err))
 
-/* Has malloc keep the pages of large buffers for the next request, within a small part of the
- * process's memory. Call once, at the start. */
-void mem_tune(size_t usable_bytes);
+/* Has malloc keep the pages of large buffers for the next request, within a small part of what
+ * requests may hold. Call once, at the start. */
+void mem_tune(size_t bytes_in_flight);
 
 /* Counts this thread's allocations on a meter, which may refuse them, until a call with NULL. */
 void mem_use_meter(Meter *meter);
