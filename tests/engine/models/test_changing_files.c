@@ -16,6 +16,16 @@ enum {
     LOADS = 150,
 };
 
+#ifdef __SANITIZE_THREAD__
+/* ThreadSanitizer takes a new mapping for a write. Other threads are meant to read on through this
+ * one, which the kernel makes atomically, and what they read is thrown away. */
+const char *__tsan_default_suppressions(void);
+const char *__tsan_default_suppressions(void)
+{
+    return "race:replace_with_zeros\n";
+}
+#endif
+
 /* It looks old, so that a write shows however coarse the clock is. */
 static Path write_filled(const Path *folder, const char *name, char byte)
 {
