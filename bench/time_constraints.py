@@ -1,7 +1,4 @@
-"""Times each constraint on t5-small, over HTTP, against the same requests with none.
-
-docs/generation.md gives the method.
-"""
+"""Times each constraint on t5-small, over HTTP, against the same requests with none."""
 
 import argparse
 import random
@@ -9,11 +6,32 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+from bench.report import Row, markdown, publish
 from tests.conformance import handbook, synonyms
 from tests.conformance.cache import cached
 from tests.conformance.serving import Server, serve
 
 BEAMS = 4
+PAGE = """\
+# Constraints
+
+t5-small in `fp32`, one request at a time. Requests take turns with the unconstrained one, and each
+counts at its best round.
+
+## One forced word
+
+The 50 sentences of `make conformance ONLY=glossary`, each with one synonym in `force_words`.
+
+{synonyms}
+
+## Long lists
+
+Four beams, and outputs of a fixed length. A line that names only that length has no constraint, and
+is the baseline for those below it. Each choice has nine words.
+
+{lists}
+"""
+
 Body = dict[str, Any]
 
 
@@ -23,17 +41,16 @@ def seconds(server: Server, body: Body) -> float:
     return time.perf_counter() - start
 
 
-def compare(server: Server, rows: dict[str, list[Body]], rounds: int) -> None:
+def compare(server: Server, rows: dict[str, list[Body]], rounds: int) -> dict[str, float]:
     """The rows take turns on each input, and a request's best round counts."""
     totals = dict.fromkeys(rows, 0.0)
     for bodies in zip(*rows.values(), strict=True):
         times = [[seconds(server, body) for body in bodies] for _ in range(rounds)]
         for name, best in zip(rows, map(min, zip(*times, strict=True)), strict=True):
             totals[name] += best / len(rows[name])
-    first = next(iter(totals.values()))
-    print("\n| Request | ms | Against the first |\n|---|--:|--:|")
     for name, total in totals.items():
-        print(f"| {name} | {1000 * total:.1f} | {total / first:.2f}x |", flush=True)
+        print(f"{name}: {1000 * total:.1f} ms", flush=True)
+    return totals
 
 
 def synonym_rows(server: Server, beams: int) -> dict[str, list[Body]]:
@@ -70,7 +87,7 @@ def glossary_rows(_: Server) -> dict[str, list[Body]]:
 
 
 def list_rows(_: Server) -> dict[str, list[Body]]:
-    settings: dict[str, Body] = {"`details`": {"details": True}}
+    settings: dict[str, Body] = {}
     for count in (10, 1000):
         settings[f"{count:,} `stop`"] = {"stop": [word + "#" for word in german_words(count)]}
     for count in (10, 1000, 10000):
@@ -107,14 +124,31 @@ PARTS: dict[str, Callable[[Server], dict[str, list[Body]]]] = {
 }
 
 
+def report(forced: list[Row], lists: list[Row]) -> None:
+    page = PAGE.format(
+        synonyms=markdown(["`num_beams`", "Time against unconstrained"], forced),
+        lists=markdown(["Request", "ms"], lists),
+    )
+    publish("constraints", page)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=2)
     parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
     arguments = parser.parse_args()
     with serve(synonyms.MODEL) as server:
-        for part in arguments.only:
-            compare(server, PARTS[part](server), arguments.rounds)
+        times = {
+            part: compare(server, PARTS[part](server), arguments.rounds) for part in arguments.only
+        }
+    if times.keys() != PARTS.keys():
+        return
+    forced: list[Row] = []
+    for beams, part in [(BEAMS, "synonyms"), (1, "greedy")]:
+        plain, constrained = times.pop(part).values()
+        forced.append([beams, f"{constrained / plain:.2f}x"])
+    lists = (request for part in times.values() for request in part.items())
+    report(forced, [[name, f"{1000 * total:.0f}"] for name, total in lists])
 
 
 if __name__ == "__main__":

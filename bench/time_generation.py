@@ -1,7 +1,8 @@
 """Times generation in beamd, over HTTP, beside its peers. docs/benchmarks.md gives the method.
 
-Results are kept, so a run that is stopped goes on where it left off. Once all are there, the
-tables in docs/benchmarks.md and the chart docs/speed.svg are written anew.
+Results are kept, so a run that is stopped goes on where it left off, and `--engines beamd`
+compares with the peers' stored results. Once all are there, bench/results/generation.md, the
+summary in docs/benchmarks.md and docs/speed.svg are written anew.
 """
 
 import argparse
@@ -12,10 +13,12 @@ from pathlib import Path
 from bench.generation import chart
 from bench.generation.engines import PRECISIONS, converted
 from bench.generation.models import MODELS
+from bench.generation.page import PAGE
 from bench.generation.results import Piece, Results
 from bench.generation.roofline import sizes
 from bench.generation.sections import SECTION_MODELS, Measurer, pieces_of, settings_for
 from bench.generation.tables import NAMES, Tables, rewrite
+from bench.report import publish
 
 UNFINISHED = 75
 
@@ -30,13 +33,13 @@ def parse_arguments() -> argparse.Namespace:
         "--engines": list(NAMES),
     }
     for flag, choices in subsets.items():
-        add(flag, nargs="+", choices=choices, default=choices)
-    add("--clients", nargs="+", type=int, default=[1, 4, 16])
-    add("--rounds", type=int, default=2, help="turns that each engine gets")
+        add(flag, nargs="+", choices=choices, default=choices, help="measure only these")
+    add("--clients", nargs="+", type=int, default=[1, 4, 16], help="measure only these")
+    add("--rounds", type=int, default=2, help="turns for each engine; half as many under AVX2")
     add("--seconds", type=float, help=f"start nothing after this long, and exit with {UNFINISHED}")
     add("--again", action="store_true", help="measure even what has a result")
     add("--prepare", action="store_true", help="only convert the models and tune the peers")
-    add("--publish", action="store_true", help="only write the docs, from the results so far")
+    add("--publish", action="store_true", help="only write the pages, from the results so far")
     add("--results", type=Path, default=Path("build/bench/generation"))
     return parser.parse_args()
 
@@ -94,12 +97,15 @@ def main() -> None:
 
     tables = Tables(measurer.results)
     texts = tables.all()
-    for name, text in texts.items():
-        if text.count("\n") > 1:
-            print(f"\n## {name}\n\n{text}")
     if arguments.publish or is_complete(measurer):
-        rewrite(Path("docs/benchmarks.md"), texts)
+        publish("generation", PAGE.format(**texts))
+        overview = {name: texts[name] for name in ("summary", "machine_used")}
+        rewrite(Path("docs/benchmarks.md"), overview)
         Path("docs/speed.svg").write_text(chart.draw(tables.measured("beams")))
+    else:
+        for name, text in texts.items():
+            if text.count("\n") > 1:
+                print(f"\n## {name}\n\n{text}")
 
 
 if __name__ == "__main__":

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from bench.generation.models import T5_SMALL
-from bench.generation.tables import markdown
+from bench.report import Row, markdown, publish
 from tests.conformance import handbook
 from tests.conformance.serving import BINARY, Server, serve
 
@@ -20,6 +20,19 @@ CHECKPOINTS = Path("tests/fixtures/checkpoints")
 ROUNDS = 5
 TOKENS = 15
 TASK = "translate English to German: "
+COLUMNS = ["Ten times, ms", "Growth"]
+PAGE = """\
+# Ten times the input
+
+Each interface on 15 tokens in and out, and on 150, with four beams in `fp32`. The last three lines
+have 8 sentences, and 80. A figure is the fastest of five. The tiny T5 of the tests does almost no
+arithmetic, so it shows the cost of all the rest. Attention's work grows with the square of the
+length, so t5-small's grows a little over tenfold.
+
+{table}
+
+`generate` on the tiny checkpoint of each family grows {least:.1f} to {most:.1f} times.
+"""
 
 Timed = Callable[[int], object]  # does the work, at this many times the usual size
 
@@ -119,13 +132,17 @@ def time_family(source: Path) -> list[str]:
         return cells(dict(interfaces(server, source))["`generate`"])
 
 
+def report(rows: list[Row], family_growths: list[float]) -> None:
+    table = markdown(["", "Tiny T5, ms", *COLUMNS, "t5-small, ms", *COLUMNS], rows)
+    publish("growth", PAGE.format(table=table, least=min(family_growths), most=max(family_growths)))
+
+
 def main() -> None:
-    columns = ["ms", "Ten times, ms", "Growth"]
     tiny, real = time_features(CHECKPOINTS / "t5"), time_features(T5_SMALL.checkpoint())
-    rows = [[name, *tiny[name], *real[name]] for name in tiny]
-    print(markdown(["", "Tiny T5, ms", *columns[1:], "t5-small, ms", *columns[1:]], rows), "\n")
-    rows = [[source.name, *time_family(source)] for source in sorted(CHECKPOINTS.iterdir())]
-    print(markdown(["Tiny checkpoint", *columns], rows))
+    families = [[source.name, *time_family(source)] for source in sorted(CHECKPOINTS.iterdir())]
+    print(markdown(["Tiny checkpoint", "ms", *COLUMNS], families))
+    growths = [float(row[-1].removesuffix("x")) for row in families]
+    report([[name, *tiny[name], *real[name]] for name in tiny], growths)
 
 
 if __name__ == "__main__":

@@ -1,7 +1,4 @@
-"""Times 1,000 lines through `beamd run`, `generate` and OpenAI's route.
-
-docs/benchmarks-serving.md gives the method.
-"""
+"""Times 1,000 lines through `beamd run`, `generate` and OpenAI's route."""
 
 import argparse
 import json
@@ -13,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
+from bench.report import Row, markdown, publish
 from tests.conformance import handbook
 from tests.conformance.serving import BINARY, Server, serve
 
@@ -22,6 +20,19 @@ PREFIX = "translate English to German: "
 MOST_WORDS = 12
 MAX_TOKENS = 64
 BATCH_ROWS = 128
+LINES = 1000
+WIDTHS = [1, 4]
+PAGE = """\
+# Ways to send lines
+
+t5-small, in `int8`, translates the handbook's first 1,000 sentences of up to 12 words into German.
+The ways take turns, and must all give the same texts. With a request a line, there are enough
+clients to fill the batch twice. The figures are seconds: the median of {rounds} rounds.
+
+{table}
+
+The last two include loading the model and first touching its memory.
+"""
 
 Way = Callable[[list[str]], list[str]]
 
@@ -59,16 +70,16 @@ def ways_to(server: Server, beams: int) -> dict[str, Way]:
     completions = partial(by_completions, server, beams)
     clients = 2 * BATCH_ROWS // beams
     return {
-        "generate, one request": generate,
-        "/v1/completions, one request": completions,
-        "beamd run, from its start": partial(by_filter, beams),
-        "generate, a request a line": partial(one_at_a_time, generate, clients),
-        "/v1/completions, a request a line": partial(one_at_a_time, completions, clients),
-        "generate, one request, from the server's start": partial(by_new_server, beams),
+        "`generate`, one request": generate,
+        "`/v1/completions`, one request": completions,
+        "`generate`, a request a line": partial(one_at_a_time, generate, clients),
+        "`/v1/completions`, a request a line": partial(one_at_a_time, completions, clients),
+        "`beamd run`, from its start": partial(by_filter, beams),
+        "`generate`, one request, from the server's start": partial(by_new_server, beams),
     }
 
 
-def compare(ways: dict[str, Way], lines: list[str], rounds: int) -> None:
+def compare(ways: dict[str, Way], lines: list[str], rounds: int) -> dict[str, float]:
     seconds: dict[str, list[float]] = {name: [] for name in ways}
     answers = set()
     for _ in range(rounds):
@@ -79,25 +90,33 @@ def compare(ways: dict[str, Way], lines: list[str], rounds: int) -> None:
     if len(answers) != 1:
         raise RuntimeError("the answers differ")
     medians = {name: statistics.median(times) for name, times in seconds.items()}
-    first = next(iter(medians.values()))
-    print("| Way | Seconds | Lines a second | Against the first |\n|---|--:|--:|--:|")
     for name, median in medians.items():
-        print(f"| {name} | {median:.2f} | {len(lines) / median:.0f} | {first / median:.2f}x |")
+        print(f"{name}: {median:.2f} s, {len(lines) / median:.0f} lines a second")
+    return medians
+
+
+def report(rows: list[Row], rounds: int) -> None:
+    table = markdown(["Way", "Greedy", "4 beams"], rows)
+    publish("lines", PAGE.format(table=table, rounds=rounds))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--lines", type=int, default=1000)
-    parser.add_argument("--beams", type=int, nargs="+", default=[1, 4])
+    parser.add_argument("--lines", type=int, default=LINES)
+    parser.add_argument("--beams", type=int, nargs="+", default=WIDTHS)
     arguments = parser.parse_args()
     short = [text for text in handbook.sentences() if len(text.split()) <= MOST_WORDS]
     lines = [PREFIX + text for text in short[: arguments.lines]]
+    columns = []
     with serve(*MODEL, quiet=True) as server:
         by_generate(server, 4, lines[:BATCH_ROWS])
         for beams in arguments.beams:
             print(f"\n{len(lines)} lines, {beams} beam(s)\n")
-            compare(ways_to(server, beams), lines, arguments.rounds)
+            columns.append(compare(ways_to(server, beams), lines, arguments.rounds))
+    if (arguments.lines, arguments.beams) == (LINES, WIDTHS):
+        greedy, wide = columns
+        report([[way, f"{greedy[way]:.2f}", f"{wide[way]:.2f}"] for way in wide], arguments.rounds)
 
 
 if __name__ == "__main__":

@@ -17,6 +17,7 @@ from pathlib import Path
 
 import onnxruntime
 
+from bench.report import Row, markdown, publish
 from tests.conformance.onnx_models import MODELS, Feed, Size
 from tests.conformance.repository import JSON_SIZE, decode, encode
 from tests.conformance.serving import serve
@@ -39,6 +40,16 @@ SIZES: dict[str, list[Size]] = {
     "lstm-torchscript": [(1, 100), (16, 100)],
     "gru-torchscript": [(1, 100), (16, 100)],
 }
+PAGE = """\
+# ONNX models
+
+A size is the batch, then the tokens, steps or samples, or the side of an image. Models are FP32 but
+for `-int8` (dynamic) and `-qdq`. MobileNetV2, the LSTM and the GRU have random weights. The two
+sides take {rounds} turns of 0.2 s each. A time is the median of the turns' medians, and a speed-up
+is the median of the rounds' ratios.
+
+{table}
+"""
 
 Call = Callable[[], object]
 
@@ -94,7 +105,7 @@ def fastest(choices: list[onnxruntime.InferenceSession], feed: Feed) -> Call:
     return min(calls, key=lambda call: min(take_turn(call), take_turn(call)))
 
 
-def compare(name: str, rounds: int) -> None:
+def compare(name: str, rounds: int) -> Iterator[Row]:
     model = MODELS[name]
     choices = list(sessions(model.path()))
     with serve(f"model={model.path()}") as server:
@@ -107,10 +118,14 @@ def compare(name: str, rounds: int) -> None:
                 turns = [(take_turn(ours), take_turn(peer)) for _ in range(rounds)]
             times = [1e3 * statistics.median(side) for side in zip(*turns, strict=True)]
             ratio = statistics.median(theirs / own for own, theirs in turns)
-            row = (
-                f"| {name} | {size[0]}x{size[1]} | {times[0]:.2f} | {times[1]:.2f} | {ratio:.2f} |"
-            )
-            print(row, flush=True)
+            row = [name, f"{size[0]}x{size[1]}", *(f"{figure:.2f}" for figure in [*times, ratio])]
+            print("{} at {}: beamd {} ms, ONNX Runtime {} ms, {}x".format(*row), flush=True)
+            yield row
+
+
+def report(rows: list[Row], rounds: int, version: str) -> None:
+    header = ["Model", "Size", "beamd, ms", f"ONNX Runtime {version}, ms", "Speed-up"]
+    publish("onnx", PAGE.format(table=markdown(header, rows), rounds=rounds))
 
 
 def main() -> None:
@@ -118,10 +133,9 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=9)
     parser.add_argument("models", nargs="*", choices=SIZES, metavar="MODEL")
     arguments = parser.parse_args()
-    print(f"| Model | Size | beamd, ms | ONNX Runtime {onnxruntime.__version__}, ms | Speed-up |")
-    print("|---|---|---|---|---|")
-    for name in arguments.models or SIZES:
-        compare(name, arguments.rounds)
+    rows = [row for name in arguments.models or SIZES for row in compare(name, arguments.rounds)]
+    if not arguments.models:
+        report(rows, arguments.rounds, onnxruntime.__version__)
 
 
 if __name__ == "__main__":

@@ -22,6 +22,7 @@ import numpy as np
 import onnxruntime
 
 from bench.operator_uses import GROUPS, Use, real, use
+from bench.report import Row, markdown, publish
 from bench.time_onnx import SIZES, sessions, take_turn
 from tests.conformance.onnx_models import MODELS, Feed
 from tests.conformance.serving import BINARY
@@ -31,6 +32,26 @@ SCALES = (1, 10)
 TURN_SECONDS = 0.008
 PAUSE_SECONDS = 0.002
 PROFILED_RUNS = 5
+BEHIND = 0.9
+PAGE = """\
+# ONNX operators
+
+{count} uses of single operators, with no HTTP, at a usual size and at ten times that. A time is
+the median of the best of {rounds} turns of 8 ms. ONNX Runtime has the fastest of its four
+settings, less the cost of calling it from Python. These are the geometric means of the speed-ups;
+one operator's can vary twofold between runs.
+
+{groups}
+
+These are under {behind} at either size:
+
+{slow}
+
+A convolution or pooling alone also moves its channels last and back, which a network does only at
+its ends.
+"""
+
+Speedups = dict[str, list[float]]  # by use or group, at each scale
 
 
 @contextmanager
@@ -79,18 +100,22 @@ def time_use(timed: Use, rounds: int) -> tuple[float, float]:
     return ours, theirs - call_seconds()
 
 
-def compare_group(name: str, rounds: int, only: str) -> None:
-    ratios = []
+def geometric_means(speedups: Speedups) -> list[float]:
+    return [statistics.geometric_mean(column) for column in zip(*speedups.values(), strict=True)]
+
+
+def compare_group(name: str, rounds: int, only: str) -> Speedups:
+    speedups = {}
     for uses in zip(*map(GROUPS[name], SCALES), strict=True):
         if only not in uses[0].title:
             continue
         times = [time_use(timed, rounds) for timed in uses]
-        ratios.append([theirs / ours for ours, theirs in times])
+        speedups[uses[0].title] = [theirs / ours for ours, theirs in times]
         cells = [f"{1e6 * a:.0f} | {1e6 * b:.0f} | {b / a:.2f}" for a, b in times]
         print(f"| {uses[0].title} | {' | '.join(cells)} |", flush=True)
-    means = [f"| | {statistics.geometric_mean(column):.2f}" for column in zip(*ratios, strict=True)]
-    if means:
+    if means := [f"| | {mean:.2f}" for mean in geometric_means(speedups)]:
         print(f"| **{name}**, geometric mean | {' | '.join(means)} |")
+    return speedups
 
 
 def peer_profile(path: Path, feed: Feed) -> Counter[str]:
@@ -127,6 +152,15 @@ def compare_model(name: str) -> None:
             print(f"  {side} {spent.total() / 1e3:.2f}: {parts}", flush=True)
 
 
+def report(groups: Speedups, slow: Speedups, count: int, rounds: int) -> None:
+    def table(heading: str, speedups: Speedups) -> str:
+        rows: list[Row] = [[name, *(f"{x:.2f}" for x in pair)] for name, pair in speedups.items()]
+        return markdown([heading, "Usual size", "Ten times"], rows)
+
+    tables = {"groups": table("Group", groups), "slow": table("Use", slow)}
+    publish("onnx_operators", PAGE.format(count=count, rounds=rounds, behind=BEHIND, **tables))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=3)
@@ -138,11 +172,17 @@ def main() -> None:
     if GROUPS.keys() & names:
         columns = "beamd, µs | ONNX Runtime, µs | Speed-up"
         print(f"| Operator | {columns} | Ten times: {columns} |\n{'|---' * 7}|")
+    groups = {}
     for name in names:
         if name in GROUPS:
-            compare_group(name, arguments.rounds, arguments.only)
+            groups[name] = compare_group(name, arguments.rounds, arguments.only)
         else:
             compare_model(name)
+    if not arguments.names and not arguments.only:
+        means = {name.capitalize(): geometric_means(group) for name, group in groups.items()}
+        uses = [timed for group in groups.values() for timed in group.items()]
+        slow = {title: pair for title, pair in uses if min(pair) < BEHIND}
+        report(means, slow, len(uses), arguments.rounds)
 
 
 if __name__ == "__main__":

@@ -16,6 +16,7 @@ from pathlib import Path
 
 import numpy as np
 
+from bench.report import Row, markdown, publish
 from bench.serving.load import Request, run_wrk, time_request
 from tests.conformance import handbook
 from tests.conformance.serving import Server, serve
@@ -25,6 +26,22 @@ COUNTING = "tests/fixtures/onnx/counting.onnx"
 CONNECTIONS = 2000
 SECONDS = 6
 PROBE = Request("/v2/health/live", b"", method="GET")
+PROBES = {"Liveness probe": PROBE}
+MEMORY_RUNS = 4
+PAGE = """\
+# Overload
+
+t5-small with four beams and `--max-queue 400`. Each load lasts six seconds. The timed request is
+sent every 10 ms on a new connection.
+
+{table}
+
+Under the first load, {right:,} requests got the answer that they get alone, and the other
+{refused:,} got 429.
+
+With a budget of 256 MiB and 128 MiB in flight, 256 clients sending long inputs, large bodies and
+requests for large tensors raised resident memory by {least:.0f} to {most:.0f} MiB in four runs.
+"""
 
 Connection = tuple[asyncio.StreamReader, asyncio.StreamWriter]
 
@@ -49,16 +66,23 @@ def repeat(port: int, request: Request, seconds: float) -> list[float]:
     return times
 
 
+def milliseconds(seconds: float) -> str:
+    return f"{seconds * 1e3:.{0 if seconds >= 0.1 else 1}f} ms"
+
+
 @contextmanager
-def timing(server: Server, requests: dict[str, Request]) -> Iterator[None]:
-    """Times each request in a process of its own, while the body makes the load."""
+def timing(server: Server, load: str, requests: dict[str, Request]) -> Iterator[list[Row]]:
+    """Times each request in a process of its own, while the body makes the load.
+
+    The list has a row for each request once the body has ended.
+    """
+    print(load, flush=True)
+    rows: list[Row] = []
     with multiprocessing.get_context("fork").Pool(len(requests)) as pool:
         results = [pool.apply_async(repeat, (server.port, r, SECONDS)) for r in requests.values()]
-        yield
+        yield rows
         for name, result in zip(requests, results, strict=True):
-            times = 1e3 * np.array(result.get())
-            median, tail = np.percentile(times, [50, 99])
-            print(f"  {name}: median {median:.1f} ms, p99 {tail:.1f} ms, of {len(times)}")
+            rows.append([load, name, *map(milliseconds, np.percentile(result.get(), [50, 99]))])
 
 
 async def exchange(connection: Connection, request: Request) -> tuple[int, bytes]:
@@ -101,37 +125,37 @@ def peak_mebibytes(server: Server) -> float:
     return int(peak[1]) / 1024
 
 
-def at_ten_times_capacity(server: Server) -> None:
+def at_ten_times_capacity(server: Server) -> tuple[list[Row], Counter[str]]:
     texts = [text for text in handbook.sentences() if len(text.split()) <= 10][:32]
     requests = [translation(text, num_beams=4) for text in texts]
     cases = [(request, time_request(server.port, request, 1)[1]) for request in requests]
     start = time.monotonic()
     served = asyncio.run(offer(server, cases, 64, 1e6, 2))["right"]
     capacity = served / (time.monotonic() - start)
-    print(f"{10 * capacity:.0f} requests a second, where {capacity:.0f} can be served")
-    with timing(server, {"probe": PROBE}):
+    load = f"Ten times capacity, {10 * capacity:.0f} a second, over {CONNECTIONS:,} connections"
+    with timing(server, load, PROBES) as rows:
         outcomes = asyncio.run(offer(server, cases, CONNECTIONS, 10 * capacity, SECONDS))
-    print(f"  {dict(outcomes)}")
     if set(outcomes) - {"right", "429"}:
-        raise RuntimeError("some request got neither its answer nor 429")
+        raise RuntimeError(f"some request got neither its answer nor 429: {dict(outcomes)}")
+    return rows, outcomes
 
 
-def with_no_pause(server: Server) -> None:
-    print("Clients that ask again at once")
-    with timing(server, {"probe": PROBE}):
-        report = run_wrk(server.port, translation("Good day.", num_beams=4), CONNECTIONS, SECONDS)
-    print(" ", *re.findall(r"Requests/sec.*", report))
+def with_no_pause(server: Server) -> list[Row]:
+    with timing(server, f"{CONNECTIONS:,} connections that ask again at once", PROBES) as rows:
+        output = run_wrk(server.port, translation("Good day.", num_beams=4), CONNECTIONS, SECONDS)
+    print(" ", *re.findall(r"Requests/sec.*", output))
+    return rows
 
 
-def behind_long_requests(server: Server) -> None:
-    print("Ten batches of 300-token answers")
+def behind_long_requests(server: Server) -> list[Row]:
     long = translation("Good day.", num_beams=4, min_new_tokens=300, max_new_tokens=300)
     short = {
-        "short request": translation("Good morning.", num_beams=4),
-        "another model": generate("pronounce", "either"),
+        "A short translation": translation("Good morning.", num_beams=4),
+        "Another model, the bundled one": generate("pronounce", "either"),
     }
-    with timing(server, short):
+    with timing(server, "Ten batches of 300-token answers", short) as rows:
         run_wrk(server.port, long, 320, SECONDS)
+    return rows
 
 
 def counting(count: int, shown: int) -> Request:
@@ -140,8 +164,8 @@ def counting(count: int, shown: int) -> Request:
     return Request("/v2/models/counting/infer", json.dumps({"inputs": inputs}).encode())
 
 
-def with_little_memory() -> None:
-    """Long inputs, large tensors, large answers and large bodies, all at once."""
+def with_little_memory() -> float:
+    """The MiB that long inputs, large tensors, large answers and large bodies add together."""
     limits = ["--memory-budget=256MiB", "--max-bytes-in-flight=128MiB"]
     article = " ".join(handbook.sentences()[:200])
     requests = [
@@ -154,17 +178,27 @@ def with_little_memory() -> None:
         idle = peak_mebibytes(server)
         with ThreadPoolExecutor(len(requests)) as clients:
             list(clients.map(lambda r: run_wrk(server.port, r, 32, SECONDS), requests))
-        print(f"With {' '.join(limits)}, memory grew by {peak_mebibytes(server) - idle:.0f} MiB")
+        return peak_mebibytes(server) - idle
+
+
+def report(rows: list[Row], outcomes: Counter[str], growths: list[float]) -> None:
+    page = PAGE.format(
+        table=markdown(["Load", "Timed", "Median", "p99"], rows),
+        right=outcomes["right"],
+        refused=outcomes["429"],
+        least=min(growths),
+        most=max(growths),
+    )
+    publish("overload", page)
 
 
 def main() -> None:
     most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     with serve(*MODELS, "--max-queue=400", quiet=True) as server:
-        at_ten_times_capacity(server)
-        with_no_pause(server)
-        behind_long_requests(server)
-    with_little_memory()
+        rows, outcomes = at_ten_times_capacity(server)
+        rows += with_no_pause(server) + behind_long_requests(server)
+    report(rows, outcomes, [with_little_memory() for _ in range(MEMORY_RUNS)])
 
 
 if __name__ == "__main__":

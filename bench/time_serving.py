@@ -18,6 +18,7 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
+from bench.report import Row, markdown, publish
 from bench.serving.load import (
     Request,
     binary_request,
@@ -30,6 +31,40 @@ from tests.conformance.serving import serve
 ROUNDS = 3
 SECONDS = 2
 CLIENTS = 32
+ELEMENTS = (150_528, 2_000_000)
+JSON_HEADER = ["Data"] + [
+    heading for count in ELEMENTS for heading in (f"Read, {count:,} elements", "Written")
+]
+TINY_HEADER = ["Server", "Requests a second", "beamd's lead"]
+JOINED_HEADER = ["`max_batch_size`", "Requests a second"]
+PAGE = """\
+# Serving
+
+## JSON tensors
+
+Megabytes of JSON a second, over whole HTTP requests, so sockets and copies count. For reading, the
+model returns only the tensor's shape; for writing, it echoes a binary tensor as JSON. Floats are
+normally distributed. A figure is the median of 24 requests for the small size, and 6 for the large.
+
+{json}
+
+## A tiny model
+
+A dense network of 4, 16 and 3 units, with one JSON row in each request. wrk keeps 32 connections
+busy; the servers take turns, and each figure is the median of three runs of two seconds. The peer
+is ONNX Runtime behind FastAPI and uvicorn, with uvloop and httptools and no access log. The tuned
+one has an `async` handler, orjson and no validation. The plain one has a pydantic body and an
+ordinary function. The liveness probe parses no body and computes nothing, so no model can pass it.
+
+{tiny}
+
+## Joined requests
+
+32 clients send single binary rows to a dense network of three 2048 by 2048 layers (50 MB), timed as
+above.
+
+{joined}
+"""
 
 
 def save(path: Path, graph: onnx.GraphProto) -> str:
@@ -59,16 +94,16 @@ def dense_network(path: Path, widths: list[int]) -> str:
     return save(path, helper.make_graph(nodes, "dense", [x], [y], weights))
 
 
-def time_json(folder: Path) -> None:
+def time_json(folder: Path) -> str:
     """Whole requests to models that compute nothing, so sockets and copies count against us."""
     random = np.random.default_rng(1)
-    print("| Data | Elements | Read, MB/s | Written, MB/s |\n|---|---|---|---|")
-    for count in (150_528, 2_000_000):
+    speeds: dict[str, list[str]] = {}
+    for count in ELEMENTS:
         arrays = {
             "FP32": random.standard_normal(count, np.float32),
             "FP64": random.standard_normal(count),
             "FP16": random.standard_normal(count).astype(np.float16),
-            "INT64 below 32000": random.integers(0, 32000, count),
+            "INT64 below 32,000": random.integers(0, 32000, count),
             "UINT8": random.integers(0, 256, count, np.uint8),
         }
         for name, array in arrays.items():
@@ -84,7 +119,8 @@ def time_json(folder: Path) -> None:
                 reads, _ = time_request(server.port, json_request("Shape", array, data), repeats)
             assert np.array_equal(np.array(json.loads(data), array.dtype), array)
             read, written = (len(data) / median(seconds) / 1e6 for seconds in (reads, writes))
-            print(f"| {name} | {count:,} | {read:.0f} | {written:.0f} |")
+            speeds.setdefault(name, []).extend([f"{read:.0f}", f"{written:.0f}"])
+    return markdown(JSON_HEADER, ([name, *cells] for name, cells in speeds.items()))
 
 
 @contextmanager
@@ -120,24 +156,33 @@ def interleave(ports: dict[str, int], request: Request, clients: int) -> dict[st
     return {name: median(runs) for name, runs in rates.items()}
 
 
-def time_tiny(folder: Path) -> None:
+def three_digits(rate: float) -> str:
+    return f"{float(f'{rate:.3g}'):,.0f}"
+
+
+def time_tiny(folder: Path) -> str:
     model = dense_network(folder / "tiny.onnx", [4, 16, 3])
     request = json_request("tiny", np.zeros((1, 4), np.float32), "[5.1,3.5,1.4,0.2]")
     with ExitStack() as stack:
         ports = {"beamd": stack.enter_context(serve(model)).port}
-        for app, workers in product(["tuned", "plain"], sorted({1, len(os.sched_getaffinity(0))})):
-            peer = fastapi_peer(model, app, workers, request)
-            ports[f"{app} FastAPI, {workers} worker(s)"] = stack.enter_context(peer)
+        worker_counts = sorted({1, len(os.sched_getaffinity(0))}, reverse=True)
+        for app, workers in product(["tuned", "plain"], worker_counts):
+            name = f"{app.capitalize()} FastAPI, {workers} worker{'s' * (workers > 1)}"
+            ports[name] = stack.enter_context(fastapi_peer(model, app, workers, request))
         replies = [json.loads(time_request(port, request, 1)[1]) for port in ports.values()]
         answers = [reply["outputs"][0]["data"] for reply in replies]
         np.testing.assert_allclose(answers[1:], answers[:1] * (len(answers) - 1), atol=1e-5)
         rates = interleave(ports, request, CLIENTS)
         probe = Request("/v2/health/live", b"", method="GET")
-        interleave({"beamd's liveness probe": ports["beamd"]}, probe, CLIENTS)
-    print(f"beamd over FastAPI at its best: {rates.pop('beamd') / max(rates.values()):.1f}x")
+        bound = interleave({"beamd's liveness probe": ports["beamd"]}, probe, CLIENTS)
+    rows: list[Row] = [
+        [name, three_digits(rate), f"{rates['beamd'] / rate:.2g}x" if "FastAPI" in name else ""]
+        for name, rate in (rates | bound).items()
+    ]
+    return markdown(TINY_HEADER, rows)
 
 
-def time_joined(folder: Path) -> None:
+def time_joined(folder: Path) -> str:
     model = dense_network(folder / "dense.onnx", [2048] * 4)
     configuration = folder / "joined.json"
     configuration.write_text(json.dumps({"models": [{"source": model, "max_batch_size": CLIENTS}]}))
@@ -145,16 +190,21 @@ def time_joined(folder: Path) -> None:
     request = binary_request("dense", row, binary_reply=True)
     with serve(model) as alone, serve("--config", str(configuration)) as joined:
         rates = interleave({"alone": alone.port, "joined": joined.port}, request, CLIENTS)
-    print(f"with max_batch_size: {rates['joined'] / rates['alone']:.1f}x")
+    gain = f"{three_digits(rates['joined'])} ({rates['joined'] / rates['alone']:.1f}x)"
+    return markdown(JOINED_HEADER, [[0, three_digits(rates["alone"])], [CLIENTS, gain]])
 
 
 def main() -> None:
     parts = {"json": time_json, "tiny": time_tiny, "joined": time_joined}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--part", choices=parts, action="append")
+    chosen = parser.parse_known_args()[0].part
     with tempfile.TemporaryDirectory() as folder:
-        for name in parser.parse_known_args()[0].part or parts:
-            parts[name](Path(folder))
+        tables = {name: parts[name](Path(folder)) for name in chosen or parts}
+    if chosen:
+        print(*tables.values(), sep="\n\n")
+    else:
+        publish("serving", PAGE.format(**tables))
 
 
 if __name__ == "__main__":

@@ -2,7 +2,7 @@
 
 import importlib.metadata
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from statistics import geometric_mean, median
 from typing import Any
@@ -13,6 +13,7 @@ from bench.generation.engines import PRECISIONS, THREADS
 from bench.generation.results import Piece, Result, Results, fastest_peer, request_seconds
 from bench.generation.roofline import best_limits, roofline, sizes
 from bench.generation.sections import RACES, pieces_of
+from bench.report import markdown
 
 NAMES = {
     "beamd": "beamd",
@@ -22,11 +23,6 @@ NAMES = {
     "transformers": "transformers",
 }
 CELL = ["Model", "Precision", "Clients"]
-
-
-def markdown(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
-    lines = [header, ["---"] * len(header), *rows]
-    return "\n".join("| " + " | ".join(map(str, line)) + " |" for line in lines)
 
 
 def _ms(seconds: float) -> str:

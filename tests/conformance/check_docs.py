@@ -227,7 +227,7 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("--sample", action="store_true", help="it is quick, so this runs it all")
-    parser.add_argument("pages", nargs="*", type=Path, default=manual.PAGES)
+    parser.add_argument("pages", nargs="*", type=Path, default=manual.PAGES + manual.RESULTS)
     faults = manual.omissions()
     for page in parser.parse_args().pages:
         faults += manual.broken_references(page) + failed_examples(page)

@@ -11,6 +11,7 @@ from pathlib import Path
 from tests.conformance.serving import BINARY
 
 PAGES = [Path("README.md"), Path("CHANGELOG.md"), *sorted(Path("docs").glob("*.md"))]
+RESULTS = sorted(Path("bench/results").glob("*.md"))
 FENCED = re.compile(r"^( *)```([^\n]*)\n(.*?)^\1```$", re.MULTILINE | re.DOTALL)
 SOURCE_PATH = re.compile(r"(?:api|bench|config|docker|engine|server|tests|\.ci)/[\w./*-]+")
 PICKED_BY_ONLY = {
@@ -88,6 +89,10 @@ def omissions() -> list[str]:
     """Pages, flags and checks that the manual should list, and does not."""
     listed = {file for file, _ in links(Path("README.md"))}
     missing = [f"README.md lacks {page}" for page in PAGES[1:] if page not in listed]
+    shown = {file.resolve() for file, _ in links(Path("docs/benchmarks.md"))}
+    missing += [
+        f"docs/benchmarks.md lacks {page}" for page in RESULTS if page.resolve() not in shown
+    ]
 
     usage = subprocess.run([BINARY, "--help"], capture_output=True, text=True, check=True).stdout
     described = set(re.findall(r"--[a-z-]+", "".join(map(prose, PAGES[2:]))))
