@@ -70,14 +70,25 @@ static bool put_output(Buffer *out, const char *name, const Tensor *tensor, bool
     return true;
 }
 
-static void put_truncation(Exchange *exchange)
+/* These are parameters and not outputs, so they reach a client whichever outputs it chose. */
+static void put_cuts(Exchange *exchange)
 {
     const InferState *state = exchange->state;
     bool truncated = false;
     for (size_t row = 0; row < state->call.rows; row++)
         truncated |= generation_result(exchange->job, row)->truncated;
+    const bool reached_limit = tensor_call_reached_limit(exchange->served.model, exchange->job);
+    if (!truncated && !reached_limit)
+        return;
+    Buffer *out = &exchange->reply.body;
+    buffer_append_text(out, ",\"parameters\":{");
     if (truncated)
-        buffer_append_text(&exchange->reply.body, ",\"parameters\":{\"truncated\":true}");
+        buffer_append_text(out, "\"truncated\":true");
+    if (reached_limit) {
+        json_put_key(out, "finish_reason");
+        json_put_text(out, "length");
+    }
+    buffer_append_text(out, "}");
 }
 
 static void put_binary_tensors(Reply *reply, const InferState *state, const Tensor *tensors)
@@ -104,7 +115,7 @@ static bool finish(Exchange *exchange, Error *err)
 
     Buffer *out = &exchange->reply.body;
     exchange_put_identity(exchange);
-    put_truncation(exchange);
+    put_cuts(exchange);
     buffer_append_text(out, ",\"outputs\":[");
     for (size_t i = 0; i < state->output_count; i++) {
         const ChosenOutput *chosen = &state->outputs[i];

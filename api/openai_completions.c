@@ -39,11 +39,18 @@ static void open_choices(Exchange *exchange)
     buffer_append_text(out, ",\"choices\":[");
 }
 
-static void close_chunk(Exchange *exchange)
+static const char *truncation(bool truncated)
+{
+    return truncated ? ",\"truncated\":true" : "";
+}
+
+static void close_chunk(Exchange *exchange, bool truncated)
 {
     const Completion *completion = exchange->state;
-    buffer_append_text(&exchange->reply.body,
-                       completion->streams_usage ? "],\"usage\":null}" : "]}");
+    Buffer *out = &exchange->reply.body;
+    buffer_append_text(out, "]");
+    buffer_append_text(out, truncation(truncated));
+    buffer_append_text(out, completion->streams_usage ? ",\"usage\":null}" : "}");
 }
 
 static void close_with_usage(Exchange *exchange)
@@ -51,14 +58,17 @@ static void close_with_usage(Exchange *exchange)
     const Completion *completion = exchange->state;
     size_t input = 0;
     size_t output = 0;
+    bool truncated = false;
     for (size_t i = 0; i < completion->prompt_count; i++) {
-        input += generation_result(exchange->job, i)->input_tokens;
-        output += generation_result(exchange->job, i)->output_tokens;
+        const GenerationResult *result = generation_result(exchange->job, i);
+        input += result->input_tokens;
+        output += result->output_tokens;
+        truncated |= result->truncated;
     }
     buffer_printf(&exchange->reply.body,
-                  "],\"usage\":{\"prompt_tokens\":%zu,\"completion_tokens\":%zu,"
+                  "]%s,\"usage\":{\"prompt_tokens\":%zu,\"completion_tokens\":%zu,"
                   "\"total_tokens\":%zu}}",
-                  input, output, input + output);
+                  truncation(truncated), input, output, input + output);
 }
 
 /* The parallel lists of "logprobs". */
@@ -150,6 +160,7 @@ static void put_choice(Exchange *exchange, size_t index, const Sequence *sequenc
         buffer_append_text(out, "null");
     json_put_key(out, "finish_reason");
     buffer_append_text(out, reasons[sequence->finish_reason]);
+    buffer_append_text(out, truncation(place->truncated));
     buffer_append_text(out, "}");
 }
 
@@ -157,7 +168,7 @@ static void put_chunk(Exchange *exchange, size_t index, const Sequence *piece, C
 {
     open_choices(exchange);
     put_choice(exchange, index, piece, place);
-    close_chunk(exchange);
+    close_chunk(exchange, place->truncated);
 }
 
 static void put_event(Exchange *exchange, const GenerationEvent *event)
@@ -174,14 +185,14 @@ static void finish_choice(Exchange *exchange, size_t prompt, size_t rank, const 
 {
     const Completion *completion = exchange->state;
     const size_t index = prompt * completion->n + rank;
-    ChoiceText place = completion->starts[prompt];
+    ChoiceText place = rank == 0 ? completion->streamed[prompt] : completion->starts[prompt];
+    place.truncated = generation_result(exchange->job, prompt)->truncated;
     if (!exchange->streams) {
         put_choice(exchange, index, sequence, &place);
         return;
     }
     if (rank == 0)
-        put_chunk(exchange, index, &(Sequence){.finish_reason = sequence->finish_reason},
-                  &completion->streamed[prompt]);
+        put_chunk(exchange, index, &(Sequence){.finish_reason = sequence->finish_reason}, &place);
     else
         put_chunk(exchange, index, sequence, &place);
     buffer_append_text(&exchange->reply.body, EVENT_END EVENT_START);

@@ -11,6 +11,7 @@
 typedef struct {
     Bytes echo;        /* the prompt, under "echo", until it has been written */
     size_t characters; /* that have been written */
+    bool truncated;    /* its prompt was cut; set for its last piece */
 } ChoiceText;
 
 typedef struct {

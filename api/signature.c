@@ -199,3 +199,8 @@ const Tensor *tensor_call_outputs(const Model *model, const Job *job, Arena *are
                               [OUT_TEXT] = table.texts};
     return arena_copy(arena, outputs, sizeof outputs, err);
 }
+
+bool tensor_call_reached_limit(const Model *model, const Job *job)
+{
+    return model->graph ? inference_reached_limit(job) : generation_reached_limit(job);
+}

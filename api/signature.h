@@ -42,3 +42,6 @@ void tensor_call_free_inputs(const Model *model, TensorCall *call);
 
 /* All outputs of a job that succeeded. They last while both the job and the arena do. */
 const Tensor *tensor_call_outputs(const Model *model, const Job *job, Arena *arena, Error *err);
+
+/* Whether a length limit ended any sequence that one of the job's searches returned. */
+bool tensor_call_reached_limit(const Model *model, const Job *job);

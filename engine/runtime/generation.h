@@ -98,6 +98,9 @@ void generation_events_free(GenerationEvent *events);
 /* One input's result, for a job that succeeded. It lives as long as the job. */
 const GenerationResult *generation_result(const Job *job, size_t input);
 
+/* Whether a length limit ended any sequence of those results. */
+bool generation_reached_limit(const Job *base);
+
 /* All results as tensors of [inputs, n]. An input with fewer than n sequences is filled with empty
  * ones, which score minus infinity. */
 typedef struct {

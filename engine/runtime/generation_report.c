@@ -289,6 +289,18 @@ const GenerationResult *generation_result(const Job *job, size_t input)
     return &((const GenerationJob *)job)->inputs[input].result;
 }
 
+bool generation_reached_limit(const Job *base)
+{
+    for (size_t input = 0; input < ((const GenerationJob *)base)->input_count; input++) {
+        const GenerationResult *result = generation_result(base, input);
+        for (size_t i = 0; i < result->sequence_count; i++) {
+            if (result->sequences[i].finish_reason == FINISH_LENGTH)
+                return true;
+        }
+    }
+    return false;
+}
+
 static void fill_cell(const GenerationTable *table, size_t cell, const Sequence *sequence,
                       int64_t padding)
 {

@@ -108,3 +108,8 @@ const Tensor *inference_outputs(const Job *job)
 {
     return job->model->pipeline ? pipeline_job_outputs(job) : ((const InferenceJob *)job)->outputs;
 }
+
+bool inference_reached_limit(const Job *job)
+{
+    return job->model->pipeline && pipeline_job_reached_limit(job);
+}

@@ -20,3 +20,6 @@ Job *inference_create(Model *model, const InferenceRequest *request, Error *err)
 
 /* The graph's outputs, in order, for a job that succeeded. They live as long as the job. */
 const Tensor *inference_outputs(const Job *job);
+
+/* Whether a length limit ended any sequence that one of its searches returned. */
+bool inference_reached_limit(const Job *job);

@@ -21,7 +21,8 @@ typedef struct {
     bool stream;
     Unrolling *unrollings; /* by step */
     Tensor *values;
-    Tensor *outputs; /* views of values */
+    Tensor *outputs;    /* views of values */
+    bool reached_limit; /* in any stage */
 
     size_t step; /* the stage's first */
     size_t end_step;
@@ -228,6 +229,7 @@ static bool end_searches(PipelineJob *job, size_t most_bytes, Error *err)
     for (size_t i = 0; ok && i < step->yield_count; i++)
         ok = make_value(job, &table, i, most_bytes, err);
     arena_free(&scratch);
+    job->reached_limit |= generation_reached_limit(&job->generation.job);
     generation_free_parts(&job->generation);
     tensors_free(job->collected, job->collected_count);
     job->collected = NULL;
@@ -335,4 +337,9 @@ Job *pipeline_job_create(Model *model, const InferenceRequest *request, Error *e
 const Tensor *pipeline_job_outputs(const Job *job)
 {
     return ((const PipelineJob *)job)->outputs;
+}
+
+bool pipeline_job_reached_limit(const Job *job)
+{
+    return ((const PipelineJob *)job)->reached_limit;
 }

@@ -7,5 +7,6 @@
 Job *pipeline_job_create(Model *model, const InferenceRequest *request, Error *err);
 
 const Tensor *pipeline_job_outputs(const Job *job);
+bool pipeline_job_reached_limit(const Job *job);
 
 bool pipeline_check_defaults(const Model *model, const cJSON *defaults, Error *err);
