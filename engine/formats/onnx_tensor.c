@@ -47,8 +47,24 @@ static bool lies_in(const char *real_path, const char *folder)
     return strncmp(real_path, real.text, size) == 0 && (size == 1 || real_path[size] == '/');
 }
 
-/* A link may lead to the folder where the model file itself really is: the Hugging Face cache keeps
- * both as links into one store. */
+/* A model in the Hugging Face cache, CACHE/models--NAME/snapshots/COMMIT, is made of links into
+ * CACHE/models--NAME/blobs, and through those into CACHE/blobs. */
+static bool lies_in_hub_blobs(const char *real_path, const char *model_folder)
+{
+    Path folder;
+    if (!realpath(model_folder, folder.text))
+        return false;
+    for (char *slash; (slash = strrchr(folder.text, '/'));) {
+        const bool is_snapshots = strcmp(slash, "/snapshots") == 0;
+        *slash = '\0';
+        if (is_snapshots && strncmp(path_basename(folder.text), "models--", 8) == 0)
+            return lies_in(real_path, path_join(folder.text, "blobs").text) ||
+                   lies_in(real_path, path_join(folder.text, "../blobs").text);
+    }
+    return false;
+}
+
+/* A link may also lead to the folder where the model file itself really is. */
 static bool locate_external(const char *model, const char *location, Path *out, Error *err)
 {
     const Path folder = folder_of(model);
@@ -58,7 +74,8 @@ static bool locate_external(const char *model, const char *location, Path *out, 
                          strerror(errno));
     Path real_model;
     if (climbs || !realpath(model, real_model.text) ||
-        !(lies_in(out->text, folder.text) || lies_in(out->text, folder_of(real_model.text).text)))
+        !(lies_in(out->text, folder.text) || lies_in(out->text, folder_of(real_model.text).text) ||
+          lies_in_hub_blobs(out->text, folder.text)))
         return error_set(err, ERR_BAD_MODEL, "the external data '%s' is outside the model's folder",
                          location);
     return true;

@@ -163,6 +163,47 @@ static void test_links_into_one_store_are_followed(void **state)
     assert_reads_external(model.text);
 }
 
+static Path make_folder(const char *parent, const char *name)
+{
+    const Path folder = path_join(parent, name);
+    assert_int_equal(mkdir(folder.text, 0700), 0);
+    return folder;
+}
+
+static void link_as(const char *target, const char *folder, const char *name)
+{
+    unlink(path_join(folder, name).text);
+    assert_int_equal(symlink(target, path_join(folder, name).text), 0);
+}
+
+/* huggingface_hub keeps some files with their model, and others in a store for the whole cache. */
+static void test_links_into_the_hub_cache_are_followed(void **state)
+{
+    (void)state;
+    const Path cache = scratch_folder(), repository = make_folder(cache.text, "models--a--b");
+    const Path blobs = make_folder(repository.text, "blobs");
+    const Path shared = make_folder(cache.text, "blobs");
+    const Path stores[] = {blobs, make_folder(shared.text, "0a"), make_folder(shared.text, "1b")};
+    const Path snapshots = make_folder(repository.text, "snapshots");
+    const Path folder = make_folder(make_folder(snapshots.text, "commit").text, "onnx");
+    const Path model = path_join(folder.text, "model.onnx");
+    link_as("../../../blobs/first", folder.text, "model.onnx");
+    link_as("../../../blobs/second", folder.text, "external.data");
+    for (size_t i = 0; i < COUNT_OF(stores) * COUNT_OF(stores); i++) {
+        const Path *of_model = &stores[i / COUNT_OF(stores)],
+                   *of_data = &stores[i % COUNT_OF(stores)];
+        const Path data = scratch_write(of_data->text, "data", external_data, sizeof external_data);
+        link_as(write_external_model(of_model->text, "external.data").text, blobs.text, "first");
+        link_as(data.text, blobs.text, "second");
+        assert_reads_external(model.text);
+    }
+
+    Error err;
+    const Path token = scratch_write(cache.text, "token", external_data, sizeof external_data);
+    link_as(token.text, blobs.text, "second");
+    assert_refused(onnx_import(model.text, &err), err, ERR_BAD_MODEL, "is outside");
+}
+
 /* Whether the file loads. What loads is run for a while, and may fail. */
 static bool try_model(const char *path)
 {
@@ -221,6 +262,7 @@ int main(void)
         cmocka_unit_test(test_external_data_is_read_and_measured),
         cmocka_unit_test(test_external_data_stays_in_the_folder),
         cmocka_unit_test(test_links_into_one_store_are_followed),
+        cmocka_unit_test(test_links_into_the_hub_cache_are_followed),
         cmocka_unit_test(test_damaged_files_give_errors),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
