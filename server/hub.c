@@ -1,44 +1,27 @@
-/* Decides which of a model's files are needed. The same walk runs over the hub's listing, fetching
- * what is missing, and over the cache alone, to see whether that is enough. */
+/* Reads a hub id, and chooses between what the hub has and what the cache has. */
 #include "server/hub.h"
 
 #include <ctype.h>
 #include <stdio.h>
 #include <string.h>
-#include <strings.h>
-#include <unistd.h>
 
 #include "engine/base/sizes.h"
-#include "engine/base/string_map.h"
-#include "engine/base/watched_file.h"
-#include "engine/models/family.h"
-#include "engine/models/pipeline/pipeline.h"
-#include "server/hub_cache.h"
-#include "server/hub_client.h"
+#include "server/hub/snapshot.h"
 
 enum {
-    LONGEST_NAME = 96,
-    WARM_TIMEOUT_MS = 2000,    /* when the cache can stand in for the hub */
-    UNSURE_TIMEOUT_MS = 10000, /* when it seems to, but another program filled it */
-    COLD_TIMEOUT_MS = 60000,
+    LONGEST_NAME = 96
 };
+
+static const HubPatience WARM = {2, 0.5};     /* when the cache can stand in for the hub */
+static const HubPatience UNSURE = {10, 0.5};  /* when it seems to, but another program filled it */
+static const HubPatience PULLING = {10, 600}; /* when it can, but the user wants the latest */
+static const HubPatience COLD = {60, 600};    /* the hub's rate limits last five minutes */
 
 typedef struct {
     char repository[2 * LONGEST_NAME + 2];
     char revision[NAME_MAX + 1];
     char file[1024]; /* empty for a checkpoint or a pipeline */
 } HubId;
-
-typedef struct {
-    const HubId *id;
-    HubCache cache;
-    char commit[COMMIT_SIZE + 1];
-    HubClient *client;     /* NULL when only the cache is used */
-    const cJSON *siblings; /* the hub's listing */
-    StringMap listed;
-    bool guessed; /* the cache did not know whether some file exists */
-    Error *err;
-} Walk;
 
 static bool is_name(const char *name, size_t size)
 {
@@ -80,320 +63,114 @@ bool hub_is_id(const char *source)
     return parse_id(source, &id);
 }
 
-static Path path_of(const Walk *walk, const char *name)
+static bool complete(Snapshot *snapshot, HubFiles *out)
 {
-    return path_join(hub_cache_snapshot(&walk->cache, walk->commit).text, name);
-}
-
-static bool is_listed(const Walk *walk, const char *name)
-{
-    return string_map_get(&walk->listed, name, strlen(name)) >= 0;
-}
-
-/* Whether the model has a file that it need not have. */
-static bool has(Walk *walk, const char *name)
-{
-    if (is_listed(walk, name) || path_is_file(path_of(walk, name).text))
-        return true;
-    if (walk->client)
-        hub_cache_mark_absent(&walk->cache, walk->commit, name);
-    else
-        walk->guessed |= !hub_cache_is_absent(&walk->cache, walk->commit, name);
-    return false;
-}
-
-static bool download_blob(Walk *walk, const RemoteFile *file)
-{
-    const Path blob = hub_cache_blob(&walk->cache, file->hash);
-    if (path_is_file(blob.text))
-        return true;
-    char name[sizeof file->hash + 16];
-    snprintf(name, sizeof name, "%s.incomplete", file->hash);
-    const Path partial = hub_cache_blob(&walk->cache, name);
-    const int descriptor = hub_cache_open(partial.text, walk->err);
-    if (descriptor < 0)
+    if (!snapshot_complete(snapshot, &out->path))
         return false;
-    const bool ok =
-        hub_client_download(walk->client, file, descriptor, walk->err) &&
-        (rename(partial.text, blob.text) == 0 || hub_cache_failed(blob.text, walk->err));
-    close(descriptor);
-    /* What filled the disk would keep every other model out. */
-    if (!ok && walk->err->code == ERR_SYSTEM)
-        unlink(partial.text);
-    return ok;
-}
-
-static bool download(Walk *walk, const char *name)
-{
-    RemoteFile file = {.commit = walk->commit, .name = name};
-    if (!hub_client_stat(walk->client, &file, walk->err))
-        return false;
-    const int lock = hub_cache_lock(&walk->cache, file.hash, walk->client->cancel, walk->err);
-    if (lock < 0)
-        return false;
-    const bool ok = download_blob(walk, &file) &&
-                    hub_cache_link(&walk->cache, walk->commit, name, file.hash, walk->err);
-    close(lock);
-    return ok;
-}
-
-/* Adds the model's ONNX files to the error, as other things to try. Gives false. */
-static bool suggest_onnx(const Walk *walk)
-{
-    Buffer message = {0};
-    buffer_append_text(&message, walk->err->message);
-    const char *lead = "; its ONNX files are";
-    const cJSON *sibling;
-    cJSON_ArrayForEach (sibling, walk->siblings) {
-        const char *name = cJSON_GetStringValue(json_get(sibling, "rfilename"));
-        const char *dot = name ? strrchr(name, '.') : NULL;
-        if (dot && strcmp(dot, ".onnx") == 0) {
-            buffer_printf(&message, "%s %s:%s", lead, walk->id->repository, name);
-            lead = ",";
-        }
-    }
-    if (!message.failed)
-        error_format(walk->err, walk->err->code, "%s", message.data);
-    buffer_free(&message);
-    return false;
-}
-
-static bool lacks(const Walk *walk, const char *what)
-{
-    error_format(walk->err, ERR_NOT_FOUND, "%s %s", walk->client ? "it has no" : "the cache lacks",
-                 what);
-    return suggest_onnx(walk);
-}
-
-static bool need(Walk *walk, const char *name)
-{
-    if (!hub_is_safe_path(name))
-        return error_set(walk->err, ERR_BAD_MODEL, "it names a file outside itself: '%s'", name);
-    if (path_is_file(path_of(walk, name).text))
-        return true;
-    if (!is_listed(walk, name))
-        return lacks(walk, name);
-    return download(walk, name) || error_prefix(walk->err, "%s", name);
-}
-
-/* Those that the model has, of a list that ends with NULL. */
-static bool want(Walk *walk, const char *const *names)
-{
-    for (; *names; names++) {
-        if (has(walk, *names) && !need(walk, *names))
-            return false;
-    }
+    memcpy(out->commit, snapshot->commit, sizeof out->commit);
     return true;
 }
 
-static cJSON *need_json(Walk *walk, const char *name)
+static bool find_in_cache(Snapshot *cached, const char *revision, HubFiles *out)
 {
-    return need(walk, name) ? json_read_file(path_of(walk, name).text, walk->err) : NULL;
-}
-
-static bool need_shards(Walk *walk, const char *index_name)
-{
-    cJSON *index = need_json(walk, index_name);
-    const cJSON *map = json_get(index, "weight_map");
-    bool ok = index != NULL;
-    for (const cJSON *entry = map ? map->child : NULL; ok && entry; entry = entry->next)
-        ok = !cJSON_IsString(entry) || need(walk, entry->valuestring);
-    cJSON_Delete(index);
+    if (hub_is_hex(revision, COMMIT_SIZE))
+        memcpy(cached->commit, revision, sizeof cached->commit);
+    else if (!hub_cache_read_ref(&cached->cache, revision, cached->commit))
+        return error_set(cached->err, ERR_NOT_FOUND, "the cache lacks this model");
+    const bool ok = snapshot_list_cached(cached) && complete(cached, out);
+    snapshot_free(cached);
     return ok;
 }
 
-static const char *choose_weights(Walk *walk)
+static bool ask_for_listing(Snapshot *online, const char *revision)
 {
-    static const char *const names[] = {"model.safetensors", "model.safetensors.index.json",
-                                        "pytorch_model.bin", "pytorch_model.bin.index.json"};
-    for (size_t i = 0; i < COUNT_OF(names); i++) {
-        if (has(walk, names[i]))
-            return names[i];
-    }
-    lacks(walk, "model.safetensors or pytorch_model.bin");
-    return NULL;
-}
-
-static bool want_tokenizer(Walk *walk, const cJSON *config)
-{
-    static const char *const settings[] = {"tokenizer_config.json", "special_tokens_map.json",
-                                           "added_tokens.json", "tokenizer.json", NULL};
-    static const char *const vocabularies[] = {
-        "spiece.model", "sentencepiece.bpe.model", "tokenizer.model", "source.spm", "target.spm",
-        "vocab.json",   "target_vocab.json",       "merges.txt",      NULL};
-    const char *type = cJSON_GetStringValue(json_get(config, "model_type"));
-    const bool runs_sentencepiece =
-        type && (strcmp(type, "marian") == 0 || strcmp(type, "m2m_100") == 0);
-    return want(walk, settings) &&
-           ((has(walk, "tokenizer.json") && !runs_sentencepiece) || want(walk, vocabularies));
-}
-
-/* Spares downloading the weights of a model that would then be refused. Other faults in the
- * configuration are the loader's to report. */
-static bool is_supported(const Walk *walk, const cJSON *config)
-{
-    Architecture architecture = {0};
-    return !walk->client || family_read(config, &architecture, walk->err) ||
-           walk->err->code != ERR_UNSUPPORTED || suggest_onnx(walk);
-}
-
-/* The weights come last, so a snapshot that has them is whole. */
-static bool need_checkpoint(Walk *walk)
-{
-    static const char *const generation[] = {"generation_config.json", NULL};
-    cJSON *config = need_json(walk, "config.json");
-    const char *weights = config ? choose_weights(walk) : NULL;
-    const bool ok = weights && is_supported(walk, config) && want(walk, generation) &&
-                    want_tokenizer(walk, config) &&
-                    (strstr(weights, ".index.") ? need_shards : need)(walk, weights);
-    cJSON_Delete(config);
-    return ok;
-}
-
-/* An ONNX tensor names its external file in an entry whose key is "location". Those bytes are
- * distinctive enough to find without parsing the model. */
-static bool need_external_data(Walk *walk, const char *model_name, const MappedFile *model)
-{
-    static const char key[] = "\x0A\x08location\x12";
-    const int folder_size = (int)(path_basename(model_name) - model_name);
-    const char *at = model->data, *end = model->data + model->size;
-    while ((at = memmem(at, (size_t)(end - at), key, strlen(key)))) {
-        at += strlen(key);
-        if (end - at < 2)
-            break;
-        int size = (unsigned char)*at++;
-        if (size >= 0x80)
-            size = (size & 0x7F) | (unsigned char)*at++ << 7;
-        if (size > end - at)
-            break;
-        const int dot = size > 2 && memcmp(at, "./", 2) == 0 ? 2 : 0;
-        Path name;
-        snprintf(name.text, sizeof name.text, "%.*s%.*s", folder_size, model_name, size - dot,
-                 at + dot);
-        if (!need(walk, name.text))
-            return false;
-    }
-    return true;
-}
-
-static bool need_network(Walk *walk, const char *name)
-{
-    WatchedFile *model =
-        need(walk, name) ? watched_file_open(path_of(walk, name).text, walk->err) : NULL;
-    const bool ok = model && need_external_data(walk, name, &model->contents);
-    watched_file_close(model);
-    return ok;
-}
-
-/* Faults in the document are the loader's to report. */
-static bool need_named(Walk *walk, const cJSON *object, const char *key,
-                       bool (*get)(Walk *, const char *))
-{
-    const char *name = cJSON_GetStringValue(json_get(object, key));
-    return !name || get(walk, strncmp(name, "./", 2) == 0 ? name + 2 : name);
-}
-
-static bool need_pipeline(Walk *walk)
-{
-    cJSON *document = need_json(walk, PIPELINE_FILE);
-    bool ok = document && need_named(walk, document, "tokenizer", need) &&
-              need_named(walk, document, "output_tokenizer", need);
-    const cJSON *steps = json_get(document, "steps"), *step;
-    cJSON_ArrayForEach (step, steps)
-        ok = ok && need_named(walk, step, "run", need_network) &&
-             need_named(walk, step, "unroll", need_network);
-    cJSON_Delete(document);
-    return ok;
-}
-
-static bool need_all(Walk *walk, HubFiles *out)
-{
-    const bool picked = walk->id->file[0] != '\0';
-    if (picked ? !need_network(walk, walk->id->file)
-               : !(has(walk, PIPELINE_FILE) ? need_pipeline : need_checkpoint)(walk))
+    cJSON *record = hub_client_describe(online->client, revision, online->err);
+    if (!record || !snapshot_list_remote(online, record))
         return false;
-    out->path =
-        picked ? path_of(walk, walk->id->file) : hub_cache_snapshot(&walk->cache, walk->commit);
-    memcpy(out->commit, walk->commit, sizeof out->commit);
-    return true;
-}
-
-static bool read_listing(Walk *walk, const cJSON *record)
-{
     const char *commit = cJSON_GetStringValue(json_get(record, "sha"));
     if (!commit || !hub_is_hex(commit, COMMIT_SIZE))
-        return error_set(walk->err, ERR_UNAVAILABLE, "the hub's answer names no commit");
-    if (hub_is_hex(walk->id->revision, COMMIT_SIZE) && strcmp(commit, walk->id->revision) != 0)
-        return error_set(walk->err, ERR_NOT_FOUND, "the hub offers commit %s instead", commit);
-    memcpy(walk->commit, commit, sizeof walk->commit);
-    walk->siblings = json_get(record, "siblings");
-    const cJSON *sibling;
-    cJSON_ArrayForEach (sibling, walk->siblings) {
-        const char *name = cJSON_GetStringValue(json_get(sibling, "rfilename"));
-        if (name && !string_map_put(&walk->listed, name, strlen(name), 0, walk->err))
-            return false;
-    }
+        return error_set(online->err, ERR_UNAVAILABLE, "the hub's answer names no commit");
+    if (hub_is_hex(revision, COMMIT_SIZE) && strcmp(commit, revision) != 0)
+        return error_set(online->err, ERR_NOT_FOUND, "the hub offers commit %s instead", commit);
+    memcpy(online->commit, commit, sizeof online->commit);
     return true;
 }
 
-static bool fetch_from_hub(Walk *walk, const atomic_bool *cancel, long timeout_ms, HubFiles *out)
+/* `whole` is the commit that the cache seems to have all of, or empty. */
+static bool download(Snapshot *online, const char *revision, const char *whole, HubFiles *out)
 {
-    const HubId *id = walk->id;
-    HubClient client;
-    walk->client = &client;
-    cJSON *record = hub_client_open(&client, id->repository, cancel, walk->err)
-                        ? hub_client_describe(&client, id->revision, timeout_ms, walk->err)
-                        : NULL;
-    const bool ok = record && read_listing(walk, record) && need_all(walk, out);
-    /* Only now, so that a broken update leaves the revision at a whole snapshot. */
-    if (ok && strcmp(id->revision, walk->commit) != 0)
-        hub_cache_write_ref(&walk->cache, id->revision, walk->commit);
-    string_map_free(&walk->listed);
-    cJSON_Delete(record);
-    hub_client_close(&client);
-    walk->client = NULL;
-    return ok;
+    if (!ask_for_listing(online, revision))
+        return false;
+    online->checks_early = strcmp(online->commit, whole) != 0;
+    /* The ref comes last, so that a broken update leaves the revision at a whole snapshot. */
+    return complete(online, out) &&
+           (strcmp(revision, online->commit) == 0 ||
+            hub_cache_write_ref(&online->cache, revision, online->commit, online->err));
 }
 
-static bool is_offline(void)
+/* After a failed download: whether the cache has enough of the hub's commit, going by the hub's
+ * listing, or else all of an older one, which is then in *out already. */
+static bool cache_stands_in(Snapshot online, const char *whole, HubFiles *out)
 {
-    static const char *const truths[] = {"1", "true", "yes", "on"};
-    const char *value = hub_variable_or("HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE");
-    for (size_t i = 0; value && i < COUNT_OF(truths); i++) {
-        if (strcasecmp(value, truths[i]) == 0)
-            return true;
+    online.client = NULL;
+    online.checks_early = false;
+    online.err = &(Error){0};
+    return (*online.commit && complete(&online, out)) ||
+           (*whole && strcmp(online.commit, whole) != 0);
+}
+
+static bool tell_doubt(const Snapshot *cached, const char *source)
+{
+    if (cached->doubted)
+        fprintf(stderr,
+                "The cached copy of %s has no %s, and cannot tell whether the model has one. "
+                "Answers may differ until 'beamd pull' has reached the hub.\n",
+                source, cached->doubted);
+    return true;
+}
+
+static bool fetch(const char *source, bool must_store, const atomic_bool *cancel, HubFiles *out,
+                  Error *err)
+{
+    HubId id;
+    if (!parse_id(source, &id))
+        return error_set(err, ERR_INVALID, "'%s' is not a hub id: ORG/NAME[@REVISION][:FILE]",
+                         source);
+
+    Snapshot cached = {id.repository, id.file, hub_cache_of(id.repository), .err = err};
+    Snapshot online = cached;
+    const bool warm = find_in_cache(&cached, id.revision, out);
+    if (hub_is_true(hub_variable_or("HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE")))
+        return warm ? tell_doubt(&cached, source)
+                    : error_prefix(err, "%s: HF_HUB_OFFLINE is set", source);
+    if (warm && !cached.guessed && strcmp(id.revision, cached.commit) == 0)
+        return true;
+
+    HubClient client;
+    online.client = &client;
+    const HubPatience patience = !warm            ? COLD
+                                 : must_store     ? PULLING
+                                 : cached.guessed ? UNSURE
+                                                  : WARM;
+    const char *whole = warm ? cached.commit : "";
+    bool ok = hub_client_open(&client, id.repository, patience, cancel, err) &&
+              download(&online, id.revision, whole, out);
+    if (!ok && err->code != ERR_CANCELLED && !(must_store && err->code == ERR_SYSTEM) &&
+        cache_stands_in(online, whole, out)) {
+        fprintf(stderr, "Using the cached copy of %s: %s\n", source, err->message);
+        ok = strcmp(out->commit, online.commit) == 0 || tell_doubt(&cached, source);
     }
-    return false;
+    hub_client_close(&client);
+    snapshot_free(&online);
+    return ok || error_prefix(err, "%s", source);
 }
 
 bool hub_fetch(const char *source, const atomic_bool *cancel, HubFiles *out, Error *err)
 {
-    HubId id;
-    if (!parse_id(source, &id))
-        return error_set(err, ERR_INVALID, "'%s' is not a hub id such as google-t5/t5-small",
-                         source);
+    return fetch(source, false, cancel, out, err);
+}
 
-    Walk cached = {&id, hub_cache_of(id.repository), .err = err};
-    const bool pinned = hub_is_hex(id.revision, COMMIT_SIZE);
-    if (pinned)
-        memcpy(cached.commit, id.revision, sizeof cached.commit);
-    const bool warm = (pinned || hub_cache_read_ref(&cached.cache, id.revision, cached.commit) ||
-                       lacks(&cached, "this model")) &&
-                      need_all(&cached, out);
-    if (is_offline())
-        return warm || error_prefix(err, "%s: HF_HUB_OFFLINE is set", source);
-    if (warm && pinned && !cached.guessed)
-        return true;
-
-    Walk online = {&id, cached.cache, .err = err};
-    const long timeout_ms = !warm            ? COLD_TIMEOUT_MS
-                            : cached.guessed ? UNSURE_TIMEOUT_MS
-                                             : WARM_TIMEOUT_MS;
-    if (fetch_from_hub(&online, cancel, timeout_ms, out))
-        return true;
-    const bool known_partial = strcmp(online.commit, cached.commit) == 0;
-    if (!warm || known_partial || err->code == ERR_CANCELLED)
-        return error_prefix(err, "%s", source);
-    fprintf(stderr, "Using the cached copy of %s: %s\n", source, err->message);
-    return true;
+bool hub_pull(const char *source, HubFiles *out, Error *err)
+{
+    return fetch(source, true, NULL, out, err);
 }

@@ -18,3 +18,6 @@ bool hub_is_id(const char *source);
 /* Fetches what the cache lacks, with progress on stderr. Setting *cancel, which may be NULL, ends
  * it within a second with ERR_CANCELLED. */
 bool hub_fetch(const char *source, const atomic_bool *cancel, HubFiles *out, Error *err);
+
+/* The same, but it is a failure if the cache cannot be written, even where it has a copy to use. */
+bool hub_pull(const char *source, HubFiles *out, Error *err);

@@ -5,11 +5,13 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "engine/base/buffer.h"
+#include "engine/base/sizes.h"
 
 enum {
     LOCK_POLL_MICROSECONDS = 100000
@@ -24,6 +26,16 @@ const char *hub_variable(const char *name)
 const char *hub_variable_or(const char *name, const char *older_name)
 {
     return hub_variable(hub_variable(name) ? name : older_name);
+}
+
+bool hub_is_true(const char *value)
+{
+    static const char *const truths[] = {"1", "true", "yes", "on"};
+    for (size_t i = 0; value && i < COUNT_OF(truths); i++) {
+        if (strcasecmp(value, truths[i]) == 0)
+            return true;
+    }
+    return false;
 }
 
 static Path expand_user(const char *path)
@@ -140,25 +152,41 @@ bool hub_cache_read_ref(const HubCache *cache, const char *revision, char commit
     return hub_is_hex(commit, COMMIT_SIZE);
 }
 
-void hub_cache_write_ref(const HubCache *cache, const char *revision, const char *commit)
+bool hub_cache_write_ref(const HubCache *cache, const char *revision, const char *commit,
+                         Error *err)
 {
     char known[COMMIT_SIZE + 1], name[32];
     if (hub_cache_read_ref(cache, revision, known) && strcmp(known, commit) == 0)
-        return;
+        return true;
+    const Path path = entry(cache, "refs", revision);
     /* Containers that share a cache may have the same process id. */
     unsigned long long unique;
     if (getentropy(&unique, sizeof unique) != 0)
-        return;
+        return hub_cache_failed(path.text, err);
     snprintf(name, sizeof name, ".ref-%llx", unique);
-    const Path path = entry(cache, "refs", revision), partial = path_join(cache->folder.text, name);
-    Error unreported;
-    const int descriptor = hub_cache_open(partial.text, &unreported);
+    const Path partial = path_join(cache->folder.text, name);
+    const int descriptor = make_parents(path.text, err) ? hub_cache_open(partial.text, err) : -1;
     if (descriptor < 0)
-        return;
-    const bool written = write(descriptor, commit, COMMIT_SIZE) == COMMIT_SIZE;
+        return false;
+    const bool ok = (dprintf(descriptor, "%s", commit) == COMMIT_SIZE &&
+                     fdatasync(descriptor) == 0 && rename(partial.text, path.text) == 0) ||
+                    hub_cache_failed(path.text, err);
     close(descriptor);
-    if (!written || !make_parents(path.text, &unreported) || rename(partial.text, path.text) != 0)
+    if (!ok)
         unlink(partial.text);
+    return ok;
+}
+
+cJSON *hub_cache_read_tree(const HubCache *cache, const char *commit)
+{
+    char name[COMMIT_SIZE + sizeof ".json"];
+    snprintf(name, sizeof name, "%s.json", commit);
+    cJSON *tree = json_read_file(entry(cache, "trees", name).text, &(Error){0});
+    if (cJSON_GetNumberValue(json_get(tree, "format_version")) == 1 &&
+        cJSON_IsObject(json_get(tree, "files")))
+        return tree;
+    cJSON_Delete(tree);
+    return NULL;
 }
 
 static Path absence_mark(const HubCache *cache, const char *commit, const char *name)
@@ -166,12 +194,18 @@ static Path absence_mark(const HubCache *cache, const char *commit, const char *
     return path_join(entry(cache, ".no_exist", commit).text, name);
 }
 
-void hub_cache_mark_absent(const HubCache *cache, const char *commit, const char *name)
+bool hub_cache_mark_absent(const HubCache *cache, const char *commit, const char *name, Error *err)
 {
-    Error unreported;
-    const int descriptor = hub_cache_open(absence_mark(cache, commit, name).text, &unreported);
+    const int descriptor = hub_cache_open(absence_mark(cache, commit, name).text, err);
     if (descriptor >= 0)
         close(descriptor);
+    /* A complete cache may be read-only. */
+    return descriptor >= 0 || errno == EROFS || errno == EACCES;
+}
+
+bool hub_cache_marks_absences(const HubCache *cache, const char *commit)
+{
+    return path_is_folder(entry(cache, ".no_exist", commit).text);
 }
 
 bool hub_cache_is_absent(const HubCache *cache, const char *commit, const char *name)

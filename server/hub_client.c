@@ -8,6 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "engine/base/clock.h"
 #include "engine/base/sizes.h"
 #include "engine/base/utf8.h"
 #include "server/hub_cache.h"
@@ -16,11 +17,13 @@
 enum {
     CONNECT_SECONDS = 15,
     STALL_SECONDS = 60,
-    TRIES = 3, /* in a row that bring nothing */
-    PAUSE_MICROSECONDS = 250000,
+    TRIES = 6, /* in a row that bring nothing */
+    CANCEL_POLL_MICROSECONDS = 50000,
     LARGEST_RECORD = 64 * MEBIBYTE,
     CHUNK = 64 * 1024,
 };
+
+static const double FIRST_PAUSE_SECONDS = 0.25;
 
 static void append_trimmed(Buffer *out, const char *text, size_t size, const char *trimmed)
 {
@@ -30,6 +33,11 @@ static void append_trimmed(Buffer *out, const char *text, size_t size, const cha
     while (size > start && strchr(trimmed, text[size - 1]))
         size--;
     buffer_append(out, text + start, size - start);
+}
+
+static bool withholds_token(void)
+{
+    return hub_is_true(hub_variable("HF_HUB_DISABLE_IMPLICIT_TOKEN"));
 }
 
 static void read_token(Buffer *token)
@@ -44,15 +52,17 @@ static void read_token(Buffer *token)
     file_unmap(&file);
 }
 
-bool hub_client_open(HubClient *client, const char *repository, const atomic_bool *cancel,
-                     Error *err)
+bool hub_client_open(HubClient *client, const char *repository, HubPatience patience,
+                     const atomic_bool *cancel, Error *err)
 {
-    *client = (HubClient){.curl = curl_easy_init(), .repository = repository, .cancel = cancel};
+    *client = (HubClient){
+        .curl = curl_easy_init(), .repository = repository, .patience = patience, .cancel = cancel};
     const char *endpoint = hub_variable("HF_ENDPOINT");
     if (!endpoint)
         endpoint = "https://huggingface.co";
     append_trimmed(&client->endpoint, endpoint, strlen(endpoint), " /");
-    read_token(&client->token);
+    if (!withholds_token())
+        read_token(&client->token);
     if (strpbrk(buffer_text(&client->token), "\r\n"))
         return error_set(err, ERR_INVALID, "the hub's token must be one line");
     return (client->curl || error_set(err, ERR_SYSTEM, "libcurl cannot start")) &&
@@ -72,6 +82,19 @@ static int is_cancelled(void *context, curl_off_t a, curl_off_t b, curl_off_t c,
     (void)a, (void)b, (void)c, (void)d;
     const HubClient *client = context;
     return client->cancel && *client->cancel;
+}
+
+/* libcurl takes one folder, where OpenSSL takes a list. */
+static void trust_certificates(CURL *curl)
+{
+    const char *file = hub_variable("SSL_CERT_FILE"), *folders = hub_variable("SSL_CERT_DIR");
+    if (file)
+        curl_easy_setopt(curl, CURLOPT_CAINFO, file);
+    if (folders) {
+        Path first;
+        snprintf(first.text, sizeof first.text, "%.*s", (int)strcspn(folders, ":"), folders);
+        curl_easy_setopt(curl, CURLOPT_CAPATH, first.text);
+    }
 }
 
 /* Starts a request afresh. libcurl gives the token to the first host, port and scheme only. */
@@ -104,8 +127,7 @@ static bool prepare(HubClient *client, const char *prefix, const char *middle, c
     curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
     curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, is_cancelled);
     curl_easy_setopt(curl, CURLOPT_XFERINFODATA, client);
-    if (hub_variable("SSL_CERT_FILE"))
-        curl_easy_setopt(curl, CURLOPT_CAINFO, hub_variable("SSL_CERT_FILE"));
+    trust_certificates(curl);
     if (client->token.size > 0) {
         curl_easy_setopt(curl, CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
         curl_easy_setopt(curl, CURLOPT_XOAUTH2_BEARER, client->token.data);
@@ -142,23 +164,69 @@ static bool check(HubClient *client, CURLcode code, Error *err)
     if (status == 401 || status == 403)
         return error_set(err, ERR_NOT_FOUND,
                          "the hub refused access (HTTP %ld); check the name, and for a private or "
-                         "gated model set HF_TOKEN to a token that may read it",
-                         status);
+                         "gated model %s",
+                         status,
+                         withholds_token() ? "unset HF_HUB_DISABLE_IMPLICIT_TOKEN"
+                                           : "set HF_TOKEN to a token that may read it");
     if (status == 404)
         return error_set(err, ERR_NOT_FOUND, "the hub has no such model or revision (HTTP 404)");
     return error_set(err, ERR_UNAVAILABLE, "the hub answered HTTP %ld; try again later", status);
 }
 
+/* A header of the last response, or NULL. It lasts until the next call. */
+static const char *last_header(CURL *curl, const char *name)
+{
+    struct curl_header *found;
+    return curl_easy_header(curl, name, 0, CURLH_HEADER, -1, &found) == CURLHE_OK ? found->value
+                                                                                  : NULL;
+}
+
+/* The seconds that the last response told us to wait, or 0. RateLimit is as in "api";r=0;t=55: no
+ * requests remain until 55 seconds, rounded down, have passed. */
+static double requested_pause(const HubClient *client)
+{
+    const char *limit = status_of(client) == 429 ? last_header(client->curl, "RateLimit") : NULL;
+    const char *remaining = limit ? strstr(limit, "r=0") : NULL;
+    const char *reset = remaining ? strstr(remaining, "t=") : NULL;
+    if (reset)
+        return (double)strtol(reset + 2, NULL, 10) + 1;
+    curl_off_t seconds = 0;
+    curl_easy_getinfo(client->curl, CURLINFO_RETRY_AFTER, &seconds);
+    return (double)seconds;
+}
+
+/* Follows a failure, which is in `err`, after `tries` in a row that brought nothing. The pause
+ * doubles with each. Gives false if there is to be no other try. */
+static bool pause_for_retry(const HubClient *client, int tries, Error *err)
+{
+    const double requested = requested_pause(client);
+    const double seconds = requested > 0 ? requested : FIRST_PAUSE_SECONDS * ((1 << tries) >> 1);
+    if (err->code != ERR_UNAVAILABLE || tries == TRIES)
+        return false;
+    if (seconds > client->patience.pause_seconds)
+        return requested > 0 &&
+               error_set(err, ERR_UNAVAILABLE, "the hub answered HTTP %ld; try again in %.0f s",
+                         status_of(client), requested);
+    if (requested > 0)
+        fprintf(stderr, "Waiting %.0f s, as the hub asks (HTTP %ld)\n", seconds, status_of(client));
+    for (const double end = clock_seconds() + seconds; clock_seconds() < end;) {
+        if (!hub_check_cancel(client->cancel, err))
+            return false;
+        usleep(CANCEL_POLL_MICROSECONDS);
+    }
+    return true;
+}
+
 /* Asks again while the hub says that it is busy. */
 static bool ask(HubClient *client, Error *err)
 {
-    for (int tries = 1;; tries++) {
-        const CURLcode code = curl_easy_perform(client->curl);
+    for (int tries = 1; !check(client, curl_easy_perform(client->curl), err); tries++) {
         const long status = status_of(client);
-        if (tries == TRIES || !(status == 408 || status == 429 || status >= 500))
-            return check(client, code, err);
-        usleep((useconds_t)tries * PAUSE_MICROSECONDS);
+        const bool is_busy = status == 408 || status == 429 || status >= 500;
+        if (!is_busy || !pause_for_retry(client, tries, err))
+            return false;
     }
+    return true;
 }
 
 static size_t keep_record(char *data, size_t size, size_t count, void *context)
@@ -168,12 +236,12 @@ static size_t keep_record(char *data, size_t size, size_t count, void *context)
     return record->failed || record->size > LARGEST_RECORD ? 0 : size * count;
 }
 
-cJSON *hub_client_describe(HubClient *client, const char *revision, long timeout_ms, Error *err)
+cJSON *hub_client_describe(HubClient *client, const char *revision, Error *err)
 {
     if (!prepare(client, "api/models/", "revision", revision, err))
         return NULL;
     Buffer record = {0};
-    curl_easy_setopt(client->curl, CURLOPT_TIMEOUT_MS, timeout_ms);
+    curl_easy_setopt(client->curl, CURLOPT_TIMEOUT, client->patience.answer_seconds);
     curl_easy_setopt(client->curl, CURLOPT_WRITEFUNCTION, keep_record);
     curl_easy_setopt(client->curl, CURLOPT_WRITEDATA, &record);
     cJSON *json = NULL;
@@ -197,27 +265,50 @@ static const char *linked_header(CURL *curl, const char *name)
     return code == CURLHE_OK ? found->value : NULL;
 }
 
-/* A large file is described by the redirect to its store, whose own tags are no hashes. */
+/* A large file is described by the redirect to its store. */
 static const char *metadata(const HubClient *client, const char *linked_name, const char *name)
 {
     const char *value = linked_header(client->curl, linked_name);
-    struct curl_header *found;
-    if (!value && status_of(client) == 200 &&
-        curl_easy_header(client->curl, name, 0, CURLH_HEADER, -1, &found) == CURLHE_OK)
-        value = found->value;
-    return value;
+    return value || status_of(client) != 200 ? value : last_header(client->curl, name);
+}
+
+static void write_hex(const unsigned char *digest, size_t size, char *out)
+{
+    for (size_t i = 0; i < size; i++)
+        sprintf(out + 2 * i, "%02x", digest[i]);
+}
+
+/* A store's own tag may look like a SHA-256, and be another hash. */
+static bool is_hash(const HubClient *client, const char *tag)
+{
+    long redirects = 0;
+    curl_easy_getinfo(client->curl, CURLINFO_REDIRECT_COUNT, &redirects);
+    return hub_is_hex(tag, 40) ||
+           (hub_is_hex(tag, 64) && (!redirects || linked_header(client->curl, "X-Linked-Etag")));
 }
 
 static bool read_metadata(const HubClient *client, RemoteFile *file)
 {
-    const char *tag = metadata(client, "X-Linked-Etag", "ETag");
-    if (!tag)
-        return false;
-    tag += strspn(tag, "W/\"");
-    snprintf(file->hash, sizeof file->hash, "%.*s", (int)strcspn(tag, "\""), tag);
     const char *size = metadata(client, "X-Linked-Size", "Content-Length");
     file->size = size ? strtoll(size, NULL, 10) : -1;
-    return file->size >= 0 && (hub_is_hex(file->hash, 40) || hub_is_hex(file->hash, 64));
+    const char *header = metadata(client, "X-Linked-Etag", "ETag");
+    if (!header || file->size < 0)
+        return false;
+    header += strspn(header, "W/\"");
+    Path tag;
+    snprintf(tag.text, sizeof tag.text, "%.*s", (int)strcspn(header, "\""), header);
+    file->is_checkable = is_hash(client, tag.text);
+    if (file->is_checkable) {
+        memcpy(file->hash, tag.text, strlen(tag.text) + 1);
+        return true;
+    }
+    /* A mirror's own tag need not be fit for a file name, or differ between two files. */
+    const Path identity = path_join(path_join(file->commit, file->name).text, tag.text);
+    unsigned char digest[32];
+    if (gnutls_hash_fast(GNUTLS_DIG_SHA256, identity.text, strlen(identity.text), digest) < 0)
+        return false;
+    write_hex(digest, sizeof digest, file->hash);
+    return true;
 }
 
 /* The first answer is usually enough, but a renamed model's comes after a redirect. */
@@ -234,7 +325,7 @@ bool hub_client_stat(HubClient *client, RemoteFile *file, Error *err)
         if (!answered)
             return false;
     }
-    return error_set(err, ERR_UNAVAILABLE, "the hub gave no hash and size to check it by");
+    return error_set(err, ERR_UNAVAILABLE, "the hub gave no ETag and size to check it by");
 }
 
 typedef struct {
@@ -302,30 +393,28 @@ static bool transfer(HubClient *client, Download *download, Error *err)
     download->progress =
         progress_start(stderr, download->file->name, download->size, download->file->size);
     int64_t furthest = download->size;
-    bool ok = request_rest(client, download, err);
-    for (int tries = 1; !ok && err->code == ERR_UNAVAILABLE; tries++) {
+    bool ok;
+    for (int tries = 1; !(ok = request_rest(client, download, err)); tries++) {
         if (download->size > furthest) {
             furthest = download->size;
             tries = 0;
         }
-        if (tries == TRIES)
+        if (!pause_for_retry(client, tries, err))
             break;
-        usleep((useconds_t)tries * PAUSE_MICROSECONDS);
-        ok = request_rest(client, download, err);
     }
     progress_end(&download->progress);
     return ok;
 }
 
-static bool check_hash(HubClient *client, const Download *download, Error *err)
+/* Git hashes a heading before the contents. */
+static bool check_hash(HubClient *client, const Download *download, bool as_git, Error *err)
 {
     const char *expected = download->file->hash;
-    const bool is_git = strlen(expected) == 40;
     gnutls_hash_hd_t hash;
-    if (gnutls_hash_init(&hash, is_git ? GNUTLS_DIG_SHA1 : GNUTLS_DIG_SHA256) < 0)
+    if (gnutls_hash_init(&hash, strlen(expected) == 40 ? GNUTLS_DIG_SHA1 : GNUTLS_DIG_SHA256) < 0)
         return error_set(err, ERR_SYSTEM, "GnuTLS cannot compute the file's hash");
     char chunk[CHUNK];
-    if (is_git)
+    if (as_git)
         gnutls_hash(hash, chunk, (size_t)sprintf(chunk, "blob %" PRId64, download->size) + 1);
     off_t at = 0;
     for (ssize_t got; hub_check_cancel(client->cancel, err) &&
@@ -335,18 +424,28 @@ static bool check_hash(HubClient *client, const Download *download, Error *err)
 
     unsigned char digest[32];
     gnutls_hash_deinit(hash, digest);
-    for (size_t i = 0; i < strlen(expected) / 2; i++)
-        sprintf(chunk + 2 * i, "%02x", digest[i]);
+    write_hex(digest, strlen(expected) / 2, chunk);
     return hub_check_cancel(client->cancel, err) &&
            (strcmp(chunk, expected) == 0 ||
             error_set(err, ERR_BAD_MODEL, "what arrived does not have the hub's hash; try again"));
+}
+
+static bool check_contents(HubClient *client, const Download *download, Error *err)
+{
+    const RemoteFile *file = download->file;
+    if (download->size != file->size)
+        return error_set(err, ERR_BAD_MODEL,
+                         "what arrived does not have the hub's size; try again");
+    return !file->is_checkable ||
+           (strlen(file->hash) == 40 && check_hash(client, download, true, err)) ||
+           check_hash(client, download, false, err);
 }
 
 bool hub_client_download(HubClient *client, const RemoteFile *file, int descriptor, Error *err)
 {
     Download download = {file, descriptor, .size = lseek(descriptor, 0, SEEK_END)};
     const bool resumed = download.size > 0;
-    if (transfer(client, &download, err) && check_hash(client, &download, err))
+    if (transfer(client, &download, err) && check_contents(client, &download, err))
         return fdatasync(descriptor) == 0 || disk_failed(errno, err);
     /* After a wrong hash, the fault may be in what an earlier run left. */
     return err->code == ERR_BAD_MODEL && start_again(&download, err) && resumed &&

@@ -1,3 +1,6 @@
+#include <errno.h>
+#include <string.h>
+
 #include "server/commands.h"
 #include "server/hub.h"
 
@@ -9,14 +12,11 @@ bool command_pull(const Settings *settings, Arguments *arguments, Error *err)
     if (arguments->word_count == 0)
         return error_set(err, ERR_INVALID, "name a model, as in: beamd pull google-t5/t5-small");
     for (size_t i = 0; i < arguments->word_count; i++) {
-        const char *id = arguments->words[i];
         HubFiles files;
-        if (!hub_is_id(id))
-            return error_set(err, ERR_INVALID, "'%s' is not a hub id: ORG/NAME[@REVISION][:FILE]",
-                             id);
-        if (!hub_fetch(id, NULL, &files, err))
+        if (!hub_pull(arguments->words[i], &files, err))
             return false;
-        puts(files.path.text);
+        if (puts(files.path.text) == EOF || fflush(stdout) == EOF)
+            return error_set(err, ERR_SYSTEM, "cannot print the path: %s", strerror(errno));
     }
     return true;
 }

@@ -50,7 +50,7 @@ static bool read_generation_config(Generator *generator, const char *folder, Err
     return ok || error_prefix(err, "%s", name);
 }
 
-static bool load(Generator *generator, const char *folder, const Packer *packer, Error *err)
+static bool read_small_files(Generator *generator, const char *folder, Error *err)
 {
     Transformer *model = &generator->transformer;
     generator->generation_config = json_read_file(path_join(folder, "config.json").text, err);
@@ -64,7 +64,22 @@ static bool load(Generator *generator, const char *folder, const Packer *packer,
         !tokenizer_open(folder, model->family->model_type, &generator->tokenizer, err))
         return false;
     set_limits(generator);
-    if (!transformer_load_weights(model, folder, packer, err))
+    return true;
+}
+
+bool generator_check(const char *folder, Error *err)
+{
+    Generator *generator = mem_alloc(1, sizeof *generator, err);
+    const bool ok = generator && read_small_files(generator, folder, err);
+    generator_free(generator);
+    return ok;
+}
+
+static bool load(Generator *generator, const char *folder, const Packer *packer, Error *err)
+{
+    Transformer *model = &generator->transformer;
+    if (!read_small_files(generator, folder, err) ||
+        !transformer_load_weights(model, folder, packer, err))
         return false;
     generator->family = model->family->model_type;
     generator->example_input = model->family->example_input;

@@ -26,6 +26,9 @@ struct Generator {
 /* The weights go in an arena of the generator's own, not the packer's. */
 Generator *generator_load(const char *folder, const Packer *packer, Error *err);
 
+/* Refuses all that generator_load would before it looks at the weights. */
+bool generator_check(const char *folder, Error *err);
+
 /* Leaves *out NULL when the pipeline names no tokenizer. Free it even if this fails. */
 bool generator_of_pipeline(const Pipeline *pipeline, const char *folder, Generator **out,
                            Error *err);
