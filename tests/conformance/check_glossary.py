@@ -10,7 +10,9 @@ from tests.conformance import synonyms
 from tests.conformance.serving import serve
 
 LEAST_CHRF = 60
-LEAST_SHARE = 0.9
+CASES = 50
+LEAST_REPLACED = 43
+LEAST_CLOSE = {4: 50, 1: 48}  # by num_beams
 
 
 def check(server, count, beams):
@@ -30,7 +32,7 @@ def check(server, count, beams):
         f"num_beams {beams}: the synonym appears in {appear} of {count}, and the word is gone from "
         f"{replace}; {close} keep a chrF of {LEAST_CHRF}, and the mean is {mean:.1f}"
     )
-    return appear == count and close >= LEAST_SHARE * count
+    return appear == count and replace >= LEAST_REPLACED and close >= LEAST_CLOSE[beams]
 
 
 def main():
@@ -38,7 +40,7 @@ def main():
     parser.add_argument("--sample", action="store_true")
     widths = [4] if parser.parse_args().sample else [4, 1]
     with serve(synonyms.MODEL) as server:
-        passed = [check(server, 50, beams) for beams in widths]
+        passed = [check(server, CASES, beams) for beams in widths]
     return 0 if all(passed) else 1
 
 

@@ -15,7 +15,7 @@ from tests.conformance.serving import Server
 
 FOLDER = Path(onnx.__file__).parent / "backend" / "test" / "data" / "node"
 QUALIFYING = 1422
-LEAST_PASSING = 1100
+LEAST_PASSING = 1300
 TYPES = {onnx.helper.np_dtype_to_tensor_dtype(dtype) for dtype in DATATYPES}
 # Operators that are random, or are for text or optional values.
 LEFT_OUT = ("Bernoulli", "Random", "TfIdfVectorizer", "Optional")
