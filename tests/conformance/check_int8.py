@@ -1,0 +1,43 @@
+"""Each checkpoint's int8 translations stay as close to its fp32 ones as the benchmarks say."""
+
+import argparse
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import sacrebleu
+
+from bench.generation.models import FLAN_T5_SMALL, T5_SMALL, Model
+from tests.conformance.serving import serve
+
+SENTENCES = 300
+LEAST_CHRF = {T5_SMALL: 94, FLAN_T5_SMALL: 78}
+
+
+def translate(model: Model, precision: str) -> list[str]:
+    job = model.job(SENTENCES)
+    bodies = [{"text_input": x.text, "parameters": job.search.parameters()} for x in job.inputs]
+    with (
+        serve(f"model={model.checkpoint()}", "--precision", precision) as server,
+        ThreadPoolExecutor(model.many_clients) as clients,
+    ):
+        replies = clients.map(lambda body: server.generate("model", body), bodies)
+        outputs = [reply["sequences"][0]["token_ids"] for reply in replies]
+    return model.tokenizer().decode_batch(outputs)
+
+
+def check(model: Model) -> bool:
+    chrf = sacrebleu.corpus_chrf(translate(model, "int8"), [translate(model, "fp32")]).score
+    print(f"{model.name}: chrF {chrf:.2f}, and at least {LEAST_CHRF[model]} is needed")
+    return chrf >= LEAST_CHRF[model]
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--sample", action="store_true", help="only t5-small")
+    models = [T5_SMALL] if parser.parse_args().sample else list(LEAST_CHRF)
+    passed = [check(model) for model in models]
+    return 0 if all(passed) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
