@@ -62,6 +62,45 @@ static void put_metadata_spec(Buffer *out, const Model *model, Side side, const 
     json_put_shape(out, &spec->shape);
 }
 
+/* One string, as the protocol's parameters hold no lists. */
+static void put_languages(Buffer *out, const Model *model)
+{
+    Buffer codes = {0};
+    for (size_t i = 0; generation_language(model, i); i++)
+        buffer_printf(&codes, "%s%s", i > 0 ? " " : "", generation_language(model, i));
+    if (codes.size > 0) {
+        json_put_key(out, "languages");
+        json_put_text(out, codes.data);
+    }
+    out->failed |= codes.failed;
+    buffer_free(&codes);
+}
+
+/* What a client must know to make a request that the model accepts. */
+static void put_generation_info(Buffer *out, const ServedModel *served)
+{
+    const GenerationInfo info = generation_info(served->model);
+    json_put_key(out, "family");
+    json_put_text(out, info.family);
+    buffer_printf(out, ",\"vocabulary_size\":%zu,\"max_input_tokens\":%zu", info.vocabulary_size,
+                  info.max_input_tokens);
+    if (served->model->limits.beams > 0)
+        buffer_printf(out, ",\"max_beams\":%zu", served->model->limits.beams);
+    const char *split = cJSON_GetStringValue(json_get(served->parameters, "split"));
+    if (split) {
+        json_put_key(out, "split");
+        json_put_text(out, split);
+    }
+    put_languages(out, served->model);
+    if (!info.has_tokenizer)
+        return;
+    /* A configured prefix names the task, so the example leaves out its own. */
+    const char *task_end = strstr(info.example_input, ": ");
+    const bool has_task = task_end && json_get(served->parameters, "prefix");
+    json_put_key(out, "example_input");
+    json_put_text(out, has_task ? task_end + strlen(": ") : info.example_input);
+}
+
 static bool answer_model(Exchange *exchange, Error *err)
 {
     (void)err;
@@ -78,17 +117,8 @@ static bool answer_model(Exchange *exchange, Error *err)
         json_put_key(out, "commit");
         json_put_text(out, exchange->served.commit);
     }
-    if (model->generator) {
-        const GenerationInfo info = generation_info(model);
-        json_put_key(out, "family");
-        json_put_text(out, info.family);
-        buffer_printf(out, ",\"vocabulary_size\":%zu,\"max_input_tokens\":%zu",
-                      info.vocabulary_size, info.max_input_tokens);
-        if (info.has_tokenizer) {
-            json_put_key(out, "example_input");
-            json_put_text(out, info.example_input);
-        }
-    }
+    if (model->generator)
+        put_generation_info(out, &exchange->served);
     buffer_append_text(out, "}}\n");
     return true;
 }

@@ -21,6 +21,7 @@ EMBED_TEXT(icon_svg, "api/playground/icon.svg");
 EMBED_TEXT(page_css, "api/playground/page.css");
 EMBED_TEXT(results_css, "api/playground/results.css");
 EMBED_TEXT(dom_js, "api/playground/dom.js");
+EMBED_TEXT(example_js, "api/playground/example.js");
 EMBED_TEXT(generation_js, "api/playground/generation.js");
 EMBED_TEXT(main_js, "api/playground/main.js");
 EMBED_TEXT(player_js, "api/playground/player.js");
@@ -34,17 +35,12 @@ static const struct {
     const char *type;
     const char *text;
 } files[] = {
-    {"icon.svg", "image/svg+xml", icon_svg},
-    {"page.css", CSS, page_css},
-    {"results.css", CSS, results_css},
-    {"dom.js", JAVASCRIPT, dom_js},
-    {"generation.js", JAVASCRIPT, generation_js},
-    {"main.js", JAVASCRIPT, main_js},
-    {"player.js", JAVASCRIPT, player_js},
-    {"recording.js", JAVASCRIPT, recording_js},
-    {"server.js", JAVASCRIPT, server_js},
-    {"tensors.js", JAVASCRIPT, tensors_js},
-    {"tree.js", JAVASCRIPT, tree_js},
+    {"icon.svg", "image/svg+xml", icon_svg},    {"page.css", CSS, page_css},
+    {"results.css", CSS, results_css},          {"dom.js", JAVASCRIPT, dom_js},
+    {"example.js", JAVASCRIPT, example_js},     {"generation.js", JAVASCRIPT, generation_js},
+    {"main.js", JAVASCRIPT, main_js},           {"player.js", JAVASCRIPT, player_js},
+    {"recording.js", JAVASCRIPT, recording_js}, {"server.js", JAVASCRIPT, server_js},
+    {"tensors.js", JAVASCRIPT, tensors_js},     {"tree.js", JAVASCRIPT, tree_js},
 };
 
 static bool send_text(Reply *reply, const char *type, const char *text)

@@ -22,6 +22,15 @@ export function say(id, text) {
   byId(id).hidden = !text;
 }
 
+// Tells, above the output, why it may not be the whole answer.
+export function sayCuts({ truncated, reachedLimit }) {
+  const cuts = [
+    truncated && "The input was too long, so the model read only a part of it.",
+    reachedLimit && "The output was cut: it reached a length limit before its end.",
+  ];
+  say("cuts", cuts.filter(Boolean).join(" "));
+}
+
 export function formatDuration(milliseconds) {
   if (milliseconds >= 1000) return `${(milliseconds / 1000).toFixed(1)} s`;
   return `${milliseconds.toFixed(milliseconds < 10 ? 1 : 0)} ms`;

@@ -1,14 +1,26 @@
 // The view of a model that generates: its form, and the stream of its answer.
-import { byId, formatDuration } from "./dom.js";
+import { byId, formatDuration, html, sayCuts } from "./dom.js";
 import * as player from "./player.js";
 import { Recording } from "./recording.js";
 import { modelPath, readEvents, send } from "./server.js";
 
 const EXAMPLE_IDS = "3 2 1";
+const MOST_BEAMS = 256;
+// For a model that needs a language and has none of its own, in each spelling of the codes.
+const EXAMPLE_LANGUAGES = { source_lang: /^eng?(_|$)/, target_lang: /^deu?(_|$)/ };
 
 let model = null;
 let hasTokenizer = false;
 let example = "";
+let configuredSplit = undefined;
+
+function offerLanguages(codes) {
+  for (const id of Object.keys(EXAMPLE_LANGUAGES)) {
+    const options = codes.map((code) => html("option", {}, code));
+    byId(id).replaceChildren(html("option", { value: "" }, "default"), ...options);
+    byId(id).parentElement.hidden = codes.length === 0;
+  }
+}
 
 export function open(metadata) {
   const prompt = byId("prompt");
@@ -18,6 +30,21 @@ export function open(metadata) {
   example = metadata.parameters.example_input ?? EXAMPLE_IDS;
   if (isUntouched) prompt.value = example;
   byId("prompt-label").textContent = hasTokenizer ? "Prompt" : "Token ids";
+  configuredSplit = metadata.parameters.split;
+  const beams = byId("beams");
+  beams.max = metadata.parameters.max_beams ?? MOST_BEAMS;
+  beams.value = Math.min(beams.value, beams.max) || beams.value;
+  offerLanguages(metadata.parameters.languages?.split(" ") ?? []);
+}
+
+export function amend(error) {
+  for (const [id, usual] of Object.entries(EXAMPLE_LANGUAGES)) {
+    const codes = [...byId(id).options].slice(1).map((option) => option.value);
+    if (byId(id).value || codes.length === 0 || !error.message.includes(`'${id}'`)) continue;
+    byId(id).value = codes.find((code) => usual.test(code)) ?? codes[0];
+    return true;
+  }
+  return false;
 }
 
 function readInput() {
@@ -49,13 +76,18 @@ function readConstraints() {
 }
 
 export function request() {
+  const others = readOtherParameters();
   const beams = Number(byId("beams").value);
+  const isDocument = (others.split ?? configuredSplit ?? "none") !== "none"; // it has one result
+  const most = isDocument ? 1 : (others.num_beams ?? beams);
   const parameters = {
     num_beams: beams,
-    num_return_sequences: Math.min(beams, Number(byId("best").value)),
+    num_return_sequences: Math.min(most, Number(byId("best").value)),
     max_new_tokens: Number(byId("max-tokens").value) || undefined,
+    source_lang: byId("source_lang").value || undefined,
+    target_lang: byId("target_lang").value || undefined,
     ...readConstraints(),
-    ...readOtherParameters(),
+    ...others,
   };
   const indented = JSON.stringify({ ...readInput(), parameters }, null, 1);
   const body = indented.replace(/,\n */g, ", ").replace(/\n */g, "");
@@ -80,11 +112,12 @@ export async function run({ path, body }, signal) {
   }
   if (!last?.sequences) throw new Error("The connection closed before the answer was complete.");
   const elapsed = formatDuration(performance.now() - started);
+  const [best] = last.sequences;
+  sayCuts({ truncated: last.truncated, reachedLimit: best.finish_reason === "length" });
   await player.finished();
   signal.throwIfAborted();
-  const tokens = last.sequences[0].token_ids.length;
   const cut = last.truncated ? ", cut to fit" : "";
-  return `${last.usage.input_tokens} tokens in${cut} · ${tokens} out · ${elapsed}`;
+  return `${last.usage.input_tokens} tokens in${cut} · ${best.token_ids.length} out · ${elapsed}`;
 }
 
 byId("steer-toggle").addEventListener("click", () => {

@@ -2,9 +2,10 @@
 //   open(metadata)        prepares the form for a model
 //   request()             gives {path, body, streams} for the form as it stands, or throws
 //   run(request, signal)  sends it, shows the answer and gives a line that sums it up
+//   amend(error)          after a 400, changes what the page itself filled in; gives whether it did
 import { byId, html, say } from "./dom.js";
 import * as generation from "./generation.js";
-import { KeyRefused, curlCommand, modelPath, send, useKey } from "./server.js";
+import { BadRequest, KeyRefused, curlCommand, modelPath, send, useKey } from "./server.js";
 import * as tensors from "./tensors.js";
 
 const VIEWS = { generation, tensors };
@@ -33,7 +34,7 @@ function showView(name) {
     for (const field of part.querySelectorAll("input")) field.disabled = part.hidden;
   }
   for (const id of ["request", "answer", "command", "empty"]) byId(id).hidden = !view;
-  for (const id of ["search", "tensors", "stop", "error"]) byId(id).hidden = true;
+  for (const id of ["search", "tensors", "stop", "error", "cuts"]) byId(id).hidden = true;
   byId("status").textContent = "";
 }
 
@@ -96,15 +97,29 @@ async function listModels() {
   if (models.get(name).state !== before.get(name)?.state) await openModel();
 }
 
+// A model's metadata does not tell all that it needs, so the page's guesses may take a few tries.
+async function runAmending(signal) {
+  for (;;) {
+    try {
+      return await view.run(view.request(), signal);
+    } catch (error) {
+      const isAmended = error instanceof BadRequest && !signal.aborted && view.amend(error);
+      showCommand();
+      if (!isAmended) throw error;
+    }
+  }
+}
+
 async function run() {
   running?.abort();
   const mine = (running = new AbortController());
   say("error", "");
+  say("cuts", "");
   byId("status").textContent = "Running…";
   byId("stop").hidden = false;
   let summary = "";
   try {
-    summary = await view.run(view.request(), mine.signal);
+    summary = await runAmending(mine.signal);
   } catch (error) {
     if (mine.signal.aborted) summary = "Stopped";
     else report(error);

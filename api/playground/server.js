@@ -12,6 +12,8 @@ export class KeyRefused extends Error {
   }
 }
 
+export class BadRequest extends Error {}
+
 export const modelPath = (name) => `v2/models/${encodeURIComponent(name)}`;
 
 // A GET, or a POST of `body`. Gives the response only when it is a success.
@@ -25,7 +27,8 @@ export async function send(path, body, signal) {
   if (response.ok) return response;
   if (response.status === 401) throw new KeyRefused();
   const reply = await response.json().catch(() => ({}));
-  throw new Error(reply.error ?? `The server answered with status ${response.status}.`);
+  const Failure = response.status === 400 ? BadRequest : Error;
+  throw new Failure(reply.error ?? `The server answered with status ${response.status}.`);
 }
 
 export async function* readEvents(response) {

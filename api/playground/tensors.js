@@ -1,17 +1,14 @@
 // The view of a model that takes tensors: its signature, a request to edit, and the outputs.
-import { byId, formatDuration, html } from "./dom.js";
+import { byId, formatDuration, html, sayCuts } from "./dom.js";
+import { countOf, exampleBodies, listOf } from "./example.js";
 import { modelPath, send } from "./server.js";
 
-const MOST_WRITTEN_ELEMENTS = 64;
 const MOST_FILLED_ELEMENTS = 16 * 1024 * 1024;
 const MOST_WHOLE_ELEMENTS = 1000; // past this, only the ends of each axis are shown
 const EDGE_ELEMENTS = 3;
-const EXAMPLE_VALUES = { BOOL: true, BYTES: "1" };
 
 let model = null;
-
-const countOf = (shape) => shape.reduce((count, size) => count * size, 1);
-const listOf = (items) => `[${items.join(", ")}]`;
+let examples = []; // the one that was filled in, and then those that are left to try
 
 function signatureRow({ name, datatype, shape }) {
   const dimensions = listOf(shape.map((size) => (size < 0 ? "any" : size)));
@@ -19,26 +16,26 @@ function signatureRow({ name, datatype, shape }) {
   return html("tr", {}, html("th", { scope: "row" }, name), ...cells);
 }
 
-// Ones, with every free dimension 1.
-function exampleInput({ name, datatype, shape }) {
-  const sizes = shape.map((size) => (size < 0 ? 1 : size));
-  const one = JSON.stringify(EXAMPLE_VALUES[datatype] ?? 1);
-  const values =
-    countOf(sizes) > MOST_WRITTEN_ELEMENTS
-      ? `"fill": ${one}`
-      : `"data": ${listOf(Array(countOf(sizes)).fill(one))}`;
-  const head = `"name": ${JSON.stringify(name)}, "datatype": "${datatype}"`;
-  return `  {${head}, "shape": ${listOf(sizes)}, ${values}}`;
+function showExample() {
+  byId("body").value = examples[0];
+  byId("fill-hint").hidden = !examples[0].includes('"fill":');
 }
 
 export function open(metadata) {
-  const inputs = metadata.inputs.map(exampleInput);
   model = metadata.name;
+  examples = exampleBodies(metadata.inputs);
+  if (examples.length > 1) examples.push(examples[0]); // if none works, the smallest stays
   byId("inputs").replaceChildren(...metadata.inputs.map(signatureRow));
   byId("outputs").replaceChildren(...metadata.outputs.map(signatureRow));
-  byId("body").value = `{"inputs": [\n${inputs.join(",\n")}\n]}`;
-  byId("body").rows = Math.min(inputs.length + 3, 12);
-  byId("fill-hint").hidden = !byId("body").value.includes('"fill":');
+  byId("body").rows = Math.min(metadata.inputs.length + 3, 12);
+  showExample();
+}
+
+export function amend() {
+  if (byId("body").value !== examples[0] || examples.length === 1) return false;
+  examples.shift();
+  showExample();
+  return true;
 }
 
 // Integers past 2^53 keep their digits, where the browser can tell them.
@@ -102,7 +99,9 @@ export async function run({ path, body }, signal) {
   const started = performance.now();
   const text = await (await send(path, body, signal)).text();
   const elapsed = performance.now() - started;
-  byId("tensors").replaceChildren(...parseExactly(text, String).outputs.map(outputFigure));
+  const { outputs, parameters = {} } = parseExactly(text, String);
+  sayCuts({ truncated: parameters.truncated, reachedLimit: parameters.finish_reason === "length" });
+  byId("tensors").replaceChildren(...outputs.map(outputFigure));
   byId("empty").hidden = true;
   byId("tensors").hidden = false;
   return formatDuration(elapsed);

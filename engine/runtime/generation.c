@@ -174,3 +174,9 @@ GenerationInfo generation_info(const Model *model)
                             .max_input_tokens = generator->max_input_tokens,
                             .example_input = generator->example_input};
 }
+
+const char *generation_language(const Model *model, size_t index)
+{
+    const Tokenizer *tokenizer = model->generator->tokenizer;
+    return tokenizer ? tokenizer_language_code(tokenizer, index) : NULL;
+}

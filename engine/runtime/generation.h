@@ -124,3 +124,6 @@ typedef struct {
 } GenerationInfo;
 
 GenerationInfo generation_info(const Model *model);
+
+/* The codes that "source_lang" and "target_lang" take, by number; NULL past the last. */
+const char *generation_language(const Model *model, size_t index);

@@ -66,6 +66,11 @@ bool tokenizer_has_languages(const Tokenizer *tokenizer)
     return tokenizer->language_count > 0;
 }
 
+const char *tokenizer_language_code(const Tokenizer *tokenizer, size_t index)
+{
+    return index < tokenizer->language_count ? tokenizer->languages[index].code : NULL;
+}
+
 bool tokenizer_language(const Tokenizer *tokenizer, const char *parameter, const char *code,
                         Token *out, Error *err)
 {

@@ -41,6 +41,9 @@ bool tokenizer_encode(const Tokenizer *tokenizer, const char *text, size_t size,
 /* Whether inputs carry a language token, as mBART's, M2M100's and NLLB's do. */
 bool tokenizer_has_languages(const Tokenizer *tokenizer);
 
+/* Its language codes, by number; NULL past the last. */
+const char *tokenizer_language_code(const Tokenizer *tokenizer, size_t index);
+
 /* The token of a language code. A NULL code for "source_lang" means the configuration's src_lang.
  * For a wrong or missing code, the error names `parameter` and lists the choices. */
 bool tokenizer_language(const Tokenizer *tokenizer, const char *parameter, const char *code,

@@ -9,6 +9,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+import onnx
 from playwright.sync_api import expect
 
 from tests.conformance.browser import await_answer, chromium, playground, run
@@ -288,6 +289,95 @@ def check_other_kinds_of_search(browser, server):
         expect(page.locator(".sequence")).to_have_count(4)
 
 
+def check_cuts_are_told(browser, server):
+    ended = next(c for c in CASES if "text_input" in c and c["sequences"][0]["token_ids"][-1] == 1)
+    with playground(browser, server, "?model=t5", **QUICK) as page:
+        fill_in(page, GREEDY)
+        run(page)
+        expect(page.locator("#cuts")).to_have_text(re.compile("^The output was cut"))
+        expect(page.locator("#cuts")).to_be_in_viewport()
+
+        fill_in(page, ended)
+        run(page)
+        expect(page.locator("#cuts")).to_be_hidden()
+
+        fill_in(page, GREEDY, truncate=True)
+        page.fill("#prompt", "house " * 600)
+        run(page)
+        expect(page.locator("#cuts")).to_contain_text("The input was too long")
+
+
+# Like a voice detector, it needs a whole window of audio, its own rate, and a state for each row.
+DETECTOR = """<ir_version: 8, opset_import: ["": 17]>
+detector (float[N, T] input, float[2, N, 4] state, int64 sr) => (float[N, 1] output)
+<int64[3] window = {-1, 512, 1}, int64 rate = {16000}, int64[1] second = {1}>
+{
+    framed = Reshape(input, window)
+    level = ReduceSum<keepdims = 0>(framed, second)
+    index = Sub(sr, rate)
+    memory = Gather(state, index)
+    both = Concat<axis = 1>(level, memory)
+    output = ReduceSum(both, second)
+}"""
+POOLER = """<ir_version: 8, opset_import: ["": 17]>
+pooler (float[N, 1, H, W] image) => (float[N, 1, A, B] output)
+<int64[4] size = {1, 1, 40, 40}>
+{
+    kernel = ConstantOfShape<value = float[1] {1}>(size)
+    output = Conv<strides = [40, 40]>(image, kernel)
+}"""
+
+
+def write_demanding_models(folder):
+    """Models that refuse four results, or a tensor of one element."""
+    shutil.copytree("tests/fixtures/pipelines", folder / "unending")
+    pipelines = json.loads((folder / "unending" / "expected.json").read_text())["pipelines"]
+    (folder / "unending" / "pipeline.json").write_text(json.dumps(pipelines["logits"]))
+    onnx.save(onnx.parser.parse_model(POOLER), folder / "pooler.onnx")
+    onnx.save(onnx.parser.parse_model(DETECTOR), folder / "detector.onnx")
+    short = {"max_new_tokens": 8}
+    document = short | {"split": "sentences", "prefix": "translate English to French: "}
+    models = [{"name": "documents", "source": str(T5.resolve()), "parameters": document}]
+    for name in "mbart50", "m2m100", "nllb":
+        source = str(T5.with_name(name).resolve())
+        models.append({"name": name, "source": source, "parameters": short})
+    for name in "unending", "pooler.onnx", "detector.onnx":
+        models.append({"name": Path(name).stem, "source": str(folder / name)})
+    (folder / "beamd.json").write_text(json.dumps({"models": models}))
+    return str(folder / "beamd.json")
+
+
+def check_own_defaults_work(browser, _):
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        serve(
+            "--config", write_demanding_models(Path(folder)), "--max-beams=3", quiet=True
+        ) as server,
+        playground(browser, server, "?model=documents", **QUICK) as page,
+    ):
+
+        def run_defaults(model):
+            page.select_option("#model", model)
+            expect(page.locator("#curl")).to_contain_text(f"/{model}/")
+            run(page)
+            if page.is_visible("#download"):
+                with page.expect_download() as download:
+                    page.click("#download")
+                download.value.save_as(Path(folder) / download.value.suggested_filename)
+            return run_curl_line(page, cwd=folder)
+
+        assert len(run_defaults("documents")["sequences"]) == 1
+        assert page.input_value("#prompt") == "The house is wonderful."
+        for model, german in ("mbart50", "de_DE"), ("m2m100", "de"), ("nllb", "deu_Latn"):
+            assert len(run_defaults(model)["sequences"]) == 3
+            assert page.input_value("#target_lang") == german
+
+        assert run_defaults("detector")["outputs"][0]["data"] == [512 + 4]
+        assert set(run_defaults("pooler")["outputs"][0]["data"]) == {40 * 40}
+        run_defaults("unending")
+        expect(page.locator("#cuts")).to_contain_text("The output was cut")
+
+
 def check_api_key(browser, _):
     with (
         serve(str(T5), "--api-key", KEY, quiet=True) as server,
@@ -316,6 +406,8 @@ CHECKS = [
     check_light_and_dark,
     check_tensors,
     check_other_kinds_of_search,
+    check_cuts_are_told,
+    check_own_defaults_work,
     check_api_key,
 ]
 
