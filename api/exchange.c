@@ -320,7 +320,8 @@ void exchange_compute(Exchange *exchange)
     Error err;
     limits_start_metering(exchange);
     bool ok = exchange->stage == STAGE_DECODE
-                  ? limits_admit(exchange, &err) && decode(exchange, &err)
+                  ? limits_admit(exchange, &err) && decode(exchange, &err) &&
+                        limits_check_timeout(exchange, &err)
                   : encode(exchange, &err);
     ok = limits_stop_metering(exchange, ok, &err);
     if (!ok && exchange->meter.is_cut_off)

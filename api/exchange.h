@@ -81,7 +81,8 @@ typedef struct Exchange {
     void *state;    /* the route's own */
     Arena arena;    /* holds those two */
     Job *job;
-    Meter meter; /* on all that the exchange holds */
+    size_t timeout_microseconds; /* the client's own, or 0 */
+    Meter meter;                 /* on all that the exchange holds */
 
     Reply reply;
     Stage stage;
@@ -119,7 +120,10 @@ size_t exchange_read_stream(Exchange *exchange, char *out, size_t room);
 /* Refuses anything but a probe, since `limit` other connections are open. */
 void exchange_turn_away(Exchange *exchange, size_t limit);
 
-/* Why an exchange that has outlasted --run-timeout should fail. */
+/* What is left of the request's own "timeout", which is known once it is decoded; else INFINITY. */
+double exchange_seconds_left(const Exchange *exchange);
+
+/* Why an exchange that has outlasted that, or --run-timeout, should fail. */
 void exchange_explain_lateness(const Exchange *exchange, Error *err);
 
 /* Cancels the work, and answers with the error: in a stream, as its last event. */

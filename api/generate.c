@@ -16,7 +16,7 @@ typedef struct {
 static bool read_request(Exchange *exchange, cJSON *root, Arena *scratch, Error *err)
 {
     static const char *const own_keys[] = {"text_input", "input_ids", NULL};
-    const cJSON *parameters = generate_gather_parameters(root, own_keys, err);
+    const cJSON *parameters = generate_gather_parameters(exchange, root, own_keys, err);
     if (!parameters)
         return false;
     const cJSON *text = json_get(root, "text_input");

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "api/parameters.h"
 #include "api/route.h"
 
 bool generate_check_model(const ServedModel *served, Error *err)
@@ -19,7 +20,8 @@ static bool is_own(const char *key, const char *const *own_keys)
     return *own_keys || strcmp(key, "id") == 0 || strcmp(key, "parameters") == 0;
 }
 
-cJSON *generate_gather_parameters(cJSON *root, const char *const *own_keys, Error *err)
+cJSON *generate_gather_parameters(Exchange *exchange, cJSON *root, const char *const *own_keys,
+                                  Error *err)
 {
     if (!json_get(root, "parameters")) {
         cJSON_DeleteItemFromObjectCaseSensitive(root, "parameters");
@@ -40,7 +42,9 @@ cJSON *generate_gather_parameters(cJSON *root, const char *const *own_keys, Erro
         if (!is_own(item->string, own_keys))
             cJSON_AddItemToArray(parameters, cJSON_DetachItemViaPointer(root, item));
     }
-    return json_check_unique_keys(parameters, err) ? parameters : NULL;
+    const bool ok =
+        json_check_unique_keys(parameters, err) && parameters_translate(exchange, parameters, err);
+    return ok ? parameters : NULL;
 }
 
 static bool read_text(const char *key, const cJSON *item, GenerationInput *out, Error *err)

@@ -17,9 +17,10 @@ typedef struct {
 /* Refuses a model that takes only tensors. */
 bool generate_check_model(const ServedModel *served, Error *err);
 
-/* Moves all of the body's members into its "parameters", as Triton does, and gives that object.
- * `own_keys` stay, and end with NULL. */
-cJSON *generate_gather_parameters(cJSON *root, const char *const *own_keys, Error *err);
+/* Moves all of the body's members into its "parameters", as Triton does, and gives that object,
+ * after parameters_translate. `own_keys` stay, and end with NULL. */
+cJSON *generate_gather_parameters(Exchange *exchange, cJSON *root, const char *const *own_keys,
+                                  Error *err);
 
 /* Reads a text or a list of ids, or a list of either. */
 bool generate_read_inputs(const cJSON *given, bool is_text, Arena *arena, GenerateInputs *out,

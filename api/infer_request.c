@@ -1,9 +1,12 @@
-#include <string.h>
+#include <inttypes.h>
+#include <stdlib.h>
 
 #include "api/infer.h"
+#include "api/parameters.h"
 #include "api/tensor_binary.h"
 #include "api/tensor_json.h"
 #include "engine/base/sizes.h"
+#include "engine/search/options.h"
 
 static bool read_list(const cJSON *root, const char *key, const cJSON **out, Error *err)
 {
@@ -188,14 +191,38 @@ static bool choose_outputs(Exchange *exchange, const cJSON *list, bool binary, E
     return true;
 }
 
-/* Leaves the parameters that are meant for the model. */
-static void drop_protocol_parameters(cJSON *root)
+/* A model with no search passes over unknown parameters, which gateways add for their own use. */
+static bool refuse_generation_parameters(const cJSON *parameters, Error *err)
 {
-    static const char *const keys[] = {"binary_data_output", "priority",       "timeout",
-                                       "sequence_id",        "sequence_start", "sequence_end"};
+    for (size_t i = 0; parameters && parameters->child && options_name(i); i++) {
+        if (json_get(parameters, options_name(i)))
+            return error_set(err, ERR_INVALID, "'%s' is for a search, and this model runs none",
+                             options_name(i));
+    }
+    return true;
+}
+
+/* Leaves the parameters that are meant for the model. */
+static bool take_protocol_parameters(Exchange *exchange, cJSON *root, Error *err)
+{
     cJSON *parameters = cJSON_GetObjectItemCaseSensitive(root, "parameters");
-    for (size_t i = 0; parameters && i < COUNT_OF(keys); i++)
-        cJSON_DeleteItemFromObjectCaseSensitive(parameters, keys[i]);
+    cJSON_DeleteItemFromObjectCaseSensitive(parameters, "binary_data_output");
+    return parameters_translate(exchange, parameters, err) &&
+           (model_searches(exchange->served.model) ||
+            refuse_generation_parameters(parameters, err));
+}
+
+/* The path chooses the version, so another one in the body would get a wrong model's answer. */
+static bool check_version(const ServedModel *served, const cJSON *root, Error *err)
+{
+    const char *version = "";
+    if (!json_read_string(json_get(root, "model_version"), &version, err))
+        return false;
+    return !*version || strtoll(version, NULL, 10) == served->version ||
+           error_set(err, ERR_INVALID,
+                     "'model_version' is '%.40s', but version %" PRId64 " would answer; name it in "
+                     "the path, as /v2/models/NAME/versions/N/infer",
+                     version, served->version);
 }
 
 static bool read_request(Exchange *exchange, RequestJson *json, Error *err)
@@ -213,9 +240,10 @@ static bool read_request(Exchange *exchange, RequestJson *json, Error *err)
     if (!exchange_parse(exchange, json, err) || !json_check_keys(json->root, keys, err) ||
         !read_parameters(json->root, &call->parameters, err) ||
         !json_read_bool(json_get(call->parameters, "binary_data_output"), &binary, err) ||
-        !read_list(json->root, "outputs", &outputs, err))
+        !read_list(json->root, "outputs", &outputs, err) ||
+        !check_version(&exchange->served, json->root, err) ||
+        !take_protocol_parameters(exchange, json->root, err))
         return false;
-    drop_protocol_parameters(json->root);
     return choose_outputs(exchange, outputs, binary, err) &&
            read_inputs(exchange, json, call->inputs, err);
 }

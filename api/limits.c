@@ -1,6 +1,9 @@
 #include "api/limits.h"
 
+#include <math.h>
+
 #include "api/route.h"
+#include "engine/base/clock.h"
 #include "engine/base/memory.h"
 
 bool limits_admit(Exchange *exchange, Error *err)
@@ -59,9 +62,25 @@ void exchange_turn_away(Exchange *exchange, size_t limit)
     exchange_fail(exchange, &err);
 }
 
+double exchange_seconds_left(const Exchange *exchange)
+{
+    if (exchange->timeout_microseconds == 0)
+        return INFINITY;
+    return exchange->trace.start + 1e-6 * (double)exchange->timeout_microseconds - clock_seconds();
+}
+
+bool limits_check_timeout(const Exchange *exchange, Error *err)
+{
+    return exchange_seconds_left(exchange) > 0 ||
+           error_set(err, ERR_TIMEOUT, "the request outlasted its 'timeout' of %zu microseconds",
+                     exchange->timeout_microseconds);
+}
+
 void exchange_explain_lateness(const Exchange *exchange, Error *err)
 {
     const size_t seconds = exchange->api->settings->run_timeout;
+    if (!limits_check_timeout(exchange, err))
+        return;
     if (exchange->stage == STAGE_RUN &&
         !scheduler_has_started(exchange->api->scheduler, exchange->job))
         error_format(err, ERR_BUSY,

@@ -15,5 +15,8 @@ bool limits_reserve_body(Exchange *exchange, size_t size, Error *err);
 void limits_start_metering(Exchange *exchange);
 bool limits_stop_metering(const Exchange *exchange, bool ok, Error *err);
 
+/* Fails with ERR_TIMEOUT once the request's own "timeout" has passed. */
+bool limits_check_timeout(const Exchange *exchange, Error *err);
+
 /* For an exchange that is answered: counts only what it still holds. */
 void limits_settle(Exchange *exchange);

@@ -4,14 +4,23 @@
 #include <string.h>
 
 #include "api/generate_request.h"
+#include "api/parameters.h"
 #include "api/route.h"
 #include "engine/base/sizes.h"
 #include "engine/search/options.h"
 
 static const char *const own_keys[] = {
-    "model",           "prompt", "n",      "best_of",    "stream",           "stream_options",
-    "use_beam_search", "echo",   "suffix", "logit_bias", "presence_penalty", "frequency_penalty",
-    "logprobs",        "user",   NULL};
+    "model",           "prompt", "n",        "best_of", "stream", "stream_options",
+    "use_beam_search", "echo",   "logprobs", "user",    NULL};
+
+static bool check_writes_text(const ServedModel *served, Error *err)
+{
+    return generation_info(served->model).has_tokenizer ||
+           error_set(err, ERR_INVALID,
+                     "model '%s' has no tokenizer to write text with; /v2/models/%s/generate gives "
+                     "its token ids",
+                     served->name, served->name);
+}
 
 /* A full queue is told before any prompt is tokenized. */
 static bool find_model(Exchange *exchange, const cJSON *root, Error *err)
@@ -24,46 +33,13 @@ static bool find_model(Exchange *exchange, const cJSON *root, Error *err)
     return registry_acquire(exchange->api->registry, name, LATEST_VERSION, &exchange->served,
                             err) &&
            generate_check_model(&exchange->served, err) &&
+           check_writes_text(&exchange->served, err) &&
            scheduler_check_queue(exchange->api->scheduler, exchange->served.model, err);
-}
-
-/* Libraries send these unasked, with the values that switch them off. */
-static bool check_unsupported(const cJSON *root, Error *err)
-{
-    static const struct {
-        const char *key;
-        const char *advice;
-    } lacked[] = {
-        {"suffix", "leave it out"},
-        {"logit_bias", "use 'suppress_tokens' or 'bad_words'"},
-        {"presence_penalty", "use 'repetition_penalty'"},
-        {"frequency_penalty", "use 'repetition_penalty'"},
-    };
-    for (size_t i = 0; i < COUNT_OF(lacked); i++) {
-        const cJSON *item = json_get(root, lacked[i].key);
-        const bool is_off = !item || (cJSON_IsNumber(item) && item->valuedouble == 0) ||
-                            (cJSON_IsString(item) && !*item->valuestring) ||
-                            (cJSON_IsObject(item) && !item->child);
-        if (!is_off)
-            return error_set(err, ERR_UNSUPPORTED, "'%s' is not supported; %s", lacked[i].key,
-                             lacked[i].advice);
-    }
-    return true;
-}
-
-/* Takes over `value`, which is NULL when it could not be made. */
-static bool set_parameter(cJSON *parameters, const char *key, cJSON *value, Error *err)
-{
-    cJSON_DeleteItemFromObjectCaseSensitive(parameters, key);
-    if (cJSON_AddItemToObjectCS(parameters, key, value))
-        return true;
-    cJSON_Delete(value);
-    return error_set(err, ERR_NO_MEMORY, "out of memory");
 }
 
 static bool set_count(cJSON *parameters, const char *key, size_t count, Error *err)
 {
-    return set_parameter(parameters, key, cJSON_CreateNumber((double)count), err);
+    return parameters_set(parameters, key, cJSON_CreateNumber((double)count), err);
 }
 
 /* What a request says of the kind of search. A count that it lacks is 0. */
@@ -80,8 +56,10 @@ static bool read_wishes(const cJSON *root, const cJSON *parameters, Wishes *out,
 {
     *out = (Wishes){.n = 1, .temperature = -1, .top_p = 1};
     const cJSON *n = json_get(root, "n");
-    if (!json_read_size(n ? n : json_get(parameters, "num_return_sequences"), 1, MAX_BEAMS, &out->n,
-                        err) ||
+    const cJSON *returned = json_get(parameters, "num_return_sequences");
+    if (n && returned && !cJSON_Compare(n, returned, true))
+        return error_set(err, ERR_INVALID, "'n' and 'num_return_sequences' differ; give one");
+    if (!json_read_size(n ? n : returned, 1, MAX_BEAMS, &out->n, err) ||
         !json_read_size(json_get(root, "best_of"), 1, MAX_BEAMS, &out->best_of, err) ||
         !json_read_size(json_get(parameters, "num_beams"), 1, MAX_BEAMS, &out->num_beams, err) ||
         !json_read_bool(json_get(root, "use_beam_search"), &out->use_beam_search, err) ||
@@ -111,10 +89,11 @@ static bool choose_search(const Wishes *wishes, cJSON *parameters, Error *err)
         beams = 1;
     else if (beams == 0 && (asks_beams || candidates > 1))
         beams = candidates;
-    const bool has_a_say = samples || asks_beams || wishes->temperature == 0;
+    const bool has_a_say = samples || asks_beams;
     /* Samples come sorted by score, so the first n of them are the best. */
     const size_t returned = samples && beams == 1 ? candidates : wishes->n;
-    return (!has_a_say || set_parameter(parameters, "do_sample", cJSON_CreateBool(samples), err)) &&
+    return (!has_a_say ||
+            parameters_set(parameters, "do_sample", cJSON_CreateBool(samples), err)) &&
            (beams == 0 || set_count(parameters, "num_beams", beams, err)) &&
            set_count(parameters, "num_return_sequences", returned, err);
 }
@@ -136,7 +115,7 @@ static bool read_logprobs(const cJSON *root, cJSON *parameters, Completion *out,
     size_t alternatives;
     return !out->has_logprobs ||
            ((cJSON_IsTrue(logprobs) || json_read_size(logprobs, 0, 20, &alternatives, err)) &&
-            set_parameter(parameters, "details", cJSON_CreateTrue(), err));
+            parameters_set(parameters, "details", cJSON_CreateTrue(), err));
 }
 
 static bool read_prompts(const cJSON *root, Arena *scratch, GenerateInputs *out, Error *err)
@@ -174,9 +153,9 @@ static bool start_choices(const cJSON *root, const GenerateInputs *prompts, Aren
 
 bool openai_read_request(Exchange *exchange, cJSON *root, Completion *out, Error *err)
 {
-    cJSON *parameters = generate_gather_parameters(root, own_keys, err);
+    cJSON *parameters = generate_gather_parameters(exchange, root, own_keys, err);
     Wishes wishes;
-    if (!parameters || !find_model(exchange, root, err) || !check_unsupported(root, err) ||
+    if (!parameters || !find_model(exchange, root, err) ||
         !read_wishes(root, parameters, &wishes, err) || !choose_search(&wishes, parameters, err) ||
         !read_stream(exchange, root, out, err) || !read_logprobs(root, parameters, out, err))
         return false;

@@ -60,7 +60,8 @@ void exchange_collect(Exchange *exchange)
             ? generation_take_events_up_to(exchange->job, TOKENS_AT_ONCE, &has_more)
             : NULL;
     const bool done = has_ended && !has_more;
-    const bool ok = put_events(exchange, events, &outcome);
+    const bool ok =
+        limits_check_timeout(exchange, &outcome) && put_events(exchange, events, &outcome);
     generation_events_free(events);
     if (!ok || (done && outcome.code != ERR_NONE)) {
         exchange_fail(exchange, &outcome);

@@ -25,7 +25,7 @@ struct Call {
     bool is_on_pool; /* the exchange belongs to another thread */
     bool has_replied;
     bool is_sending; /* an answer that is whole */
-    bool is_late;    /* past --run-timeout */
+    bool is_late;    /* past --run-timeout, or its own timeout */
     uv_work_t work;
 
     bool is_woken; /* under the wake lock, like the link */
@@ -138,6 +138,7 @@ static bool advance(Call *call)
             return false;
         } else if (exchange->stage == STAGE_SUBMIT) {
             exchange_submit(exchange, on_job_news, call);
+            connection_allow_at_most(call->connection, exchange_seconds_left(exchange));
         } else {
             exchange_collect(exchange);
             if (exchange->stage == STAGE_RUN)

@@ -72,6 +72,9 @@ void http_mark_due(Http *http);
 /* Gives the client this long to send what comes next. */
 void connection_allow(Connection *connection, size_t seconds);
 
+/* Brings the deadline forward, if it is further away than this. */
+void connection_allow_at_most(Connection *connection, double seconds);
+
 /* Gives the client the usual time to start a request. */
 void connection_await_request(Connection *connection);
 

@@ -1,6 +1,7 @@
 #include "server/http.h"
 
 #include <errno.h>
+#include <math.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <string.h>
@@ -104,6 +105,17 @@ static void sweep_deadlines(uv_timer_t *timer)
 void connection_allow(Connection *connection, size_t seconds)
 {
     connection->deadline = uv_now(connection->http->loop) + 1000 * seconds;
+    plan_sweep(connection->http, connection->deadline);
+}
+
+void connection_allow_at_most(Connection *connection, double seconds)
+{
+    if (isinf(seconds))
+        return;
+    /* Rounded up twice over, since the loop's clock counts whole milliseconds. */
+    uv_update_time(connection->http->loop);
+    const uint64_t wait = seconds > 0 ? (uint64_t)(1000 * seconds) + 2 : 0;
+    connection->deadline = size_min(connection->deadline, uv_now(connection->http->loop) + wait);
     plan_sweep(connection->http, connection->deadline);
 }
 

@@ -1,9 +1,11 @@
 /* OpenAI's routes, over HTTP. The expected texts and scores are those of t5's expected.json. */
 #include <math.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "tests/support/client.h"
+#include "tests/support/scratch.h"
 #include "tests/support/testing.h"
 
 #define COMPLETIONS "/v1/completions"
@@ -199,6 +201,22 @@ static void names_what_is_wrong(void **state)
     assert_openai_error(http_get(*state, COMPLETIONS), 405, "POST");
 }
 
+static void refuses_a_model_that_has_no_text_to_give(void **state)
+{
+    (void)state;
+    const Path repository = scratch_folder();
+    const Path bare = scratch_copy(TINY_T5);
+    assert_int_equal(unlink(path_join(bare.text, "tokenizer.json").text), 0);
+    assert_int_equal(unlink(path_join(bare.text, "tokenizer_config.json").text), 0);
+    const Path named = path_join(repository.text, "bare");
+    assert_int_equal(mkdir(named.text, 0700), 0);
+    assert_int_equal(symlink(bare.text, path_join(named.text, "1").text), 0);
+    TestServer *server = server_start(ARGS("--model-repository", repository.text));
+    assert_openai_error(http_post(server, COMPLETIONS, "{'model':'bare','prompt':[5,1]}"), 400,
+                        "no tokenizer");
+    server_stop(server);
+}
+
 static void refusals_have_the_same_shape(void **state)
 {
     (void)state;
@@ -239,6 +257,7 @@ int main(void)
         cmocka_unit_test(gives_log_probabilities),
         cmocka_unit_test(streams_what_it_would_answer),
         cmocka_unit_test(names_what_is_wrong),
+        cmocka_unit_test(refuses_a_model_that_has_no_text_to_give),
         cmocka_unit_test(refusals_have_the_same_shape),
         cmocka_unit_test(server_stops_cleanly),
     };

@@ -127,6 +127,27 @@ def check_generation(client: Client) -> None:
     assert result.as_numpy("text_output")[0, 0].decode() == case["sequences"][0]["text"]
 
 
+def check_cuts(client: Client) -> None:
+    texts = tensor("text_input", np.array(["house " * 600], object))
+    parameters = {"truncate": True, "min_new_tokens": 2, "max_new_tokens": 2}
+    for binary in True, False:
+        outputs = [triton.InferRequestedOutput("text_output", binary)]
+        result = client.infer("t5", [texts], outputs=outputs, parameters=parameters, headers=key())
+        assert result.get_response()["parameters"] == {"truncated": True, "finish_reason": "length"}
+
+
+def check_scheduling_parameters(client: Client) -> None:
+    features = [tensor("features", np.zeros((1, 4), np.float32))]
+    client.infer("classifier", features, priority=1, timeout=60_000_000, headers=key())
+    for name, status in ("timeout", "504"), ("sequence_id", "400"):
+        try:
+            client.infer("classifier", features, headers=key(), **{name: 1})
+        except InferenceServerException as error:
+            assert error.status() == status and f"'{name}'" in error.message(), error
+        else:
+            raise AssertionError(f"{name} had no effect")
+
+
 def check_errors(client: Client) -> None:
     wrong = tensor("features", np.zeros((1, 5), np.float32))
     for headers, status, part in [(key(), "400", "'features'"), (None, "401", "key")]:
@@ -176,6 +197,8 @@ CHECKS: list[Callable[[Client], None]] = [
     check_defaults_and_concurrency,
     check_classification,
     check_generation,
+    check_cuts,
+    check_scheduling_parameters,
     check_errors,
     check_unloading_and_loading,
 ]
