@@ -21,10 +21,12 @@ SearchSpec generation_spec(const GenerationJob *job, size_t index)
                         .prompt_length = has_encoder ? 1 : part->source.count,
                         .source = part->source.ids,
                         .source_length = part->source.count,
+                        .follows_text =
+                            constraints_follow_text(&job->constraints, part->follows_text),
                         .given_tokens = part->lengths.given_tokens,
                         .min_new_tokens = part->lengths.min_new_tokens,
                         .max_new_tokens = part->lengths.max_new_tokens,
-                        .seed = job->options.seed + (job->options.seed_was_drawn ? index : 0)};
+                        .seed = job->options.seed + (job->options.has_seed ? 0 : index)};
 }
 
 /* Tokens read and written. A translation or a summary seldom has twice those of its input. */
@@ -51,6 +53,35 @@ TaskNeeds generation_needs(const Job *base, size_t part)
     return needs;
 }
 
+/* The longest output, up to `most`, that needs no more than `room`; else the shortest allowed. */
+static size_t longest_within(Job *base, size_t part, size_t most, size_t room)
+{
+    Lengths *lengths = &((GenerationJob *)base)->parts[part].lengths;
+    size_t fits = lengths->least_max;
+    while (fits < most) {
+        lengths->max_new_tokens = most - (most - fits) / 2;
+        if (generation_needs(base, part).bytes <= room)
+            fits = lengths->max_new_tokens;
+        else
+            most = lengths->max_new_tokens - 1;
+    }
+    return fits;
+}
+
+/* A default length that took all the room would have each request wait for the one before. */
+static void shrink(Job *base, size_t part, size_t room)
+{
+    enum {
+        SEARCHES_AT_ONCE = 4
+    };
+    Lengths *lengths = &((GenerationJob *)base)->parts[part].lengths;
+    const size_t most = lengths->max_new_tokens;
+    const size_t usual = size_min(most, lengths->given_tokens + DEFAULT_NEW_TOKENS);
+    const size_t alone = longest_within(base, part, usual, room);
+    const size_t shared = longest_within(base, part, most, room / SEARCHES_AT_ONCE);
+    lengths->max_new_tokens = size_max(alone, shared);
+}
+
 size_t generation_seat_rows(const BatchPlace *place)
 {
     return place->options->max_batch_rows * generation_batch_count(place);
@@ -71,6 +102,7 @@ void generation_destroy(Job *base)
 }
 
 static const JobKind generation_kind = {.needs = generation_needs,
+                                        .shrink = shrink,
                                         .destroy = generation_destroy,
                                         .seat_rows = generation_seat_rows,
                                         .open_batch = generation_batch_open,
@@ -87,9 +119,8 @@ bool generation_check_search_count(size_t count, Error *err)
 
 static bool choose_seed(GenerationOptions *options, Error *err)
 {
-    if (!options->do_sample || (options->seed != UNSET && !options->seed_was_drawn))
+    if (!options->do_sample || options->has_seed)
         return true;
-    options->seed_was_drawn = true;
     return getentropy(&options->seed, sizeof options->seed) == 0 ||
            error_set(err, ERR_SYSTEM, "the system gave no random seed");
 }
@@ -111,7 +142,7 @@ static bool read_options(const Model *model, const cJSON *defaults, const cJSON 
     return generator_options(generator, out, err) &&
            generation_override_options(out, defaults, parameters, generator->vocabulary, err) &&
            constraints_read(constraints, out, generator->output_tokenizer, generator->vocabulary,
-                            err);
+                            !generator->has_encoder, err);
 }
 
 bool generation_check_defaults(const Model *model, const cJSON *defaults, Error *err)
@@ -142,7 +173,7 @@ static bool read_request(GenerationJob *job, const GenerationRequest *request, E
                                  ? share_options(job, request->pattern, err)
                                  : read_options(model, request->defaults, request->parameters,
                                                 &job->options, &job->constraints, err);
-    if (!has_options || !limits_check_search(model, &job->options, request->parameters, err))
+    if (!has_options || !limits_check_search(model, &job->options, err))
         return false;
     job->unrolled = model->generator->unrolled;
     job->output_tokenizer = model->generator->output_tokenizer;

@@ -31,10 +31,22 @@ typedef struct {
     Job *pattern;
 } GenerationRequest;
 
+/* One of the likeliest tokens at a step. */
+typedef struct {
+    Token id;
+    float log_probability;
+    Span text; /* the whole characters that it would have added; several may have the same */
+    bool is_special;
+} TopToken;
+
 typedef struct {
     float log_probability;
     uint32_t text_size; /* its share of the text, which follows that of the token before */
     bool is_special;
+    /* Up to "top_logprobs", best first. Banned tokens are left out, the chosen one may not be among
+     * them, and a token of "target_prefix" has none. */
+    TopToken *top;
+    size_t top_count;
 } TokenDetail;
 
 /* Under "details", one for each token; otherwise none. */

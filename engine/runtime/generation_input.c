@@ -8,66 +8,37 @@
 #include "engine/runtime/limits.h"
 #include "engine/text/sentences.h"
 
-/* With no length set anywhere, transformers stops at 20 tokens, which cuts sentences. */
-enum {
-    DEFAULT_NEW_TOKENS = 512
-};
-
 typedef struct {
     GenerationJob *job;
     const Generator *generator;
-    EncodeOptions encode;
+    size_t most_tokens; /* of a source */
+    bool cuts_start;    /* of one that has more, and not its end */
+    Token source_lang;
     const cJSON *parameters;
     size_t input;
     Bytes tag; /* the document's ">>xx<< ", which each of its sentences gets */
     Error *err;
 } Reading;
 
-bool generation_choose_lengths(const GenerationOptions *options, const Constraints *constraints,
-                               const cJSON *parameters, size_t prompt, size_t room, Lengths *out,
-                               Error *err)
-{
-    const size_t given = constraints_given_tokens(constraints, options, prompt);
-    if (given > 0 && given >= room)
-        return error_set(err, ERR_INVALID,
-                         "'target_prefix' has %zu tokens, and the model has room for %zu", given,
-                         room - 1);
-    prompt += given;
-    room -= given;
-    const bool was_asked = json_get(parameters, "max_new_tokens") ||
-                           json_get(parameters, "max_tokens") || json_get(parameters, "max_length");
-    size_t most = options->max_new_tokens;
-    if (most == UNSET && options->max_length != UNSET) {
-        if (options->max_length <= prompt)
-            return error_set(err, ERR_INVALID,
-                             "'max_length' is %zu, but it counts a prompt of %zu tokens; raise it, "
-                             "or set 'max_new_tokens'",
-                             options->max_length, prompt);
-        most = options->max_length - prompt;
-    }
-    if (most != UNSET && most > room && was_asked)
-        return error_set(err, ERR_INVALID,
-                         "%zu new tokens were asked for, and the model has room for %zu; lower "
-                         "'max_new_tokens'",
-                         most, room);
-
-    most = size_min(most == UNSET ? DEFAULT_NEW_TOKENS : most, room);
-    size_t least = 0;
-    if (options->min_new_tokens != UNSET)
-        least = options->min_new_tokens;
-    else if (options->min_length != UNSET && options->min_length > prompt)
-        least = options->min_length - prompt;
-    *out = (Lengths){given, given + least, given + most};
-    return constraints_check_room(constraints, options, prompt, most, err);
-}
-
 static bool set_lengths(const Reading *reading, Part *part)
 {
+    const GenerationJob *job = reading->job;
     const size_t prompt = reading->generator->has_encoder ? 1 : part->source.count;
-    return generation_choose_lengths(
-        &reading->job->options, &reading->job->constraints, reading->parameters, prompt,
-        limits_output_room(reading->job->job.model, reading->generator->max_positions + 1 - prompt),
-        &part->lengths, reading->err);
+    return limits_choose_lengths(
+        job->job.model, &job->options, &job->constraints, reading->parameters, prompt,
+        reading->generator->max_positions + 1 - prompt, &part->lengths, reading->err);
+}
+
+static bool is_prompt_with_text(const Reading *reading, const TokenList *source)
+{
+    const Generator *generator = reading->generator;
+    if (generator->has_encoder || !generator->tokenizer || reading->job->is_split)
+        return false;
+    for (size_t i = 0; i < source->count; i++) {
+        if (!tokenizer_is_special(generator->tokenizer, source->ids[i]))
+            return true;
+    }
+    return false;
 }
 
 static bool check_id(const Reading *reading, int64_t id)
@@ -88,7 +59,7 @@ static bool add_part(const Reading *reading, const TokenList *source, size_t unc
         !ARRAY_RESERVE(job->parts, job->part_capacity, job->part_count + 1, reading->err))
         return false;
     Part *part = &job->parts[job->part_count++];
-    *part = (Part){.input = reading->input};
+    *part = (Part){.input = reading->input, .follows_text = is_prompt_with_text(reading, source)};
     if (!token_list_append(&part->source, source->ids, source->count, reading->err))
         return false;
 
@@ -110,6 +81,25 @@ static bool add_part(const Reading *reading, const TokenList *source, size_t unc
     return part->separator && set_lengths(reading, part);
 }
 
+/* A prompt is continued from its end, so it loses its start: all but `head`, and a BOS after that.
+ */
+static bool cut_start(const Reading *reading, const TokenList *head, TokenList *prompt)
+{
+    const size_t most = reading->most_tokens;
+    size_t kept = head->count;
+    kept += kept + 1 < most && prompt->ids[kept] == reading->job->options.bos_token_id;
+    if (kept >= most)
+        return error_set(reading->err, ERR_INVALID,
+                         "'prefix' and 'max_new_tokens' leave no room for the prompt within the "
+                         "model's positions");
+    for (size_t i = 0; i < head->count; i++)
+        prompt->ids[i] = head->ids[i];
+    memmove(prompt->ids + kept, prompt->ids + prompt->count - (most - kept),
+            (most - kept) * sizeof *prompt->ids);
+    prompt->count = most;
+    return true;
+}
+
 static bool read_ids(const Reading *reading, const GenerationInput *input)
 {
     const GenerationOptions *options = &reading->job->options;
@@ -117,11 +107,15 @@ static bool read_ids(const Reading *reading, const GenerationInput *input)
         return error_set(reading->err, ERR_INVALID, "'split' needs text, not ids");
     TokenList source = {0};
     bool ok = true;
-    for (size_t i = 0; ok && i < size_min(input->id_count, reading->encode.max_tokens); i++) {
+    const size_t count =
+        reading->cuts_start ? input->id_count : size_min(input->id_count, reading->most_tokens);
+    for (size_t i = 0; ok && i < count; i++) {
         const int64_t id = input->ids[i];
         ok = check_id(reading, id) &&
              token_list_append(&source, &(Token){(Token)id}, 1, reading->err);
     }
+    if (ok && source.count > reading->most_tokens)
+        ok = cut_start(reading, &(TokenList){0}, &source);
     ok = ok && add_part(reading, &source, input->id_count, (Bytes){0});
     token_list_free(&source);
     return ok;
@@ -141,19 +135,36 @@ static void append_unwrapped(Buffer *out, Bytes sentence)
     }
 }
 
+/* Cuts a prompt whose text starts with `lead`, which stays. */
+static bool cut_start_after(const Reading *reading, Bytes lead, TokenList *prompt)
+{
+    const EncodeOptions encode = {.is_start = true, .source_lang = reading->source_lang};
+    TokenList head = {0};
+    const bool ok = tokenizer_encode(reading->generator->tokenizer, lead.data, lead.size, &encode,
+                                     &head, NULL, reading->err) &&
+                    cut_start(reading, &head, prompt);
+    token_list_free(&head);
+    return ok;
+}
+
 static bool tokenize(const Reading *reading, Bytes text, TokenList *out, size_t *uncut_count)
 {
     const GenerationOptions *options = &reading->job->options;
     Buffer whole = {0};
     buffer_append(&whole, reading->tag.data, reading->tag.size);
     buffer_append_text(&whole, options->prefix ? options->prefix : "");
+    const size_t lead_size = whole.size;
     if (reading->job->is_split)
         append_unwrapped(&whole, text);
     else
         buffer_append(&whole, text.data, text.size);
+    const EncodeOptions encode = {.source_lang = reading->source_lang,
+                                  .max_tokens = reading->cuts_start ? 0 : reading->most_tokens};
     bool ok = buffer_check(&whole, reading->err) &&
-              tokenizer_encode(reading->generator->tokenizer, whole.data, whole.size,
-                               &reading->encode, out, uncut_count, reading->err);
+              tokenizer_encode(reading->generator->tokenizer, whole.data, whole.size, &encode, out,
+                               uncut_count, reading->err);
+    if (ok && out->count > reading->most_tokens)
+        ok = cut_start_after(reading, (Bytes){whole.data, lead_size}, out);
     buffer_free(&whole);
     /* A tokenizer may have added tokens that the weights lack. */
     for (size_t i = 0; ok && i < out->count; i++)
@@ -167,22 +178,42 @@ static bool tokenize(const Reading *reading, Bytes text, TokenList *out, size_t 
 /* The start of a word near the middle or, failing that, of a character. 0 if there is none. */
 static size_t find_middle(Bytes text)
 {
-    size_t middle = text.size / 2;
+    const size_t middle = text.size / 2;
     const char *space = memchr(text.data + middle, ' ', text.size / 4);
     if (space)
         return (size_t)(space - text.data) + 1;
-    while (middle > 0 && (text.data[middle] & 0xC0) == 0x80)
-        middle--;
-    return middle;
+    return char_start((Span){text.data, text.size}, middle + 1);
+}
+
+/* Tokenizes a sentence, or only as much of its start as shows that it is over the limit. Halving a
+ * long one then takes linear time. */
+static bool tokenize_sentence(const Reading *reading, Bytes text, TokenList *out,
+                              size_t *uncut_count)
+{
+    enum {
+        BYTES_PER_TOKEN = 6,  /* enough for most text, at the first try */
+        CUT_WORD_TOKENS = 32, /* more than a word gains by being cut short */
+    };
+    const size_t too_many = reading->most_tokens + CUT_WORD_TOKENS;
+    for (size_t size = too_many * BYTES_PER_TOKEN; size < text.size / 2; size *= 2) {
+        const Bytes start = {text.data, char_start((Span){text.data, text.size}, size)};
+        if (!tokenize(reading, start, out, uncut_count))
+            return false;
+        if (*uncut_count > too_many)
+            return true;
+        out->count = 0;
+    }
+    return tokenize(reading, text, out, uncut_count);
 }
 
 /* Adds text as one part. In a document, a sentence over the limit is halved until it fits. */
 static bool add_text(const Reading *reading, Bytes text, Bytes separator)
 {
+    const bool is_sentence = reading->job->is_split;
     TokenList source = {0};
     size_t uncut_count = 0;
-    bool ok = tokenize(reading, text, &source, &uncut_count);
-    const bool halves = ok && reading->job->is_split && uncut_count > source.count;
+    bool ok = (is_sentence ? tokenize_sentence : tokenize)(reading, text, &source, &uncut_count);
+    const bool halves = ok && is_sentence && uncut_count > source.count && text.size > 0;
     const size_t middle = halves ? find_middle(text) : 0;
     if (middle > 0)
         ok = add_text(reading, (Bytes){text.data, middle - (text.data[middle - 1] == ' ')},
@@ -229,17 +260,30 @@ static bool read_input(Reading *reading, const GenerationInput *input)
 }
 
 /* A target language follows the decoder's start where the checkpoint makes that EOS, and otherwise
- * is the start. Gives the option that it goes in, or NULL. */
-static Token *place_of_target(const Reading *reading)
+ * is the start. Gives the option that it goes in, or NULL, and the checkpoint's own value. */
+static Token *find_target(const Reading *reading, Token *own_target)
 {
     GenerationOptions *options = &reading->job->options;
     GenerationOptions own;
     const bool ok = generator_options(reading->generator, &own, reading->err);
     const bool follows = token_list_has(&own.eos_token_id, own.decoder_start_token_id);
+    *own_target = follows ? own.forced_bos_token_id : own.decoder_start_token_id;
     options_free(&own);
     if (!ok)
         return NULL;
     return follows ? &options->forced_bos_token_id : &options->decoder_start_token_id;
+}
+
+/* Tokenizers are saved with English as their source even when the model takes any language, so that
+ * counts only in a checkpoint that was made for one pair, and is used for it. */
+static bool choose_source(Reading *reading, Token target, Token own_target)
+{
+    const Tokenizer *tokenizer = reading->generator->tokenizer;
+    const char *code = reading->job->options.source_lang;
+    const Token saved = reading->source_lang = tokenizer_saved_language(tokenizer);
+    const bool is_own_pair = saved != NO_TOKEN && target == own_target && target != saved;
+    return (!code && is_own_pair) ||
+           tokenizer_language(tokenizer, "source_lang", code, &reading->source_lang, reading->err);
 }
 
 static bool choose_languages(Reading *reading, bool has_text)
@@ -252,18 +296,16 @@ static bool choose_languages(Reading *reading, bool has_text)
                          "this model has no language codes, so '%s' does not apply",
                          options->source_lang ? "source_lang" : "target_lang");
 
-    if (has_text && !tokenizer_language(tokenizer, "source_lang", options->source_lang,
-                                        &reading->encode.source_lang, reading->err))
-        return false;
-    Token *target = place_of_target(reading);
+    Token own_target;
+    Token *target = find_target(reading, &own_target);
     if (!target)
         return false;
-    if (!options->target_lang && (*target != NO_TOKEN || !has_text))
-        return true;
-    if (!tokenizer_language(tokenizer, "target_lang", options->target_lang, target, reading->err))
+    if ((options->target_lang || (*target == NO_TOKEN && has_text)) &&
+        !tokenizer_language(tokenizer, "target_lang", options->target_lang, target, reading->err))
         return false;
-    return (size_t)*target < reading->generator->vocabulary ||
-           error_set(reading->err, ERR_BAD_MODEL, "the model lacks the token of 'target_lang'");
+    if (*target >= (Token)reading->generator->vocabulary)
+        return error_set(reading->err, ERR_BAD_MODEL, "the model lacks the token of 'target_lang'");
+    return !has_text || choose_source(reading, *target, own_target);
 }
 
 static bool choose_decoder_start(GenerationJob *job, Error *err)
@@ -288,9 +330,10 @@ static size_t input_limit(const Generator *generator, const GenerationJob *job)
 bool generation_read_inputs(GenerationJob *job, const GenerationRequest *request, Error *err)
 {
     Reading reading = {.job = job, .generator = job->job.model->generator, .err = err};
-    reading.encode.max_tokens = input_limit(reading.generator, job);
+    reading.most_tokens = input_limit(reading.generator, job);
     reading.parameters = request->parameters;
     job->is_split = job->options.split != NULL;
+    reading.cuts_start = job->options.truncate && !job->is_split && !reading.generator->has_encoder;
     if (!generation_check_search_count(request->input_count, err))
         return false;
     job->inputs = arena_alloc(&job->arena, request->input_count, sizeof *job->inputs, err);

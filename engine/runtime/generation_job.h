@@ -5,20 +5,16 @@
 #include "engine/models/generator.h"
 #include "engine/models/pipeline/run.h"
 #include "engine/runtime/generation.h"
+#include "engine/runtime/limits.h"
 #include "engine/runtime/task.h"
 #include "engine/runtime/transcript.h"
-
-typedef struct {
-    size_t given_tokens;
-    size_t min_new_tokens;
-    size_t max_new_tokens;
-} Lengths;
 
 /* One search, and one task: a whole input, a sentence of a document, or a row of a tensor. */
 typedef struct {
     size_t input;
     const char *separator; /* the white space before it in its document */
     TokenList source;
+    bool follows_text; /* the source is a prompt that has some */
     Lengths lengths;
 
     /* Under the job's lock. */
@@ -77,11 +73,6 @@ void generation_destroy(Job *base);
 /* Lays defaults and then parameters over a model's own options, checks them and settles a seed. */
 bool generation_override_options(GenerationOptions *options, const cJSON *defaults,
                                  const cJSON *parameters, size_t vocabulary, Error *err);
-
-/* `room` is how many tokens can follow the prompt. More is refused if `parameters` asked for it. */
-bool generation_choose_lengths(const GenerationOptions *options, const Constraints *constraints,
-                               const cJSON *parameters, size_t prompt, size_t room, Lengths *out,
-                               Error *err);
 
 /* Tokenizes a request's inputs into parts, under options that are already read. */
 bool generation_read_inputs(GenerationJob *job, const GenerationRequest *request, Error *err);

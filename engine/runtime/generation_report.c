@@ -16,8 +16,7 @@ static void free_sequence(Sequence *sequence)
 {
     token_list_free(&sequence->tokens);
     buffer_free(&sequence->text);
-    free(sequence->details.items);
-    sequence->details = (TokenDetails){0};
+    token_details_free(&sequence->details);
 }
 
 static void free_sequences(Sequence *sequences, size_t count)
@@ -33,7 +32,7 @@ void generation_events_free(GenerationEvent *events)
         GenerationEvent *next = events->next;
         token_list_free(&events->tokens);
         buffer_free(&events->text);
-        free(events->details.items);
+        token_details_free(&events->details);
         free_sequences(events->beams, events->beam_count);
         free(events);
         events = next;
@@ -54,10 +53,12 @@ void generation_free_parts(GenerationJob *job)
     job->part_count = job->input_count = 0;
 }
 
-static Transcript transcript_for(const GenerationJob *job, const char *lead)
+static Transcript transcript_for(const GenerationJob *job, const Search *search, const char *lead)
 {
-    return (Transcript){
-        .tokenizer = job->output_tokenizer, .constraints = &job->constraints, .lead = lead};
+    return (Transcript){.tokenizer = job->output_tokenizer,
+                        .constraints = &job->constraints,
+                        .lead = lead,
+                        .follows_text = search_spec(search)->follows_text};
 }
 
 /* Copies a search's results once it is over, and its live hypotheses before that. */
@@ -70,9 +71,9 @@ static Sequence *copy_hypotheses(const GenerationJob *job, const char *lead, con
     for (size_t i = 0; sequences && i < wanted; i++) {
         Hypothesis found = is_over ? search_result(search, i) : search_live(search, i);
         if (!is_over)
-            found.log_probabilities = NULL;
+            found.details = NULL;
         sequences[i] = (Sequence){.score = found.score, .finish_reason = found.finish_reason};
-        Transcript transcript = transcript_for(job, lead);
+        Transcript transcript = transcript_for(job, search, lead);
         const bool ok = transcript_extend(
             &transcript, found, is_over ? TRANSCRIBE_ALL : TRANSCRIBE_DRAFT, &sequences[i], err);
         transcript_free(&transcript);
@@ -90,7 +91,7 @@ static bool settle(const GenerationJob *job, Part *part, const Search *search, T
                    Error *err)
 {
     if (!reported->constraints)
-        *reported = transcript_for(job, part->separator);
+        *reported = transcript_for(job, search, part->separator);
     const Transcribing how = search_rows(search) == 0 ? TRANSCRIBE_ALL : TRANSCRIBE_SETTLED;
     return transcript_extend(reported, search_settled(search), how, &part->unsent, err);
 }
@@ -117,7 +118,7 @@ static bool join_sentences(GenerationJob *job, JobInput *input, Error *err)
         if (!append_sequence(&whole->tokens, &whole->text, &whole->details, sentence, err))
             return false;
         whole->score += sentence->score / (float)(input->end_part - input->first_part);
-        if (sentence->finish_reason != FINISH_EOS)
+        if (sentence->finish_reason != FINISH_EOS && whole->finish_reason != FINISH_LENGTH)
             whole->finish_reason = sentence->finish_reason;
     }
     buffer_append_text(&whole->text, input->ending);
@@ -190,7 +191,7 @@ static size_t kept_bytes(const GenerationJob *job, const Part *part)
     size_t bytes = 0;
     for (const Sequence *at = part->sequences; at < part->sequences + part->sequence_count; at++)
         bytes += sizeof *at + at->tokens.capacity * sizeof(Token) + at->text.capacity +
-                 at->details.capacity * sizeof(TokenDetail);
+                 token_details_bytes(&at->details);
     return bytes * (1 + job->is_split + job->stream);
 }
 
@@ -264,7 +265,8 @@ GenerationEvent *generation_take_events_up_to(Job *base, size_t tokens, bool *ha
     GenerationEvent *events = job->events;
     GenerationEvent **end = &events;
     for (size_t taken = 0; *end && taken < tokens; end = &(*end)->next) {
-        taken += EVENT_OVERHEAD_TOKENS + (*end)->tokens.count + drafted_tokens(*end);
+        taken += EVENT_OVERHEAD_TOKENS + (*end)->tokens.count * (1 + job->options.top_logprobs) +
+                 drafted_tokens(*end);
         job->drafted_tokens -= drafted_tokens(*end);
     }
     job->events = *end;

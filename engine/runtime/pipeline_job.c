@@ -42,8 +42,8 @@ static bool read_unrolling(const Model *model, const PipelineStep *step, const c
     out->padding = step->padding;
     if (!pipeline_step_options(step, options, err) ||
         !generation_override_options(options, defaults, parameters, step->vocabulary, err) ||
-        !constraints_read(&out->constraints, options, tokenizer, step->vocabulary, err) ||
-        !limits_check_search(model, options, parameters, err) ||
+        !constraints_read(&out->constraints, options, tokenizer, step->vocabulary, false, err) ||
+        !limits_check_search(model, options, err) ||
         !pipeline_read_padding(defaults, &out->padding, err) ||
         !pipeline_read_padding(parameters, &out->padding, err))
         return false;
@@ -53,9 +53,8 @@ static bool read_unrolling(const Model *model, const PipelineStep *step, const c
     }
     if (options_decoder_start(options) == NO_TOKEN)
         return error_set(err, ERR_INVALID, "the search needs a 'decoder_start_token_id'; set one");
-    return generation_choose_lengths(options, &out->constraints, parameters, 1,
-                                     limits_output_room(model, PIPELINE_MOST_STEPS), &out->lengths,
-                                     err);
+    return limits_choose_lengths(model, options, &out->constraints, parameters, 1,
+                                 PIPELINE_MOST_STEPS, &out->lengths, err);
 }
 
 static void free_unrolling(Unrolling *unrolling)

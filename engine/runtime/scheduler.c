@@ -24,11 +24,14 @@ void scheduler_withdraw(Scheduler *scheduler, Job *job)
 }
 
 /* Checks that each task could fit, and adds up their cost. */
-static bool measure(const Scheduler *scheduler, const Job *job, size_t first, size_t count,
-                    size_t *cost, Error *err)
+static bool measure(const Scheduler *scheduler, Job *job, size_t first, size_t count, size_t *cost,
+                    Error *err)
 {
     *cost = 0;
     for (size_t task = first; task < first + count; task++) {
+        const size_t room = budget_room(&scheduler->budget);
+        if (job->kind->shrink && job->kind->needs(job, task).bytes > room)
+            job->kind->shrink(job, task, room);
         const TaskNeeds needs = job->kind->needs(job, task);
         if (!check_task_fits(scheduler, needs, err))
             return false;

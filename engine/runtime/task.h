@@ -47,6 +47,8 @@ typedef struct {
 
 typedef struct {
     TaskNeeds (*needs)(const Job *job, size_t task);
+    /* May be NULL. Has a task that needs more than `room` bytes ask for less, if it can. */
+    void (*shrink)(Job *job, size_t task, size_t room);
     void (*destroy)(Job *job);
 
     /* The rows that a seat holds at once. A larger task gets a seat to itself. */

@@ -3,30 +3,102 @@
 #include "engine/base/memory.h"
 #include "engine/base/sizes.h"
 
+static size_t top_bytes(const TokenDetail *detail)
+{
+    size_t bytes = 0;
+    for (size_t i = 0; i < detail->top_count; i++)
+        bytes += sizeof *detail->top + detail->top[i].text.size;
+    return bytes;
+}
+
+/* One allocation, in which the texts follow the tokens. */
+static TopToken *copy_top(const TokenDetail *detail, Error *err)
+{
+    TopToken *copy = mem_alloc(top_bytes(detail), 1, err);
+    if (!copy)
+        return NULL;
+    char *text = (char *)(copy + detail->top_count);
+    for (size_t i = 0; i < detail->top_count; i++) {
+        copy[i] = detail->top[i];
+        copy[i].text.data = memcpy(text, copy[i].text.data, copy[i].text.size);
+        text += copy[i].text.size;
+    }
+    return copy;
+}
+
 bool token_details_append(TokenDetails *list, const TokenDetail *items, size_t count, Error *err)
 {
     if (!ARRAY_RESERVE(list->items, list->capacity, list->count + count, err))
         return false;
-    for (size_t i = 0; i < count; i++)
-        list->items[list->count++] = items[i];
+    for (size_t i = 0; i < count; i++) {
+        TokenDetail copy = items[i];
+        copy.top = NULL;
+        if (copy.top_count > 0 && !(copy.top = copy_top(&items[i], err)))
+            return false;
+        list->items[list->count++] = copy;
+    }
     return true;
 }
 
-/* Reads tokens one by one, to see how far each takes the text. */
-static bool mark_ends(Transcript *transcript, Hypothesis hypothesis, Error *err)
+size_t token_details_bytes(const TokenDetails *list)
 {
-    if (!ARRAY_RESERVE(transcript->ends, transcript->ends_capacity, hypothesis.length, err))
-        return false;
-    for (; transcript->tokens_read < hypothesis.length; transcript->tokens_read++) {
-        const Token *token = &hypothesis.tokens[transcript->tokens_read];
-        size_t held = 0;
-        if (transcript->stream &&
-            !(text_stream_push(transcript->stream, token, 1, false, &transcript->text, err) &&
-              text_stream_held_size(transcript->stream, &held, err)))
+    size_t bytes = list->capacity * sizeof *list->items;
+    for (size_t i = 0; i < list->count; i++)
+        bytes += top_bytes(&list->items[i]);
+    return bytes;
+}
+
+void token_details_free(TokenDetails *list)
+{
+    for (size_t i = 0; i < list->count; i++)
+        free(list->items[i].top);
+    free(list->items);
+    *list = (TokenDetails){0};
+}
+
+static bool is_special(const Transcript *transcript, Token token)
+{
+    return transcript->tokenizer && tokenizer_is_special(transcript->tokenizer, token);
+}
+
+/* Describes the likeliest tokens to follow those read. Their texts lie in `texts`. */
+static bool describe_top(const Transcript *transcript, const StepDetail *step, TopToken *out,
+                         Buffer *texts, Error *err)
+{
+    for (size_t i = 0; i < step->top_count; i++) {
+        const Token id = step->top[i].token;
+        const size_t start = texts->size;
+        if (transcript->stream && !text_stream_preview(transcript->stream, id, texts, err))
             return false;
-        transcript->ends[transcript->tokens_read] = transcript->text.size + held;
+        out[i] = (TopToken){.id = id,
+                            .log_probability = step->top[i].rank,
+                            .text.size = texts->size - start,
+                            .is_special = is_special(transcript, id)};
     }
+    const char *text = buffer_text(texts);
+    for (size_t i = 0; i < step->top_count; text += out[i++].text.size)
+        out[i].text.data = text;
     return true;
+}
+
+/* Reads one token, to see how far it takes the text. */
+static bool read_detail(Transcript *transcript, Token token, const StepDetail *step, Error *err)
+{
+    TopToken top[MAX_TOP_LOGPROBS];
+    Buffer texts = {0};
+    size_t held = 0;
+    bool ok = describe_top(transcript, step, top, &texts, err);
+    if (ok && transcript->stream)
+        ok = text_stream_push(transcript->stream, &token, 1, false, &transcript->text, err) &&
+             text_stream_held_size(transcript->stream, &held, err);
+    const TokenDetail detail = {.log_probability = step->log_probability,
+                                .text_size = (uint32_t)(transcript->text.size + held),
+                                .is_special = is_special(transcript, token),
+                                .top = top,
+                                .top_count = step->top_count};
+    ok = ok && token_details_append(&transcript->details, &detail, 1, err);
+    buffer_free(&texts);
+    return ok;
 }
 
 static bool read_tokens(Transcript *transcript, Hypothesis hypothesis, bool last, Error *err)
@@ -37,10 +109,13 @@ static bool read_tokens(Transcript *transcript, Hypothesis hypothesis, bool last
         transcript->stream = text_stream_open(transcript->tokenizer, err);
         if (!transcript->stream)
             return false;
+        text_stream_restart(transcript->stream, transcript->follows_text);
     }
-    if (hypothesis.log_probabilities && !mark_ends(transcript, hypothesis, err))
-        return false;
-    const size_t read = transcript->tokens_read;
+    size_t read = transcript->tokens_read;
+    for (; hypothesis.details && read < hypothesis.length; read++) {
+        if (!read_detail(transcript, hypothesis.tokens[read], &hypothesis.details[read], err))
+            return false;
+    }
     transcript->tokens_read = hypothesis.length;
     return !transcript->stream ||
            text_stream_push(transcript->stream, hypothesis.tokens + read, hypothesis.length - read,
@@ -82,18 +157,15 @@ static bool give_details(Transcript *transcript, Hypothesis hypothesis, size_t s
     const char *text = buffer_text(&transcript->text);
     for (size_t i = transcript->tokens_given; i < hypothesis.length; i++) {
         const bool is_last = i + 1 == hypothesis.length;
-        size_t end = size_max(transcript->ends[i], transcript->bytes_given);
+        TokenDetail detail = transcript->details.items[i];
+        size_t end = size_max(detail.text_size, transcript->bytes_given);
         const bool may_end = is_last && hypothesis.finish_reason != FINISH_NOT_YET;
         if (!is_all && (end > size || may_end))
             break;
         end = is_all && is_last ? size : size_min(end, size);
         while (end < size && (text[end] & 0xC0) == 0x80)
             end++;
-        const TokenDetail detail = {
-            .log_probability = hypothesis.log_probabilities[i],
-            .text_size = (uint32_t)(end - transcript->bytes_given),
-            .is_special = transcript->tokenizer &&
-                          tokenizer_is_special(transcript->tokenizer, hypothesis.tokens[i])};
+        detail.text_size = (uint32_t)(end - transcript->bytes_given);
         if (!token_details_append(&out->details, &detail, 1, err) ||
             !give(transcript, hypothesis, i + 1, end, out, err))
             return false;
@@ -113,10 +185,9 @@ bool transcript_extend(Transcript *transcript, Hypothesis hypothesis, Transcribi
     if (!buffer_check(&transcript->text, err))
         return false;
     const size_t size = size_before_stop(transcript, is_all);
-    if (hypothesis.log_probabilities &&
-        !give_details(transcript, hypothesis, size, is_all, out, err))
+    if (hypothesis.details && !give_details(transcript, hypothesis, size, is_all, out, err))
         return false;
-    const bool waits_for_tokens = hypothesis.log_probabilities && !is_all;
+    const bool waits_for_tokens = hypothesis.details && !is_all;
     return waits_for_tokens || give(transcript, hypothesis, hypothesis.length, size, out, err);
 }
 
@@ -124,5 +195,5 @@ void transcript_free(Transcript *transcript)
 {
     text_stream_close(transcript->stream);
     buffer_free(&transcript->text);
-    free(transcript->ends);
+    token_details_free(&transcript->details);
 }

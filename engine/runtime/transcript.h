@@ -4,17 +4,17 @@
 #include "engine/runtime/generation.h"
 #include "engine/search/search.h"
 
-/* Starts as {.tokenizer, .constraints, .lead}. */
+/* Starts as {.tokenizer, .constraints, .lead, .follows_text}. */
 typedef struct {
     const Tokenizer *tokenizer; /* NULL to give ids alone */
     const Constraints *constraints;
     const char *lead; /* text that goes first, or NULL */
+    bool follows_text;
 
     TextStream *stream;
     Buffer text; /* that no later token can change */
     FinderScan stop;
-    size_t *ends; /* for details: where each token's text ends */
-    size_t ends_capacity;
+    TokenDetails details; /* of those read; `text_size` is that of all the text up to there */
     size_t tokens_read;
     size_t tokens_given;
     size_t bytes_given;
@@ -27,9 +27,12 @@ typedef enum {
 } Transcribing;
 
 /* Appends to `out` what has not been given before. Each call's hypothesis extends the last one's.
- * If it has log-probabilities, tokens are given together with their text and details. */
+ * If it has details, tokens are given together with those and their text. */
 bool transcript_extend(Transcript *transcript, Hypothesis hypothesis, Transcribing how,
                        Sequence *out, Error *err);
 void transcript_free(Transcript *transcript);
 
+/* Copies the items, with their top tokens. */
 bool token_details_append(TokenDetails *list, const TokenDetail *items, size_t count, Error *err);
+size_t token_details_bytes(const TokenDetails *list);
+void token_details_free(TokenDetails *list);

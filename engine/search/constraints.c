@@ -117,6 +117,7 @@ static bool read_prefix(Reading *reading)
     const char *prefix = reading->options->target_prefix;
     if (!prefix)
         return true;
+    reading->speller.follows_text = constraints->starts_with_space;
     if (!speller_spell(&reading->speller, "target_prefix", span_of(prefix), &constraints->prefix,
                        &reading->prefix, reading->err))
         return false;
@@ -132,6 +133,7 @@ static bool read_prefix(Reading *reading)
 static bool read_glossary(Reading *reading)
 {
     Glossary *glossary = &reading->constraints->glossary;
+    reading->speller.follows_text = false;
     if (!glossary_read(glossary, &reading->options->force_words, &reading->speller, reading->err))
         return false;
     for (size_t i = 0; i < glossary->count; i++) {
@@ -173,6 +175,7 @@ static bool read_choices(Reading *reading)
         return false;
     size_t count = 0;
     size_t longest = 0;
+    reading->speller.follows_text = constraints->starts_with_space;
     const cJSON *item = listed->first;
     for (size_t i = 0; i < listed->count; i++, item = item->next) {
         Span text;
@@ -188,7 +191,8 @@ static bool read_choices(Reading *reading)
     }
     *constraints = (Constraints){.arena = constraints->arena,
                                  .choices = spellings_sort(kept, count),
-                                 .longest_choice = longest};
+                                 .longest_choice = longest,
+                                 .starts_with_space = constraints->starts_with_space};
     return count > 0 ||
            error_set(reading->err, ERR_INVALID,
                      "none of 'choices' meets 'target_prefix', 'force_words' and 'bad_words'");
@@ -206,18 +210,32 @@ static const char *whole_output_constraint(const GenerationOptions *options)
     return options->target_prefix && *options->target_prefix ? "target_prefix" : NULL;
 }
 
+static bool starts_with_space(const GenerationOptions *options)
+{
+    if (options->target_prefix && *options->target_prefix)
+        return *options->target_prefix == ' ';
+    const cJSON *item = options->choices.first;
+    for (size_t i = 0; i < options->choices.count; i++, item = item->next) {
+        if (*item->valuestring != ' ' && *item->valuestring != 0)
+            return false;
+    }
+    return true;
+}
+
 static void fit_options(const Constraints *constraints, GenerationOptions *options)
 {
     if (constraints->glossary.count > 0)
         options->num_beams = size_max(options_width(options), GLOSSARY_LEAST_BEAMS);
     /* A checkpoint's own rules for free text would ban choices that are short, or repeat. */
-    if (constraints->choices.begin)
+    if (constraints->choices.begin) {
         options->min_new_tokens = options->no_repeat_ngram_size =
             options->encoder_no_repeat_ngram_size = 0;
+        options->ignore_eos = false;
+    }
 }
 
 bool constraints_read(Constraints *constraints, GenerationOptions *options,
-                      const Tokenizer *tokenizer, size_t vocabulary, Error *err)
+                      const Tokenizer *tokenizer, size_t vocabulary, bool has_prompt, Error *err)
 {
     const char *whole = whole_output_constraint(options);
     if (!whole && options->bad_words.count == 0)
@@ -231,6 +249,7 @@ bool constraints_read(Constraints *constraints, GenerationOptions *options,
                          "leave one out, or send the sentences one by one",
                          whole);
     constraints->tokenizer = tokenizer;
+    constraints->starts_with_space = has_prompt && starts_with_space(options);
     Reading reading = {
         .constraints = constraints,
         .options = options,
@@ -256,19 +275,14 @@ size_t constraints_given_tokens(const Constraints *constraints, const Generation
     return count > 0 ? count + options_forces_first(options, prompt) : 0;
 }
 
-bool constraints_check_room(const Constraints *constraints, const GenerationOptions *options,
-                            size_t prompt, size_t most, Error *err)
+size_t constraints_needed_tokens(const Constraints *constraints, const GenerationOptions *options,
+                                 size_t prompt)
 {
     const bool has_choices = constraints->choices.begin != NULL;
     if (!has_choices && constraints->glossary.count == 0)
-        return true;
+        return 0;
     const size_t text =
         has_choices ? constraints->longest_choice : constraints->glossary.most_tokens;
-    const size_t needed = options_forces_first(options, prompt) + text +
-                          (has_choices || options->forced_eos_token_id.count > 0);
-    return needed <= most ||
-           error_set(err, ERR_INVALID,
-                     "'%s' needs %zu new tokens, and there is room for %zu; shorten it, or raise "
-                     "'max_new_tokens'",
-                     has_choices ? "choices" : "force_words", needed, most);
+    return options_forces_first(options, prompt) + text +
+           (has_choices || options->forced_eos_token_id.count > 0);
 }

@@ -1,6 +1,7 @@
 /* The table of generation parameters, and how JSON is read by it into options. */
 #include "engine/search/options.h"
 
+#include <math.h>
 #include <string.h>
 #include <strings.h>
 
@@ -12,6 +13,8 @@ typedef struct Parameter Parameter;
 /* One value on its way into its field. */
 typedef struct {
     const Parameter *parameter;
+    const char *name; /* as it was written */
+    GenerationOptions *options;
     const cJSON *item;
     void *field;
     size_t vocabulary;
@@ -55,8 +58,28 @@ static bool read_real(const Reading *reading, Error *err)
     if (!json_read_number(unless_null(reading), value, err))
         return false;
     if (*value < parameter->least || *value > parameter->most)
-        return error_set(err, ERR_INVALID, "'%s' must be from %g to %g, not %g", parameter->name,
+        return error_set(err, ERR_INVALID, "'%s' must be from %g to %g, not %g", reading->name,
                          parameter->least, parameter->most, *value);
+    return true;
+}
+
+/* Every whole number that a double can tell from another is a seed of its own. */
+static bool read_seed(const Reading *reading, Error *err)
+{
+    double seed = NAN;
+    if (!json_read_number(unless_null(reading), &seed, err))
+        return false;
+    if (isnan(seed))
+        return true;
+    if (seed != floor(seed) || seed < -0x1p63 || seed > 0x1p64)
+        return error_set(err, ERR_INVALID, "'seed' must be an integer of up to 64 bits, not %.15g",
+                         seed);
+    GenerationOptions *options = reading->options;
+    options->has_seed = true;
+    if (seed >= 0 && seed < 0x1p53)
+        options->seed = (uint64_t)seed;
+    else
+        memcpy(&options->seed, &seed, sizeof seed);
     return true;
 }
 
@@ -75,13 +98,13 @@ static bool read_early_stopping(const Reading *reading, Error *err)
 
 static bool read_id(const Reading *reading, const cJSON *item, Token *out, Error *err)
 {
-    const char *name = reading->parameter->name;
+    const char *name = reading->name;
     if (!cJSON_IsNumber(item))
         return error_set(err, ERR_INVALID, "'%s' takes token ids, not %s", name,
                          json_type_name(item));
     const double id = item->valuedouble;
     *out = NO_TOKEN;
-    if (reading->skips_unknown_ids && id >= (double)reading->vocabulary)
+    if (reading->skips_unknown_ids && (id < 0 || id >= (double)reading->vocabulary))
         return true;
     if (!json_is_integer(item) || id < 0 || id >= (double)reading->vocabulary)
         return error_set(err, ERR_INVALID, "'%s' has the id %.15g, but ids run from 0 to %zu", name,
@@ -113,8 +136,8 @@ static bool check_length(const Reading *reading, Error *err)
 {
     const TokenList *list = reading->field;
     return (double)list->count <= reading->parameter->most ||
-           error_set(err, ERR_INVALID, "'%s' is too long: the limit is %.0f ids",
-                     reading->parameter->name, reading->parameter->most);
+           error_set(err, ERR_INVALID, "'%s' is too long: the limit is %.0f ids", reading->name,
+                     reading->parameter->most);
 }
 
 static bool read_tokens(const Reading *reading, Error *err)
@@ -137,12 +160,12 @@ static bool read_words(const Reading *reading, Error *err)
     }
     return well_formed ||
            error_set(err, ERR_INVALID, "'%s' must be a list of lists of ids, such as [[5], [6, 7]]",
-                     reading->parameter->name);
+                     reading->name);
 }
 
 static bool check_listed_text(const Reading *reading, const cJSON *item, size_t *total, Error *err)
 {
-    const char *name = reading->parameter->name;
+    const char *name = reading->name;
     if (!cJSON_IsString(item))
         return error_set(err, ERR_INVALID, "'%s' must be a string or a list of strings, but has %s",
                          name, json_type_name(item));
@@ -170,9 +193,12 @@ static bool read_texts(const Reading *reading, Error *err)
             return false;
         list->count++;
     }
+    /* Triton's clients say "none" with an empty string. */
+    if (total == 0 && list != &reading->options->choices)
+        list->count = 0;
     return (double)list->count <= reading->parameter->most ||
-           error_set(err, ERR_INVALID, "'%s' has %zu strings, and the limit is %.0f",
-                     reading->parameter->name, list->count, reading->parameter->most);
+           error_set(err, ERR_INVALID, "'%s' has %zu strings, and the limit is %.0f", reading->name,
+                     list->count, reading->parameter->most);
 }
 
 static bool ignore(const Reading *reading, Error *err)
@@ -189,7 +215,7 @@ static bool refuse(const Reading *reading, Error *err)
         (cJSON_IsNumber(item) && item->valuedouble == reading->parameter->least))
         return true;
     return error_set(err, ERR_UNSUPPORTED, "the generation setting '%s' is not supported",
-                     reading->parameter->name);
+                     reading->name);
 }
 
 #define FIELD(field, reader, low, high)                                                            \
@@ -207,7 +233,6 @@ static const Parameter parameters[] = {
     FIELD(length_penalty, read_real, -8, 8),
     FIELD(early_stopping, read_early_stopping, 0, 0),
     FIELD(max_new_tokens, read_count, 1, INT32_MAX),
-    {"max_tokens", read_count, offsetof(GenerationOptions, max_new_tokens), 1, INT32_MAX},
     FIELD(max_length, read_count, 1, INT32_MAX),
     FIELD(min_new_tokens, read_count, 0, INT32_MAX),
     FIELD(min_length, read_count, 0, INT32_MAX),
@@ -227,7 +252,9 @@ static const Parameter parameters[] = {
     FIELD(temperature, read_real, 0, 1e6),
     FIELD(top_k, read_count, 0, INT32_MAX),
     FIELD(top_p, read_real, 0, 1),
-    FIELD(seed, read_count, 0, 0x1p53 - 1),
+    FIELD(seed, read_seed, 0, 0),
+    FIELD(ignore_eos, read_flag, 0, 0),
+    FIELD(top_logprobs, read_count, 0, MAX_TOP_LOGPROBS),
     FIELD(truncate, read_flag, 0, 0),
     FIELD(draft, read_flag, 0, 0),
     FIELD(details, read_flag, 0, 0),
@@ -241,6 +268,7 @@ static const Parameter parameters[] = {
     FIELD(force_words, read_texts, 0, MAX_NUMBERED_PHRASES),
     FIELD(choices, read_texts, 0, 100000),
     {"pad_token_id", ignore, 0, 0, 0},
+    {"pad_id", ignore, 0, 0, 0},
     {"use_cache", ignore, 0, 0, 0},
     {"stream", ignore, 0, 0, 0}, /* Triton's clients send it, but the route decides */
     LACKED("constraints", 0),
@@ -266,22 +294,47 @@ static const Parameter parameters[] = {
     LACKED("watermarking_config", 0),
 };
 
+/* What OpenAI's, vLLM's and Triton's clients call some of them. */
+static const struct {
+    const char *alias;
+    const char *name;
+} aliases[] = {
+    {"max_tokens", "max_new_tokens"}, {"max_completion_tokens", "max_new_tokens"},
+    {"min_tokens", "min_new_tokens"}, {"end_id", "eos_token_id"},
+    {"stop_words", "stop"},
+};
+
 const char *options_name(size_t index)
 {
     for (const Parameter *at = parameters; at < parameters + COUNT_OF(parameters); at++) {
         if (at->read != ignore && at->read != refuse && index-- == 0)
             return at->name;
     }
-    return NULL;
+    return index < COUNT_OF(aliases) ? aliases[index].alias : NULL;
 }
 
 static const Parameter *find_parameter(const char *name, int (*compare)(const char *, const char *))
 {
+    for (size_t i = 0; i < COUNT_OF(aliases); i++)
+        name = compare(name, aliases[i].alias) == 0 ? aliases[i].name : name;
     for (size_t i = 0; i < COUNT_OF(parameters); i++) {
         if (compare(name, parameters[i].name) == 0)
             return &parameters[i];
     }
     return NULL;
+}
+
+static const cJSON *find_given(const cJSON *object, const char *name)
+{
+    const cJSON *item = json_get(object, name);
+    for (size_t i = 0; !item && i < COUNT_OF(aliases); i++)
+        item = strcmp(name, aliases[i].name) == 0 ? json_get(object, aliases[i].alias) : NULL;
+    return item;
+}
+
+bool options_is_given(const cJSON *object, const char *name)
+{
+    return find_given(object, name) != NULL;
 }
 
 ParameterKind options_kind(const char *name)
@@ -300,9 +353,11 @@ static bool read_value(GenerationOptions *options, const Parameter *parameter, c
                        size_t vocabulary, bool is_checkpoint, Error *err)
 {
     void *field = (char *)options + parameter->offset;
-    /* A model with a vocabulary of its own often keeps its family's ids for these two. */
+    /* A model with a vocabulary of its own often keeps its family's ids for these two, and
+     * some write -1 for none. */
     const bool is_marker = field == &options->bos_token_id || field == &options->eos_token_id;
-    const Reading reading = {parameter, item, field, vocabulary, is_checkpoint && is_marker};
+    const Reading reading = {
+        parameter, item->string, options, item, field, vocabulary, is_checkpoint && is_marker};
     return parameter->read(&reading, err);
 }
 
@@ -323,10 +378,13 @@ bool options_read(GenerationOptions *options, const cJSON *object, size_t vocabu
     if (object && !cJSON_IsObject(object))
         return error_set(err, ERR_INVALID, "'parameters' must be an object, not %s",
                          json_type_name(object));
-    const cJSON *alias = json_get(object, "max_tokens");
-    const cJSON *original = json_get(object, "max_new_tokens");
-    if (alias && original && !cJSON_Compare(alias, original, true))
-        return error_set(err, ERR_INVALID, "'max_tokens' and 'max_new_tokens' differ; give one");
+    for (size_t i = 0; i < COUNT_OF(aliases); i++) {
+        const cJSON *alias = json_get(object, aliases[i].alias);
+        const cJSON *first = find_given(object, aliases[i].name);
+        if (alias && !cJSON_Compare(alias, first, true))
+            return error_set(err, ERR_INVALID, "'%s' and '%s' differ; give one", alias->string,
+                             first->string);
+    }
 
     const cJSON *item;
     cJSON_ArrayForEach (item, object) {
@@ -336,6 +394,7 @@ bool options_read(GenerationOptions *options, const cJSON *object, size_t vocabu
         if (!read_value(options, parameter, item, vocabulary, false, err))
             return false;
     }
+    options->details |= options->top_logprobs > 0 || json_get(object, "top_logprobs");
     return true;
 }
 
@@ -346,9 +405,15 @@ bool options_read_checkpoint(GenerationOptions *options, const cJSON *object, si
     cJSON_ArrayForEach (item, object) {
         const Parameter *parameter = find_parameter(item->string, strcmp);
         /* transformers' generate ignores the keys that are ours alone, such as a "prefix". */
-        const bool applies = parameter && parameter->offset < offsetof(GenerationOptions, seed);
+        const bool applies = parameter && strcmp(parameter->name, item->string) == 0 &&
+                             parameter->offset < offsetof(GenerationOptions, seed);
         if (applies && !read_value(options, parameter, item, vocabulary, true, err))
             return false;
     }
+    /* Early BART's key counts only in a model's own configuration, or in a file made from that. */
+    const bool is_from_model =
+        json_get(object, "model_type") || cJSON_IsTrue(json_get(object, "_from_model_config"));
+    if (is_from_model && cJSON_IsTrue(json_get(object, "force_bos_token_to_be_generated")))
+        options->forced_bos_token_id = options->bos_token_id;
     return true;
 }

@@ -12,6 +12,7 @@
 
 enum {
     MAX_BEAMS = 256,
+    MAX_TOP_LOGPROBS = 20,
     MAX_PREFIX_BYTES = 4096,
     MAX_TEXT_BYTES = 64 << 10,     /* of a constraint's string */
     MAX_TEXT_LIST_BYTES = 4 << 20, /* of all those in a list */
@@ -58,10 +59,12 @@ typedef struct {
     double temperature;
     size_t top_k;
     double top_p;
-    size_t seed;         /* may be UNSET */
-    bool seed_was_drawn; /* for want of one in the request */
 
     /* Ours alone. The strings are borrowed from the JSON, and may be NULL. */
+    uint64_t seed;
+    bool has_seed; /* otherwise `seed` is drawn */
+    bool ignore_eos;
+    size_t top_logprobs;
     bool truncate;
     bool draft;
     bool details;
@@ -87,6 +90,9 @@ bool options_read(GenerationOptions *options, const cJSON *object, size_t vocabu
  * results and that beamd lacks is still refused. */
 bool options_read_checkpoint(GenerationOptions *options, const cJSON *object, size_t vocabulary,
                              Error *err);
+
+/* Whether a request's object sets a parameter, under any of its names. */
+bool options_is_given(const cJSON *object, const char *name);
 
 /* What a parameter takes, for those who have only its value's spelling. */
 typedef enum {

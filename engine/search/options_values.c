@@ -19,8 +19,7 @@ GenerationOptions options_default(void)
                                .repetition_penalty = 1,
                                .temperature = 1,
                                .top_k = 50,
-                               .top_p = 1,
-                               .seed = UNSET};
+                               .top_p = 1};
 }
 
 void options_free(GenerationOptions *options)

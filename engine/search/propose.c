@@ -104,7 +104,7 @@ static void add_unless_there(Candidates *best, Candidate candidate)
 }
 
 bool propose(const Proposer *from, const Kernels *kernels, float *logits, void *scratch,
-             Candidates *best)
+             Candidates *best, Candidates *top)
 {
     best->count = 0;
     const Token given = rules_given_token(from->spec, from->length);
@@ -149,6 +149,11 @@ bool propose(const Proposer *from, const Kernels *kernels, float *logits, void *
         candidate->rank += from->sum;
         candidate->log_probability = log_probabilities[candidate->token];
         candidate->row = from->row;
+    }
+    if (top->capacity > 0) {
+        screen_banned(&screen, log_probabilities, top->capacity);
+        candidates_offer_scores(top, kernels, log_probabilities, count, -INFINITY);
+        candidates_sort(top);
     }
     return true;
 }

@@ -25,6 +25,7 @@ size_t proposals_per_row(const SearchSpec *spec);
 size_t propose_scratch_bytes(const SearchSpec *spec);
 
 /* Fills `best`, in no order, and overwrites `logits`. Returns false if they are not numbers. Under
- * a glossary, `best` has room for MOST_WANTED candidates past its capacity. */
+ * a glossary, `best` has room for MOST_WANTED candidates past its capacity. `top`, which may have
+ * no room, gets the likeliest tokens in order. */
 bool propose(const Proposer *from, const Kernels *kernels, float *logits, void *scratch,
-             Candidates *best);
+             Candidates *best, Candidates *top);

@@ -20,6 +20,7 @@ typedef struct {
     size_t prompt_length;
     const Token *source; /* the input */
     size_t source_length;
+    bool follows_text;   /* the output's text goes on from other text, and keeps its first space */
     size_t given_tokens; /* see constraints_given_tokens; the next two count them */
     size_t min_new_tokens;
     size_t max_new_tokens;

@@ -77,9 +77,13 @@ static FinishReason reason_to_finish(const Proposer *from, Token token, bool sto
         return FINISH_NOT_YET;
     if (stops)
         return FINISH_STOP;
-    if (token_list_has(&spec->options->eos_token_id, token))
-        return FINISH_EOS;
-    return generated + 1 == spec->max_new_tokens ? FINISH_LENGTH : FINISH_NOT_YET;
+    const GenerationOptions *options = spec->options;
+    const bool is_eos = !options->ignore_eos && token_list_has(&options->eos_token_id, token);
+    if (generated + 1 < spec->max_new_tokens)
+        return is_eos ? FINISH_EOS : FINISH_NOT_YET;
+    /* An EOS that the limit forced is a cut, except that every choice has room to be whole. */
+    const bool is_forced = options->forced_eos_token_id.count > 0;
+    return is_eos && (!is_forced || spec->constraints->choices.begin) ? FINISH_EOS : FINISH_LENGTH;
 }
 
 FinishReason screen_finish_reason(const Proposer *from, Token token)

@@ -10,15 +10,15 @@
 
 /* Rows that are continuing. All have the same length. */
 typedef struct {
-    Token *histories;         /* [width, prompt_length + max_new_tokens] */
-    float *log_probabilities; /* under "details": [width, max_new_tokens] */
+    Token *histories;    /* [width, prompt_length + max_new_tokens] */
+    StepDetail *details; /* under "details": [width, max_new_tokens] */
     float *sums;
     size_t count;
 } Beams;
 
 typedef struct {
     Token *tokens;
-    float *log_probabilities;
+    StepDetail *details;
     Hypothesis hypothesis;
 } Finished;
 
@@ -36,6 +36,8 @@ struct Search {
     uint32_t *parents;
 
     Candidates *proposals; /* one for each row */
+    Candidates *top;       /* one for each row, in `top_table` */
+    Candidate *top_table;  /* [max_new_tokens, width, top_logprobs] */
     Contender *contenders; /* under a glossary: room for all of them */
     size_t overdue;        /* under a glossary: steps since the likeliest row would have ended */
     Candidates chosen;
@@ -60,17 +62,18 @@ static Token *history_of(const Search *search, const Beams *beams, size_t row)
     return beams->histories + row * history_stride(&search->spec);
 }
 
-static float *details_of(const Search *search, const Beams *beams, size_t row)
+static StepDetail *details_of(const Search *search, const Beams *beams, size_t row)
 {
-    float *all = beams->log_probabilities;
+    StepDetail *all = beams->details;
     return all ? all + row * search->spec.max_new_tokens : NULL;
 }
 
 size_t search_bytes(const SearchSpec *spec)
 {
-    const size_t details = spec->options->details ? spec->max_new_tokens * sizeof(float) : 0;
+    const size_t details = spec->options->details ? spec->max_new_tokens * sizeof(StepDetail) : 0;
+    const size_t top = spec->max_new_tokens * spec->options->top_logprobs;
     const size_t per_row = 3 * (history_stride(spec) * sizeof(Token) + details) +
-                           proposals_per_row(spec) * sizeof(Candidate);
+                           (proposals_per_row(spec) + top) * sizeof(Candidate);
     return (options_width(spec->options) + 1) * per_row;
 }
 
@@ -82,7 +85,7 @@ static bool make_candidates(Search *search, Candidates *out, size_t capacity, Er
     return out->items != NULL;
 }
 
-static bool make_details(Search *search, float **out, size_t rows, Error *err)
+static bool make_details(Search *search, StepDetail **out, size_t rows, Error *err)
 {
     if (!search->spec.options->details)
         return true;
@@ -96,8 +99,7 @@ static bool make_beams(Search *search, Beams *out, Error *err)
     const size_t bytes = search->width * history_stride(spec) * sizeof(Token);
     out->histories = arena_alloc_aligned(&search->arena, bytes, err);
     out->sums = arena_alloc(&search->arena, search->width, sizeof *out->sums, err);
-    if (!out->histories || !out->sums ||
-        !make_details(search, &out->log_probabilities, search->width, err))
+    if (!out->histories || !out->sums || !make_details(search, &out->details, search->width, err))
         return false;
     for (size_t row = 0; row < search->width; row++)
         memcpy(history_of(search, out, row), spec->prompt, spec->prompt_length * sizeof(Token));
@@ -113,14 +115,19 @@ static bool make_parts(Search *search, Error *err)
     search->parents = arena_alloc(arena, width, sizeof *search->parents, err);
     search->proposals = arena_alloc(arena, width, sizeof *search->proposals, err);
     search->finished = arena_alloc(arena, width, sizeof *search->finished, err);
-    if (!search->last_tokens || !search->parents || !search->proposals || !search->finished)
+    search->top = arena_alloc(arena, width, sizeof *search->top, err);
+    search->top_table =
+        arena_alloc(arena, spec->max_new_tokens * width * spec->options->top_logprobs,
+                    sizeof *search->top_table, err);
+    if (!search->last_tokens || !search->parents || !search->proposals || !search->finished ||
+        !search->top || !search->top_table)
         return false;
 
     for (size_t row = 0; row < width; row++) {
         Finished *finished = &search->finished[row];
         finished->tokens = arena_alloc_aligned(arena, spec->max_new_tokens * sizeof(Token), err);
         finished->hypothesis.place = (uint32_t)row;
-        if (!finished->tokens || !make_details(search, &finished->log_probabilities, 1, err) ||
+        if (!finished->tokens || !make_details(search, &finished->details, 1, err) ||
             !make_candidates(search, &search->proposals[row], proposals_per_row(spec), err))
             return false;
     }
@@ -184,7 +191,7 @@ Hypothesis search_live(const Search *search, size_t row)
 {
     return (Hypothesis){.tokens =
                             history_of(search, &search->live, row) + search->spec.prompt_length,
-                        .log_probabilities = details_of(search, &search->live, row),
+                        .details = details_of(search, &search->live, row),
                         .length = search->steps,
                         .score = normalised(search, search->live.sums[row], search->steps)};
 }
@@ -217,7 +224,11 @@ static Proposer proposer_of(const Search *search, size_t row)
 void search_score(Search *search, size_t row, const Kernels *kernels, float *logits, void *scratch)
 {
     const Proposer from = proposer_of(search, row);
-    if (!propose(&from, kernels, logits, scratch, &search->proposals[row]))
+    const size_t wanted = search->spec.options->top_logprobs;
+    search->top[row] =
+        (Candidates){.items = search->top_table + (search->steps * search->width + row) * wanted,
+                     .capacity = wanted};
+    if (!propose(&from, kernels, logits, scratch, &search->proposals[row], &search->top[row]))
         atomic_store(&search->saw_nan, true);
 }
 
@@ -226,19 +237,19 @@ static float sum_after(const Search *search, const Candidate *candidate)
     return search->live.sums[candidate->row] + candidate->log_probability;
 }
 
-/* Writes out a candidate's row with its token added. `log_probabilities` may be NULL. */
+/* Writes out a candidate's row with its token added. `details` may be NULL. */
 static void spell_out(const Search *search, const Candidate *candidate, Token *tokens,
-                      float *log_probabilities)
+                      StepDetail *details)
 {
     const size_t steps = search->steps;
     memcpy(tokens, history_of(search, &search->live, candidate->row) + search->spec.prompt_length,
            steps * sizeof *tokens);
     tokens[steps] = candidate->token;
-    if (!log_probabilities)
+    if (!details)
         return;
-    memcpy(log_probabilities, details_of(search, &search->live, candidate->row),
-           steps * sizeof *log_probabilities);
-    log_probabilities[steps] = candidate->log_probability;
+    memcpy(details, details_of(search, &search->live, candidate->row), steps * sizeof *details);
+    const Candidates *top = &search->top[candidate->row];
+    details[steps] = (StepDetail){candidate->log_probability, (uint32_t)top->count, top->items};
 }
 
 /* Adds a candidate to the finished ones, if it is among the best `width`. */
@@ -255,9 +266,9 @@ static void finish(Search *search, const Candidate *candidate, FinishReason reas
     Finished entry = pool[at];
     for (; at > 0 && pool[at - 1].hypothesis.score < score; at--)
         pool[at] = pool[at - 1];
-    spell_out(search, candidate, entry.tokens, entry.log_probabilities);
+    spell_out(search, candidate, entry.tokens, entry.details);
     entry.hypothesis = (Hypothesis){.tokens = entry.tokens,
-                                    .log_probabilities = entry.log_probabilities,
+                                    .details = entry.details,
                                     .length = search->steps + 1,
                                     .score = score,
                                     .finish_reason = reason,

@@ -3,14 +3,22 @@
 #pragma once
 
 #include "engine/kernels/kernels.h"
+#include "engine/search/candidates.h"
 #include "engine/search/rules.h"
 
 typedef struct Search Search;
 
+/* How one token was chosen. */
+typedef struct {
+    float log_probability;
+    uint32_t top_count;
+    const Candidate *top; /* under "top_logprobs": the likeliest, ranked by log-probability */
+} StepDetail;
+
 /* A view that lasts until the search advances. */
 typedef struct {
-    const Token *tokens;            /* those generated */
-    const float *log_probabilities; /* of each, under "details"; otherwise NULL */
+    const Token *tokens;       /* those generated */
+    const StepDetail *details; /* of each, under "details"; otherwise NULL */
     size_t length;
     float score; /* sum of log-probabilities / length ^ length_penalty */
     FinishReason finish_reason;

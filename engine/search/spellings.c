@@ -80,8 +80,11 @@ bool speller_encode(Speller *speller, Span text, Spelling *out, Error *err)
 
 bool speller_decode(Speller *speller, const Token *tokens, size_t count, Span *out, Error *err)
 {
+    if (!speller->stream && !(speller->stream = text_stream_open(speller->tokenizer, err)))
+        return false;
+    text_stream_restart(speller->stream, speller->follows_text);
     buffer_resize(&speller->text, 0);
-    return tokenizer_decode(speller->tokenizer, tokens, count, &speller->text, err) &&
+    return text_stream_push(speller->stream, tokens, count, true, &speller->text, err) &&
            keep_text(speller, out, err);
 }
 
@@ -110,6 +113,12 @@ bool speller_spell(Speller *speller, const char *parameter, Span text, Spelling 
         !speller_encode(speller, composed, out, err) ||
         !speller_decode(speller, out->tokens, out->count, written, err))
         return false;
+    /* Some tokenizers put a space first even when the text has one. */
+    const bool has_doubled = span_starts_with(composed, span_of(" ")) &&
+                             spaces_end(*written, 0) > spaces_end(composed, 0);
+    if (has_doubled && !(speller_encode(speller, span_from(composed, 1), out, err) &&
+                         speller_decode(speller, out->tokens, out->count, written, err)))
+        return false;
     return has_same_words(composed, *written) ||
            error_set(err, ERR_INVALID,
                      "'%s' has \"%.*s\", which this model cannot write; its tokenizer makes that "
@@ -119,6 +128,7 @@ bool speller_spell(Speller *speller, const char *parameter, Span text, Spelling 
 
 void speller_free(Speller *speller)
 {
+    text_stream_close(speller->stream);
     token_list_free(&speller->tokens);
     buffer_free(&speller->text);
 }

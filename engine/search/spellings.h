@@ -28,6 +28,8 @@ typedef struct {
     const Tokenizer *tokenizer;
     size_t vocabulary;
     Arena *arena;
+    bool follows_text; /* as text_stream_restart takes it */
+    TextStream *stream;
     TokenList tokens;
     Buffer text;
 } Speller;

@@ -49,6 +49,7 @@ Watch *watch_create(const SearchSpec *spec, Error *err)
             watch_free(watch);
             return NULL;
         }
+        text_stream_restart(reader->stream, spec->follows_text);
     }
     return watch;
 }
@@ -101,14 +102,11 @@ static Verdict judge_stopped(const Watch *watch, Reader *trial, const Token *his
     if (!constraints->bad_words.finder && constraints->glossary.count == 0)
         return (Verdict){.stops = true, .may_end = true};
     Error unreported;
-    TokenList tokens = {0};
     buffer_resize(&trial->fresh, 0);
-    trial->failed |= !token_list_append(&tokens, history + watch->spec->prompt_length, watch->steps,
-                                        &unreported) ||
-                     !token_list_append(&tokens, &token, 1, &unreported) ||
-                     !tokenizer_decode(constraints->tokenizer, tokens.ids, tokens.count,
-                                       &trial->fresh, &unreported);
-    token_list_free(&tokens);
+    text_stream_restart(trial->stream, watch->spec->follows_text);
+    trial->failed |= !text_stream_push(trial->stream, history + watch->spec->prompt_length,
+                                       watch->steps, false, &trial->fresh, &unreported) ||
+                     !text_stream_push(trial->stream, &token, 1, true, &trial->fresh, &unreported);
     const Span left = {trial->fresh.data, trial->failed ? 0 : trial->scans.stop.first};
     const bool has_bad_word = phrases_count_in(&constraints->bad_words, left) > 0;
     const size_t met = phrases_count_in(&constraints->glossary.phrases, left);

@@ -210,8 +210,14 @@ void detokenizer_copy(Detokenizer *to, const Detokenizer *from)
     copy_buffer(&to->uncleaned, &from->uncleaned);
 }
 
+void detokenizer_restart(Detokenizer *state, bool follows_text)
+{
+    detokenizer_copy(state, &(Detokenizer){.has_pieces = follows_text, .has_text = follows_text});
+}
+
 void detokenizer_drop_partial(Detokenizer *state)
 {
+    decode_bytes(state, false);
     buffer_resize(&state->bytes, utf8_valid_prefix(buffer_text(&state->bytes), state->bytes.size));
 }
 

@@ -37,6 +37,9 @@ void detokenizer_add(Detokenizer *state, Span piece);
 /* Appends the text that no later piece can change: with `last`, all the rest. */
 bool detokenizer_take(Detokenizer *state, bool last, Buffer *out, Error *err);
 
+/* Forgets all pieces. After other text, the first space is no longer one that encoding added. */
+void detokenizer_restart(Detokenizer *state, bool follows_text);
+
 /* Reuses the memory of `to`. If that cannot grow, its next take fails. */
 void detokenizer_copy(Detokenizer *to, const Detokenizer *from);
 

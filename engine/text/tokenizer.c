@@ -3,6 +3,7 @@
 #include <strings.h>
 
 #include "engine/base/memory.h"
+#include "engine/base/sizes.h"
 #include "engine/base/utf8.h"
 #include "engine/text/loading.h"
 
@@ -58,7 +59,7 @@ bool tokenizer_encode(const Tokenizer *tokenizer, const char *text, size_t size,
                              options->max_tokens);
         out->count -= count - options->max_tokens;
     }
-    return append_frame(&tokenizer->after, options, out, err);
+    return options->is_start || append_frame(&tokenizer->after, options, out, err);
 }
 
 bool tokenizer_has_languages(const Tokenizer *tokenizer)
@@ -71,6 +72,20 @@ const char *tokenizer_language_code(const Tokenizer *tokenizer, size_t index)
     return index < tokenizer->language_count ? tokenizer->languages[index].code : NULL;
 }
 
+static Token find_language(const Tokenizer *tokenizer, const char *code)
+{
+    for (size_t i = 0; code && i < tokenizer->language_count; i++) {
+        if (strcasecmp(code, tokenizer->languages[i].code) == 0)
+            return tokenizer->languages[i].id;
+    }
+    return NO_TOKEN;
+}
+
+Token tokenizer_saved_language(const Tokenizer *tokenizer)
+{
+    return find_language(tokenizer, tokenizer->default_language);
+}
+
 bool tokenizer_language(const Tokenizer *tokenizer, const char *parameter, const char *code,
                         Token *out, Error *err)
 {
@@ -80,14 +95,9 @@ bool tokenizer_language(const Tokenizer *tokenizer, const char *parameter, const
                          tokenizer->class->has_tags
                              ? "; if it has several targets, start the text with a tag like >>de<<"
                              : "");
-    if (!code && strcmp(parameter, "source_lang") == 0)
-        code = tokenizer->default_language;
-    for (size_t i = 0; code && i < tokenizer->language_count; i++) {
-        if (strcasecmp(code, tokenizer->languages[i].code) == 0) {
-            *out = tokenizer->languages[i].id;
-            return true;
-        }
-    }
+    *out = find_language(tokenizer, code);
+    if (*out != NO_TOKEN)
+        return true;
 
     Buffer choices = {0};
     for (size_t i = 0; i < tokenizer->language_count; i++)
@@ -146,6 +156,11 @@ void text_stream_close(TextStream *stream)
     free(stream);
 }
 
+void text_stream_restart(TextStream *stream, bool follows_text)
+{
+    detokenizer_restart(&stream->state, follows_text);
+}
+
 bool text_stream_push(TextStream *stream, const Token *ids, size_t count, bool last, Buffer *out,
                       Error *err)
 {
@@ -162,15 +177,41 @@ void text_stream_copy(TextStream *to, const TextStream *from)
     detokenizer_copy(&to->state, &from->state);
 }
 
-bool text_stream_held_size(const TextStream *stream, size_t *out, Error *err)
+/* The whole characters that would be left to give, if the stream ended after `id`. */
+static bool peek(const TextStream *stream, Token id, Buffer *out, Error *err)
 {
     TextStream ended = stream_of(stream->tokenizer);
-    Buffer held = {0};
     text_stream_copy(&ended, stream);
+    if (!tokenizer_is_special(stream->tokenizer, id))
+        detokenizer_add(&ended.state, stream->tokenizer->texts[id]);
     detokenizer_drop_partial(&ended.state);
-    const bool ok = detokenizer_take(&ended.state, true, &held, err);
-    *out = held.size;
+    const bool ok = detokenizer_take(&ended.state, true, out, err);
     detokenizer_free(&ended.state);
+    return ok;
+}
+
+bool text_stream_held_size(const TextStream *stream, size_t *out, Error *err)
+{
+    Buffer held = {0};
+    const bool ok = peek(stream, NO_TOKEN, &held, err);
+    *out = held.size;
     buffer_free(&held);
     return ok;
+}
+
+bool text_stream_preview(const TextStream *stream, Token id, Buffer *out, Error *err)
+{
+    Buffer before = {0};
+    Buffer after = {0};
+    const bool ok = peek(stream, NO_TOKEN, &before, err) && peek(stream, id, &after, err);
+    const char *text = buffer_text(&after);
+    size_t same = 0;
+    while (same < size_min(before.size, after.size) && before.data[same] == text[same])
+        same++;
+    while ((text[same] & 0xC0) == 0x80)
+        same--;
+    buffer_append(out, text + same, after.size - same);
+    buffer_free(&before);
+    buffer_free(&after);
+    return ok && buffer_check(out, err);
 }

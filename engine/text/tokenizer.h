@@ -28,6 +28,7 @@ size_t tokenizer_id_count(const Tokenizer *tokenizer);
 
 typedef struct {
     bool bare;         /* leave out the special tokens that frame an input */
+    bool is_start;     /* more will follow, so leave out those that close it */
     bool target;       /* the text is output, which Marian segments in its own way */
     Token source_lang; /* from tokenizer_language; unused by tokenizers without languages */
     size_t max_tokens; /* cut the text's end to fit this, framing included; 0 for no limit */
@@ -44,8 +45,11 @@ bool tokenizer_has_languages(const Tokenizer *tokenizer);
 /* Its language codes, by number; NULL past the last. */
 const char *tokenizer_language_code(const Tokenizer *tokenizer, size_t index);
 
-/* The token of a language code. A NULL code for "source_lang" means the configuration's src_lang.
- * For a wrong or missing code, the error names `parameter` and lists the choices. */
+/* The token of the configuration's src_lang, or NO_TOKEN. */
+Token tokenizer_saved_language(const Tokenizer *tokenizer);
+
+/* The token of a language code. For a wrong or NULL code, the error names `parameter` and lists the
+ * choices. */
 bool tokenizer_language(const Tokenizer *tokenizer, const char *parameter, const char *code,
                         Token *out, Error *err);
 
@@ -66,6 +70,10 @@ typedef struct TextStream TextStream;
 TextStream *text_stream_open(const Tokenizer *tokenizer, Error *err);
 void text_stream_close(TextStream *stream);
 
+/* Forgets all ids. With `follows_text` the next ones go on from other text, such as a prompt, so
+ * their first space stays. */
+void text_stream_restart(TextStream *stream, bool follows_text);
+
 /* Adds ids, and appends the text that no later id can change: with `last`, all the rest. */
 bool text_stream_push(TextStream *stream, const Token *ids, size_t count, bool last, Buffer *out,
                       Error *err);
@@ -76,3 +84,6 @@ void text_stream_copy(TextStream *to, const TextStream *from);
 
 /* The size of the whole characters that are held back, as they stand now. */
 bool text_stream_held_size(const TextStream *stream, size_t *out, Error *err);
+
+/* Appends the whole characters that an id would add. */
+bool text_stream_preview(const TextStream *stream, Token id, Buffer *out, Error *err);

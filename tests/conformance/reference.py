@@ -21,6 +21,15 @@ def load_model(source: str) -> Any:
     return kind.from_pretrained(source, dtype=torch.float32).eval()
 
 
+def output_text(model: Any, tokenizer: Any, input_ids: list[int], ids: list[int]) -> str:
+    """A decoder-only model's is what its tokens add to a prompt's text. A word stands for the
+    prompt, whose own last bytes could be spoiled by the output's first."""
+    prompt_has_text = not set(input_ids) <= set(tokenizer.all_special_ids)
+    word = "a" if prompt_has_text and not model.config.is_encoder_decoder else ""
+    start = tokenizer(word, add_special_tokens=False).input_ids
+    return tokenizer.decode(start + ids, skip_special_tokens=True).removeprefix(word)
+
+
 class _Recorder:
     """Wraps a method, and keeps what each call returned."""
 

@@ -6,6 +6,8 @@
 #include "engine/base/file.h"
 #include "engine/base/utf8.h"
 #include "engine/runtime/transcript.h"
+#include "tests/support/client.h"
+#include "tests/support/scratch.h"
 #include "tests/support/testing.h"
 
 const char *const checkpoint_names[] = {"t5",      "flan-t5", "mt5",    "bart", "mbart",
@@ -17,11 +19,9 @@ Checkpoint checkpoint_open(const char *name, const Kernels *kernels)
     return checkpoint_open_with(name, (ModelOptions){.kernels = kernels});
 }
 
-Checkpoint checkpoint_open_with(const char *name, ModelOptions options)
+static Checkpoint open_folder(const char *name, Path folder, ModelOptions options)
 {
     Error err;
-    const Path folder = path_join(CHECKPOINTS, name);
-
     Checkpoint checkpoint = {.model = model_load(folder.text, &options, &err)};
     require(checkpoint.model, "%s: %s", name, err.message);
     checkpoint.expected = json_read_file(path_join(folder.text, "expected.json").text, &err);
@@ -29,6 +29,20 @@ Checkpoint checkpoint_open_with(const char *name, ModelOptions options)
     checkpoint.cases = json_get(checkpoint.expected, "cases");
     assert_true(cJSON_GetArraySize(checkpoint.cases) > 0);
     return checkpoint;
+}
+
+Checkpoint checkpoint_open_with(const char *name, ModelOptions options)
+{
+    return open_folder(name, path_join(CHECKPOINTS, name), options);
+}
+
+Checkpoint checkpoint_open_configured(const char *name, const char *generation_config)
+{
+    const Path folder = scratch_copy(path_join(CHECKPOINTS, name).text);
+    Buffer json = with_double_quotes(generation_config);
+    scratch_write(folder.text, "generation_config.json", json.data, json.size);
+    buffer_free(&json);
+    return open_folder(name, folder, (ModelOptions){.kernels = kernels_available(0)});
 }
 
 void checkpoint_close(Checkpoint *checkpoint)
@@ -111,6 +125,34 @@ const GenerationResult *awaited(Job *job)
     return generation_result(job, 0);
 }
 
+Job *run_stream(Scheduler *scheduler, Model *model, const char *format, ...)
+{
+    char *quoted;
+    va_list arguments;
+    va_start(arguments, format);
+    const int size = vasprintf(&quoted, format, arguments);
+    va_end(arguments);
+    require(size >= 0, "out of memory");
+    Buffer json = with_double_quotes(quoted);
+    Job *job = submit_json(scheduler, model, json.data, true);
+    assert_events_join(job);
+    buffer_free(&json);
+    free(quoted);
+    return job;
+}
+
+/* `expected` is a list of [id, log-probability]. */
+static bool top_matches(const TokenDetail *detail, const cJSON *expected, double tolerance)
+{
+    bool same = detail->top_count == (size_t)cJSON_GetArraySize(expected);
+    for (size_t i = 0; same && i < detail->top_count; i++) {
+        const cJSON *id = cJSON_GetArrayItem(expected, (int)i)->child;
+        same = detail->top[i].id == id->valueint &&
+               fabs(detail->top[i].log_probability - id->next->valuedouble) < tolerance;
+    }
+    return same;
+}
+
 bool sequence_matches(const Sequence *sequence, const cJSON *expected, double tolerance)
 {
     const cJSON *ids = json_get(expected, "token_ids");
@@ -125,7 +167,9 @@ bool sequence_matches(const Sequence *sequence, const cJSON *expected, double to
     same = same && sequence->details.count == (size_t)cJSON_GetArraySize(logprobs);
     for (size_t i = 0; same && i < sequence->details.count; i++)
         same = fabs(sequence->details.items[i].log_probability -
-                    cJSON_GetArrayItem(logprobs, (int)i)->valuedouble) < tolerance;
+                    cJSON_GetArrayItem(logprobs, (int)i)->valuedouble) < tolerance &&
+               top_matches(&sequence->details.items[i],
+                           cJSON_GetArrayItem(json_get(expected, "top"), (int)i), tolerance);
     return same;
 }
 
@@ -147,6 +191,16 @@ void assert_reference_answer(Scheduler *scheduler, Model *model, const char *nam
     job_release(job);
 }
 
+static void assert_same_top(const TokenDetail *a, const TokenDetail *b)
+{
+    assert_int_equal(a->top_count, b->top_count);
+    for (size_t i = 0; i < a->top_count; i++) {
+        assert_int_equal(a->top[i].id, b->top[i].id);
+        assert_true(a->top[i].log_probability == b->top[i].log_probability);
+        assert_true(span_equals(a->top[i].text, b->top[i].text));
+    }
+}
+
 static void assert_same_output(const Sequence *a, const Sequence *b)
 {
     assert_int_equal(a->tokens.count, b->tokens.count);
@@ -156,6 +210,7 @@ static void assert_same_output(const Sequence *a, const Sequence *b)
     for (size_t i = 0; i < a->details.count; i++) {
         assert_true(a->details.items[i].log_probability == b->details.items[i].log_probability);
         assert_int_equal(a->details.items[i].text_size, b->details.items[i].text_size);
+        assert_same_top(&a->details.items[i], &b->details.items[i]);
     }
 }
 
@@ -179,7 +234,7 @@ size_t assert_events_join(Job *job)
     generation_events_free(events);
     token_list_free(&joined.tokens);
     buffer_free(&joined.text);
-    free(joined.details.items);
+    token_details_free(&joined.details);
     return count;
 }
 

@@ -19,6 +19,8 @@ typedef struct {
 
 Checkpoint checkpoint_open(const char *name, const Kernels *kernels);
 Checkpoint checkpoint_open_with(const char *name, ModelOptions options);
+/* With another generation_config.json, in which each ' stands for ". */
+Checkpoint checkpoint_open_configured(const char *name, const char *generation_config);
 void checkpoint_close(Checkpoint *checkpoint);
 
 /* One thread on the best kernels, with limits that tests do not reach. */
@@ -34,7 +36,11 @@ Job *submit_body(Scheduler *scheduler, Model *model, const cJSON *body, bool str
 Job *submit_json(Scheduler *scheduler, Model *model, const char *json, bool stream);
 const GenerationResult *awaited(Job *job);
 
-/* Whether it has a reference's "token_ids", "text", "score" and any "logprobs". */
+/* Runs a stream to its end, and checks its events. In the body, each ' stands for ". */
+Job *run_stream(Scheduler *scheduler, Model *model, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+
+/* Whether it has a reference's "token_ids", "text", "score" and any "logprobs" and "top". */
 bool sequence_matches(const Sequence *sequence, const cJSON *expected, double tolerance);
 
 /* Runs a body, and checks that it gives its "sequences". `name` is for messages. */

@@ -133,6 +133,24 @@ static void a_sentence_over_the_limit_is_divided(void **state)
     buffer_free(&text);
 }
 
+/* White space has no tokens here, so a start of the text says little about the whole. */
+static void a_long_sentence_is_halved_only_as_far_as_it_must(void **state)
+{
+    (void)state;
+    Buffer text = {0};
+    for (int i = 0; i < 2000; i++)
+        buffer_printf(&text, "the%*s", i < 1000 ? 1 : 97, "");
+    Scheduler *scheduler = start_scheduler(roomy_options());
+    Checkpoint checkpoint = checkpoint_open("t5", kernels_available(0));
+    Job *job = submit_text(scheduler, checkpoint.model, text.data, "", true);
+    /* Halving by bytes gives parts of 406, 406, 213, 65, 130, 260, 260, 260 words. */
+    assert_int_equal(awaited(job)->input_tokens, 2000 + 8);
+    job_release(job);
+    checkpoint_close(&checkpoint);
+    scheduler_stop(scheduler);
+    buffer_free(&text);
+}
+
 static void wrapped_lines_read_as_one(void **state)
 {
     (void)state;
@@ -156,6 +174,7 @@ int main(void)
         cmocka_unit_test(two_thousand_sentences_pass_through_a_small_budget),
         cmocka_unit_test(a_blank_document_stays_blank),
         cmocka_unit_test(wrapped_lines_read_as_one),
+        cmocka_unit_test(a_long_sentence_is_halved_only_as_far_as_it_must),
         cmocka_unit_test(a_sentence_over_the_limit_is_divided),
     };
     return cmocka_run_group_tests_name("documents", tests, NULL, NULL);

@@ -200,7 +200,6 @@ static void bad_requests_and_bad_scores_are_errors(void **state)
         {"plain", NULL, "'beams': 2", "unknown parameter 'beams'"},
         {"plain", NULL, "'prefix': 'x'", "'prefix' needs text"},
         {"plain", NULL, "'decoder_start_token_id': null", "needs a 'decoder_start_token_id'"},
-        {"plain", NULL, "'max_new_tokens': 70000", "room for 65536"},
         {"chained", NULL, "'eos_token_id': 9", "step 2 (decoder.onnx): 'eos_token_id'"},
         {"plain", NULL, "'max_new_tokens': 60000, 'num_beams': 9", "(--memory-budget)"},
         {"growing", NULL, "'max_new_tokens': 1000, 'num_beams': 30", "past the memory limit"},

@@ -154,14 +154,19 @@ static void check_constraints(const Sequence *sequence, const cJSON *parameters)
 }
 
 /* The text is cut just where a stop string starts, and only then. */
-static void check_cut(const Sequence *sequence, const cJSON *parameters, const Tokenizer *tokenizer)
+static void check_cut(const Sequence *sequence, const cJSON *parameters, const Generator *generator)
 {
     Error err;
     Buffer whole = {0};
-    assert_ok(
-        tokenizer_decode(tokenizer, sequence->tokens.ids, sequence->tokens.count, &whole, &err),
-        err);
     const char *prefix = cJSON_GetStringValue(json_get(parameters, "target_prefix"));
+    const bool is_written = (prefix && *prefix) || json_get(parameters, "choices");
+    TextStream *stream = text_stream_open(generator->tokenizer, &err);
+    assert_ok(stream, err);
+    text_stream_restart(stream, !generator->has_encoder && !is_written);
+    assert_ok(
+        text_stream_push(stream, sequence->tokens.ids, sequence->tokens.count, true, &whole, &err),
+        err);
+    text_stream_close(stream);
     if (prefix && whole.size + 1 == strlen(prefix))
         buffer_append_text(&whole, " ");
     const char *text = buffer_text(&whole);
@@ -207,7 +212,7 @@ static Job *run_alone(Scheduler *scheduler, Model *model, const cJSON *body)
     const GenerationResult *result = awaited(job);
     for (size_t i = 0; i < result->sequence_count; i++) {
         check_constraints(&result->sequences[i], parameters);
-        check_cut(&result->sequences[i], parameters, model->generator->output_tokenizer);
+        check_cut(&result->sequences[i], parameters, model->generator);
         check_details(&result->sequences[i], parameters);
     }
     return job;

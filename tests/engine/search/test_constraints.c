@@ -155,7 +155,7 @@ static void stops_and_bad_words_find_either_form_of_an_accent(void **state)
         Constraints constraints = {0};
         Error err;
         assert_ok(constraints_read(&constraints, &options, generator->output_tokenizer,
-                                   generator->vocabulary, &err),
+                                   generator->vocabulary, false, &err),
                   err);
         cJSON_Delete(typed);
         FinderScan scan = {0};

@@ -181,16 +181,15 @@ static void lists_language_choices(void **state)
 {
     (void)state;
     Fixture m2m100 = open_fixture(FIXTURES "/m2m100"), mbart = open_fixture(FIXTURES "/mbart50");
-    Token id, usual;
+    Token id;
     assert_refused(tokenizer_language(m2m100.tokenizer, "target_lang", "de_DE", &id, &err), err,
                    ERR_INVALID, "'target_lang' cannot be 'de_DE'; the choices are af, am");
     assert_refused(tokenizer_language(m2m100.tokenizer, "source_lang", NULL, &id, &err), err,
                    ERR_INVALID, "needs 'source_lang'; the choices are af");
     assert_refused(tokenizer_language(mbart.tokenizer, "target_lang", NULL, &id, &err), err,
                    ERR_INVALID, "sl_SI");
-    assert_ok(tokenizer_language(mbart.tokenizer, "source_lang", NULL, &usual, &err), err);
     assert_ok(tokenizer_language(mbart.tokenizer, "target_lang", "EN_xx", &id, &err), err);
-    assert_int_equal(usual, id);
+    assert_int_equal(tokenizer_saved_language(mbart.tokenizer), id);
     close_fixture(&m2m100);
     close_fixture(&mbart);
 }
