@@ -1,11 +1,4 @@
 #pragma once
 
-#include <time.h>
-
 /* Seconds on a clock that never goes back. */
-static inline double clock_seconds(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
-}
+double clock_seconds(void);

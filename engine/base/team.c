@@ -1,5 +1,6 @@
 #include "engine/base/team.h"
 
+#include <math.h>
 #include <pthread.h>
 #include <sched.h>
 #include <stdalign.h>
@@ -21,6 +22,7 @@ enum {
     SPINS_BETWEEN_YIELDS = 256,
     CLAIMED_PART = 4, /* of what is left of a share */
     MOST_GRAINS = 8,  /* in one claim */
+    LONE_GRAINS = 64, /* that a team of one does between looks at its deadline */
 };
 
 typedef struct {
@@ -36,6 +38,10 @@ struct Team {
     void *context;
     size_t grain;
     size_t size;
+
+    alignas(CACHE_LINE) _Atomic double deadline;
+    TeamInterrupt *interrupt;
+    void *interrupt_context;
 
     alignas(CACHE_LINE) atomic_size_t sleepers;
     atomic_bool stopping;
@@ -59,8 +65,15 @@ static bool relax(size_t spins)
     return false;
 }
 
-/* A claim waits for the thread's pending stores, so they are few while much is left. */
-static void do_shares(Team *team, size_t thread)
+static bool is_due(const Team *team)
+{
+    const double deadline = atomic_load_explicit(&team->deadline, memory_order_relaxed);
+    return deadline < INFINITY && clock_seconds() >= deadline;
+}
+
+/* Returns false if it stopped at the deadline. A claim waits for the thread's pending stores, so
+ * they are few while much is left. */
+static bool do_shares(Team *team, size_t thread)
 {
     for (size_t i = 0; i < team->size; i++) {
         Member *owner = &team->members[(thread + i) % team->size];
@@ -72,8 +85,11 @@ static void do_shares(Team *team, size_t thread)
                 atomic_fetch_add_explicit(&owner->next, count, memory_order_relaxed);
             if (begin < owner->end)
                 team->work(team->context, begin, size_min(begin + count, owner->end), thread);
+            if (is_due(team))
+                return false;
         }
     }
+    return true;
 }
 
 static bool has_news(Team *team, uint64_t seen)
@@ -133,6 +149,7 @@ Team *team_start(size_t size, Error *err)
     if (!team)
         return NULL;
     memset(team, 0, bytes);
+    team->deadline = INFINITY;
     pthread_mutex_init(&team->lock, NULL);
     pthread_cond_init(&team->wake, NULL);
 
@@ -168,29 +185,69 @@ size_t team_size(const Team *team)
     return team ? team->size : 1;
 }
 
-void team_run(Team *team, TeamWork *work, void *context, size_t items, size_t grain)
+void team_on_deadline(Team *team, TeamInterrupt *interrupt, void *context)
 {
-    if (items == 0)
-        return;
-    if (team_size(team) == 1 || items <= grain) {
-        work(context, 0, items, 0);
+    team->interrupt = interrupt;
+    team->interrupt_context = context;
+}
+
+void team_set_deadline(Team *team, double when)
+{
+    atomic_store_explicit(&team->deadline, when, memory_order_relaxed);
+}
+
+/* Keeps what is left of the shares from `first` on, which the interrupt's loops overwrite. */
+static void interrupt_shares(Team *team, size_t first)
+{
+    if (first == team->size) {
+        team->interrupt(team->interrupt_context);
         return;
     }
+    Member *member = &team->members[first];
+    const size_t next = member->next, end = member->end;
+    interrupt_shares(team, first + 1);
+    member->next = next;
+    member->end = end;
+}
 
+/* Returns once every helper has left the loop, and says whether it is done. */
+static bool open_loop(Team *team, TeamWork *work, void *context, size_t grain)
+{
     team->work = work;
     team->context = context;
     team->grain = grain;
-    for (size_t i = 0; i < team->size; i++) {
-        Member *member = &team->members[i];
-        atomic_store_explicit(&member->next, items * i / team->size, memory_order_relaxed);
-        member->end = items * (i + 1) / team->size;
-    }
     announce(team, STATE_LOOP + STATE_OPEN);
 
-    do_shares(team, 0);
+    const bool is_done = do_shares(team, 0);
     uint64_t state = atomic_fetch_and(&team->state, ~STATE_OPEN);
     for (size_t spins = 1; state & STATE_INSIDE; spins++) {
         relax(spins);
         state = atomic_load(&team->state);
     }
+    return is_done;
+}
+
+static void run_alone(Team *team, TeamWork *work, void *context, size_t items, size_t grain)
+{
+    const size_t most = team ? LONE_GRAINS * grain : items;
+    for (size_t begin = 0; begin < items; begin += most) {
+        work(context, begin, size_min(begin + most, items), 0);
+        if (team && is_due(team))
+            team->interrupt(team->interrupt_context);
+    }
+}
+
+void team_run(Team *team, TeamWork *work, void *context, size_t items, size_t grain)
+{
+    if (team_size(team) == 1 || items <= grain) {
+        run_alone(team, work, context, items, grain);
+        return;
+    }
+    for (size_t i = 0; i < team->size; i++) {
+        Member *member = &team->members[i];
+        atomic_store_explicit(&member->next, items * i / team->size, memory_order_relaxed);
+        member->end = items * (i + 1) / team->size;
+    }
+    while (!open_loop(team, work, context, grain))
+        interrupt_shares(team, 0);
 }

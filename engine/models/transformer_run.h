@@ -1,10 +1,10 @@
-/* Runs a transformer's graphs over ragged batches of requests, on one lane. */
+/* Feeds a transformer's graphs with ragged batches of requests. */
 #pragma once
 
+#include "engine/models/decoder.h"
 #include "engine/models/transformer.h"
-#include "engine/search/decoder.h"
+
+extern const Decoder transformer_decoder;
 
 /* The most memory that the transformer keeps for one search. */
 size_t transformer_state_bytes(const Transformer *model, const SearchSpec *spec);
-
-Decoder *transformer_decoder_open(const Transformer *model, Workspace *workspace, Error *err);

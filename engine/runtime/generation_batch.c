@@ -1,34 +1,43 @@
-/* Continuous batching. In each turn new inputs are read, and then every search that is ready takes
- * one step, whatever its width and settings.
+/* Continuous batching. New inputs are read, and every search that is ready takes one step, whatever
+ * its width and settings. While both wait, each request whose inputs are being read gets as much
+ * time as the steps take.
  *
  * Large weights should be read once a step, so all of a lane's threads work on one batch. Small
  * ones stay in the cache, where a step is too short to split, so each thread has a batch. */
+#include <math.h>
+#include <string.h>
+
+#include "engine/base/clock.h"
 #include "engine/base/memory.h"
 #include "engine/models/transformer_run.h"
 #include "engine/runtime/generation_job.h"
+#include "engine/runtime/runner.h"
+
+#define LEAST_CREDIT_SECONDS 1e-6
 
 enum {
     SMALL_PIPELINE_BYTES = 2 * MEBIBYTE
 };
 
 typedef struct {
-    Decoding decoding; /* first, so that a Decoding pointer leads back here */
+    Member member; /* first, so that a Member pointer leads back here */
     Transcript report;
-    Task *task;
     size_t part;
-} Member;
+} Generating;
 
 typedef struct {
-    alignas(CACHE_LINE) Workspace workspace;
-    Decoder *decoder;
-    TaskList arrivals;
-    size_t rows; /* of members and arrivals */
+    Member **items;
+    size_t count;
+    size_t capacity;
+} MemberList;
 
-    Member **members; /* oldest first */
-    size_t member_count;
-    size_t member_capacity;
-    Decoding **chosen; /* to read or to step */
-    size_t chosen_capacity;
+typedef struct {
+    alignas(CACHE_LINE) Runner runner;
+    TaskList arrivals;
+    size_t rows;       /* of members and arrivals */
+    MemberList unread; /* by round */
+    MemberList searching;
+    double reading_credit; /* seconds that each request may be read for before the next step */
 } Batch;
 
 typedef struct {
@@ -42,31 +51,29 @@ static GenerationJob *job_of(const Member *member)
     return (GenerationJob *)member->task->job;
 }
 
-static bool is_complete(const Decoding *decoding)
-{
-    return decoding->is_read && (!decoding->search || search_rows(decoding->search) == 0);
-}
-
 static bool is_leaving(const Member *member)
 {
-    return member->decoding.failed || task_is_stopped(member->task) ||
-           is_complete(&member->decoding);
+    const Work *work = &member->work;
+    const bool is_complete =
+        !work->next.graph || (work->next.is_step && search_rows(work->search) == 0);
+    return !member->is_running && (work->failed || task_is_stopped(member->task) || is_complete);
 }
 
-static bool open_member(Batch *batch, Member *member, Error *err)
+static bool open_member(Batch *batch, Generating *generating, Error *err)
 {
-    const GenerationJob *job = job_of(member);
-    Decoding *decoding = &member->decoding;
-    member->part = member->task->index - job->first_task;
-    decoding->stopped = &job->job.stopped;
-    decoding->work = job->works ? &job->works[member->part] : NULL;
+    const Task *task = generating->member.task;
+    const GenerationJob *job = job_of(&generating->member);
+    Work *work = &generating->member.work;
+    generating->part = task->index - job->first_task;
+    work->model = job->job.model;
+    work->inputs = job->works ? &job->works[generating->part] : NULL;
     if (job->part_count > 0) {
-        const SearchSpec spec = generation_spec(job, member->part);
-        decoding->search = search_create(&spec, err);
-        if (!decoding->search)
+        const SearchSpec spec = generation_spec(job, generating->part);
+        work->search = search_create(&spec, err);
+        if (!work->search)
             return false;
     }
-    return batch->decoder->open_state(batch->decoder, decoding, err);
+    return batch->runner.decoder->open_work(work, &batch->runner.workspace, err);
 }
 
 static void finish_task(Batch *batch, Task *task, const Error *failure)
@@ -75,110 +82,141 @@ static void finish_task(Batch *batch, Task *task, const Error *failure)
     task_finish(task, failure);
 }
 
+/* Requests take turns to have an input read, so one with many does not hold up the next. */
+static void insert_by_round(MemberList *unread, Member *member)
+{
+    member->round = unread->count > 0 ? unread->items[0]->round : 0;
+    size_t at = 0;
+    for (size_t i = 0; i < unread->count; i++) {
+        if (unread->items[i]->task->job == member->task->job)
+            member->round = unread->items[i]->round + 1;
+        if (unread->items[i]->round <= member->round)
+            at = i + 1;
+    }
+    memmove(unread->items + at + 1, unread->items + at, (unread->count++ - at) * sizeof member);
+    unread->items[at] = member;
+}
+
 static void join(Batch *batch, Task *task)
 {
     Error err;
-    const size_t count = batch->member_count + 1;
-    Member *member = NULL;
-    if (ARRAY_RESERVE(batch->members, batch->member_capacity, count, &err) &&
-        ARRAY_RESERVE(batch->chosen, batch->chosen_capacity, count, &err))
-        member = mem_alloc(1, sizeof *member, &err);
-    if (!member) {
+    const size_t count = batch->unread.count + batch->searching.count + 1;
+    Generating *generating = NULL;
+    if (ARRAY_RESERVE(batch->unread.items, batch->unread.capacity, count, &err) &&
+        ARRAY_RESERVE(batch->searching.items, batch->searching.capacity, count, &err))
+        generating = mem_alloc(1, sizeof *generating, &err);
+    if (!generating) {
         finish_task(batch, task, &err);
         return;
     }
-    batch->members[batch->member_count++] = member;
+    Member *member = &generating->member;
     member->task = task;
-    member->decoding.failed = !open_member(batch, member, &member->decoding.error);
+    member->work.failed = !open_member(batch, generating, &member->work.error);
+    insert_by_round(&batch->unread, member);
 }
 
 static void leave(Batch *batch, Member *member)
 {
-    Decoding *decoding = &member->decoding;
+    Work *work = &member->work;
+    Workspace *workspace = &batch->runner.workspace;
     const GenerationJob *job = job_of(member);
-    const bool concludes = job->conclude && !decoding->failed && !task_is_stopped(member->task);
-    batch->decoder->close_state(batch->decoder, decoding);
-    search_free(decoding->search);
-    transcript_free(&member->report);
+    const bool concludes = job->conclude && !work->failed && !task_is_stopped(member->task);
+    batch->runner.decoder->close_work(work, workspace);
+    search_free(work->search);
+    transcript_free(&((Generating *)member)->report);
     if (concludes)
-        decoding->failed =
-            !job->conclude(member->task, pool_limit(&batch->workspace.pool), &decoding->error);
-    finish_task(batch, member->task, decoding->failed ? &decoding->error : NULL);
+        work->failed = !job->conclude(member->task, pool_limit(&workspace->pool), &work->error);
+    finish_task(batch, member->task, work->failed ? &work->error : NULL);
     free(member);
 }
 
-static void remove_leavers(Batch *batch)
+/* Lets go of those that have ended, and moves on those that have been read. */
+static void sort_out(Batch *batch, MemberList *list)
 {
     size_t kept = 0;
-    for (size_t i = 0; i < batch->member_count; i++) {
-        if (is_leaving(batch->members[i]))
-            leave(batch, batch->members[i]);
+    for (size_t i = 0; i < list->count; i++) {
+        Member *member = list->items[i];
+        if (is_leaving(member))
+            leave(batch, member);
+        else if (list == &batch->unread && member->work.next.is_step)
+            batch->searching.items[batch->searching.count++] = member;
         else
-            batch->members[kept++] = batch->members[i];
+            list->items[kept++] = member;
     }
-    batch->member_count = kept;
+    list->count = kept;
 }
 
-static void read_inputs(Batch *batch)
+static bool is_all_for(const MemberList *list, const Job *job)
 {
-    size_t count = 0;
-    bool stream_waits = false;
-    for (size_t i = 0; i < batch->member_count; i++) {
-        Member *member = batch->members[i];
-        if (member->decoding.is_read)
-            stream_waits |= job_of(member)->stream;
-        else
-            batch->chosen[count++] = &member->decoding;
+    for (size_t i = 0; i < list->count; i++) {
+        if (list->items[i]->task->job != job)
+            return false;
     }
-    if (count > 0)
-        batch->decoder->read(batch->decoder, batch->chosen, count, stream_waits);
-}
-
-static void count_step(const Batch *batch, size_t count)
-{
-    size_t rows = 0;
-    for (size_t i = 0; i < count; i++)
-        rows += search_rows(batch->chosen[i]->search);
-    if (count > 0)
-        stats_count_batch(job_of(batch->members[0])->job.model->stats, rows);
-}
-
-static void step(Batch *batch)
-{
-    size_t count = 0;
-    for (size_t i = 0; i < batch->member_count; i++) {
-        if (batch->members[i]->decoding.is_read && !is_leaving(batch->members[i]))
-            batch->chosen[count++] = &batch->members[i]->decoding;
-    }
-    count_step(batch, count);
-    decoder_advance(batch->decoder, batch->chosen, count);
-    for (size_t i = 0; i < count; i++) {
-        Member *member = (Member *)batch->chosen[i];
-        Decoding *decoding = &member->decoding;
-        decoding->failed =
-            decoding->failed || !generation_report(job_of(member), member->part, decoding->search,
-                                                   &member->report, &decoding->error);
-    }
+    return true;
 }
 
 static bool serves_several_jobs(const Batch *batch)
 {
-    for (size_t i = 1; i < batch->member_count; i++) {
-        if (job_of(batch->members[i]) != job_of(batch->members[0]))
-            return true;
+    const MemberList *list = batch->unread.count > 0 ? &batch->unread : &batch->searching;
+    const Job *job = list->count > 0 ? list->items[0]->task->job : NULL;
+    return !is_all_for(&batch->unread, job) || !is_all_for(&batch->searching, job);
+}
+
+static size_t count_reading_jobs(const MemberList *unread)
+{
+    size_t count = 1;
+    while (count < unread->count && unread->items[count]->round == unread->items[0]->round)
+        count++;
+    return count;
+}
+
+/* Returns whether it is time for a step. A request that is alone, and no stream, is read first, as
+ * its steps then have the most rows. */
+static bool read_inputs(Batch *batch)
+{
+    MemberList *unread = &batch->unread;
+    const bool is_shared =
+        batch->searching.count > 0 &&
+        (batch->runner.workspace.pool.serves_several || job_of(batch->searching.items[0])->stream);
+    const double jobs = (double)count_reading_jobs(unread);
+    const double start = clock_seconds();
+    const double until = start + fmin(TURN_SECONDS, is_shared ? batch->reading_credit * jobs : 1);
+    double now = start;
+    for (; unread->count > 0 && now < until; now = clock_seconds()) {
+        runner_read(&batch->runner, unread->items, unread->count, until);
+        sort_out(batch, unread);
     }
-    return false;
+    batch->reading_credit = is_shared ? batch->reading_credit - (now - start) / jobs : 0;
+    return unread->count == 0 || (is_shared && batch->reading_credit < LEAST_CREDIT_SECONDS);
+}
+
+static void step(Batch *batch)
+{
+    const double start = clock_seconds();
+    runner_step(&batch->runner, batch->searching.items, batch->searching.count);
+    const double seconds = clock_seconds() - start;
+    batch->reading_credit = seconds + (batch->unread.count > 0 ? batch->reading_credit : 0);
+
+    for (size_t i = 0; i < batch->searching.count; i++) {
+        Generating *generating = (Generating *)batch->searching.items[i];
+        Work *work = &generating->member.work;
+        work->failed =
+            work->failed || !generation_report(job_of(&generating->member), generating->part,
+                                               work->search, &generating->report, &work->error);
+    }
+    sort_out(batch, &batch->searching);
 }
 
 static void take_turn(Batch *batch)
 {
     while (!STAILQ_EMPTY(&batch->arrivals))
         join(batch, task_list_pop(&batch->arrivals));
-    remove_leavers(batch);
-    batch->workspace.pool.serves_several = serves_several_jobs(batch);
-    read_inputs(batch);
-    step(batch);
-    remove_leavers(batch);
+    runner_drop_unwanted(&batch->runner);
+    sort_out(batch, &batch->searching);
+    sort_out(batch, &batch->unread);
+    batch->runner.workspace.pool.serves_several = serves_several_jobs(batch);
+    if (batch->unread.count == 0 || read_inputs(batch))
+        step(batch);
 }
 
 static void take_turns_side_by_side(void *context, size_t begin, size_t end, size_t thread)
@@ -209,14 +247,14 @@ void generation_batch_turn(void *argument)
     size_t busy_count = 0;
     Batch *busy = all->batches;
     for (Batch *batch = all->batches; batch < all->batches + all->count; batch++) {
-        batch->workspace.team = NULL;
+        batch->runner.workspace.team = NULL;
         busy_count += batch->rows > 0;
         busy = batch->rows > 0 ? batch : busy;
     }
     if (busy_count > 1) {
         team_run(all->place.team, take_turns_side_by_side, all, all->count, 1);
     } else {
-        busy->workspace.team = all->place.team;
+        busy->runner.workspace.team = all->place.team;
         take_turn(busy);
     }
 }
@@ -227,32 +265,19 @@ size_t generation_batch_count(const BatchPlace *place)
     return model->pipeline && model->bytes <= SMALL_PIPELINE_BYTES ? team_size(place->team) : 1;
 }
 
-static bool open_batch(const BatchPlace *place, Batch *batch, Error *err)
-{
-    const Model *model = place->model;
-    *batch = (Batch){.workspace = place_workspace(place)};
-    STAILQ_INIT(&batch->arrivals);
-    if (model->pipeline) {
-        batch->decoder = pipeline_decoder_open(model->pipeline, &batch->workspace, err);
-    } else {
-        batch->workspace.pool.is_reserved = true;
-        batch->decoder =
-            transformer_decoder_open(&model->generator->transformer, &batch->workspace, err);
-    }
-    return batch->decoder != NULL;
-}
-
 void *generation_batch_open(const BatchPlace *place, Error *err)
 {
+    const Model *model = place->model;
     const size_t count = generation_batch_count(place);
     Batches *all = mem_alloc_aligned(sizeof *all + count * sizeof(Batch), err);
     if (!all)
         return NULL;
-    for (*all = (Batches){.place = *place}; all->count < count; all->count++) {
-        if (!open_batch(place, &all->batches[all->count], err)) {
-            generation_batch_close(all);
-            return NULL;
-        }
+    *all = (Batches){.place = *place, .count = count};
+    for (Batch *batch = all->batches; batch < all->batches + count; batch++) {
+        const Decoder *decoder = model->pipeline ? &pipeline_decoder : &transformer_decoder;
+        *batch = (Batch){.runner = {place_workspace(place), decoder, model->stats}};
+        batch->runner.workspace.pool.is_reserved = !model->pipeline;
+        STAILQ_INIT(&batch->arrivals);
     }
     return all;
 }
@@ -261,10 +286,9 @@ void generation_batch_close(void *argument)
 {
     Batches *all = argument;
     for (Batch *batch = all->batches; batch < all->batches + all->count; batch++) {
-        batch->decoder->close(batch->decoder);
-        pool_trim(&batch->workspace.pool);
-        free(batch->members);
-        free(batch->chosen);
+        runner_free(&batch->runner);
+        free(batch->unread.items);
+        free(batch->searching.items);
     }
     free(all);
 }

@@ -9,7 +9,6 @@
 #include "engine/graph/executor.h"
 #include "engine/runtime/inference_job.h"
 
-#define TURN_SECONDS 2e-3
 #define QUICK_SECONDS 0.5e-3
 /* Less than a request costs the event loop, which needs a core too. */
 #define TINY_SECONDS 10e-6

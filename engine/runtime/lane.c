@@ -1,6 +1,8 @@
 #include "engine/runtime/lane.h"
 
+#include <math.h>
 #include <string.h>
+#include <time.h>
 
 #include "engine/base/clock.h"
 #include "engine/base/memory.h"
@@ -64,7 +66,11 @@ bool lane_add_task(Lane *lane, Task *task, Error *err)
     }
     task->seat = seat;
     STAILQ_INSERT_TAIL(&seat->new_tasks, task, link);
-    seat->task_count++;
+    if (seat->task_count++ == 0 && !seat->is_in_turn) {
+        /* Idle time earns no more than a first turn. */
+        seat->seconds = fmax(seat->seconds, lane->seconds - TURN_SECONDS);
+        team_set_deadline(lane->team, 0);
+    }
     if (task->is_short) {
         seat->short_rows += task->needs.rows;
     } else {
@@ -107,7 +113,7 @@ void seat_take_tasks(Seat *seat, TaskList *out)
     pthread_mutex_unlock(seat->lane->lock);
 }
 
-static void take_turn(Seat *seat)
+static void run_batch(Seat *seat)
 {
     Error err;
     const BatchPlace place = place_of(seat);
@@ -121,7 +127,71 @@ static void take_turn(Seat *seat)
         while (!STAILQ_EMPTY(&tasks))
             task_finish(task_list_pop(&tasks), &err);
     }
-    seat->last_turn = clock_seconds();
+}
+
+static void charge_running_seat(Lane *lane)
+{
+    const double now = clock_seconds();
+    if (lane->running)
+        lane->running->seconds += now - lane->charged_until;
+    lane->charged_until = now;
+}
+
+/* Of the seats that wait, and whose last turn was at most `longest`, the one with the least time.
+ */
+static Seat *neediest_seat(const Lane *lane, double longest)
+{
+    Seat *best = NULL;
+    for (Seat *seat = LIST_FIRST(&lane->seats); seat; seat = LIST_NEXT(seat, link)) {
+        const bool waits = seat->task_count > 0 && !seat->is_in_turn;
+        if (waits && seat->turn_length <= longest && (!best || seat->seconds < best->seconds))
+            best = seat;
+    }
+    return best;
+}
+
+static void set_deadline(Lane *lane)
+{
+    const bool is_shared = neediest_seat(lane, INFINITY) != NULL;
+    team_set_deadline(lane->team, is_shared ? lane->charged_until + TURN_SECONDS : INFINITY);
+}
+
+/* Lets go of the lock meanwhile. */
+static void take_turn(Lane *lane, Seat *seat)
+{
+    Seat *interrupted = lane->running;
+    charge_running_seat(lane);
+    lane->running = seat;
+    lane->seconds = fmax(lane->seconds, seat->seconds);
+    seat->is_in_turn = true;
+    seat->turn_began = seat->seconds;
+    set_deadline(lane);
+
+    pthread_mutex_unlock(lane->lock);
+    run_batch(seat);
+    pthread_mutex_lock(lane->lock);
+
+    charge_running_seat(lane);
+    lane->running = interrupted;
+    seat->is_in_turn = false;
+    seat->turn_length = seat->seconds - seat->turn_began;
+    seat->last_turn = lane->charged_until;
+}
+
+/* A step, or even one node, can outlast another model's whole request, so seats that are owed time
+ * take their turns in the midst of it. They cannot be interrupted for it in turn, and so only those
+ * with shorter turns do. */
+static void interrupt_turn(void *context)
+{
+    Lane *lane = context;
+    pthread_mutex_lock(lane->lock);
+    charge_running_seat(lane);
+    const Seat *running = lane->running;
+    const double longest = fmax(running->turn_length, running->seconds - running->turn_began);
+    for (Seat *seat; (seat = neediest_seat(lane, longest)) && seat->seconds < running->seconds;)
+        take_turn(lane, seat);
+    set_deadline(lane);
+    pthread_mutex_unlock(lane->lock);
 }
 
 static void close_seat(Seat *seat)
@@ -133,26 +203,20 @@ static void close_seat(Seat *seat)
     free(seat);
 }
 
-/* Gives each busy seat a turn and closes the unused ones, letting go of the lock meanwhile. Seats
- * are removed only here. */
-static void go_round(Lane *lane)
+/* Lets go of the lock meanwhile. Seats are removed only here. */
+static void close_unused_seats(Lane *lane)
 {
     const double expiry = clock_seconds() - SEAT_SECONDS;
     for (Seat *seat = LIST_FIRST(&lane->seats), *next; seat; seat = next) {
         next = LIST_NEXT(seat, link);
-        const bool busy = seat->task_count > 0;
-        if (!busy && !lane->stopping && !seat->is_evicted && seat->last_turn > expiry)
+        const bool is_kept = !lane->stopping && !seat->is_evicted && seat->last_turn > expiry;
+        if (seat->task_count > 0 || is_kept)
             continue;
-        if (!busy)
-            LIST_REMOVE(seat, link);
+        LIST_REMOVE(seat, link);
         pthread_mutex_unlock(lane->lock);
-        if (busy)
-            take_turn(seat);
-        else
-            close_seat(seat);
+        close_seat(seat);
         pthread_mutex_lock(lane->lock);
-        if (!busy)
-            scheduler_admit(lane->scheduler);
+        scheduler_admit(lane->scheduler);
     }
 }
 
@@ -172,9 +236,12 @@ static void *run(void *argument)
     Lane *lane = argument;
     pthread_mutex_lock(lane->lock);
     while (!lane->stopping || !LIST_EMPTY(&lane->seats)) {
-        if (lane->rows == 0 && !lane->stopping)
+        Seat *seat = neediest_seat(lane, INFINITY);
+        if (seat)
+            take_turn(lane, seat);
+        else if (!lane->stopping)
             sleep_until_needed(lane);
-        go_round(lane);
+        close_unused_seats(lane);
     }
     pthread_mutex_unlock(lane->lock);
     return NULL;
@@ -185,6 +252,7 @@ bool lane_start(Lane *lane, size_t threads, Error *err)
     lane->team = team_start(threads, err);
     if (!lane->team)
         return false;
+    team_on_deadline(lane->team, interrupt_turn, lane);
     pthread_cond_init(&lane->wake, NULL);
     const int failure = pthread_create(&lane->thread, NULL, run, lane);
     if (!failure)

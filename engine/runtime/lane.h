@@ -1,4 +1,4 @@
-/* Inside the runtime: a lane is a team of threads that gives each of its seats a turn, in a loop.
+/* Inside the runtime: a lane is a team of threads whose time is shared equally between its seats.
  */
 #pragma once
 
@@ -22,8 +22,12 @@ struct Seat {
     TaskList new_tasks;
     LIST_ENTRY(Seat) link;
 
-    void *batch; /* the lane's own, as is the time */
-    double last_turn;
+    double seconds;     /* that it has had, on the lane's count */
+    bool is_in_turn;    /* running, or interrupted */
+    double turn_began;  /* its `seconds` then */
+    double turn_length; /* of its last */
+    double last_turn;   /* on clock_seconds */
+    void *batch;        /* the lane's own */
 };
 
 struct Lane {
@@ -37,7 +41,10 @@ struct Lane {
     pthread_cond_t wake;
     bool stopping;
     LIST_HEAD(, Seat) seats;
-    size_t rows; /* of all seats */
+    size_t rows;          /* of all seats */
+    Seat *running;        /* or NULL */
+    double charged_until; /* on clock_seconds */
+    double seconds;       /* that each seat would have had, were it always busy */
 };
 
 /* Starts a lane whose first four fields are set. */

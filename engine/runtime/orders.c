@@ -1,6 +1,7 @@
 #include "engine/runtime/orders.h"
 
 #include <stdio.h>
+#include <time.h>
 
 #include "engine/base/clock.h"
 #include "engine/base/memory.h"

@@ -16,6 +16,9 @@
 #include "engine/runtime/scheduler.h"
 #include "engine/runtime/stats.h"
 
+/* How long one of several that share a thread goes on before another has its turn. */
+#define TURN_SECONDS 2e-3
+
 typedef struct Seat Seat;
 
 typedef struct {

@@ -1,11 +1,11 @@
 /* Runs a pipeline's networks for many requests at once, as a Decoder. */
 #pragma once
 
+#include "engine/models/decoder.h"
 #include "engine/models/pipeline/pipeline.h"
-#include "engine/search/decoder.h"
 
-/* A Decoding's `work`: the run steps [next_step, end_step) of a request and then, if it has a
- * search, one row of the unroll step at `end_step`. With no `work`, a search's source is the
+/* A Work's `inputs`: the run steps [next_step, end_step) of a request and then, if it has a
+ * search, one row of the unroll step at `end_step`. With none, a search's source is the
  * pipeline's one input, and the first unroll step is the last that runs. */
 typedef struct {
     Tensor *values; /* the request's, by ValueId; run steps add to them, with data for free() */
@@ -16,7 +16,7 @@ typedef struct {
     Tensor *collected;
 } PipelineWork;
 
-Decoder *pipeline_decoder_open(const Pipeline *pipeline, Workspace *workspace, Error *err);
+extern const Decoder pipeline_decoder;
 
 /* The size of a request's batch at an unroll step. */
 typedef struct {

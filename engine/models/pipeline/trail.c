@@ -10,17 +10,17 @@ static size_t width_of(const Search *search)
     return options_width(search_spec(search)->options);
 }
 
-static bool record_outputs(PipelineDecoder *decoder, Decoding *decoding, Error *err)
+static bool record_outputs(const Run *run, Work *work, Error *err)
 {
-    PipelineState *state = decoding->state;
+    PipelineState *state = work->state;
     Trail *trail = &state->trail;
     const PipelineStep *step = current_step(state);
-    const size_t width = width_of(decoding->search);
+    const size_t width = width_of(work->search);
     if (!ARRAY_RESERVE(trail->parents, trail->parent_capacity, (trail->steps + 1) * width, err) ||
         !ARRAY_RESERVE(trail->outputs, trail->output_capacity,
                        (trail->steps + 1) * step->yield_count, err))
         return false;
-    memcpy(trail->parents + trail->steps * width, search_parents(decoding->search),
+    memcpy(trail->parents + trail->steps * width, search_parents(work->search),
            width * sizeof *trail->parents);
     Tensor *kept = trail->outputs + trail->steps++ * step->yield_count;
     memset(kept, 0, step->yield_count * sizeof *kept);
@@ -28,10 +28,9 @@ static bool record_outputs(PipelineDecoder *decoder, Decoding *decoding, Error *
     for (size_t i = 0; i < step->yield_count; i++) {
         if (step->yields[i].kind != YIELD_EACH_STEP)
             continue;
-        const Tensor *output =
-            execution_output(decoder->stepping.execution, step->yields[i].output);
+        const Tensor *output = execution_output(run->execution, step->yields[i].output);
         kept[i] = tensor_with_rows(output, 0, state->rows);
-        kept[i].data = pool_take(&decoder->decoder.workspace->pool, tensor_bytes(&kept[i]), err);
+        kept[i].data = pool_take(&run->workspace->pool, tensor_bytes(&kept[i]), err);
         if (!kept[i].data)
             return false;
         rows_copy((Rows){&kept[i], 0, 0}, (Rows){output, 0, state->first_row}, state->rows);
@@ -40,25 +39,25 @@ static bool record_outputs(PipelineDecoder *decoder, Decoding *decoding, Error *
 }
 
 /* A result's rank only ever falls, so one that is not among them as it ends never will be. */
-static bool record_final_states(PipelineDecoder *decoder, Decoding *decoding, Error *err)
+static bool record_final_states(const Run *run, Work *work, Error *err)
 {
-    PipelineState *state = decoding->state;
+    PipelineState *state = work->state;
     Trail *trail = &state->trail;
     const PipelineStep *step = current_step(state);
-    trail->final_count = width_of(decoding->search) * step->yield_count;
+    trail->final_count = width_of(work->search) * step->yield_count;
     if (!trail->final_states)
         trail->final_states = mem_alloc(trail->final_count, sizeof(Tensor), err);
     if (!trail->final_states)
         return false;
 
-    for (size_t rank = 0; rank < search_result_count(decoding->search); rank++) {
-        const Hypothesis result = search_result(decoding->search, rank);
+    for (size_t rank = 0; rank < search_result_count(work->search); rank++) {
+        const Hypothesis result = search_result(work->search, rank);
         for (size_t i = 0; result.length == trail->steps && i < step->yield_count; i++) {
             const Yield *yield = &step->yields[i];
             if (yield->kind != YIELD_FINAL_STATE)
                 continue;
             Tensor *kept = &trail->final_states[result.place * step->yield_count + i];
-            const Tensor *output = execution_output(decoder->stepping.execution, yield->output);
+            const Tensor *output = execution_output(run->execution, yield->output);
             free(kept->data);
             if (!rows_extract((Rows){output, yield->axis, state->first_row + result.last_row}, kept,
                               err))
@@ -69,10 +68,9 @@ static bool record_final_states(PipelineDecoder *decoder, Decoding *decoding, Er
 }
 
 /* An output at each of a result's steps, as [length, ...]. */
-static bool trace_back(const Decoding *decoding, Hypothesis result, size_t yield, Tensor *out,
-                       Error *err)
+static bool trace_back(const Work *work, Hypothesis result, size_t yield, Tensor *out, Error *err)
 {
-    const PipelineState *state = decoding->state;
+    const PipelineState *state = work->state;
     const Trail *trail = &state->trail;
     Tensor *steps = mem_alloc(result.length, sizeof *steps, err);
     bool ok = steps != NULL;
@@ -80,51 +78,51 @@ static bool trace_back(const Decoding *decoding, Hypothesis result, size_t yield
         const Tensor *output = &trail->outputs[at * current_step(state)->yield_count + yield];
         ok = rows_extract((Rows){output, 0, row}, &steps[at], err);
         if (at > 0)
-            row = trail->parents[(at - 1) * width_of(decoding->search) + row];
+            row = trail->parents[(at - 1) * width_of(work->search) + row];
     }
     ok = ok && tensor_stack(steps, result.length, result.length, SIZE_MAX, out, err);
     tensors_free(steps, result.length);
     return ok;
 }
 
-static bool collect(const Decoding *decoding, size_t yield, size_t most_bytes, Error *err)
+static bool collect(const Work *work, size_t yield, size_t most_bytes, Error *err)
 {
-    const PipelineState *state = decoding->state;
+    const PipelineState *state = work->state;
     const PipelineStep *step = current_step(state);
-    const size_t count = search_result_count(decoding->search);
+    const size_t count = search_result_count(work->search);
     Tensor *winners = mem_alloc(count, sizeof *winners, err);
     bool ok = winners != NULL;
     for (size_t rank = 0; ok && rank < count; rank++) {
-        const Hypothesis result = search_result(decoding->search, rank);
+        const Hypothesis result = search_result(work->search, rank);
         if (step->yields[yield].kind == YIELD_EACH_STEP)
-            ok = trace_back(decoding, result, yield, &winners[rank], err);
+            ok = trace_back(work, result, yield, &winners[rank], err);
         else
             ok = tensor_clone(&state->trail.final_states[result.place * step->yield_count + yield],
                               &winners[rank], err);
     }
-    const size_t wanted = search_spec(decoding->search)->options->num_return_sequences;
+    const size_t wanted = search_spec(work->search)->options->num_return_sequences;
     ok = ok && tensor_stack(winners, count, wanted, most_bytes, &state->work.collected[yield], err);
     tensors_free(winners, count);
     return ok || error_prefix(err, "output '%s'", step->yields[yield].name);
 }
 
-bool trail_extend(PipelineDecoder *decoder, Decoding *decoding, Error *err)
+bool trail_extend(const Run *run, Work *work, Error *err)
 {
-    const PipelineStep *step = current_step(decoding->state);
-    bool ok = record_outputs(decoder, decoding, err) && record_final_states(decoder, decoding, err);
-    for (size_t i = 0; ok && search_rows(decoding->search) == 0 && i < step->yield_count; i++) {
+    const PipelineStep *step = current_step(work->state);
+    bool ok = record_outputs(run, work, err) && record_final_states(run, work, err);
+    for (size_t i = 0; ok && search_rows(work->search) == 0 && i < step->yield_count; i++) {
         if (yield_is_collected(&step->yields[i]))
-            ok = collect(decoding, i, pool_limit(&decoder->decoder.workspace->pool), err);
+            ok = collect(work, i, pool_limit(&run->workspace->pool), err);
     }
     return ok;
 }
 
-void trail_free(PipelineDecoder *decoder, PipelineState *state)
+void trail_free(Pool *pool, PipelineState *state)
 {
     Trail *trail = &state->trail;
     const size_t yields = current_step(state)->yield_count;
     for (size_t i = 0; i < trail->steps * yields; i++)
-        pool_give(&decoder->decoder.workspace->pool, trail->outputs[i].data);
+        pool_give(pool, trail->outputs[i].data);
     tensors_free(trail->final_states, trail->final_count);
     free(trail->outputs);
     free(trail->parents);

@@ -78,7 +78,7 @@ static bool hold(Pool *pool, const PipelineState *state, const Feed *feed, Held 
     return true;
 }
 
-bool unroll_begin(PipelineDecoder *decoder, PipelineState *state, Error *err)
+bool unroll_begin(Pool *pool, PipelineState *state, Error *err)
 {
     const PipelineStep *step = current_step(state);
     UnrollSize size = {0};
@@ -92,67 +92,57 @@ bool unroll_begin(PipelineDecoder *decoder, PipelineState *state, Error *err)
     state->held = mem_alloc(step->feed_count, sizeof *state->held, err);
     bool ok = state->held != NULL;
     for (size_t i = 0; ok && i < step->feed_count; i++)
-        ok = hold(&decoder->decoder.workspace->pool, state, &step->feeds[i], &state->held[i], err);
+        ok = hold(pool, state, &step->feeds[i], &state->held[i], err);
     return ok;
 }
 
-bool unroll_can_join(const Decoding *a, const Decoding *b)
+bool unroll_can_join(const PipelineState *first, const PipelineState *other)
 {
-    const PipelineState *first = a->state, *other = b->state;
     const PipelineStep *step = current_step(first);
-    bool can = step->joins && current_step(other) == step;
+    bool can = step->joins;
     for (size_t i = 0; can && i < step->feed_count; i++)
         can = feed_can_join(&step->feeds[i], &first->held[i].slot.tensor,
                             &other->held[i].slot.tensor);
     return can;
 }
 
-/* The searches of one step. */
-typedef struct {
-    PipelineDecoder *decoder;
-    Pass *pass;
-    Decoding *const *batch;
-    size_t count;
-    size_t rows;
-} Stepping;
-
-static bool give_tokens(const Stepping *stepping, size_t index, Error *err)
+static bool give_tokens(const Run *run, size_t index, Error *err)
 {
-    const bool is_matrix = stepping->pass->step->feeds[index].spec.shape.rank == 2;
+    const bool is_matrix = step_of_run(run)->feeds[index].spec.shape.rank == 2;
     Tensor tokens = {DTYPE_I64,
-                     is_matrix ? shape_matrix(stepping->rows, 1) : shape_vector(stepping->rows),
+                     is_matrix ? shape_matrix(rows_of_run(run), 1) : shape_vector(rows_of_run(run)),
                      NULL};
-    if (!pass_add_input(stepping->decoder, stepping->pass, index, &tokens, err))
+    if (!run_add_input(run, index, &tokens, err))
         return false;
     int64_t *out = tokens.data;
-    for (size_t i = 0; i < stepping->count; i++) {
-        const Search *search = stepping->batch[i]->search;
+    for (size_t i = 0; i < run->count; i++) {
+        const Search *search = run->members[i]->search;
         for (size_t row = 0; row < search_rows(search); row++)
             *out++ = search_last_tokens(search)[row];
     }
     return true;
 }
 
-static bool give_input(const Stepping *stepping, size_t index, Error *err)
+bool unroll_give_input(const Run *run, size_t index, Error *err)
 {
-    const PipelineStep *step = stepping->pass->step;
+    const PipelineStep *step = step_of_run(run);
     const Feed *feed = &step->feeds[index];
-    const Tensor *like = &((PipelineState *)stepping->batch[0]->state)->held[index].slot.tensor;
+    const Tensor *like = &((PipelineState *)run->members[0]->state)->held[index].slot.tensor;
     if (feed->kind == FEED_TOKEN)
-        return give_tokens(stepping, index, err);
+        return give_tokens(run, index, err);
     if (is_whole(feed, like)) {
-        pass_lend_input(stepping->pass, index, like);
+        run_lend_input(run, index, like);
         return true;
     }
 
     const bool is_state = feed->kind == FEED_STATE;
-    Tensor input = tensor_with_rows(like, feed->axis, stepping->rows);
-    if (!pass_add_input(stepping->decoder, stepping->pass, index, &input, err))
+    Tensor input = tensor_with_rows(like, feed->axis, rows_of_run(run));
+    if (!run_add_input(run, index, &input, err))
         return false;
-    for (size_t i = 0; i < stepping->count; i++) {
-        const PipelineState *state = stepping->batch[i]->state;
+    for (size_t i = 0; i < run->count; i++) {
+        const PipelineState *state = run->members[i]->state;
         const Held *held = &state->held[index];
-        const uint32_t *parents = search_parents(stepping->batch[i]->search);
+        const uint32_t *parents = search_parents(run->members[i]->search);
         for (size_t row = 0; row < state->rows; row++)
             rows_copy(
                 (Rows){&input, feed->axis, state->first_row + row},
@@ -162,84 +152,60 @@ static bool give_input(const Stepping *stepping, size_t index, Error *err)
     return true;
 }
 
-static bool check_outputs(const Stepping *stepping, Error *err)
+static bool check_outputs(const Run *run, Error *err)
 {
-    const Pass *pass = stepping->pass;
-    const PipelineStep *step = pass->step;
+    const PipelineStep *step = step_of_run(run);
     for (const Feed *feed = step->feeds; feed < step->feeds + step->feed_count; feed++) {
         if (feed->kind == FEED_STATE &&
-            !(pass_check_rows(pass, feed->output, feed->axis, stepping->rows, err) &&
+            !(run_check_rows(run, feed->output, feed->axis, err) &&
               feed_accepts(feed, output_spec(step, feed->output).name,
-                           execution_output(pass->execution, feed->output), true, err)))
+                           execution_output(run->execution, feed->output), true, err)))
             return false;
     }
     for (const Yield *yield = step->yields; yield < step->yields + step->yield_count; yield++) {
-        if (yield->kind == YIELD_EACH_STEP &&
-            !pass_check_rows(pass, yield->output, 0, stepping->rows, err))
+        if (yield->kind == YIELD_EACH_STEP && !run_check_rows(run, yield->output, 0, err))
             return false;
     }
     return true;
 }
 
 /* A copy, since the search overwrites it and the output may be a state as well. */
-static bool take_scores(const Stepping *stepping, Error *err)
+static bool take_scores(Run *run, Error *err)
 {
-    PipelineDecoder *decoder = stepping->decoder;
-    Workspace *workspace = decoder->decoder.workspace;
-    const PipelineStep *step = stepping->pass->step;
-    const Tensor *scores = execution_output(stepping->pass->execution, step->scores);
-    const size_t count = stepping->rows * step->vocabulary;
+    Workspace *workspace = run->workspace;
+    const PipelineStep *step = step_of_run(run);
+    const Tensor *scores = execution_output(run->execution, step->scores);
+    const size_t count = rows_of_run(run) * step->vocabulary;
     if (!dtype_is_float(scores->dtype) || shape_count(&scores->shape) != count)
         return error_set(err, ERR_BAD_MODEL,
                          "the scores '%s' are %s %s, and must be floats, [%zu, %zu]",
                          output_spec(step, step->scores).name, dtype_name(scores->dtype),
-                         shape_text(&scores->shape).text, stepping->rows, step->vocabulary);
-    pool_give(&workspace->pool, decoder->scores);
-    decoder->scores = pool_take(&workspace->pool, count * sizeof(float), err);
-    if (!decoder->scores)
+                         shape_text(&scores->shape).text, rows_of_run(run), step->vocabulary);
+    run->scores = run->scratch = pool_take(&workspace->pool, count * sizeof(float), err);
+    if (!run->scores)
         return false;
-    numbers_convert(workspace->kernels, decoder->scores, DTYPE_F32, scores->data, scores->dtype,
-                    count);
+    numbers_convert(workspace->kernels, run->scores, DTYPE_F32, scores->data, scores->dtype, count);
     if (step->scores_are == SCORES_PROBABILITIES)
-        workspace->kernels->map(decoder->scores, decoder->scores, count,
-                                &(Mapping){.function = MAP_LOG});
+        workspace->kernels->map(run->scores, run->scores, count, &(Mapping){.function = MAP_LOG});
     return true;
 }
 
-float *unroll_step(Decoder *base, Decoding *const *batch, size_t count, Error *err)
+bool unroll_end(Run *run, Error *err)
 {
-    PipelineDecoder *decoder = (PipelineDecoder *)base;
-    Stepping stepping = {decoder, &decoder->stepping, batch, count, 0};
-    for (size_t i = 0; i < count; i++) {
-        PipelineState *state = batch[i]->state;
-        state->first_row = stepping.rows;
-        state->rows = search_rows(batch[i]->search);
-        stepping.rows += state->rows;
-    }
-    const PipelineStep *step = current_step(batch[0]->state);
-    bool ok = pass_begin(decoder, stepping.pass, step, err);
-    for (size_t i = 0; ok && i < step->feed_count; i++)
-        ok = give_input(&stepping, i, err);
-    if (ok && execution_finish(stepping.pass->execution, err) && check_outputs(&stepping, err) &&
-        take_scores(&stepping, err))
-        return decoder->scores;
-    error_format_prefix(err, "%s", step->label);
-    return NULL;
+    return check_outputs(run, err) && take_scores(run, err);
 }
 
-bool unroll_reorder(Decoder *base, Decoding *decoding, Error *err)
+bool unroll_take_outputs(const Run *run, Work *work, Error *err)
 {
-    PipelineDecoder *decoder = (PipelineDecoder *)base;
-    PipelineState *state = decoding->state;
+    PipelineState *state = work->state;
     const PipelineStep *step = current_step(state);
     for (size_t i = 0; i < step->feed_count; i++) {
         if (step->feeds[i].kind != FEED_STATE)
             continue;
         const ValueId next = step->network->outputs.ids[step->feeds[i].output];
-        pool_give(&base->workspace->pool, state->held[i].slot.buffer);
-        state->held[i] =
-            (Held){slot_share(execution_slot(decoder->stepping.execution, next)), state->first_row};
+        pool_give(&run->workspace->pool, state->held[i].slot.buffer);
+        state->held[i] = (Held){slot_share(execution_slot(run->execution, next)), state->first_row};
     }
-    return !state->work.collected || trail_extend(decoder, decoding, err) ||
+    return !state->work.collected || trail_extend(run, work, err) ||
            error_prefix(err, "%s", step->label);
 }

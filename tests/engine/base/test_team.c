@@ -1,3 +1,4 @@
+#include <math.h>
 #include <unistd.h>
 
 #include "engine/base/random.h"
@@ -37,8 +38,46 @@ static void each_item_is_done_exactly_once(void **state)
     }
 }
 
+typedef struct {
+    Team *team;
+    int visits[MOST_ITEMS];
+    int interrupts;
+} Interrupter;
+
+static void run_another_loop(void *context)
+{
+    Interrupter *interrupter = context;
+    interrupter->interrupts++;
+    team_set_deadline(interrupter->team, INFINITY);
+    team_run(interrupter->team, count_visits, interrupter->visits, MOST_ITEMS, 3);
+    team_set_deadline(interrupter->team, 0);
+}
+
+static void an_interrupted_loop_goes_on_where_it_was(void **state)
+{
+    (void)state;
+    for (size_t size = 1; size <= 5; size += 2) {
+        Error err;
+        Interrupter interrupter = {.team = team_start(size, &err)};
+        assert_ok(interrupter.team, err);
+        team_on_deadline(interrupter.team, run_another_loop, &interrupter);
+        team_set_deadline(interrupter.team, 0);
+        int visits[MOST_ITEMS] = {0};
+        team_run(interrupter.team, count_visits, visits, MOST_ITEMS, 1);
+        assert_true(interrupter.interrupts > 0);
+        for (size_t i = 0; i < MOST_ITEMS; i++) {
+            assert_int_equal(visits[i], 1);
+            assert_int_equal(interrupter.visits[i], interrupter.interrupts);
+        }
+        team_stop(interrupter.team);
+    }
+}
+
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(each_item_is_done_exactly_once)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(each_item_is_done_exactly_once),
+        cmocka_unit_test(an_interrupted_loop_goes_on_where_it_was),
+    };
     return cmocka_run_group_tests_name("team", tests, NULL, NULL);
 }

@@ -4,6 +4,7 @@
 #include "tests/support/generating.h"
 #include "tests/support/piping.h"
 #include "tests/support/program.h"
+#include "tests/support/simulated_time.h"
 #include "tests/support/testing.h"
 
 #define SHORT "{\"input_ids\": [5, 6], \"parameters\": {\"max_new_tokens\": 3}}"
@@ -61,7 +62,7 @@ static void short_requests_pass_ten_batches_of_long_ones(void **state)
         LONG_ONES = 80,
         SHORT_ONES = 6,
     };
-    SchedulerOptions options = roomy_options();
+    SchedulerOptions options = simulated_options();
     options.max_batch_rows = 8;
     Scheduler *scheduler = start_scheduler(options);
     Hold hold;
@@ -80,7 +81,7 @@ static void short_requests_pass_ten_batches_of_long_ones(void **state)
 static void short_requests_do_not_take_a_long_ones_place(void **state)
 {
     (void)state;
-    SchedulerOptions options = roomy_options();
+    SchedulerOptions options = simulated_options();
     options.max_batch_rows = 4;
     Scheduler *scheduler = start_scheduler(options);
     Hold hold;
@@ -98,7 +99,7 @@ static void short_requests_do_not_take_a_long_ones_place(void **state)
 static void a_wait_for_memory_holds_up_neither_short_requests_nor_other_models(void **state)
 {
     (void)state;
-    SchedulerOptions options = roomy_options();
+    SchedulerOptions options = simulated_options();
     options.memory_budget = 3 * MEBIBYTE;
     Scheduler *scheduler = start_scheduler(options);
     Hold hold;
@@ -107,7 +108,7 @@ static void a_wait_for_memory_holds_up_neither_short_requests_nor_other_models(v
     jobs[0] = submit_json(scheduler, t5.model, LONG, false);
     jobs[1] = submit_json(scheduler, t5.model, SHORT, false);
     jobs[2] = submit_json(scheduler, other.model, SHORT, false);
-    step_lane(&hold, 4);
+    step_lane(&hold, 8);
     assert_false(scheduler_has_started(scheduler, jobs[0]));
     assert_true(is_done(jobs[1]));
     assert_true(is_done(jobs[2]));
@@ -128,7 +129,7 @@ static void a_small_tensor_passes_large_ones(void **state)
 {
     (void)state;
     for (size_t large = 2; large <= 20; large *= 10) {
-        Scheduler *scheduler = start_scheduler(roomy_options());
+        Scheduler *scheduler = start_scheduler(simulated_options());
         Job *jobs[21];
         for (size_t i = 0; i <= large; i++)
             jobs[i] = submit_run(scheduler, i < large ? ENDLESS_SIZE : 3);
@@ -168,7 +169,7 @@ static void assert_leaves(Scheduler *scheduler, Hold *hold, Job *job, size_t pro
 static void a_client_that_leaves_frees_its_work_within_a_step(void **state)
 {
     (void)state;
-    SchedulerOptions options = roomy_options();
+    SchedulerOptions options = simulated_options();
     options.max_batch_rows = 2;
     Scheduler *scheduler = start_scheduler(options);
     Hold hold;
@@ -183,7 +184,7 @@ static void a_client_that_leaves_frees_its_work_within_a_step(void **state)
     assert_int_equal(scheduler_load(scheduler).queued, 0);
     assert_leaves(scheduler, &hold, job, alone);
 
-    /* Encoding: beside a stream, a long input gets one node a step. */
+    /* Encoding: beside a stream, a long input takes many of its steps. */
     job = submit_long_input(scheduler);
     step_lane(&hold, 3);
     assert_null(generation_take_events(job));
@@ -206,7 +207,7 @@ static void a_client_that_leaves_frees_its_work_within_a_step(void **state)
 static void all_models_together_keep_to_the_budget(void **state)
 {
     (void)state;
-    SchedulerOptions options = roomy_options();
+    SchedulerOptions options = simulated_options();
     options.memory_budget = 2 * MEBIBYTE;
     Scheduler *scheduler = start_scheduler(options);
     Hold hold;

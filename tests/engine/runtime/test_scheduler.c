@@ -1,4 +1,5 @@
 #include "tests/support/generating.h"
+#include "tests/support/simulated_time.h"
 #include "tests/support/testing.h"
 
 #define SHORT "{\"input_ids\": [5, 6], \"parameters\": {\"max_new_tokens\": 3}}"
@@ -22,7 +23,7 @@ static int unload(void **state)
 
 static Scheduler *start_narrow(size_t rows, size_t max_queue)
 {
-    SchedulerOptions options = roomy_options();
+    SchedulerOptions options = simulated_options();
     options.max_batch_rows = rows;
     options.max_queue = max_queue;
     return start_scheduler(options);
@@ -126,7 +127,7 @@ static void memory_is_reserved_at_admission(void **state)
 {
     (void)state;
     /* A token's keys and values take 320 bytes here, so 4,000 take over half of the budget. */
-    SchedulerOptions options = roomy_options();
+    SchedulerOptions options = simulated_options();
     options.memory_budget = 3 * MEBIBYTE;
     Scheduler *scheduler = start_scheduler(options);
     Hold hold;

@@ -1,4 +1,3 @@
-#include "engine/models/generator.h"
 #include "tests/support/generating.h"
 #include "tests/support/testing.h"
 
@@ -81,51 +80,12 @@ static void drafts_that_nobody_reads_do_not_pile_up(void **state)
     scheduler_stop(scheduler);
 }
 
-/* The steps that a running stream takes while an input of `length` is read and takes one step. */
-static int steps_during(Model *model, int length)
-{
-    Buffer body = {0};
-    buffer_append_text(&body, "{\"parameters\": {\"max_new_tokens\": 1}, \"input_ids\": [");
-    for (int i = 1; i <= length; i++)
-        buffer_append_text(&body, i < length ? "9," : "9]}");
-
-    Scheduler *scheduler = start_scheduler(roomy_options());
-    Hold hold;
-    hold_lane(&hold, scheduler, model, 200);
-    Job *job = submit_marked(scheduler, model, body.data, &hold);
-    release_lane(&hold);
-    awaited(job);
-
-    job_release(job);
-    job_release(hold.job);
-    scheduler_stop(scheduler);
-    buffer_free(&body);
-    return atomic_load(&hold.events_at_mark) - 1;
-}
-
-static void a_stream_steps_after_every_node_of_a_long_input(void **state)
-{
-    (void)state;
-    Checkpoint t5 = checkpoint_open("t5", kernels_available(0));
-    assert_int_equal(steps_during(t5.model, 400),
-                     t5.model->generator->transformer.reader->node_count);
-    assert_int_equal(steps_during(t5.model, 20), 1);
-    checkpoint_close(&t5);
-
-    /* A prompt of 600 tokens is three chunks. */
-    Checkpoint llama = checkpoint_open("llama", kernels_available(0));
-    assert_int_equal(steps_during(llama.model, 600),
-                     3 * llama.model->generator->transformer.reader->node_count);
-    checkpoint_close(&llama);
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(pieces_join_to_the_unstreamed_answer),
         cmocka_unit_test(a_draft_shows_the_live_beams_of_each_step),
         cmocka_unit_test(drafts_that_nobody_reads_do_not_pile_up),
-        cmocka_unit_test(a_stream_steps_after_every_node_of_a_long_input),
     };
     return cmocka_run_group_tests_name("streaming", tests, NULL, NULL);
 }

@@ -1,0 +1,277 @@
+#include "engine/runtime/runner.h"
+
+#include <math.h>
+
+#include "engine/base/clock.h"
+#include "engine/base/memory.h"
+
+#define PATIENCE_SECONDS 0.1 /* after which a second run may start beside a slow one */
+#define PASSING_SIZE                                                                               \
+    (2.0 / 3)               /* of the inputs of runs under way, below which another passes them */
+#define FULL_RUN (1 + 1e-9) /* with room for the rounding of fills */
+
+enum {
+    SCORES_PER_CALL = 2048 /* enough to pay for handing them to a thread */
+};
+
+/* An execution of one graph, which is kept for run after run. */
+struct Lease {
+    Run run; /* under way while it has members */
+    size_t capacity;
+    size_t unread;  /* the most of any member */
+    double seconds; /* on the runner's count */
+    double began;   /* its `seconds` then */
+    Lease *next;
+};
+
+static Member *member_of(Work *work)
+{
+    return (Member *)work;
+}
+
+/* An idle one, with room for `count` members. */
+static Lease *find_lease(Runner *runner, const Graph *graph, size_t count, Error *err)
+{
+    Lease **link = &runner->leases;
+    while (*link && ((*link)->run.graph != graph || (*link)->run.count > 0))
+        link = &(*link)->next;
+    if (!*link && !(*link = mem_alloc(1, sizeof **link, err)))
+        return NULL;
+    Run *run = &(*link)->run;
+    run->workspace = &runner->workspace;
+    run->graph = graph;
+    if (!run->execution)
+        run->execution = execution_create(graph, run->workspace, err);
+    const bool ok = run->execution && ARRAY_RESERVE(run->members, (*link)->capacity, count, err);
+    return ok ? *link : NULL;
+}
+
+static bool is_waiting(const Member *member)
+{
+    return !member->is_running && !member->has_stepped && !member->work.failed;
+}
+
+static bool can_join(const Runner *runner, const Member *first, const Member *other)
+{
+    return other->work.next.graph == first->work.next.graph && !first->is_lone && !other->is_lone &&
+           (!runner->decoder->can_join || runner->decoder->can_join(&first->work, &other->work));
+}
+
+/* The run's memory goes back before its tasks finish, so that the next ones find it. */
+static void release_run(Run *run)
+{
+    execution_end(run->execution);
+    pool_give(&run->workspace->pool, run->scratch);
+    run->scratch = NULL;
+    while (run->count > 0)
+        member_of(run->members[--run->count])->is_running = false;
+}
+
+/* One request's bad data must not fail another, so those of a failed join go again, each alone. */
+static void fail_run(const Runner *runner, Run *run, Error *err)
+{
+    const NextRun *next = &run->members[0]->next;
+    const bool retries = run->count > 1 && (!next->is_step || runner->decoder->can_join);
+    if (next->label)
+        error_format_prefix(err, "%s", next->label);
+    for (size_t i = 0; i < run->count; i++) {
+        if (retries)
+            member_of(run->members[i])->is_lone = true;
+        else
+            work_fail(run->members[i], err);
+    }
+    release_run(run);
+}
+
+/* Begins a run for candidates[0], and as many of the rest as can join it. NULL if that failed. */
+static Lease *begin_run(Runner *runner, Member *const *candidates, size_t count)
+{
+    Error err;
+    Member *first = candidates[0];
+    Lease *lease = find_lease(runner, first->work.next.graph, count, &err);
+    if (!lease) {
+        work_fail(&first->work, &err);
+        return NULL;
+    }
+    Run *run = &lease->run;
+    lease->unread = 0;
+    double fill = 0;
+    for (size_t i = 0; i < count && fill < 1; i++) {
+        Member *member = candidates[i];
+        const NextRun *next = &member->work.next;
+        if (i > 0 && !(is_waiting(member) && fill + next->fill <= FULL_RUN &&
+                       can_join(runner, first, member)))
+            continue;
+        member->is_running = true;
+        run->members[run->count++] = &member->work;
+        lease->unread = size_max(lease->unread, next->unread);
+        fill += next->fill;
+    }
+    if (runner->decoder->begin_run(run, &err))
+        return lease;
+    fail_run(runner, run, &err);
+    return NULL;
+}
+
+typedef struct {
+    const Run *run;
+    size_t vocabulary;
+    char *scratch;
+    size_t scratch_stride;
+} Scoring;
+
+static void score_rows(void *context, size_t begin, size_t end, size_t thread)
+{
+    const Scoring *scoring = context;
+    const Run *run = scoring->run;
+    Work *const *owner = run->members;
+    size_t first_row = 0;
+    for (size_t row = begin; row < end; row++) {
+        for (; row - first_row >= search_rows((*owner)->search); owner++)
+            first_row += search_rows((*owner)->search);
+        search_score((*owner)->search, row - first_row, run->workspace->kernels,
+                     run->scores + row * scoring->vocabulary,
+                     scoring->scratch + thread * scoring->scratch_stride);
+    }
+}
+
+/* Gives each search its rows of a step's scores. */
+static bool score(const Runner *runner, const Run *run, Error *err)
+{
+    Workspace *workspace = run->workspace;
+    Scoring scoring = {.run = run, .vocabulary = search_spec(run->members[0]->search)->vocabulary};
+    size_t rows = 0;
+    for (size_t i = 0; i < run->count; i++) {
+        const Search *search = run->members[i]->search;
+        const size_t bytes = round_up(search_scratch_bytes(search), CACHE_LINE);
+        scoring.scratch_stride = size_max(scoring.scratch_stride, bytes);
+        rows += search_rows(search);
+    }
+    scoring.scratch =
+        pool_take(&workspace->pool, team_size(workspace->team) * scoring.scratch_stride, err);
+    if (!scoring.scratch)
+        return false;
+    team_run(workspace->team, score_rows, &scoring, rows,
+             divide_up(SCORES_PER_CALL, scoring.vocabulary));
+    pool_give(&workspace->pool, scoring.scratch);
+    stats_count_batch(runner->stats, rows);
+    return true;
+}
+
+static void end_run(Runner *runner, Run *run, bool ok, Error *err)
+{
+    const bool is_step = run->members[0]->next.is_step;
+    if (!ok || !runner->decoder->end_run(run, err) || (is_step && !score(runner, run, err))) {
+        fail_run(runner, run, err);
+        return;
+    }
+    for (size_t i = 0; i < run->count; i++) {
+        Work *work = run->members[i];
+        member_of(work)->is_lone = false;
+        member_of(work)->has_stepped = is_step;
+        work->failed = (is_step && !search_advance(work->search, &work->error)) ||
+                       !runner->decoder->take_outputs(run, work, &work->error);
+    }
+    release_run(run);
+}
+
+/* Inputs are read one run at a time, but a smaller one does not wait for a larger. Nor does any
+ * wait long for a run whose size did not show how slow it would be. */
+static void start_reading(Runner *runner, Member *const *unread, size_t count)
+{
+    double passing_size = INFINITY;
+    size_t under_way = 0;
+    bool is_slow = false;
+    for (const Lease *lease = runner->leases; lease; lease = lease->next) {
+        if (lease->run.count == 0)
+            continue;
+        is_slow = lease->seconds - lease->began > PATIENCE_SECONDS;
+        passing_size = fmin(passing_size, PASSING_SIZE * (double)lease->unread);
+        under_way++;
+    }
+    if (under_way == 1 && is_slow)
+        passing_size = INFINITY;
+    for (size_t i = 0; i < count; i++) {
+        if (!is_waiting(unread[i]) || (double)unread[i]->work.next.unread >= passing_size)
+            continue;
+        Lease *lease = begin_run(runner, unread + i, count - i);
+        if (lease)
+            lease->began = lease->seconds = fmax(lease->seconds, runner->seconds - TURN_SECONDS);
+        return;
+    }
+}
+
+static bool is_wanted(const Run *run)
+{
+    for (size_t i = 0; i < run->count; i++) {
+        if (!task_is_stopped(member_of(run->members[i])->task))
+            return true;
+    }
+    return false;
+}
+
+void runner_drop_unwanted(Runner *runner)
+{
+    for (Lease *lease = runner->leases; lease; lease = lease->next) {
+        if (lease->run.count > 0 && !is_wanted(&lease->run))
+            release_run(&lease->run);
+    }
+}
+
+/* The run that has had the least time. */
+static Lease *neediest_lease(const Runner *runner)
+{
+    Lease *best = NULL;
+    for (Lease *lease = runner->leases; lease; lease = lease->next) {
+        if (lease->run.count > 0 && (!best || lease->seconds < best->seconds))
+            best = lease;
+    }
+    return best;
+}
+
+void runner_read(Runner *runner, Member *const *unread, size_t count, double until)
+{
+    const double start = clock_seconds();
+    start_reading(runner, unread, count);
+    Lease *lease = neediest_lease(runner);
+    if (!lease)
+        return;
+    runner->seconds = fmax(runner->seconds, lease->seconds);
+
+    Error err;
+    Execution *execution = lease->run.execution;
+    bool ok = true;
+    double now = start;
+    while (ok && !execution_is_done(execution) && (now == start || now < until)) {
+        ok = execution_step(execution, &err);
+        now = clock_seconds();
+    }
+    lease->seconds += now - start;
+    if (!ok || execution_is_done(execution))
+        end_run(runner, &lease->run, ok, &err);
+}
+
+void runner_step(Runner *runner, Member *const *members, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        members[i]->has_stepped = false;
+    for (size_t i = 0; i < count; i++) {
+        while (is_waiting(members[i])) {
+            Error err;
+            Lease *lease = begin_run(runner, members + i, count - i);
+            if (lease)
+                end_run(runner, &lease->run, execution_finish(lease->run.execution, &err), &err);
+        }
+    }
+}
+
+void runner_free(Runner *runner)
+{
+    for (Lease *lease = runner->leases, *next; lease; lease = next) {
+        next = lease->next;
+        execution_free(lease->run.execution);
+        free(lease->run.members);
+        free(lease);
+    }
+    pool_trim(&runner->workspace.pool);
+}
