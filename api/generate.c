@@ -70,6 +70,29 @@ static void put_finish_reason(Buffer *out, FinishReason reason)
     json_put_text(out, names[reason]);
 }
 
+/* Leaves its object open. */
+static void open_token(Buffer *out, const TopToken *token)
+{
+    json_put_comma(out);
+    buffer_append_text(out, "{\"id\":");
+    json_put_integer(out, token->id);
+    json_put_key(out, "text");
+    json_put_string(out, token->text.data, token->text.size);
+    json_put_key(out, "logprob");
+    json_put_float(out, token->log_probability);
+    buffer_append_text(out, token->is_special ? ",\"special\":true" : ",\"special\":false");
+}
+
+static void put_top_logprobs(Buffer *out, const TokenDetail *detail)
+{
+    buffer_append_text(out, ",\"top_logprobs\":[");
+    for (size_t rank = 0; rank < detail->top_count; rank++) {
+        open_token(out, &detail->top[rank]);
+        buffer_append_text(out, "}");
+    }
+    buffer_append_text(out, "]");
+}
+
 static void put_logprobs(Buffer *out, const Sequence *sequence)
 {
     const char *text = buffer_text(&sequence->text);
@@ -77,14 +100,13 @@ static void put_logprobs(Buffer *out, const Sequence *sequence)
     buffer_append_text(out, "[");
     for (size_t i = 0; i < sequence->details.count; i++) {
         const TokenDetail *detail = &sequence->details.items[i];
-        json_put_comma(out);
-        buffer_append_text(out, "{\"id\":");
-        json_put_integer(out, sequence->tokens.ids[i]);
-        json_put_key(out, "text");
-        json_put_string(out, text, detail->text_size);
-        json_put_key(out, "logprob");
-        json_put_float(out, detail->log_probability);
-        buffer_append_text(out, detail->is_special ? ",\"special\":true}" : ",\"special\":false}");
+        open_token(out, &(TopToken){.id = sequence->tokens.ids[i],
+                                    .log_probability = detail->log_probability,
+                                    .text = {text, detail->text_size},
+                                    .is_special = detail->is_special});
+        if (detail->top_count > 0)
+            put_top_logprobs(out, detail);
+        buffer_append_text(out, "}");
         text += detail->text_size;
     }
     buffer_append_text(out, "]");
@@ -184,14 +206,15 @@ size_t generate_reply_cost(const Job *job, size_t inputs)
     enum {
         RESULT_BYTES = 200,
         TOKEN_BYTES = 12,
-        DETAILED_TOKEN_BYTES = 140,
+        DETAIL_BYTES = 130,
     };
     size_t cost = 0;
     for (size_t i = 0; i < inputs; i++) {
         const GenerationResult *result = generation_result(job, i);
-        const bool is_detailed = result->sequences[0].details.count > 0;
-        cost += RESULT_BYTES +
-                result->output_tokens * (is_detailed ? DETAILED_TOKEN_BYTES : TOKEN_BYTES);
+        const TokenDetails *details = &result->sequences[0].details;
+        cost += RESULT_BYTES + result->output_tokens * TOKEN_BYTES;
+        for (size_t at = 0; at < details->count; at++)
+            cost += result->sequence_count * (1 + details->items[at].top_count) * DETAIL_BYTES;
     }
     return cost;
 }

@@ -1,5 +1,6 @@
 /* /v1/completions: its replies, whole or in chunks. */
 #include <inttypes.h>
+#include <stdio.h>
 #include <sys/random.h>
 #include <time.h>
 
@@ -71,6 +72,44 @@ static void close_with_usage(Exchange *exchange)
                   truncation(truncated), input, output, input + output);
 }
 
+static void put_top_entry(Buffer *out, Span key, float log_probability)
+{
+    json_put_comma(out);
+    json_put_string(out, key.data, key.size);
+    buffer_append_text(out, ":");
+    json_put_float(out, log_probability);
+}
+
+static bool has_own_text(const TokenDetail *token, size_t rank, Span chosen_text)
+{
+    const Span text = token->top[rank].text;
+    for (size_t better = 0; better < rank; better++) {
+        if (span_equals(token->top[better].text, text))
+            return false;
+    }
+    return text.size > 0 && !span_equals(text, chosen_text);
+}
+
+/* The likeliest tokens and the chosen one, which clients look up by its text. Keys must differ, so
+ * another token that has no text of its own goes by its id, as in vLLM. */
+static void put_top(Buffer *out, const TokenDetail *token, Token chosen, Span chosen_text)
+{
+    bool has_chosen = false;
+    buffer_append_text(out, "{");
+    for (size_t rank = 0; rank < token->top_count; rank++) {
+        const TopToken *top = &token->top[rank];
+        char name[32];
+        Span key = top->id == chosen ? chosen_text : top->text;
+        if (top->id != chosen && !has_own_text(token, rank, chosen_text))
+            key = (Span){name, (size_t)snprintf(name, sizeof name, "token_id:%" PRId32, top->id)};
+        put_top_entry(out, key, top->log_probability);
+        has_chosen |= top->id == chosen;
+    }
+    if (!has_chosen)
+        put_top_entry(out, chosen_text, token->log_probability);
+    buffer_append_text(out, "}");
+}
+
 /* The parallel lists of "logprobs". */
 typedef enum {
     LIST_TOKENS,
@@ -96,11 +135,7 @@ static void put_column(Buffer *out, const char *key, TokenColumn column, const S
             json_put_float(out, token->log_probability);
             break;
         case LIST_TOP:
-            buffer_append_text(out, "{");
-            json_put_string(out, text, token->text_size);
-            buffer_append_text(out, ":");
-            json_put_float(out, token->log_probability);
-            buffer_append_text(out, "}");
+            put_top(out, token, sequence->tokens.ids[i], (Span){text, token->text_size});
             break;
         case LIST_OFFSETS:
             json_put_integer(out, (int64_t)offset);
@@ -175,9 +210,10 @@ static void put_event(Exchange *exchange, const GenerationEvent *event)
 {
     const Completion *completion = exchange->state;
     if (event->text.size > 0 || event->details.count > 0)
-        put_chunk(exchange, event->input * completion->n,
-                  &(Sequence){.text = event->text, .details = event->details},
-                  &completion->streamed[event->input]);
+        put_chunk(
+            exchange, event->input * completion->n,
+            &(Sequence){.tokens = event->tokens, .text = event->text, .details = event->details},
+            &completion->streamed[event->input]);
 }
 
 /* A stream has had all the text of each prompt's best choice, and none of the others'. */

@@ -59,9 +59,11 @@ static bool read_wishes(const cJSON *root, const cJSON *parameters, Wishes *out,
     const cJSON *returned = json_get(parameters, "num_return_sequences");
     if (n && returned && !cJSON_Compare(n, returned, true))
         return error_set(err, ERR_INVALID, "'n' and 'num_return_sequences' differ; give one");
+    const cJSON *beams = json_get(parameters, "num_beams");
     if (!json_read_size(n ? n : returned, 1, MAX_BEAMS, &out->n, err) ||
         !json_read_size(json_get(root, "best_of"), 1, MAX_BEAMS, &out->best_of, err) ||
-        !json_read_size(json_get(parameters, "num_beams"), 1, MAX_BEAMS, &out->num_beams, err) ||
+        !json_read_size(beams ? beams : json_get(parameters, "beam_width"), 1, MAX_BEAMS,
+                        &out->num_beams, err) ||
         !json_read_bool(json_get(root, "use_beam_search"), &out->use_beam_search, err) ||
         !json_read_number(json_get(parameters, "temperature"), &out->temperature, err) ||
         !json_read_number(json_get(parameters, "top_p"), &out->top_p, err))
@@ -111,11 +113,15 @@ static bool read_stream(Exchange *exchange, const cJSON *root, Completion *out, 
 static bool read_logprobs(const cJSON *root, cJSON *parameters, Completion *out, Error *err)
 {
     const cJSON *logprobs = json_get(root, "logprobs");
+    if (!logprobs)
+        logprobs = json_get(parameters, "top_logprobs");
     out->has_logprobs = logprobs && !cJSON_IsFalse(logprobs);
-    size_t alternatives;
-    return !out->has_logprobs ||
-           ((cJSON_IsTrue(logprobs) || json_read_size(logprobs, 0, 20, &alternatives, err)) &&
-            parameters_set(parameters, "details", cJSON_CreateTrue(), err));
+    if (!out->has_logprobs)
+        return true;
+    size_t top = 0;
+    return (cJSON_IsTrue(logprobs) || json_read_size(logprobs, 0, MAX_TOP_LOGPROBS, &top, err)) &&
+           (top == 0 || set_count(parameters, "top_logprobs", top, err)) &&
+           parameters_set(parameters, "details", cJSON_CreateTrue(), err);
 }
 
 static bool read_prompts(const cJSON *root, Arena *scratch, GenerateInputs *out, Error *err)

@@ -22,15 +22,6 @@ static const struct {
     {"skip_special_tokens", true, "special tokens are only in 'token_ids'"},
 };
 
-/* TensorRT-LLM's and vLLM's names, and ours. */
-static const struct {
-    const char *theirs;
-    const char *ours;
-} synonyms[] = {
-    {"beam_width", "num_beams"}, {"end_id", "eos_token_id"},       {"pad_id", "pad_token_id"},
-    {"random_seed", "seed"},     {"min_tokens", "min_new_tokens"},
-};
-
 static bool is_number(const cJSON *item, double value)
 {
     return cJSON_IsNumber(item) && item->valuedouble == value;
@@ -64,23 +55,6 @@ static bool take_fixed(cJSON *parameters, Error *err)
     return true;
 }
 
-static bool rename_synonyms(cJSON *parameters, Error *err)
-{
-    for (size_t i = 0; i < COUNT_OF(synonyms); i++) {
-        const char *theirs = synonyms[i].theirs;
-        const char *ours = synonyms[i].ours;
-        if (!json_get(parameters, theirs))
-            cJSON_DeleteItemFromObjectCaseSensitive(parameters, theirs);
-        else if (json_get(parameters, ours))
-            return error_set(err, ERR_INVALID, "'%s' is another name for '%s'; give one", theirs,
-                             ours);
-        else if (!parameters_set(parameters, ours,
-                                 cJSON_DetachItemFromObjectCaseSensitive(parameters, theirs), err))
-            return false;
-    }
-    return true;
-}
-
 /* Elsewhere a temperature of 0 switches sampling off, and a top_k of -1 keeps all tokens. */
 static bool translate_sampling(cJSON *parameters, Error *err)
 {
@@ -101,6 +75,8 @@ bool parameters_translate(Exchange *exchange, cJSON *parameters, Error *err)
         return error_prefix(err, "a timeout is in microseconds");
     cJSON_DeleteItemFromObjectCaseSensitive(parameters, "timeout");
     cJSON_DeleteItemFromObjectCaseSensitive(parameters, "priority"); /* it changes no answer */
-    return take_fixed(parameters, err) && rename_synonyms(parameters, err) &&
-           translate_sampling(parameters, err);
+    /* LiteLLM adds a default under the older name, even when its user gave the newer one. */
+    if (json_get(parameters, "max_completion_tokens"))
+        cJSON_DeleteItemFromObjectCaseSensitive(parameters, "max_tokens");
+    return take_fixed(parameters, err) && translate_sampling(parameters, err);
 }

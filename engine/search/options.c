@@ -301,7 +301,8 @@ static const struct {
 } aliases[] = {
     {"max_tokens", "max_new_tokens"}, {"max_completion_tokens", "max_new_tokens"},
     {"min_tokens", "min_new_tokens"}, {"end_id", "eos_token_id"},
-    {"stop_words", "stop"},
+    {"stop_words", "stop"},           {"beam_width", "num_beams"},
+    {"random_seed", "seed"},
 };
 
 const char *options_name(size_t index)

@@ -109,16 +109,93 @@ static void values_that_ask_for_nothing_change_nothing(void **state)
 static void other_servers_names_have_their_effect(void **state)
 {
     assert_each_route_writes(*state, "t5", DISTANCE, "'max_tokens':20,'beam_width':4", "! We");
-    assert_each_route_writes(*state, "t5", GARDEN, "'max_tokens':20,'end_id':[61]", "English 你好");
+    assert_each_route_writes(*state, "t5", GARDEN, "'max_tokens':20,'end_id':61", "English 你好");
     assert_each_route_writes(*state, "gpt2", DISTANCE, "'max_tokens':4,'min_tokens':3",
                              "\x1E\xEF\xBF\xBD\x1E");
+}
 
-    Buffer drawn = text_of(0, ask(*state, 0, "t5", GARDEN,
-                                  "'max_tokens':9,'do_sample':true,'temperature':3,'seed':7"));
-    assert_each_route_writes(*state, "t5", GARDEN,
-                             "'max_tokens':9,'do_sample':true,'temperature':3,'random_seed':7",
-                             buffer_text(&drawn));
-    buffer_free(&drawn);
+static void takes_the_requests_of_litellm_and_of_tritons_examples(void **state)
+{
+    const char *const usual[] = {
+        "'max_tokens':3,'bad_words':'','stop_words':''",
+        "'max_tokens':3,'bad_words':[''],'stop_words':['']",
+        "'max_tokens':2000,'max_completion_tokens':3,'bad_words':[''],'stop_words':['']",
+        "'max_completion_tokens':3,'seed':-1",
+        "'max_completion_tokens':3,'seed':18446744073709551615",
+    };
+    for (size_t i = 0; i < COUNT_OF(usual); i++)
+        assert_each_route_writes(*state, "t5", GARDEN, usual[i], "English 你好 stone");
+    assert_each_route_writes(*state, "t5", GARDEN, "'stop_words':[' stone']", "English 你好");
+    assert_answer(http_post(*state, "/v2/models/t5/generate",
+                            "{'text_input':" GARDEN ",'stream':false,'parameters':{'max_tokens':3,"
+                            "'bad_words':[''],'stop_words':['']}}"),
+                  200, "'text_output':'English 你好 stone'");
+}
+
+static Buffer sample(TestServer *server, size_t route, const char *seed)
+{
+    char parameters[128];
+    snprintf(parameters, sizeof parameters, "'max_tokens':12,'do_sample':true,'temperature':9,%s",
+             seed);
+    return text_of(route, ask(server, route, "t5", GARDEN, parameters));
+}
+
+static void each_seed_has_its_own_text(void **state)
+{
+    const char *const seeds[] = {"'seed':7", "'seed':-7", "'seed':9223372036854775807"};
+    Buffer last = {0};
+    for (size_t i = 0; i < COUNT_OF(seeds); i++) {
+        Buffer first = sample(*state, 0, i == 0 ? "'random_seed':7" : seeds[i]);
+        assert_string_not_equal(buffer_text(&first), buffer_text(&last));
+        for (size_t route = 0; route < COUNT_OF(routes); route++) {
+            Buffer again = sample(*state, route, seeds[i]);
+            assert_string_equal(buffer_text(&again), buffer_text(&first));
+            buffer_free(&again);
+        }
+        buffer_free(&last);
+        last = first;
+    }
+    buffer_free(&last);
+}
+
+/* Left alone, the tiny GPT-2 ends this text at once. It has 320 positions. */
+static void load_generators_get_the_length_that_they_ask_for(void **state)
+{
+    static const char *const counts[] = {
+        [BODY_GENERATE] = "'output_tokens':%d}",
+        [BODY_INFER] = "'shape':[1,1,%d]",
+        [BODY_COMPLETIONS] = "'completion_tokens':%d,",
+        [BODY_STREAMED_COMPLETIONS] = "'completion_tokens':%d,",
+    };
+    const cJSON *usage = json_get(ask(*state, 0, "gpt2", GARDEN, "'max_tokens':1")->json, "usage");
+    const int room = 320 + 1 - json_get(usage, "input_tokens")->valueint;
+    const int asked[] = {30, 2000};
+    for (size_t i = 0; i < COUNT_OF(asked); i++) {
+        char text[64];
+        for (size_t route = 0; route < COUNT_OF(routes); route++) {
+            snprintf(text, sizeof text, "'ignore_eos':true,'max_tokens':%d", asked[i]);
+            const Answer *answer = ask(*state, route, "gpt2", GARDEN, text);
+            assert_answer(answer, 200, "'finish_reason':'length'");
+            snprintf(text, sizeof text, counts[routes[route].kind],
+                     asked[i] < room ? asked[i] : room);
+            assert_answer(answer, 200, text);
+        }
+    }
+}
+
+static void a_continuation_keeps_its_first_space(void **state)
+{
+    const char *parameters = "'max_tokens':1,'target_prefix':' the',"
+                             "'forced_eos_token_id':2";
+    assert_each_route_writes(*state, "llama", "'The house is'", parameters, " the");
+    for (size_t route = 0; route < COUNT_OF(routes); route++) {
+        if (routes[route].action)
+            continue;
+        Buffer echoed = text_of(route, ask(*state, route, "llama", "'The house is'",
+                                           "'echo':true,'choices':[' small']"));
+        assert_string_equal(buffer_text(&echoed), "The house is small");
+        buffer_free(&echoed);
+    }
 }
 
 static void a_temperature_of_zero_stops_a_model_from_sampling(void **state)
@@ -202,6 +279,10 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(values_that_ask_for_nothing_change_nothing),
         cmocka_unit_test(other_servers_names_have_their_effect),
+        cmocka_unit_test(takes_the_requests_of_litellm_and_of_tritons_examples),
+        cmocka_unit_test(each_seed_has_its_own_text),
+        cmocka_unit_test(load_generators_get_the_length_that_they_ask_for),
+        cmocka_unit_test(a_continuation_keeps_its_first_space),
         cmocka_unit_test(a_temperature_of_zero_stops_a_model_from_sampling),
         cmocka_unit_test(what_would_change_the_answer_is_refused_by_name),
         cmocka_unit_test(a_timeout_ends_the_work),

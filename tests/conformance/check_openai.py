@@ -101,6 +101,19 @@ def check_log_probabilities(client, expected):
         assert best["text"].startswith(token, offset)
 
 
+def check_likeliest_tokens(client, expected):
+    found = complete(client, logprobs=5, temperature=0).choices[0].logprobs
+    assert "".join(found.tokens) == expected[0]["greedy"][0]["text"]
+    for token, top in zip(found.tokens, found.top_logprobs, strict=True):
+        assert len(top) == 5 and max(top, key=top.get) == token, top
+
+
+def check_truncation(client, expected):
+    request = {"prompt": "a " * 9999, "max_tokens": 1, "extra_body": {"truncate": True}}
+    assert complete(client, **request).truncated
+    assert list(complete(client, stream=True, **request))[-1].truncated
+
+
 def check_stop_strings(client, expected):
     whole = expected[0]["greedy"][0]["text"]
     assert ", " in whole
@@ -152,6 +165,8 @@ CHECKS: list[Callable] = [
     check_beams,
     check_streamed_beams,
     check_log_probabilities,
+    check_likeliest_tokens,
+    check_truncation,
     check_stop_strings,
     check_sampling,
     check_errors,
