@@ -118,12 +118,69 @@ cJSON *json_parse(const char *text, size_t size, Error *err)
     return root;
 }
 
-cJSON *json_read_file(const char *path, Error *err)
+static bool starts_with(const char *at, const char *end, const char *word)
+{
+    return (size_t)(end - at) >= strlen(word) && memcmp(at, word, strlen(word)) == 0;
+}
+
+/* Copies the text, with strict JSON in place of what only Python reads. */
+static void respell_python(const char *text, size_t size, Buffer *out)
+{
+    const char *const end = text + size, *copied = text;
+    bool in_string = false;
+    for (const char *at = text; at < end; at++) {
+        in_string ^= *at == '"';
+        const char *word = in_string ? "\\u0000" : *at == 'N' ? "NaN" : "Infinity";
+        if (*at == *word && starts_with(at, end, word)) {
+            buffer_append(out, copied, (size_t)(at - copied));
+            buffer_append_text(out, in_string ? JSON_NUL : "1e999");
+            copied = at + strlen(word);
+        }
+        at += *at == '\\' && at + 1 < end;
+    }
+    buffer_append(out, copied, (size_t)(end - copied));
+}
+
+static bool keep_last_of_each_key(cJSON *item, Error *err)
+{
+    StringMap last = {0};
+    bool ok = true;
+    int32_t index = 0;
+    for (cJSON *child = item->child; ok && child; child = child->next)
+        ok = keep_last_of_each_key(child, err) &&
+             (!child->string ||
+              string_map_put(&last, child->string, strlen(child->string), index++, err));
+    const bool has_repeats = ok && last.count < (size_t)index;
+    index = 0;
+    for (cJSON *child = item->child, *next; has_repeats && child; child = next) {
+        next = child->next;
+        if (child->string && string_map_get(&last, child->string, strlen(child->string)) != index++)
+            cJSON_Delete(cJSON_DetachItemViaPointer(item, child));
+    }
+    string_map_free(&last);
+    return ok;
+}
+
+static cJSON *parse_python(const char *text, size_t size, Error *err)
+{
+    Buffer strict = {0};
+    respell_python(text, size, &strict);
+    cJSON *root =
+        buffer_check(&strict, err) ? json_parse(buffer_text(&strict), strict.size, err) : NULL;
+    buffer_free(&strict);
+    if (!root || keep_last_of_each_key(root, err))
+        return root;
+    cJSON_Delete(root);
+    return NULL;
+}
+
+static cJSON *read_object(const char *path, cJSON *(*parse)(const char *, size_t, Error *),
+                          Error *err)
 {
     MappedFile file;
     if (!file_map(path, &file, err))
         return NULL;
-    cJSON *root = json_parse(file.data, file.size, err);
+    cJSON *root = parse(file.data, file.size, err);
     file_unmap(&file);
     if (cJSON_IsObject(root))
         return root;
@@ -132,6 +189,28 @@ cJSON *json_read_file(const char *path, Error *err)
     cJSON_Delete(root);
     error_format_prefix(err, "%s", path_basename(path));
     return NULL;
+}
+
+cJSON *json_read_file(const char *path, Error *err)
+{
+    return read_object(path, json_parse, err);
+}
+
+cJSON *json_read_python_file(const char *path, Error *err)
+{
+    return read_object(path, parse_python, err);
+}
+
+size_t json_restore_nuls(char *text)
+{
+    size_t size = 0;
+    for (const char *at = text; *at;) {
+        const bool is_nul = *at == *JSON_NUL && strncmp(at, JSON_NUL, strlen(JSON_NUL)) == 0;
+        text[size++] = (char)(is_nul ? '\0' : *at);
+        at += is_nul ? strlen(JSON_NUL) : 1;
+    }
+    text[size] = '\0';
+    return size;
 }
 
 const cJSON *json_get(const cJSON *object, const char *key)

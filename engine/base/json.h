@@ -15,6 +15,16 @@ cJSON *json_parse(const char *text, size_t size, Error *err);
 /* Parses a file that holds an object. Errors name the file. */
 cJSON *json_read_file(const char *path, Error *err);
 
+/* The same for a checkpoint's files, which Python writes and reads. The last of a repeated key
+ * counts, Infinity and NaN become infinite numbers, and a string may hold \u0000. */
+cJSON *json_read_python_file(const char *path, Error *err);
+
+/* The noncharacter U+FDEF, which stands for \u0000 in such a file's strings. */
+#define JSON_NUL "\xEF\xB7\xAF"
+
+/* Turns each JSON_NUL into a NUL, in place, and gives the text's size. */
+size_t json_restore_nuls(char *text);
+
 /* An object's member by exact name; NULL when it is absent or null, or `object` is NULL. */
 const cJSON *json_get(const cJSON *object, const char *key);
 

@@ -58,27 +58,35 @@ static bool read_listed(WeightFiles *weights, const WeightFormat *format, const 
     return true;
 }
 
-static bool read_folder(WeightFiles *weights, const char *folder, Error *err)
+static bool read_shards(WeightFiles *weights, const WeightFormat *format, const char *folder,
+                        Error *err)
 {
+    cJSON *index = json_read_python_file(path_join(folder, format->shard_index).text, err);
+    const bool ok =
+        index && read_listed(weights, format, folder, json_get(index, "weight_map"), err);
+    cJSON_Delete(index);
+    return ok;
+}
+
+static bool read_folder(WeightFiles *weights, const char *folder, const char *name, Error *err)
+{
+    const WeightFormat named = {name, name, safetensors_read};
+    if (*name)
+        return path_has_suffix(name, ".json") ? read_shards(weights, &named, folder, err)
+                                              : read_file(weights, &named, folder, name, err);
     for (const WeightFormat *format = formats; format < formats + COUNT_OF(formats); format++) {
         if (path_is_file(path_join(folder, format->file).text))
             return read_file(weights, format, folder, format->file, err);
-        const Path index_path = path_join(folder, format->shard_index);
-        if (!path_is_file(index_path.text))
-            continue;
-        cJSON *index = json_read_file(index_path.text, err);
-        const bool ok =
-            index && read_listed(weights, format, folder, json_get(index, "weight_map"), err);
-        cJSON_Delete(index);
-        return ok;
+        if (path_is_file(path_join(folder, format->shard_index).text))
+            return read_shards(weights, format, folder, err);
     }
     return error_set(err, ERR_BAD_MODEL, "the folder has no weights, such as %s", formats[0].file);
 }
 
-bool weight_files_open(const char *folder, WeightFiles *out, Error *err)
+bool weight_files_open(const char *folder, const char *name, WeightFiles *out, Error *err)
 {
     *out = (WeightFiles){0};
-    const bool ok = read_folder(out, folder, err);
+    const bool ok = read_folder(out, folder, name, err);
     if (weight_files_check(out, err) && ok)
         return true;
     weight_files_close(out);

@@ -26,8 +26,9 @@ typedef struct {
     Arena names;
 } WeightFiles;
 
-/* Opens the weights in a checkpoint folder: one file, or the shards that an index lists. */
-bool weight_files_open(const char *folder, WeightFiles *out, Error *err);
+/* Opens the weights in a checkpoint folder: one file, or the shards that an index lists. `name` is
+ * that of a safetensors file or index, or "" for the usual ones. */
+bool weight_files_open(const char *folder, const char *name, WeightFiles *out, Error *err);
 
 /* Call after the last read: fails if a file has changed since it was opened. */
 bool weight_files_check(const WeightFiles *weights, Error *err);

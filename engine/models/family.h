@@ -2,6 +2,7 @@
  * read its sizes from config.json. Families have no layer code of their own. */
 #pragma once
 
+#include <limits.h>
 #include <stdbool.h>
 #include <stddef.h>
 
@@ -72,7 +73,8 @@ typedef struct {
     size_t max_positions; /* 0 when it sets no limit */
     Activation activation;
     bool gated;
-    bool tied; /* the embedding may stand in for a missing output layer */
+    bool tied;         /* the embedding may stand in for a missing output layer */
+    bool stale_copies; /* when tied, the stored copies of the embedding do not count */
     bool qkv_bias;
     bool attention_out_bias;
     bool feed_forward_bias;
@@ -80,11 +82,13 @@ typedef struct {
     bool scale_by_layer; /* also divide attention scores by the layer's number */
     bool scale_embedding;
     bool scale_output;
+    bool no_window; /* whatever `sliding_window` says */
     double epsilon;
     size_t buckets;
     size_t max_distance;
     size_t pad_token;
     Rotary rotary;
+    char weights_file[NAME_MAX + 1]; /* "" for the usual names */
 } Architecture;
 
 typedef struct {
@@ -110,7 +114,9 @@ extern const Family family_gpt2, family_llama, family_qwen2;
 /* Finds the family that config.json names, and reads its architecture. */
 const Family *family_read(const cJSON *config, Architecture *out, Error *err);
 
-/* For families' readers. Each leaves *out as it is when the key is absent. */
+/* For families' readers. Each leaves *out as it is when the key is absent. transformers' other
+ * names for a setting, such as GPT-2's `hidden_size`, win over the family's own, so they are read
+ * last. */
 bool config_size(const cJSON *config, const char *key, size_t *out, Error *err);
 bool config_flag(const cJSON *config, const char *key, bool *out, Error *err);
 bool config_positive(const cJSON *config, const char *key, double *out, Error *err);

@@ -14,6 +14,9 @@ static bool read_sizes(const cJSON *config, Architecture *out, Error *err)
            config_size(config, "decoder_layers", &out->decoder.layers, err) &&
            config_size(config, "decoder_attention_heads", &out->decoder.heads, err) &&
            config_size(config, "decoder_ffn_dim", &out->decoder.inner, err) &&
+           config_size(config, "hidden_size", &out->hidden, err) &&
+           config_size(config, "num_hidden_layers", &out->encoder.layers, err) &&
+           config_size(config, "num_attention_heads", &out->encoder.heads, err) &&
            config_activation(config, "activation_function", &out->activation, err) &&
            config_flag(config, "scale_embedding", &out->scale_embedding, err);
 }
@@ -43,6 +46,8 @@ static bool read_marian(const cJSON *config, Architecture *out, Error *err)
 {
     bool shared = true;
     *out = defaults(58101);
+    /* Marian's converter saved output layers that it never filled, as in opus-mt-tc-big. */
+    out->stale_copies = true;
     return read_sizes(config, out, err) &&
            config_flag(config, "share_encoder_decoder_embeddings", &shared, err) &&
            (shared || config_size(config, "decoder_vocab_size", &out->decoder.vocabulary, err));

@@ -11,7 +11,8 @@ static bool read_gpt2(const cJSON *config, Architecture *out, Error *err)
                           .attention_out_bias = true,
                           .feed_forward_bias = true,
                           .epsilon = 1e-5};
-    if (!config_size(config, "n_embd", &out->hidden, err))
+    if (!config_size(config, "n_embd", &out->hidden, err) ||
+        !config_size(config, "hidden_size", &out->hidden, err))
         return false;
     out->decoder.inner = 4 * out->hidden;
     out->unscaled_attention = cJSON_IsFalse(json_get(config, "scale_attn_weights"));
@@ -20,6 +21,9 @@ static bool read_gpt2(const cJSON *config, Architecture *out, Error *err)
            config_size(config, "n_inner", &out->decoder.inner, err) &&
            config_size(config, "vocab_size", &out->decoder.vocabulary, err) &&
            config_size(config, "n_positions", &out->max_positions, err) &&
+           config_size(config, "num_hidden_layers", &out->decoder.layers, err) &&
+           config_size(config, "num_attention_heads", &out->decoder.heads, err) &&
+           config_size(config, "max_position_embeddings", &out->max_positions, err) &&
            config_activation(config, "activation_function", &out->activation, err) &&
            config_positive(config, "layer_norm_epsilon", &out->epsilon, err) &&
            config_flag(config, "scale_attn_by_inverse_layer_idx", &out->scale_by_layer, err) &&

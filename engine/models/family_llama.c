@@ -3,10 +3,16 @@
 
 #include "engine/models/family.h"
 
-static bool read_rotary(const cJSON *config, Rotary *out, Error *err)
+static bool require_positive(const cJSON *rope, const char *key, double *out, Error *err)
+{
+    *out = 0;
+    return config_positive(rope, key, out, err);
+}
+
+static bool read_rotary(const cJSON *config, size_t max_positions, Rotary *out, Error *err)
 {
     const cJSON *older = json_get(config, "rope_scaling");
-    const cJSON *rope = older ? older : json_get(config, "rope_parameters");
+    const cJSON *rope = older && older->child ? older : json_get(config, "rope_parameters");
     const char *type = "default";
     *out = (Rotary){.base = 10000, .factor = 1};
     if (!config_positive(config, "rope_theta", &out->base, err) ||
@@ -14,17 +20,27 @@ static bool read_rotary(const cJSON *config, Rotary *out, Error *err)
         !json_read_string(json_get(rope, "type"), &type, err) ||
         !json_read_string(json_get(rope, "rope_type"), &type, err))
         return false;
-
     if (strcmp(type, "default") == 0)
         return true;
+    if (strcmp(type, "linear") != 0 && strcmp(type, "llama3") != 0)
+        return error_set(err, ERR_UNSUPPORTED, "the rope_type '%.100s' is not supported", type);
+
+    /* transformers applies this to every type but the default. */
+    double share = 1;
+    if (!config_positive(config, "partial_rotary_factor", &share, err) ||
+        !config_positive(rope, "partial_rotary_factor", &share, err))
+        return false;
+    if (share != 1)
+        return error_set(err, ERR_UNSUPPORTED, "'partial_rotary_factor' is not supported");
     if (strcmp(type, "linear") == 0)
-        return config_positive(rope, "factor", &out->factor, err);
-    if (strcmp(type, "llama3") == 0)
-        return config_positive(rope, "factor", &out->factor, err) &&
-               config_positive(rope, "original_max_position_embeddings", &out->context, err) &&
-               config_positive(rope, "low_freq_factor", &out->low_turns, err) &&
-               config_positive(rope, "high_freq_factor", &out->high_turns, err);
-    return error_set(err, ERR_UNSUPPORTED, "the rope_type '%.100s' is not supported", type);
+        return require_positive(rope, "factor", &out->factor, err);
+
+    out->context = (double)max_positions;
+    return require_positive(rope, "factor", &out->factor, err) &&
+           require_positive(rope, "low_freq_factor", &out->low_turns, err) &&
+           require_positive(rope, "high_freq_factor", &out->high_turns, err) &&
+           config_positive(rope, "original_max_position_embeddings", &out->context, err) &&
+           config_positive(config, "original_max_position_embeddings", &out->context, err);
 }
 
 static bool read_sizes(const cJSON *config, StackSize size, size_t max_positions, Architecture *out,
@@ -46,7 +62,7 @@ static bool read_sizes(const cJSON *config, StackSize size, size_t max_positions
            config_size(config, "max_position_embeddings", &out->max_positions, err) &&
            config_activation(config, "hidden_act", &out->activation, err) &&
            config_positive(config, "rms_norm_eps", &out->epsilon, err) &&
-           read_rotary(config, &out->rotary, err);
+           read_rotary(config, out->max_positions, &out->rotary, err);
 }
 
 static bool read_llama(const cJSON *config, Architecture *out, Error *err)
@@ -63,7 +79,7 @@ static bool read_qwen2(const cJSON *config, Architecture *out, Error *err)
     const StackSize defaults = {.layers = 32, .heads = 32, .inner = 22016, .vocabulary = 151936};
     if (!read_sizes(config, defaults, 32768, out, err))
         return false;
-    out->qkv_bias = true;
+    out->qkv_bias = out->no_window = true;
     return config_refuse_flag(config, "use_sliding_window", err);
 }
 

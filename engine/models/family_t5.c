@@ -29,11 +29,15 @@ static bool read_sizes(const cJSON *config, StackSize size, Architecture *out, E
         !config_size(config, "num_layers", &size.layers, err) ||
         !config_size(config, "num_heads", &size.heads, err) ||
         !config_size(config, "d_kv", &size.head_size, err) ||
+        !config_size(config, "hidden_size", &out->hidden, err) ||
+        !config_size(config, "num_attention_heads", &size.heads, err) ||
+        !config_size(config, "head_dim", &size.head_size, err) ||
         !config_size(config, "d_ff", &size.inner, err) ||
         !config_size(config, "vocab_size", &size.vocabulary, err))
         return false;
     out->encoder = out->decoder = size;
     return config_size(config, "num_decoder_layers", &out->decoder.layers, err) &&
+           config_size(config, "num_hidden_layers", &out->encoder.layers, err) &&
            config_size(config, "n_positions", &out->max_positions, err) &&
            config_size(config, "relative_attention_num_buckets", &out->buckets, err) &&
            config_size(config, "relative_attention_max_distance", &out->max_distance, err) &&

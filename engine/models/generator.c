@@ -40,7 +40,7 @@ static bool read_generation_config(Generator *generator, const char *folder, Err
     if (path_is_file(own_file.text)) {
         name = path_basename(own_file.text);
         cJSON_Delete(generator->generation_config);
-        generator->generation_config = json_read_file(own_file.text, err);
+        generator->generation_config = json_read_python_file(own_file.text, err);
         if (!generator->generation_config)
             return false;
     }
@@ -53,7 +53,8 @@ static bool read_generation_config(Generator *generator, const char *folder, Err
 static bool read_small_files(Generator *generator, const char *folder, Error *err)
 {
     Transformer *model = &generator->transformer;
-    generator->generation_config = json_read_file(path_join(folder, "config.json").text, err);
+    generator->generation_config =
+        json_read_python_file(path_join(folder, "config.json").text, err);
     if (!generator->generation_config)
         return false;
     model->family = family_read(generator->generation_config, &model->architecture, err);

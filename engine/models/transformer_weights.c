@@ -135,7 +135,12 @@ static MatrixView find_embedding(WeightReader *reader, const Transformer *model,
         {decoder->prefix, decoder->embedding},
         {"", "lm_head"},
     };
-    const size_t usable = COUNT_OF(aliases) - !model->architecture.tied;
+    const Architecture *architecture = &model->architecture;
+    reader_set_scope(reader, "%s", "");
+    if (architecture->tied && architecture->stale_copies &&
+        reader_find(reader, "shared", ".weight"))
+        return reader_matrix(reader, "shared", vocabulary, architecture->hidden);
+    const size_t usable = COUNT_OF(aliases) - !architecture->tied;
     size_t chosen = 0;
     for (size_t i = usable; i-- > 0;) {
         reader_set_scope(reader, "%s", aliases[i][0]);
@@ -172,7 +177,8 @@ static void load_vocabulary(WeightReader *reader, Transformer *model)
     const MatrixView target = find_embedding(reader, model, model->family->decoder, vocabulary);
 
     reader_set_scope(reader, "%s", "");
-    const bool has_head = !architecture->tied || reader_find(reader, "lm_head", ".weight");
+    const bool has_head = !architecture->tied || (!architecture->stale_copies &&
+                                                  reader_find(reader, "lm_head", ".weight"));
     const MatrixView head =
         has_head ? reader_matrix(reader, "lm_head", vocabulary, hidden) : target;
     model->head.weights = reader_pack(reader, &head, 1, reader->packer.kernels->panel_width);
@@ -222,7 +228,8 @@ bool transformer_load_weights(Transformer *model, const char *folder, const Pack
                           packer->kernels->panel_width, packer->int8 ? DTYPE_F16 : DTYPE_F32};
 
     WeightFiles files;
-    if (!check_positions(model, err) || !weight_files_open(folder, &files, err))
+    if (!check_positions(model, err) ||
+        !weight_files_open(folder, architecture->weights_file, &files, err))
         return false;
     WeightReader reader = {.files = &files, .family = model->family, .packer = *packer, .err = err};
     reader.packer.arena = &model->weights;

@@ -34,17 +34,20 @@ bool added_tokens_put(AddedTokens *added, AddedToken token, const Vocab *vocab, 
     const Span content = span_of(token.content);
     if (content.size == 0)
         return true;
+    char *text = arena_copy(&added->arena, content.data, content.size, err);
+    token.content = arena_copy(&added->arena, content.data, content.size, err);
+    if (!text || !token.content)
+        return false;
+    token.text = take_json_piece(text);
+
     AddedToken *existing = added_tokens_find(added, token.content);
     if (token.id == NO_TOKEN)
-        token.id = existing ? existing->id : vocab_find(vocab, content);
+        token.id = existing ? existing->id : vocab_find(vocab, token.text);
     if (token.id == NO_TOKEN)
         token.id = added->next_id > (Token)vocab->count ? added->next_id : (Token)vocab->count;
     if (token.id >= added->next_id)
         added->next_id = token.id + 1;
 
-    token.content = arena_copy(&added->arena, content.data, content.size, err);
-    if (!token.content)
-        return false;
     if (existing) {
         *existing = token;
         return true;
@@ -129,7 +132,6 @@ bool added_tokens_add_step(AddedTokens *added, bool normalized, Chain *chain, Er
         AddedToken *token = &added->tokens[i];
         if (token->normalized != normalized)
             continue;
-        token->text = span_of(token->content);
         if (normalized && !normalize(chain, &token->text, &added->arena, err))
             return false;
         entries[count++] = (TrieEntry){token->text, (int32_t)i};

@@ -13,7 +13,7 @@ typedef struct {
     bool single_word; /* not inside a word */
     bool lstrip;      /* it takes the white space before it */
     bool rstrip;
-    Span text; /* the content, normalized if it is sought so; set with its step */
+    Span text; /* the content, normalized by its step if it is sought so */
 } AddedToken;
 
 /* Starts as {0}. */

@@ -101,12 +101,13 @@ bool bpe_read_merges(Bpe *model, const cJSON *list, Error *err)
     Buffer joined = {0};
     bool ok = true;
     for (const cJSON *item = list->child; ok && item; item = item->next) {
-        const char *left = cJSON_GetStringValue(cJSON_GetArrayItem(item, 0));
-        const char *right = cJSON_GetStringValue(cJSON_GetArrayItem(item, 1));
+        char *left = cJSON_GetStringValue(cJSON_GetArrayItem(item, 0));
+        char *right = cJSON_GetStringValue(cJSON_GetArrayItem(item, 1));
         if (cJSON_IsString(item))
-            ok = add_merge_line(model, span_of(item->valuestring), &joined, err);
+            ok = add_merge_line(model, take_json_piece(item->valuestring), &joined, err);
         else if (left && right)
-            ok = add_listed_merge(model, span_of(left), span_of(right), &joined, err);
+            ok = add_listed_merge(model, take_json_piece(left), take_json_piece(right), &joined,
+                                  err);
         else
             ok = not_a_pair(model, err);
     }

@@ -59,6 +59,15 @@ static const TokenizerClass classes[] = {
         .frame = {.after = {ROLE_EOS}},
     },
     {
+        .names = "ByT5Tokenizer",
+        .model_types = "",
+        .model = MODEL_BYTES,
+        .layout = LAYOUT_BYT5,
+        .tokens = t5_tokens,
+        .decoding = {.bytes = BYTES_VALID},
+        .frame = {.after = {ROLE_EOS}},
+    },
+    {
         .names = "PegasusTokenizer",
         .model_types = "pegasus",
         .model = MODEL_UNIGRAM,

@@ -10,6 +10,7 @@ typedef enum {
     MODEL_UNIGRAM,
     MODEL_BPE,
     MODEL_SENTENCEPIECE, /* run by that library, with ids from vocab.json */
+    MODEL_BYTES,         /* an id for each byte, with no file */
 } ModelKind;
 
 /* The tokens that tokenizer_config.json names, in the order in which they are added. */
@@ -26,12 +27,13 @@ typedef enum {
     ROLE_LANGUAGE = ROLE_COUNT, /* in a frame: the request's source language */
 } Role;
 
-/* How a SentencePiece model's pieces are numbered when there is no tokenizer.json. */
+/* How pieces are numbered when there is no tokenizer.json. */
 typedef enum {
     LAYOUT_PLAIN,
     LAYOUT_T5,      /* sentinels follow */
     LAYOUT_FAIRSEQ, /* four special tokens replace the first three; languages and the mask follow */
     LAYOUT_PEGASUS, /* masks and reserved tokens follow the first two */
+    LAYOUT_BYT5,    /* three special tokens, the bytes, and sentinels */
 } Layout;
 
 /* The special tokens around an input. */
@@ -67,6 +69,13 @@ typedef struct {
     const char *languages;      /* those that it always has, with spaces between */
     const char *wmt21_languages;
 } TokenizerClass;
+
+/* Whether transformers runs the class in Python: it then reads no tokenizer.json, normalizes no
+ * added token, and keeps the ids that the files list for them. */
+static inline bool class_is_python(const TokenizerClass *class)
+{
+    return class->model == MODEL_SENTENCEPIECE || class->model == MODEL_BYTES;
+}
 
 /* `name` is what the files call the class, or NULL. */
 const TokenizerClass *tokenizer_class_find(const char *name, const char *model_type, Error *err);

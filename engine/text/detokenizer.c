@@ -62,7 +62,8 @@ static void decode_bytes(Detokenizer *state, bool complete)
         const size_t partial = partial_char_size(span_from(bytes, at));
         if (!complete && at + partial == bytes.size)
             break;
-        buffer_append_text(&state->untrimmed, REPLACEMENT_CHAR);
+        if (coding != BYTES_VALID)
+            buffer_append_text(&state->untrimmed, REPLACEMENT_CHAR);
         at += coding == BYTES_ALPHABET ? size_max(partial, 1) : 1;
     }
     drop_front(&state->bytes, at);

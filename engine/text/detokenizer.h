@@ -9,6 +9,7 @@ typedef enum {
     BYTES_ALPHABET, /* every piece is in the byte-level alphabet */
     BYTES_RUNS,     /* <0xNN> pieces; one bad byte spoils all of its run */
     BYTES_SINGLE,   /* <0xNN> pieces; each bad byte is replaced alone */
+    BYTES_VALID,    /* <0xNN> pieces; bad bytes are left out */
 } ByteCoding;
 
 /* The stages, in the order in which they apply. */

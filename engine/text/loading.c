@@ -7,7 +7,7 @@
 #include "engine/base/memory.h"
 #include "engine/base/sizes.h"
 
-/* transformers writes 1e30 for no limit. */
+/* transformers writes 1e30 or Infinity for no limit. */
 static const double LARGEST_REAL_LIMIT = 1e9;
 
 static bool has_file(const Loader *loader, const char *name)
@@ -33,10 +33,11 @@ static bool read_optional(const Loader *loader, const char *name, cJSON **out)
 {
     if (!has_file(loader, name))
         return true;
-    *out = json_read_file(path_join(loader->folder, name).text, loader->err);
+    *out = json_read_python_file(path_join(loader->folder, name).text, loader->err);
     return *out != NULL;
 }
 
+/* Leaves the class NULL when the folder has no tokenizer. */
 static bool choose_class(Loader *loader, const char *model_type)
 {
     cJSON *model_config = NULL;
@@ -44,23 +45,23 @@ static bool choose_class(Loader *loader, const char *model_type)
     if (!named && !read_optional(loader, "config.json", &model_config))
         return false;
     const char *name = NULL;
-    if (json_read_string(named ? named : json_get(model_config, "tokenizer_class"), &name,
-                         loader->err))
+    bool ok = json_read_string(named ? named : json_get(model_config, "tokenizer_class"), &name,
+                               loader->err);
+    if (ok && (has_vocabulary(loader) || (name && strcmp(name, "ByT5Tokenizer") == 0))) {
         loader->class = tokenizer_class_find(name, model_type, loader->err);
+        ok = loader->class != NULL;
+    }
     cJSON_Delete(model_config);
-    return loader->class != NULL;
+    return ok;
 }
 
 static bool read_files(Loader *loader, const char *model_type)
 {
-    if (!read_optional(loader, "tokenizer_config.json", &loader->config) ||
-        !choose_class(loader, model_type))
-        return false;
     if (!json_get(loader->config, "added_tokens_decoder") &&
-        !read_optional(loader, "special_tokens_map.json", &loader->special_map))
+        (!read_optional(loader, "special_tokens_map.json", &loader->special_map) ||
+         !read_optional(loader, "added_tokens.json", &loader->older_added)))
         return false;
-    if (loader->class->model != MODEL_SENTENCEPIECE &&
-        !read_optional(loader, "tokenizer.json", &loader->file))
+    if (!class_is_python(loader->class) && !read_optional(loader, "tokenizer.json", &loader->file))
         return false;
     if (loader->class->model == MODEL_OF_FILE && !loader->file)
         loader->class = tokenizer_class_find(NULL, model_type, loader->err);
@@ -199,8 +200,12 @@ static bool load_texts(Loader *loader)
 static bool load_max_length(Loader *loader)
 {
     double limit = (double)loader->class->max_length;
-    if (!json_read_number(json_get(loader->config, "max_len"), &limit, loader->err) ||
-        !json_read_number(json_get(loader->config, "model_max_length"), &limit, loader->err))
+    const cJSON *setting = json_get(loader->config, "model_max_length");
+    if (!setting)
+        setting = json_get(loader->config, "max_len");
+    if (cJSON_IsNumber(setting))
+        limit = setting->valuedouble;
+    else if (!json_read_number(setting, &limit, loader->err))
         return false;
     loader->tokenizer->max_length = limit > 0 && limit <= LARGEST_REAL_LIMIT ? (size_t)limit : 0;
     return true;
@@ -218,6 +223,7 @@ static Tokenizer *build(Loader *loader, bool files_are_read)
                     load_decode_rules(loader) && load_texts(loader) && load_max_length(loader);
     cJSON_Delete(loader->config);
     cJSON_Delete(loader->special_map);
+    cJSON_Delete(loader->older_added);
     cJSON_Delete(loader->file);
     malloc_trim(0); /* the parsed files were many times the size of what is kept */
     if (ok)
@@ -232,16 +238,20 @@ bool tokenizer_open(const char *folder, const char *model_type, Tokenizer **out,
 {
     *out = NULL;
     Loader loader = {.folder = folder, .err = err};
-    if (!has_vocabulary(&loader))
+    const bool chosen = read_optional(&loader, "tokenizer_config.json", &loader.config) &&
+                        choose_class(&loader, model_type);
+    if (chosen && !loader.class) {
+        cJSON_Delete(loader.config);
         return true;
-    *out = build(&loader, read_files(&loader, model_type));
+    }
+    *out = build(&loader, chosen && read_files(&loader, model_type));
     return *out || error_prefix(err, "tokenizer");
 }
 
 Tokenizer *tokenizer_open_file(const char *path, Error *err)
 {
     Loader loader = {
-        .class = generic_tokenizer_class, .file = json_read_file(path, err), .err = err};
+        .class = generic_tokenizer_class, .file = json_read_python_file(path, err), .err = err};
     return build(&loader, loader.file != NULL);
 }
 

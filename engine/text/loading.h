@@ -50,6 +50,7 @@ typedef struct {
     const char *folder;
     cJSON *config;         /* tokenizer_config.json, or NULL */
     cJSON *special_map;    /* special_tokens_map.json, unless the configuration supersedes it */
+    cJSON *older_added;    /* added_tokens.json, likewise */
     cJSON *file;           /* tokenizer.json, or NULL */
     size_t reserved_count; /* T5's sentinels, or the ids that Pegasus sets aside */
     Error *err;

@@ -2,7 +2,6 @@
 #include <fnmatch.h>
 #include <stdio.h>
 
-#include "engine/base/file.h"
 #include "engine/base/memory.h"
 #include "engine/text/loading.h"
 
@@ -41,7 +40,7 @@ bool role_id(const Loader *loader, Role role, Token *out)
 static bool put(Loader *loader, AddedToken token)
 {
     Tokenizer *tokenizer = loader->tokenizer;
-    token.normalized &= loader->class->model != MODEL_SENTENCEPIECE;
+    token.normalized &= !class_is_python(loader->class);
     return added_tokens_put(&tokenizer->added, token, &tokenizer->vocab, loader->err);
 }
 
@@ -64,22 +63,39 @@ static bool list_token(Listed *listed, AddedToken token, double id, Error *err)
     return true;
 }
 
-/* Takes tokenizer.json's [{"id", "content"}], the configuration's {id: {"content"}}, or
- * added_tokens.json's {content: id}. */
+static bool is_extra_list(const cJSON *setting)
+{
+    return strcmp(setting->string, "additional_special_tokens") == 0 ||
+           strcmp(setting->string, "extra_special_tokens") == 0;
+}
+
+/* Whether the files give a token a role, or the configuration lists it as special. */
+static bool is_named_special(const Loader *loader, const char *content)
+{
+    for (Role role = ROLE_BOS; role < ROLE_COUNT; role++) {
+        const char *named = role_setting(loader, role) ? role_content(loader, role) : NULL;
+        if (named && strcmp(named, content) == 0)
+            return true;
+    }
+    const cJSON *setting, *item;
+    cJSON_ArrayForEach (setting, loader->config) {
+        for (item = is_extra_list(setting) ? setting->child : NULL; item; item = item->next) {
+            if (cJSON_IsString(item) && strcmp(item->valuestring, content) == 0)
+                return true;
+        }
+    }
+    return false;
+}
+
+/* Takes tokenizer.json's [{"id", "content"}], or the configuration's {id: {"content"}}. */
 static bool list_tokens(Listed *listed, const cJSON *json, Error *err)
 {
     const cJSON *item;
     cJSON_ArrayForEach (item, json) {
-        AddedToken token = {.content = item->string, .normalized = true};
-        double id = cJSON_GetNumberValue(item);
-        if (!item->string || !cJSON_IsNumber(item)) {
-            token.normalized = false;
-            if (!added_token_read(item, &token, err))
-                return false;
-            id = item->string ? strtod(item->string, NULL)
-                              : cJSON_GetNumberValue(json_get(item, "id"));
-        }
-        if (!list_token(listed, token, id, err))
+        AddedToken token = {0};
+        const double id =
+            item->string ? strtod(item->string, NULL) : cJSON_GetNumberValue(json_get(item, "id"));
+        if (!added_token_read(item, &token, err) || !list_token(listed, token, id, err))
             return false;
     }
     return true;
@@ -90,15 +106,38 @@ static int compare_ids(const void *left, const void *right)
     return ((const AddedToken *)left)->id - ((const AddedToken *)right)->id;
 }
 
+static void sort_listed(Listed *listed)
+{
+    if (listed->count > 0)
+        qsort(listed->tokens, listed->count, sizeof *listed->tokens, compare_ids);
+}
+
+/* Takes added_tokens.json's {content: id}, but for the ids that are listed already. */
+static bool list_older_tokens(const Loader *loader, Listed *listed, const cJSON *json)
+{
+    const size_t newer = listed->count;
+    sort_listed(listed);
+    const cJSON *item;
+    cJSON_ArrayForEach (item, json) {
+        const bool special = is_named_special(loader, item->string);
+        const AddedToken token = {item->string, .special = special, .normalized = !special};
+        if (!list_token(listed, token, cJSON_GetNumberValue(item), loader->err))
+            return false;
+        if (bsearch(&listed->tokens[listed->count - 1], listed->tokens, newer, sizeof token,
+                    compare_ids))
+            listed->count--;
+    }
+    return true;
+}
+
 /* The tokenizers library uses the listed ids only for their order. */
-static bool add_listed(Loader *loader, const cJSON *json)
+static bool add_listed(Loader *loader, const cJSON *json, const cJSON *older)
 {
     Listed listed = {0};
-    bool ok = list_tokens(&listed, json, loader->err);
-    if (listed.count > 0)
-        qsort(listed.tokens, listed.count, sizeof *listed.tokens, compare_ids);
+    bool ok = list_tokens(&listed, json, loader->err) && list_older_tokens(loader, &listed, older);
+    sort_listed(&listed);
     for (size_t i = 0; ok && i < listed.count; i++) {
-        if (loader->class->model != MODEL_SENTENCEPIECE)
+        if (!class_is_python(loader->class))
             listed.tokens[i].id = NO_TOKEN;
         ok = put(loader, listed.tokens[i]);
     }
@@ -110,15 +149,8 @@ static bool add_all_listed(Loader *loader)
 {
     const cJSON *in_config = json_get(loader->config, "added_tokens_decoder");
     const cJSON *in_file = json_get(loader->file, "added_tokens");
-    if ((!in_config || loader->class->model == MODEL_OF_FILE) && !add_listed(loader, in_file))
-        return false;
-    const Path path = path_join(loader->folder, "added_tokens.json");
-    if (in_config || loader->file || !path_is_file(path.text))
-        return add_listed(loader, in_config);
-    cJSON *json = json_read_file(path.text, loader->err);
-    const bool ok = json && add_listed(loader, json);
-    cJSON_Delete(json);
-    return ok;
+    return (loader->class->model != MODEL_OF_FILE || add_listed(loader, in_file, NULL)) &&
+           add_listed(loader, in_config ? in_config : in_file, loader->older_added);
 }
 
 /* A token that is listed already keeps its other properties. */
@@ -145,20 +177,17 @@ static bool add_roles(Loader *loader)
     for (Role role = ROLE_BOS; role < ROLE_COUNT; role++) {
         const cJSON *item = role_setting(loader, role);
         const bool is_mask = role == ROLE_MASK;
+        const bool takes_spaces = loader->class->model == MODEL_BYTES;
         const AddedToken plain = {.content = role_content(loader, role),
-                                  .lstrip = is_mask && loader->class->mask_takes_space,
+                                  .lstrip =
+                                      takes_spaces || (is_mask && loader->class->mask_takes_space),
+                                  .rstrip = takes_spaces,
                                   .normalized = is_mask && loader->class->mask_is_normalized};
         if (plain.content &&
             !(cJSON_IsObject(item) ? add_special_json(loader, item) : add_special(loader, plain)))
             return false;
     }
     return true;
-}
-
-static bool is_extra_list(const cJSON *setting)
-{
-    return strcmp(setting->string, "additional_special_tokens") == 0 ||
-           strcmp(setting->string, "extra_special_tokens") == 0;
 }
 
 /* The special tokens that have no role of ours: lists, and names such as "image_token". */
@@ -256,6 +285,8 @@ bool load_added_tokens(Loader *loader)
 {
     if (cJSON_IsTrue(json_get(loader->config, "split_special_tokens")))
         return error_set(loader->err, ERR_UNSUPPORTED, "split_special_tokens is not supported");
+    if (cJSON_GetArraySize(json_get(loader->config, "fast_tokenizer_files")) > 0)
+        return error_set(loader->err, ERR_UNSUPPORTED, "fast_tokenizer_files is not supported");
     return add_all_listed(loader) && add_roles(loader) && add_class_languages(loader) &&
            add_extras(loader, loader->config) && add_extras(loader, loader->special_map) &&
            add_class_extras(loader);

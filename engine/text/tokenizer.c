@@ -48,6 +48,11 @@ bool tokenizer_encode(const Tokenizer *tokenizer, const char *text, size_t size,
                       out, err))
         return false;
 
+    /* ByT5 adds no second EOS to a text that ends with one. */
+    if (tokenizer->class->model == MODEL_BYTES && !options->bare && out->count > start &&
+        out->ids[out->count - 1] == tokenizer->after.ids[0])
+        out->count--;
+
     const size_t framing = options->bare ? 0 : tokenizer->before.count + tokenizer->after.count;
     const size_t count = framing + out->count - start;
     if (uncut_count)

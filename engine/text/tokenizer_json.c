@@ -67,7 +67,7 @@ static bool add_step(Loader *loader, const cJSON *json, Step step)
 static bool read_content(Loader *loader, const cJSON *json, const char *key, Step *step)
 {
     const char *text = cJSON_GetStringValue(json_get(json, key));
-    if (!text)
+    if (!text || strstr(text, JSON_NUL))
         return refuse(loader, json, key);
     step->content = arena_copy(&loader->tokenizer->arena, text, strlen(text), loader->err);
     return step->content != NULL;
@@ -78,7 +78,7 @@ static bool read_pattern(Loader *loader, const cJSON *json, Step *step)
     const cJSON *pattern = json_get(json, "pattern");
     step->literal = json_get(pattern, "String") != NULL;
     step->pattern = cJSON_GetStringValue(json_get(pattern, step->literal ? "String" : "Regex"));
-    return step->pattern || refuse(loader, json, "pattern");
+    return (step->pattern && !strstr(step->pattern, JSON_NUL)) || refuse(loader, json, "pattern");
 }
 
 const Charsmap *read_charsmap(Loader *loader, const cJSON *normalizer)

@@ -30,14 +30,14 @@ static bool read_scored_piece(Vocab *vocab, const cJSON *pair, Error *err)
     if (!cJSON_IsString(text) || !cJSON_IsNumber(score))
         return error_set(err, ERR_BAD_MODEL, "vocabulary entry %zu is not a piece and a score",
                          vocab->count);
-    return vocab_append(vocab, span_of(text->valuestring), score->valuedouble, err);
+    return vocab_append(vocab, take_json_piece(text->valuestring), score->valuedouble, err);
 }
 
 static bool read_numbered_piece(Vocab *vocab, const cJSON *member, Error *err)
 {
     int64_t id = 0;
     return json_read_integer(member, 0, LARGEST_TOKEN, &id, err) &&
-           vocab_put(vocab, span_of(member->string), (Token)id, 0, err);
+           vocab_put(vocab, take_json_piece(member->string), (Token)id, 0, err);
 }
 
 bool vocab_read_json(Vocab *vocab, const cJSON *json, Error *err)
@@ -54,7 +54,7 @@ bool vocab_read_json(Vocab *vocab, const cJSON *json, Error *err)
 
 bool vocab_read_file(Vocab *vocab, const char *path, Error *err)
 {
-    cJSON *json = json_read_file(path, err);
+    cJSON *json = json_read_python_file(path, err);
     if (!json)
         return false;
     const bool ok = vocab_read_json(vocab, json, err);
@@ -62,14 +62,33 @@ bool vocab_read_file(Vocab *vocab, const char *path, Error *err)
     return ok || error_prefix(err, "%s", path_basename(path));
 }
 
+typedef struct {
+    char text[8];
+} BytePiece;
+
+static BytePiece byte_piece(int byte)
+{
+    BytePiece piece;
+    snprintf(piece.text, sizeof piece.text, "<0x%02X>", (unsigned char)byte);
+    return piece;
+}
+
+bool vocab_append_bytes(Vocab *vocab, Error *err)
+{
+    for (int byte = 0; byte < 256; byte++) {
+        if (!vocab_append(vocab, span_of(byte_piece(byte).text), 0, err))
+            return false;
+    }
+    return true;
+}
+
 bool vocab_find_bytes(const Vocab *vocab, Token ids[256], Error *err)
 {
     for (int byte = 0; byte < 256; byte++) {
-        char name[8];
-        snprintf(name, sizeof name, "<0x%02X>", byte);
-        ids[byte] = vocab_find(vocab, span_of(name));
+        const BytePiece piece = byte_piece(byte);
+        ids[byte] = vocab_find(vocab, span_of(piece.text));
         if (ids[byte] == NO_TOKEN)
-            return error_set(err, ERR_UNSUPPORTED, "byte fallback needs the piece %s", name);
+            return error_set(err, ERR_UNSUPPORTED, "byte fallback needs the piece %s", piece.text);
     }
     return true;
 }

@@ -28,6 +28,12 @@ typedef struct {
 /* Copies a piece of valid UTF-8 in at the next id. */
 bool vocab_append(Vocab *vocab, Span text, double score, Error *err);
 
+/* A piece from a parsed file. Its NULs are restored in place, so take it only once. */
+static inline Span take_json_piece(char *text)
+{
+    return (Span){text, json_restore_nuls(text)};
+}
+
 /* Reads {"piece": id, ...} or [["piece", score], ...]. */
 bool vocab_read_json(Vocab *vocab, const cJSON *json, Error *err);
 bool vocab_read_file(Vocab *vocab, const char *path, Error *err);
@@ -36,6 +42,9 @@ static inline Token vocab_find(const Vocab *vocab, Span text)
 {
     return string_map_get(&vocab->ids, text.data, text.size);
 }
+
+/* Appends <0x00> to <0xFF>. */
+bool vocab_append_bytes(Vocab *vocab, Error *err);
 
 /* The ids of <0x00> to <0xFF>, which spell what a vocabulary has no piece for. Fails if one is
  * missing. */

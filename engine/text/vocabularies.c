@@ -68,6 +68,10 @@ static bool lay_out(Loader *loader)
         return lay_out_fairseq(loader);
     case LAYOUT_PEGASUS:
         return lay_out_pegasus(loader);
+    case LAYOUT_BYT5:
+        return append_role(loader, ROLE_PAD) && append_role(loader, ROLE_EOS) &&
+               append_role(loader, ROLE_UNK) &&
+               vocab_append_bytes(&loader->tokenizer->vocab, loader->err);
     default:
         return append_pieces(loader, 0);
     }
@@ -76,11 +80,11 @@ static bool lay_out(Loader *loader)
 static bool read_reserved_count(Loader *loader)
 {
     const Layout layout = loader->class->layout;
-    if (layout != LAYOUT_T5 && layout != LAYOUT_PEGASUS)
+    if (layout == LAYOUT_PLAIN || layout == LAYOUT_FAIRSEQ)
         return true;
     /* Pegasus's offset also counts its two masks. */
     const size_t masks = layout == LAYOUT_PEGASUS ? 2 : 0;
-    size_t count = masks ? 103 : 100;
+    size_t count = masks ? 103 : layout == LAYOUT_BYT5 ? 125 : 100;
     if (!json_read_size(json_get(loader->config, masks ? "offset" : "extra_ids"), masks,
                         MOST_RESERVED, &count, loader->err))
         return false;
@@ -102,9 +106,28 @@ bool load_vocab(Loader *loader)
         !sentencepiece_read_file(&tokenizer->source_model,
                                  path_join(loader->folder, class->model_file).text, err))
         return false;
-    if (class->model_file && class->model != MODEL_SENTENCEPIECE)
+    if (class->model == MODEL_BYTES || (class->model_file && class->model != MODEL_SENTENCEPIECE))
         return lay_out(loader);
     return vocab_read_file(&tokenizer->vocab, path_join(loader->folder, "vocab.json").text, err);
+}
+
+static bool run_bytes(const Step *step, Span text, Encoding *encoding)
+{
+    const Token *byte_ids = step->data;
+    for (size_t i = 0; i < text.size; i++) {
+        if (!step_emit(byte_ids[(unsigned char)text.data[i]], encoding))
+            return false;
+    }
+    return true;
+}
+
+static bool load_bytes(Loader *loader)
+{
+    Tokenizer *tokenizer = loader->tokenizer;
+    const Step step = {run_bytes, .data = tokenizer->byte_ids};
+    return role_id(loader, ROLE_UNK, &tokenizer->unknown) &&
+           vocab_find_bytes(&tokenizer->vocab, tokenizer->byte_ids, loader->err) &&
+           chain_add(&tokenizer->chain, step, loader->err);
 }
 
 static bool put_id(const void *context, Token id, Span text, TokenList *out, Error *err)
@@ -266,6 +289,8 @@ bool load_model(Loader *loader)
     const ModelKind kind = loader->class->model;
     if (kind == MODEL_SENTENCEPIECE)
         return load_sentencepiece(loader);
+    if (kind == MODEL_BYTES)
+        return load_bytes(loader);
     if (!loader->file)
         return (kind == MODEL_BPE ? load_bpe : load_unigram)(loader, NULL);
 

@@ -148,7 +148,7 @@ static bool want(Snapshot *snapshot, const char *const *names)
 
 static cJSON *need_json(Snapshot *snapshot, const char *name)
 {
-    return need(snapshot, name) ? json_read_file(path_of(snapshot, name).text, snapshot->err)
+    return need(snapshot, name) ? json_read_python_file(path_of(snapshot, name).text, snapshot->err)
                                 : NULL;
 }
 
@@ -161,7 +161,7 @@ static bool need_shards(Snapshot *snapshot, const char *index_name)
         return false;
     const Path path =
         is_new ? hub_cache_blob(&snapshot->cache, file.hash) : path_of(snapshot, index_name);
-    cJSON *index = json_read_file(path.text, snapshot->err);
+    cJSON *index = json_read_python_file(path.text, snapshot->err);
     const cJSON *map = json_get(index, "weight_map"), *entry;
     bool ok = index || error_prefix(snapshot->err, "%s", index_name);
     cJSON_ArrayForEach (entry, map)

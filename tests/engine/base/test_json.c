@@ -1,4 +1,5 @@
 #include "engine/base/json.h"
+#include "tests/support/scratch.h"
 #include "tests/support/testing.h"
 
 static void what_cjson_would_misread_is_refused(void **state)
@@ -30,6 +31,27 @@ static void an_escaped_backslash_starts_no_escape(void **state)
     cJSON_Delete(root);
 }
 
+static void a_python_file_reads_as_python_reads_it(void **state)
+{
+    (void)state;
+    static const char text[] =
+        "{\"a\": 1, \"in\": [{\"b\": 1, \"b\": null}], \"a\": -Infinity, \"c\": NaN,"
+        "\"kept\": \"\\\"NaN \\\\u0000\\\\\", \"nul\": \"x\\u0000\\u0000y\"}";
+    Error err;
+    const Path path = scratch_write(scratch_folder().text, "a.json", text, strlen(text));
+    assert_refused(json_read_file(path.text, &err), err, ERR_INVALID, "a.json");
+    cJSON *root = json_read_python_file(path.text, &err);
+    assert_ok(root, err);
+    assert_int_equal(cJSON_GetArraySize(root), 5);
+    assert_true(json_get(root, "a")->valuedouble < -1e308);
+    assert_null(json_get(json_get(root, "in")->child, "b"));
+    assert_string_equal(json_get(root, "kept")->valuestring, "\"NaN \\u0000\\");
+    char *nul = json_get(root, "nul")->valuestring;
+    assert_int_equal(json_restore_nuls(nul), 4);
+    assert_memory_equal(nul, "x\0\0y", 5);
+    cJSON_Delete(root);
+}
+
 static void a_message_is_always_utf8(void **state)
 {
     (void)state;
@@ -44,6 +66,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(what_cjson_would_misread_is_refused),
         cmocka_unit_test(an_escaped_backslash_starts_no_escape),
+        cmocka_unit_test(a_python_file_reads_as_python_reads_it),
         cmocka_unit_test(a_message_is_always_utf8),
     };
     return cmocka_run_group_tests_name("json", tests, NULL, NULL);

@@ -30,9 +30,9 @@ static void reads_every_layout(void **state)
     (void)state;
     static const char *const layouts[] = {"zip", "protocol4", "legacy", "paired", "shards"};
     WeightFiles expected, weights;
-    assert_ok(weight_files_open(FIXTURES "/expected", &expected, &err), err);
+    assert_ok(weight_files_open(FIXTURES "/expected", "", &expected, &err), err);
     for (size_t layout = 0; layout < COUNT_OF(layouts); layout++) {
-        assert_ok(weight_files_open(path_join(FIXTURES, layouts[layout]).text, &weights, &err),
+        assert_ok(weight_files_open(path_join(FIXTURES, layouts[layout]).text, "", &weights, &err),
                   err);
         assert_int_equal(weights.tensor_count, COUNT_OF(names));
         for (size_t i = 0; i < COUNT_OF(names); i++) {

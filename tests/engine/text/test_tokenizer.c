@@ -247,6 +247,8 @@ static void reads_files_as_people_save_them(void **state)
         edited("gpt2", "tokenizer_config.json", "\"GPT2Tokenizer\"", "null"),
         edited("t5", "tokenizer_config.json", "T5Tokenizer", "T5TokenizerFast"),
         edited("mt5", "tokenizer_config.json", "T5Tokenizer", "MT5Tokenizer"),
+        edited("t5", "tokenizer_config.json", "\"eos_token\"", "\"eos_token\":\"a\",\"eos_token\""),
+        edited("marian", "vocab.json", "\"!\":4", "\"!\":5,\"!\":4"),
         edited("qwen2", "tokenizer_config.json", "Qwen2Tokenizer", "LlamaTokenizer"),
     };
     for (size_t i = 0; i < COUNT_OF(copies); i++) {
@@ -254,6 +256,56 @@ static void reads_files_as_people_save_them(void **state)
         check_fixture(&fixture);
         close_fixture(&fixture);
     }
+}
+
+static void assert_ids(const Path *folder, const char *text, const char *ids)
+{
+    Fixture fixture = open_fixture(folder->text);
+    cJSON *list = json_parse(ids, strlen(ids), &err);
+    check_encoding(&fixture, text, fixture.options, list);
+    cJSON_Delete(list);
+    close_fixture(&fixture);
+}
+
+/* Here and in the next two, the ids are AutoTokenizer's for the same files. */
+static void adds_the_tokens_of_added_tokens_json(void **state)
+{
+    (void)state;
+    static const char *const cases[][3] = {
+        {"t5", "{\"<b>\": 143, \"<a>\": 142, \"<c>\": 1}", "[142, 143, 4, 2, 117, 2, 1]"},
+        {"llama3", "{\"<b>\": 385, \"<a>\": 384, \"<c>\": 1}", "[0, 384, 385, 29, 68, 31]"},
+        {"bart", "{\"<b>\": 385, \"<a>\": 384, \"<c>\": 2}", "[0, 384, 385, 32, 71, 34, 2]"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        const Path copy = scratch_copy(path_join(FIXTURES, cases[i][0]).text);
+        scratch_write(copy.text, "added_tokens.json", cases[i][1], strlen(cases[i][1]));
+        assert_ids(&copy, "<a><b><c>", cases[i][2]);
+    }
+}
+
+static void reads_byt5_as_it_was_published(void **state)
+{
+    (void)state;
+    const Path plain = path_join(FIXTURES, "byt5");
+    assert_ids(&plain, "a </s>", "[100, 1]");
+    const Path older =
+        edited("byt5", "tokenizer_config.json", "125",
+               "2, \"eos_token\": {\"content\": \"</s>\", \"lstrip\": false, \"normalized\": true},"
+               "\"additional_special_tokens\": [\"<extra_id_0>\", \"<extra_id_1>\"]");
+    assert_ids(&older, "a </s> é<extra_id_1>", "[100, 35, 1, 35, 198, 172, 260, 1]");
+}
+
+static void a_piece_may_hold_a_nul(void **state)
+{
+    (void)state;
+    const Path copy = edited("marian", "vocab.json", "\"!\":4", "\"a\\u0000b\":4");
+    Fixture fixture = open_fixture(copy.text);
+    Buffer text = {0};
+    assert_ok(tokenizer_decode(fixture.tokenizer, &(Token){4}, 1, &text, &err), err);
+    assert_int_equal(text.size, 3);
+    assert_memory_equal(text.data, "a\0b", 3);
+    buffer_free(&text);
+    close_fixture(&fixture);
 }
 
 static void refuses_by_name(void **state)
@@ -301,6 +353,9 @@ int main(void)
         cmocka_unit_test(lists_language_choices),
         cmocka_unit_test(measures_tags_and_limits),
         cmocka_unit_test(reads_files_as_people_save_them),
+        cmocka_unit_test(adds_the_tokens_of_added_tokens_json),
+        cmocka_unit_test(reads_byt5_as_it_was_published),
+        cmocka_unit_test(a_piece_may_hold_a_nul),
         cmocka_unit_test(refuses_by_name),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
