@@ -1,5 +1,6 @@
 #include "config/machine.h"
 
+#include <dirent.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -33,7 +34,35 @@ static void apply_group(const char *folder, CgroupLimits *limits)
     limit_cpus(limits, read_limit(folder, "cpu.cfs_quota_us", 0),
                read_limit(folder, "cpu.cfs_period_us", 0));
     limits->bytes = fmin(limits->bytes, read_limit(folder, "memory.max", 0));
+    /* Past this one the process is not killed, but slowed to a crawl. */
+    limits->bytes = fmin(limits->bytes, read_limit(folder, "memory.high", 0));
     limits->bytes = fmin(limits->bytes, read_limit(folder, "memory.limit_in_bytes", 0));
+}
+
+static bool has_controller(const char *list, const char *name, size_t size)
+{
+    for (size_t length; *list; list += length + (list[length] == ',')) {
+        length = strcspn(list, ",");
+        if (length == size && strncmp(list, name, size) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* Version 2 names no controllers, and is mounted at the top. A hierarchy of version 1 is named
+ * after its controllers, but not always in the kernel's order. */
+static Path find_hierarchy(const char *mount, const char *controllers)
+{
+    Path top = path_join(mount, controllers);
+    DIR *folders = path_is_folder(top.text) ? NULL : opendir(mount);
+    if (!folders)
+        return top;
+    for (const struct dirent *entry; (entry = readdir(folders));) {
+        if (has_controller(entry->d_name, controllers, strcspn(controllers, ",")))
+            top = path_join(mount, entry->d_name);
+    }
+    closedir(folders);
+    return top;
 }
 
 CgroupLimits cgroup_limits(const char *membership, const char *mount)
@@ -44,14 +73,14 @@ CgroupLimits cgroup_limits(const char *membership, const char *mount)
         return limits;
     char line[PATH_MAX];
     while (fgets(line, sizeof line, file)) {
-        /* "ID:CONTROLLERS:PATH". Version 2 names no controllers, and is mounted at the top. */
+        /* "ID:CONTROLLERS:PATH" */
         char *rest = line;
         strsep(&rest, ":");
         const char *controllers = strsep(&rest, ":");
         char *group = strsep(&rest, "\n");
         if (!group)
             continue;
-        const Path top = path_join(mount, controllers);
+        const Path top = find_hierarchy(mount, controllers);
         apply_group(path_join(top.text, group).text, &limits);
         for (char *slash = strrchr(group, '/'); slash; slash = strrchr(group, '/')) {
             *slash = '\0';

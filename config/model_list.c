@@ -169,10 +169,8 @@ static bool read_label_file(ModelList *list, const char *path, ModelSettings *mo
     if (!labels)
         return false;
     model->labels = labels;
-    for (char *line = strsep(&text, line_end); line; line = strsep(&text, line_end)) {
-        line[strcspn(line, "\r")] = '\0';
-        labels[model->label_count++] = line;
-    }
+    for (char *line = strsep(&text, line_end); line; line = strsep(&text, line_end))
+        labels[model->label_count++] = trim_spaces(line);
     return true;
 }
 
@@ -198,7 +196,8 @@ static bool read_labels(ModelList *list, const Settings *settings, const cJSON *
     return true;
 }
 
-static bool configure_named(ModelList *list, const ModelSettings *entry, Error *err)
+/* Lays what the entry gives over the models of its name, and tells whether there is one. */
+static bool apply_entry(ModelList *list, const ModelSettings *entry)
 {
     bool found = false;
     for (size_t i = 0; entry->name && i < list->count; i++) {
@@ -206,16 +205,32 @@ static bool configure_named(ModelList *list, const ModelSettings *entry, Error *
         if (strcmp(model->name, entry->name) != 0)
             continue;
         found = true;
-        model->precision = entry->precision;
-        model->parameters = entry->parameters;
-        model->max_batch_size = entry->max_batch_size;
-        model->labels = entry->labels;
-        model->label_count = entry->label_count;
+        if (entry->precision)
+            model->precision = entry->precision;
+        if (entry->parameters)
+            model->parameters = entry->parameters;
+        if (entry->max_batch_size > 0)
+            model->max_batch_size = entry->max_batch_size;
+        if (entry->labels) {
+            model->labels = entry->labels;
+            model->label_count = entry->label_count;
+        }
     }
-    return found || (entry->name && list->is_partial) ||
-           error_set(err, ERR_INVALID,
-                     "it needs a 'source', or the 'name' of a model from the command line "
-                     "or the repository");
+    return found;
+}
+
+static bool configure_named(ModelList *list, const ModelSettings *entry, Error *err)
+{
+    if (apply_entry(list, entry))
+        return true;
+    if (!entry->name || !list->is_partial)
+        return error_set(err, ERR_INVALID,
+                         "it needs a 'source', or the 'name' of a model from the command line "
+                         "or the repository");
+    if (!ARRAY_RESERVE(list->unmatched, list->unmatched_capacity, list->unmatched_count + 1, err))
+        return false;
+    list->unmatched[list->unmatched_count++] = *entry;
+    return true;
 }
 
 static bool add_entry(ModelList *list, const Settings *settings, const cJSON *entry, Error *err)
@@ -277,12 +292,15 @@ const ModelSettings *model_list_pick(ModelList *list, const Settings *settings, 
     list->count = 0;
     if (!model_list_add_source(list, word, err))
         return NULL;
+    for (size_t i = 0; i < list->unmatched_count; i++)
+        apply_entry(list, &list->unmatched[i]);
     return list->models;
 }
 
 void model_list_free(ModelList *list)
 {
     free(list->models);
+    free(list->unmatched);
     arena_free(&list->arena);
     *list = (ModelList){0};
 }

@@ -26,7 +26,10 @@ typedef struct {
     ModelSettings *models;
     size_t count;
     size_t capacity;
-    bool is_partial; /* the file may give settings to models that are not listed */
+    bool is_partial;          /* the file may give settings to models that are not listed */
+    ModelSettings *unmatched; /* those entries of the file */
+    size_t unmatched_count;
+    size_t unmatched_capacity;
     Arena arena;
 } ModelList;
 
@@ -37,7 +40,8 @@ bool model_list_add_source(ModelList *list, const char *word, Error *err);
  * its settings to the model that already has its name. */
 bool model_list_add_configured(ModelList *list, const Settings *settings, Error *err);
 
-/* The model that a command runs alone: the configured one of that name, or else that source. */
+/* The model that a command runs alone: the configured one of that name, or else that source, with
+ * any settings that the file has for its name. */
 const ModelSettings *model_list_pick(ModelList *list, const Settings *settings, const char *word,
                                      Error *err);
 

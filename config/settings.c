@@ -203,18 +203,24 @@ static void forget_list(Settings *settings, const Setting *setting)
         *(SettingList *)field_of(settings, setting) = (SettingList){0};
 }
 
+char *trim_spaces(char *text)
+{
+    size_t size = strlen(text);
+    while (size > 0 && isspace((unsigned char)text[size - 1]))
+        text[--size] = '\0';
+    while (isspace((unsigned char)*text))
+        text++;
+    return text;
+}
+
 static bool set_from_text(Settings *settings, const Setting *setting, const char *text, Error *err)
 {
-    static const char spaces[] = " \t\r\n";
-    text += strspn(text, spaces);
-    size_t size = strlen(text);
-    while (size > 0 && strchr(spaces, text[size - 1]))
-        size--;
-    if (size == 0)
-        return error_set(err, ERR_INVALID, "expected a value (%s)", setting->placeholder);
-    char *value = arena_copy(&settings->arena, text, size, err);
+    char *value = arena_copy(&settings->arena, text, strlen(text), err);
     if (!value)
         return false;
+    value = trim_spaces(value);
+    if (!*value)
+        return error_set(err, ERR_INVALID, "expected a value (%s)", setting->placeholder);
     if (is_number(setting))
         return parse_number(setting, value, field_of(settings, setting), err);
     if (setting->kind == SETTING_CHOICE)

@@ -82,5 +82,8 @@ Path settings_file_path(const Settings *settings, const char *path);
 
 bool settings_check_precision(const char *precision, Error *err);
 
+/* Cuts the white space off both ends, in place. */
+char *trim_spaces(char *text);
+
 /* Lists each flag with its meaning and default. */
 void settings_print_help(FILE *out);

@@ -123,6 +123,10 @@ static void log_failed_load(const ModelSettings *model, const Error *err)
 static void load_first_models(Loader *loader)
 {
     const LoaderOptions *options = &loader->options;
+    for (size_t i = 0; i < loader->first_models.unmatched_count; i++)
+        log_error("%s has settings for a model '%s', but there is none of that name; they apply "
+                  "only if the repository gains one",
+                  loader->api->settings->config, loader->first_models.unmatched[i].name);
     bool has_model = false;
     for (size_t i = 0; i < loader->first_models.count; i++) {
         const ModelSettings *model = &loader->first_models.models[i];

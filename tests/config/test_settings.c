@@ -3,6 +3,7 @@
 
 #include "config/machine.h"
 #include "config/model_list.h"
+#include "engine/runtime/generation.h"
 #include "tests/support/client.h"
 #include "tests/support/scratch.h"
 #include "tests/support/testing.h"
@@ -122,9 +123,53 @@ static void names_models_after_their_sources(void **state)
     unload(&loaded);
 }
 
+/* The file is config/example.json of release 0.1.0, and must never be edited. */
+static void opens_the_configuration_of_the_first_release(void **state)
+{
+    (void)state;
+    Loaded loaded;
+    assert_ok(load(&loaded, ARGS("--config=tests/fixtures/released/config-0.1.0.json"), NULL),
+              loaded.err);
+    assert_string_equal(loaded.settings.host, "127.0.0.1");
+    assert_int_equal(loaded.settings.port, 8000);
+    assert_int_equal(loaded.settings.max_queue, 256);
+    assert_int_equal(loaded.settings.memory_budget, (size_t)2 << 30);
+    assert_int_equal(loaded.list.count, 2);
+    const ModelSettings *models = loaded.list.models;
+    assert_string_equal(models[0].name, "english-german");
+    assert_string_equal(models[0].source, "google-t5/t5-small");
+    assert_string_equal(models[1].source, "Xenova/all-MiniLM-L6-v2:onnx/model.onnx");
+    assert_int_equal(models[1].max_batch_size, 32);
+
+    /* Its parameters still suit a T5. */
+    assert_int_equal(json_get(models[0].parameters, "num_beams")->valueint, 4);
+    Error err;
+    Model *t5 = model_load(
+        TINY_T5, &(ModelOptions){.kernels = kernels_select("auto", &err), .threads = 1}, &err);
+    assert_ok(t5 && generation_check_defaults(t5, models[0].parameters, &err), err);
+    model_release(t5);
+    unload(&loaded);
+}
+
 static Path write_text(const Path *folder, const char *name, const char *text)
 {
     return scratch_write(folder->text, name, text, strlen(text));
+}
+
+static void trims_the_lines_of_a_file_of_labels(void **state)
+{
+    (void)state;
+    static const char *const labels[] = {"tabby cat", "dog", "", "owl"};
+    const Path folder = scratch_folder();
+    write_text(&folder, "labels.txt", "\xEF\xBB\xBFtabby cat  \r\n\tdog\t\r\n \r\nowl ");
+    const Path file = write_text(&folder, "c.json",
+                                 "{\"models\":[{\"source\":\"a\",\"labels\":\"labels.txt\"}]}");
+    Loaded loaded;
+    assert_ok(load(&loaded, ARGS("--config", file.text), NULL), loaded.err);
+    assert_int_equal(loaded.list.models[0].label_count, COUNT_OF(labels));
+    for (size_t i = 0; i < COUNT_OF(labels); i++)
+        assert_string_equal(loaded.list.models[0].labels[i], labels[i]);
+    unload(&loaded);
 }
 
 static void follows_the_tightest_cgroup(void **state)
@@ -141,6 +186,8 @@ static void follows_the_tightest_cgroup(void **state)
     CgroupLimits limits =
         cgroup_limits(write_text(&mount, "self", "0::/pod/box\n").text, mount.text);
     assert_true(limits.cpus == 2.5 && limits.bytes == 4096);
+    write_text(&mount, "pod/memory.high", "2048\n");
+    assert_true(cgroup_limits(path_join(mount.text, "self").text, mount.text).bytes == 2048);
 
     /* In a container, version 1 names a path of the host's, and its files are at the top. */
     write_text(&mount, "cpu,cpuacct/cpu.cfs_quota_us", "300000\n");
@@ -149,6 +196,8 @@ static void follows_the_tightest_cgroup(void **state)
     const Path self = write_text(&mount, "self", "4:memory:/docker/1\n1:cpu,cpuacct:/docker/1\n");
     limits = cgroup_limits(self.text, mount.text);
     assert_true(limits.cpus == 3 && limits.bytes == 8192);
+    const Path reversed = write_text(&mount, "reversed", "1:cpuacct,cpu:/docker/1\n");
+    assert_true(cgroup_limits(reversed.text, mount.text).cpus == 3);
     write_text(&mount, "cpu,cpuacct/cpu.cfs_quota_us", "-1\n");
     assert_true(isinf(cgroup_limits(self.text, mount.text).cpus));
 }
@@ -159,6 +208,8 @@ int main(void)
         cmocka_unit_test(flags_beat_variables_which_beat_the_file),
         cmocka_unit_test(names_a_bad_setting),
         cmocka_unit_test(names_models_after_their_sources),
+        cmocka_unit_test(opens_the_configuration_of_the_first_release),
+        cmocka_unit_test(trims_the_lines_of_a_file_of_labels),
         cmocka_unit_test(follows_the_tightest_cgroup),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
