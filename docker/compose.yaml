@@ -1,4 +1,4 @@
-# MODEL=google-t5/t5-small docker compose -f docker/compose.yaml up
+# BEAMD_API_KEY=... MODEL=google-t5/t5-small docker compose -f docker/compose.yaml up
 name: beamd
 
 services:
@@ -9,7 +9,7 @@ services:
     image: beamd
     command: ["serve", "${MODEL:-/usr/share/beamd/pronounce}"]
     environment:
-      - BEAMD_API_KEY
+      - BEAMD_API_KEY=${BEAMD_API_KEY?set it to a key, or to nothing to serve without one}
       - HF_TOKEN
     ports:
       - "127.0.0.1:8000:8000"

@@ -1,4 +1,6 @@
-# Set the image and the model, then: kubectl apply -f docker/kubernetes.yaml
+# Set the image and the model, then:
+#   kubectl create secret generic beamd --from-literal BEAMD_API_KEY="$(openssl rand -hex 24)"
+#   kubectl apply -f docker/kubernetes.yaml
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -39,16 +41,18 @@ spec:
           image: registry.example/beamd:0.1.0
           args: [serve, google-t5/t5-small]
           env:
+            # Unlike an empty variable, an empty file of keys stops the server from starting.
+            - name: BEAMD_API_KEY_FILE
+              value: /secret/keys
             # A stopping pod gets requests until every node has heard that it is going.
             - name: BEAMD_DRAIN_DELAY
               value: "10"
             - name: BEAMD_DRAIN_TIMEOUT
               value: "55"
           envFrom:
-            # For BEAMD_API_KEY and HF_TOKEN.
+            # For HF_TOKEN.
             - secretRef:
                 name: beamd
-                optional: true
           ports:
             - name: http
               containerPort: 8000
@@ -77,9 +81,18 @@ spec:
           volumeMounts:
             - name: cache
               mountPath: /cache
+            - name: secret
+              mountPath: /secret
+              readOnly: true
       volumes:
         - name: cache
           emptyDir: {}
+        - name: secret
+          secret:
+            secretName: beamd
+            items:
+              - key: BEAMD_API_KEY
+                path: keys
 ---
 apiVersion: v1
 kind: Service
