@@ -8,6 +8,7 @@
 #include "engine/base/sizes.h"
 #include "engine/base/utf8.h"
 #include "engine/runtime/generation.h"
+#include "server/cli/cuts.h"
 #include "server/line_progress.h"
 #include "server/line_reader.h"
 #include "server/session.h"
@@ -37,6 +38,7 @@ typedef struct {
     /* The printer's, until it is joined. */
     LineProgress progress;
     bool prints_to_terminal;
+    size_t asked_length;
     size_t failures;
     Error write_error;
 } Lines;
@@ -45,11 +47,20 @@ static void report_line(Lines *lines, size_t index, const char *message)
 {
     line_progress_hide(&lines->progress);
     fprintf(stderr, "beamd: line %zu: %s\n", index + 1, message);
+}
+
+static void report_failure(Lines *lines, size_t index, const char *message)
+{
+    report_line(lines, index, message);
     lines->failures++;
 }
 
-static void put_one_line(const Buffer *text, Buffer *out)
+static void put_answer(Lines *lines, size_t index, const GenerationResult *result, Buffer *out)
 {
+    const char *cuts = describe_cuts(result, 1, lines->asked_length);
+    if (cuts)
+        report_line(lines, index, cuts);
+    const Buffer *text = &result->sequences[0].text;
     for (size_t i = 0; i < text->size; i++)
         buffer_append(out, text->data[i] == '\n' || text->data[i] == '\r' ? " " : text->data + i,
                       1);
@@ -59,11 +70,11 @@ static bool print_line(Lines *lines, size_t index, const Slot *slot, Buffer *out
 {
     Error err;
     if (slot->has_failed)
-        report_line(lines, index, slot->refusal ? slot->refusal : "out of memory");
+        report_failure(lines, index, slot->refusal ? slot->refusal : "out of memory");
     else if (slot->job && !job_wait(slot->job, &err))
-        report_line(lines, index, err.message);
+        report_failure(lines, index, err.message);
     else if (slot->job)
-        put_one_line(&generation_result(slot->job, 0)->sequences[0].text, out);
+        put_answer(lines, index, generation_result(slot->job, 0), out);
     buffer_append_text(out, "\n");
     if (lines->prints_to_terminal)
         line_progress_hide(&lines->progress);
@@ -157,6 +168,7 @@ bool run_lines(Session *session, Error *err)
     if (isatty(STDIN_FILENO))
         fputs("Type a line for each answer, and Ctrl-D to end.\n", stderr);
     lines.prints_to_terminal = isatty(STDOUT_FILENO);
+    lines.asked_length = asked_length(session->parameters);
     lines.progress = line_progress_start();
     sem_init(&lines.free_places, 0, (unsigned)lines.size);
     sem_init(&lines.filled_slots, 0, 0);

@@ -7,6 +7,7 @@
 #include "engine/base/memory.h"
 #include "engine/base/utf8.h"
 #include "engine/tensor/npy.h"
+#include "server/cli/cuts.h"
 #include "server/session.h"
 
 /* The type is the model's, and the shape is that of the nested lists. */
@@ -86,6 +87,16 @@ static Job *create_job(const Session *session, const char *const *inputs, size_t
     return tensor_call_create(&session->served, call, err);
 }
 
+static void report_cuts(const Session *session, const Job *job, size_t rows)
+{
+    const size_t asked = asked_length(session->parameters);
+    for (size_t row = 0; row < rows; row++) {
+        const char *cuts = describe_cuts(generation_result(job, row), SIZE_MAX, asked);
+        if (cuts)
+            fprintf(stderr, "beamd: row %zu: %s\n", row + 1, cuts);
+    }
+}
+
 bool run_tensors(const Session *session, const char *const *inputs, size_t count,
                  PrintOptions options, Error *err)
 {
@@ -100,6 +111,8 @@ bool run_tensors(const Session *session, const char *const *inputs, size_t count
     if (job && scheduler_submit(session->scheduler, job, NULL, NULL, err) && job_wait(job, err))
         outputs = tensor_call_outputs(model, job, &arena, err);
     const bool ok = outputs && print_outputs(model, outputs, options, err);
+    if (ok)
+        report_cuts(session, job, call.rows);
     job_release(job);
     arena_free(&arena);
     return ok;

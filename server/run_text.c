@@ -4,6 +4,7 @@
 
 #include "engine/base/utf8.h"
 #include "engine/runtime/generation.h"
+#include "server/cli/cuts.h"
 #include "server/session.h"
 
 Job *create_text_job(const Session *session, const char *text, size_t size, bool stream, Error *err)
@@ -72,6 +73,10 @@ bool run_text(const Session *session, const char *text, Error *err)
     Buffer out = {0};
     Job *job = submit_text(session, text, strlen(text), post_news, &news, err);
     const bool ok = job && stream_job(job, &news, &out, err);
+    const size_t asked = asked_length(session->parameters);
+    const char *cuts = ok ? describe_cuts(generation_result(job, 0), SIZE_MAX, asked) : NULL;
+    if (cuts)
+        fprintf(stderr, "beamd: %s\n", cuts);
     job_release(job);
     buffer_free(&out);
     sem_destroy(&news);

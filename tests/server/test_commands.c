@@ -109,6 +109,47 @@ static void runs_a_configured_model_by_name(void **state)
     assert_prints(ARGS("run", "short", GARDEN, "--config", path.text), "", GARDEN_OUT);
 }
 
+static void gives_a_source_the_settings_of_its_name(void **state)
+{
+    (void)state;
+    static const char config[] = "{\"models\": [{\"name\": \"t5\", \"parameters\": "
+                                 "{\"max_new_tokens\": 20}}, {\"name\": \"t5\", \"labels\": []}]}";
+    const Path path = scratch_write(scratch_folder().text, "beamd.json", config, strlen(config));
+    assert_prints(ARGS("run", TINY_T5, GARDEN, "--config", path.text), "", GARDEN_OUT);
+}
+
+static void assert_warns(const char *const *arguments, const char *input, const char *expected)
+{
+    Finished finished = program_run(arguments, input);
+    assert_string_equal(buffer_text(&finished.err), expected);
+    assert_int_equal(finished.status, 0);
+    finished_free(&finished);
+}
+
+static void tells_of_a_length_limit_that_it_was_not_given(void **state)
+{
+    (void)state;
+#define AT_LIMIT "the answer stopped at a length limit before its end (see --max-new-tokens)\n"
+#define LIMITED(...) ARGS("run", "--max-output-tokens=3", "--min-new-tokens=3", __VA_ARGS__)
+    assert_warns(LIMITED(TINY_T5, GARDEN), "", "beamd: " AT_LIMIT);
+    assert_warns(LIMITED(TINY_T5), "\n" GARDEN, "beamd: line 2: " AT_LIMIT);
+    assert_warns(LIMITED(TINY_T5, "--input=input_ids=[[5,1]]"), "", "beamd: row 1: " AT_LIMIT);
+    assert_warns(LIMITED(TINY_T5, GARDEN, "--max-tokens=3"), "", "");
+    assert_warns(LIMITED(TINY_T5, GARDEN, "--max-length=3"), "", "");
+    assert_warns(ARGS("run", "config/pronounce", "house"), "", "");
+}
+
+static void tells_when_truncate_cuts(void **state)
+{
+    (void)state;
+#define TRUNCATED "--truncate cut the input to fit\n"
+#define SHORTENED(...) ARGS("run", TINY_T5, "--max-input-tokens=4", "--max-tokens=2", __VA_ARGS__)
+    assert_warns(SHORTENED("--truncate", GARDEN), "", "beamd: " TRUNCATED);
+    assert_warns(SHORTENED("--truncate"), "a\n" GARDEN, "beamd: line 2: " TRUNCATED);
+    assert_warns(SHORTENED("--truncate", "--input=input_ids=[[5,6,7,8,9]]"), "",
+                 "beamd: row 1: " TRUNCATED);
+}
+
 static void runs_on_tensors(void **state)
 {
     (void)state;
@@ -185,6 +226,9 @@ int main(void)
         cmocka_unit_test(keeps_an_answer_on_one_line),
         cmocka_unit_test(reads_flags_as_their_parameters_need),
         cmocka_unit_test(runs_a_configured_model_by_name),
+        cmocka_unit_test(gives_a_source_the_settings_of_its_name),
+        cmocka_unit_test(tells_of_a_length_limit_that_it_was_not_given),
+        cmocka_unit_test(tells_when_truncate_cuts),
         cmocka_unit_test(runs_on_tensors),
         cmocka_unit_test(inspects_models),
         cmocka_unit_test(pulls_into_the_cache),
