@@ -10,7 +10,7 @@
 #include "engine/base/sizes.h"
 
 enum {
-    HEAVY_BYTES = 16 * 1024, /* of text: about a millisecond of tokenizing */
+    MOST_INFLATION = 1032, /* that the deflate format allows */
     USUAL_REPLY_BYTES = 1000,
     MAX_ID_BYTES = 1024, /* it is repeated in each result and event */
 };
@@ -218,22 +218,33 @@ void exchange_receive(Exchange *exchange, const char *data, size_t size)
 
 void exchange_end_body(Exchange *exchange)
 {
+    const bool is_compressed = exchange->body_coding != CODING_NONE && exchange->body.size > 0;
     if (exchange->stage == STAGE_RECEIVE)
-        exchange->stage = STAGE_DECODE;
+        exchange->stage = is_compressed ? STAGE_INFLATE : STAGE_DECODE;
 }
 
-bool exchange_is_heavy(const Exchange *exchange)
+bool exchange_computes(const Exchange *exchange)
 {
+    const Stage stage = exchange->stage;
+    return stage == STAGE_INFLATE || stage == STAGE_DECODE || stage == STAGE_ENCODE ||
+           stage == STAGE_DEFLATE;
+}
+
+size_t exchange_cost(const Exchange *exchange)
+{
+    const size_t size = exchange->body.size;
+    /* A body may inflate a thousandfold, so only a tiny one is sure to be quick. */
+    if (exchange->stage == STAGE_INFLATE)
+        return size + size_min(size * MOST_INFLATION / BINARY_DISCOUNT, MOST_COST_ON_LOOP);
     if (exchange->stage == STAGE_ENCODE)
-        return exchange->reply_coding != CODING_NONE ||
-               exchange->route->handler->reply_cost(exchange) > HEAVY_BYTES;
+        return exchange->route->handler->reply_cost(exchange);
+    if (exchange->stage == STAGE_DEFLATE)
+        return exchange->reply.body.size;
     /* A generating model tokenizes even what comes as binary. */
     const Model *model = exchange->served.model;
-    const size_t size = exchange->body.size;
     const size_t text =
         exchange->has_binary && model && model->graph ? size_min(exchange->json_size, size) : size;
-    return exchange->body_coding != CODING_NONE ||
-           text + (size - text) / BINARY_DISCOUNT > HEAVY_BYTES;
+    return text + (size - text) / BINARY_DISCOUNT;
 }
 
 bool exchange_parse(Exchange *exchange, RequestJson *out, Error *err)
@@ -268,9 +279,6 @@ void exchange_put_identity(Exchange *exchange)
 static bool decode(Exchange *exchange, Error *err)
 {
     Buffer *body = &exchange->body;
-    if (exchange->body_coding != CODING_NONE && body->size > 0 &&
-        !buffer_inflate(body, exchange->api->settings->max_body_size, err))
-        return false;
     if (!exchange->has_binary)
         exchange->json_size = body->size;
     if (exchange->json_size > body->size)
@@ -309,25 +317,39 @@ static bool encode(Exchange *exchange, Error *err)
         buffer_resize(&reply->body, start);
         return false;
     }
-    if (exchange->reply_coding == CODING_NONE)
-        return true;
-    reply_set_header(reply, "Content-Encoding", coding_name(exchange->reply_coding));
-    return buffer_deflate(&reply->body, exchange->reply_coding, err);
+    return true;
+}
+
+static bool compute_stage(Exchange *exchange, Error *err)
+{
+    switch (exchange->stage) {
+    case STAGE_INFLATE:
+        return limits_admit(exchange, err) &&
+               buffer_inflate(&exchange->body, exchange->api->settings->max_body_size, err);
+    case STAGE_DECODE:
+        return limits_admit(exchange, err) && decode(exchange, err) &&
+               limits_check_timeout(exchange, err);
+    case STAGE_ENCODE:
+        return encode(exchange, err);
+    default:
+        reply_set_header(&exchange->reply, "Content-Encoding", coding_name(exchange->reply_coding));
+        return buffer_deflate(&exchange->reply.body, exchange->reply_coding, err);
+    }
 }
 
 void exchange_compute(Exchange *exchange)
 {
     Error err;
     limits_start_metering(exchange);
-    bool ok = exchange->stage == STAGE_DECODE
-                  ? limits_admit(exchange, &err) && decode(exchange, &err) &&
-                        limits_check_timeout(exchange, &err)
-                  : encode(exchange, &err);
-    ok = limits_stop_metering(exchange, ok, &err);
+    const bool ok = limits_stop_metering(exchange, compute_stage(exchange, &err), &err);
     if (!ok && exchange->meter.is_cut_off)
         return;
     if (!ok) {
         exchange_fail(exchange, &err);
+    } else if (exchange->stage == STAGE_INFLATE) {
+        exchange->stage = STAGE_DECODE;
+    } else if (exchange->stage == STAGE_ENCODE && exchange->reply_coding != CODING_NONE) {
+        exchange->stage = STAGE_DEFLATE;
     } else if (exchange->job) {
         exchange->stage = STAGE_SUBMIT;
     } else {

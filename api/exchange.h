@@ -34,10 +34,12 @@ typedef struct {
 
 typedef enum {
     STAGE_RECEIVE,  /* exchange_receive, then exchange_end_body */
+    STAGE_INFLATE,  /* exchange_compute, for a compressed body */
     STAGE_DECODE,   /* exchange_compute */
     STAGE_SUBMIT,   /* exchange_submit */
     STAGE_RUN,      /* exchange_collect, after each notification */
     STAGE_ENCODE,   /* exchange_compute */
+    STAGE_DEFLATE,  /* exchange_compute, for a compressed reply */
     STAGE_ANSWERED, /* the reply is whole; any stage may lead here */
 } Stage;
 
@@ -101,8 +103,15 @@ void exchange_close(Exchange *exchange);
 void exchange_receive(Exchange *exchange, const char *data, size_t size);
 void exchange_end_body(Exchange *exchange);
 
-/* Whether exchange_compute would hold up an event loop. */
-bool exchange_is_heavy(const Exchange *exchange);
+/* Whether the next step is exchange_compute. */
+bool exchange_computes(const Exchange *exchange);
+
+/* The work of that step, as bytes of text to tokenize or to format. */
+size_t exchange_cost(const Exchange *exchange);
+
+enum {
+    MOST_COST_ON_LOOP = 16 * 1024 /* about a millisecond */
+};
 
 /* Another thread may stop this early by cutting off the meter. If the stage is then as it was, the
  * exchange can only be failed. */

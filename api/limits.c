@@ -23,7 +23,7 @@ bool limits_admit(Exchange *exchange, Error *err)
 /* Probes and metrics, which have no body and no job, must answer while the limit is reached. */
 void limits_start_metering(Exchange *exchange)
 {
-    if (exchange->body.size > 0 || exchange->job)
+    if (exchange->body.size > 0 || exchange->job || exchange->stage == STAGE_DEFLATE)
         mem_use_meter(&exchange->meter);
 }
 

@@ -7,6 +7,7 @@
 #include "engine/base/memory.h"
 #include "engine/base/sizes.h"
 #include "server/connection.h"
+#include "server/http/head_limit.h"
 #include "server/log.h"
 
 enum {
@@ -26,7 +27,7 @@ struct Call {
     bool has_replied;
     bool is_sending; /* an answer that is whole */
     bool is_late;    /* past --run-timeout, or its own timeout */
-    uv_work_t work;
+    PoolWork work;
 
     bool is_woken; /* under the wake lock, like the link */
     TAILQ_ENTRY(Call) link;
@@ -93,15 +94,14 @@ static void abandon(Call *call)
     exchange_fail(&call->exchange, &why);
 }
 
-static void compute_on_pool(uv_work_t *work)
+static void compute_on_pool(void *context)
 {
-    exchange_compute(&((Call *)work->data)->exchange);
+    exchange_compute(&((Call *)context)->exchange);
 }
 
-static void after_pool(uv_work_t *work, int status)
+static void after_pool(void *context)
 {
-    (void)status;
-    Call *call = work->data;
+    Call *call = context;
     call->is_on_pool = false;
     call_review(call);
 }
@@ -122,14 +122,15 @@ static bool advance(Call *call)
 {
     Exchange *exchange = &call->exchange;
     while (exchange->stage != STAGE_ANSWERED) {
-        const bool computes = exchange->stage == STAGE_DECODE || exchange->stage == STAGE_ENCODE;
-        if (computes && !exchange->meter.is_cut_off && !exchange_is_heavy(exchange)) {
+        const bool computes = exchange_computes(exchange);
+        const size_t cost = computes ? exchange_cost(exchange) : 0;
+        if (computes && !exchange->meter.is_cut_off && cost <= MOST_COST_ON_LOOP) {
             exchange_compute(exchange);
         } else if (is_abandoned(call)) {
             abandon(call);
         } else if (computes) {
             call->is_on_pool = true;
-            uv_queue_work(call->connection->http->loop, &call->work, compute_on_pool, after_pool);
+            work_pool_submit(&call->connection->http->pool, &call->work, cost);
             return false;
         } else if (exchange->stage == STAGE_SUBMIT && !call->is_suspended) {
             /* The requests of one run of libmicrohttpd are submitted together, right after it, so
@@ -158,13 +159,14 @@ static void suspend(Call *call)
 
 void call_review(Call *call)
 {
-    if (call->is_on_pool) {
+    if (call->is_on_pool && is_abandoned(call)) {
         /* Work that has not started comes back at once, and other work at its next allocation. */
-        if (is_abandoned(call)) {
-            call->exchange.meter.is_cut_off = true;
-            uv_cancel((uv_req_t *)&call->work);
-        }
-    } else if (call->is_suspended) {
+        call->exchange.meter.is_cut_off = true;
+        call->is_on_pool = !work_pool_withdraw(&call->work);
+    }
+    if (call->is_on_pool)
+        return;
+    if (call->is_suspended) {
         if (!advance(call))
             return;
         call->is_suspended = false;
@@ -272,9 +274,13 @@ static enum MHD_Result open_call(Connection *connection, const RequestHead *head
     if (!call)
         return MHD_NO;
     call->connection = connection;
-    call->work.data = call;
+    call->work = (PoolWork){.run = compute_on_pool, .done = after_pool, .context = call};
     connection->http->call_count++;
     exchange_open(&call->exchange, connection->http->api, head);
+    if (!head_limit_check_headers(connection->handle, &call->exchange.reply.envelope)) {
+        call->exchange.trace.status = MHD_HTTP_REQUEST_HEADER_FIELDS_TOO_LARGE;
+        return MHD_NO;
+    }
     if (!check_framing(connection->handle, &err)) {
         exchange_fail(&call->exchange, &err);
         return send_reply(call);

@@ -9,6 +9,7 @@
 #include <sys/queue.h>
 
 #include "server/http.h"
+#include "server/http/work_pool.h"
 
 typedef struct Call Call;
 
@@ -46,6 +47,7 @@ struct Http {
     STAILQ_HEAD(, Connection) held;
     uv_timer_t refusal_timer;
 
+    WorkPool pool;
     uv_poll_t daemon_poll;
     uv_timer_t daemon_timer;
     uv_idle_t due; /* active while libmicrohttpd has work, so that the loop does not sleep */

@@ -11,9 +11,9 @@
 #include "engine/base/memory.h"
 #include "engine/base/sizes.h"
 #include "server/connection.h"
+#include "server/http/head_limit.h"
 
 enum {
-    CONNECTION_BYTES = 32 * 1024, /* for a request's head, and for each read of its body */
     SWEEP_SPACING_MS = 250,
     MOST_UNPROMPTED_RUNS = 32,
     HANDSHAKE_REST_MS = 5,
@@ -189,11 +189,10 @@ static void on_connection(void *context, struct MHD_Connection *handle, void **s
 /* The request line has come: the rest of the request has its own time. */
 static void *on_request_line(void *context, const char *target, struct MHD_Connection *handle)
 {
-    (void)target;
     Http *http = context;
     Connection *connection =
         MHD_get_connection_info(handle, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
-    if (connection) {
+    if (connection && head_limit_check_target(handle, target)) {
         http->handshake_count -= connection->shakes_hands;
         connection->shakes_hands = connection->is_idle = false;
         connection_allow(connection, http->api->settings->receive_timeout);
@@ -276,6 +275,7 @@ bool http_start(uv_loop_t *loop, Api *api, int listener, const Tls *tls, Http **
                    .next_sweep = NO_DEADLINE,
                    .wake_lock = PTHREAD_MUTEX_INITIALIZER};
     TAILQ_INIT(&http->woken);
+    work_pool_open(&http->pool, loop);
     if (http->departures < 0)
         return error_set(err, ERR_SYSTEM, "cannot start the HTTP server: %s", strerror(errno));
     http->daemon = start_daemon(http, listener, tls);

@@ -95,13 +95,13 @@ static void check_reply(const Reply *reply)
 /* Stops early, as a client that leaves would, when the job is a long one. */
 static void answer(Exchange *exchange)
 {
-    if (exchange->stage == STAGE_DECODE)
+    while (exchange_computes(exchange))
         exchange_compute(exchange);
     if (exchange->stage == STAGE_SUBMIT)
         exchange_submit(exchange, NULL, NULL);
     while (exchange->stage == STAGE_RUN && wait_briefly(exchange->job))
         exchange_collect(exchange);
-    if (exchange->stage == STAGE_ENCODE)
+    while (exchange_computes(exchange))
         exchange_compute(exchange);
     if (exchange->stage == STAGE_ANSWERED)
         check_reply(&exchange->reply);

@@ -1,4 +1,5 @@
 /* The limits on connections and time, and the server under overload. */
+#include <signal.h>
 #include <stdio.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
@@ -182,14 +183,56 @@ static void large_headers_are_refused(void **state)
     server_stop(server);
 }
 
+/* Gives the status of the reply to a head that is padded with `count` times `piece`. */
+static long status_with_padding(const TestServer *server, const char *start, const char *piece,
+                                size_t count, const char *end)
+{
+    Buffer request = {0};
+    buffer_append_text(&request, start);
+    for (size_t i = 0; i < count; i++)
+        buffer_append_text(&request, piece);
+    buffer_printf(&request, "%s\r\nHost: test\r\nContent-Length: 2\r\n\r\n{}", end);
+    const int socket = socket_open(server);
+    socket_send(socket, request.data);
+    char line[13] = "";
+    require(recv(socket, line, 12, MSG_WAITALL) == 12, "no reply to %zu of '%s'", count, piece);
+    close(socket);
+    buffer_free(&request);
+    return strtol(line + strlen("HTTP/1.1"), NULL, 10);
+}
+
+static void heads_of_every_size_get_a_reply(void **state)
+{
+    (void)state;
+#define INDEX "POST /v2/repository/index"
+    static const struct {
+        const char *start, *piece, *end;
+        size_t fitting, too_many, step;
+    } cases[] = {
+        {INDEX " HTTP/1.1\r\nX-Padding: ", "a", "", 31000, 33000, 13},
+        {INDEX " HTTP/1.1\r\nCookie: a=", "a", "", 15000, 17000, 13},
+        {INDEX " HTTP/1.1", "\r\nA: b", "", 400, 500, 1},
+        {INDEX "?", "a", " HTTP/1.1", 31000, 33000, 13},
+        {INDEX "?", "a&", " HTTP/1.1", 400, 600, 1},
+    };
+    TestServer *server = server_start(ARGS(TINY_T5));
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        for (size_t count = cases[i].fitting; count < cases[i].too_many; count += cases[i].step) {
+            const long status =
+                status_with_padding(server, cases[i].start, cases[i].piece, count, cases[i].end);
+            require(status == 200 || (count > cases[i].fitting && (status == 431 || status == 414)),
+                    "%ld for %zu in case %zu", status, count, i);
+        }
+    }
+    server_stop(server);
+}
+
 /* This comes last, as a hard limit cannot be raised again. */
 static void connections_leave_descriptors_for_the_rest(void **state)
 {
     (void)state;
     assert_int_equal(setrlimit(RLIMIT_NOFILE, &(struct rlimit){300, 300}), 0);
     TestServer *server = server_start(ARGS(TINY_T5));
-    Buffer log = read_whole_file(server->program.err_path.text);
-    assert_contains(log.data, "300 files, which allows 118 connections");
     int sockets[117];
     for (size_t i = 0; i < COUNT_OF(sockets); i++) {
         sockets[i] = socket_post(server, GENERATE, SHORT);
@@ -200,8 +243,10 @@ static void connections_leave_descriptors_for_the_rest(void **state)
     close(extra);
     for (size_t i = 0; i < COUNT_OF(sockets); i++)
         close(sockets[i]);
+    kill(server->program.pid, SIGTERM);
+    Buffer log = server_wait(server);
+    assert_contains(log.data, "300 files, which allows 118 connections");
     buffer_free(&log);
-    server_stop(server);
 }
 
 int main(void)
@@ -213,6 +258,7 @@ int main(void)
         cmocka_unit_test(a_stream_that_nobody_reads_is_ended),
         cmocka_unit_test(an_answer_that_nobody_reads_is_dropped),
         cmocka_unit_test(large_headers_are_refused),
+        cmocka_unit_test(heads_of_every_size_get_a_reply),
         cmocka_unit_test(connections_leave_descriptors_for_the_rest),
     };
     return cmocka_run_group_tests_name("server limits", tests, NULL, NULL);

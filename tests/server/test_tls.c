@@ -104,9 +104,22 @@ static void rests_while_a_handshake_waits(void **state)
     server_stop(server);
 }
 
+static void a_head_that_leaves_no_room_for_a_reply_gets_431(void **state)
+{
+    (void)state;
+    const Identity identity = make_identity();
+    TestServer *server = start(&identity);
+    Buffer header = {0};
+    buffer_printf(&header, "X-Padding: %032200d", 0);
+    assert_error(http_send(server, "/v2", ARGS(header.data), (Bytes){0}), 431, "too large");
+    buffer_free(&header);
+    server_stop(server);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_head_that_leaves_no_room_for_a_reply_gets_431),
         cmocka_unit_test(serves_https_and_passes_its_health_check),
         cmocka_unit_test(names_what_is_wrong_with_the_files),
         cmocka_unit_test(rests_while_a_handshake_waits),

@@ -1,0 +1,55 @@
+#include "server/http/head_limit.h"
+
+#include <gnutls/gnutls.h>
+#include <stdio.h>
+#include <string.h>
+
+enum {
+    FIELD_BYTES = 64,       /* libmicrohttpd's record of a header, a cookie or an argument */
+    REPLY_HEAD_BYTES = 768, /* without its envelope */
+};
+
+static bool check_room(struct MHD_Connection *handle, size_t bytes, size_t fields, unsigned status)
+{
+    if (bytes + fields * FIELD_BYTES + REPLY_HEAD_BYTES <= CONNECTION_BYTES)
+        return true;
+    char reply[256];
+    snprintf(reply, sizeof reply,
+             "HTTP/1.1 %u %s\r\nConnection: close\r\nContent-Type: application/json\r\n\r\n"
+             "{\"error\":\"the request's line and headers are too large\"}\n",
+             status, MHD_get_reason_phrase_for(status));
+    const int socket =
+        MHD_get_connection_info(handle, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+    const union MHD_ConnectionInfo *tls =
+        MHD_get_connection_info(handle, MHD_CONNECTION_INFO_GNUTLS_SESSION);
+    if (tls) {
+        gnutls_record_send(tls->tls_session, reply, strlen(reply));
+        gnutls_bye(tls->tls_session, GNUTLS_SHUT_WR);
+    } else {
+        send(socket, reply, strlen(reply), MSG_NOSIGNAL);
+    }
+    shutdown(socket, SHUT_RDWR);
+    return false;
+}
+
+bool head_limit_check_target(struct MHD_Connection *handle, const char *target)
+{
+    size_t arguments = 0;
+    for (const char *at = strchr(target, '?'); at; at = strchr(at + 1, '&'))
+        arguments++;
+    return check_room(handle, strlen(target), arguments, MHD_HTTP_URI_TOO_LONG);
+}
+
+bool head_limit_check_headers(struct MHD_Connection *handle, const Envelope *reply)
+{
+    size_t bytes =
+        MHD_get_connection_info(handle, MHD_CONNECTION_INFO_REQUEST_HEADER_SIZE)->header_size;
+    /* libmicrohttpd keeps a second copy of these. */
+    const char *cookies = MHD_lookup_connection_value(handle, MHD_HEADER_KIND, "Cookie");
+    bytes += cookies ? strlen(cookies) : 0;
+    for (size_t i = 0; i < reply->count; i++)
+        bytes += strlen(reply->headers[i].name) + strlen(reply->headers[i].value);
+    const int fields = MHD_get_connection_values(
+        handle, MHD_HEADER_KIND | MHD_COOKIE_KIND | MHD_GET_ARGUMENT_KIND, NULL, NULL);
+    return check_room(handle, bytes, (size_t)fields, MHD_HTTP_REQUEST_HEADER_FIELDS_TOO_LARGE);
+}
