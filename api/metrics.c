@@ -174,6 +174,9 @@ static void put_process(Buffer *out, const Tally *tally)
                "When the process started, since 1970.");
     put_single(out, "process_cpu_seconds_total", "counter", (double)clock() / CLOCKS_PER_SEC,
                "CPU time of all threads.");
+    put_single(out, "beamd_log_lines_dropped_total", "counter",
+               tally->dropped_log_lines ? (double)*tally->dropped_log_lines : 0,
+               "Lines of the log that stderr did not take.");
     FILE *sizes = fopen("/proc/self/statm", "re");
     if (!sizes)
         return;

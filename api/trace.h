@@ -30,6 +30,7 @@ typedef struct {
 typedef struct {
     Random ids;
     double start_time;                                  /* of the process, since 1970 */
+    const atomic_size_t *dropped_log_lines;             /* NULL without a log */
     ReplyCount replies[MOST_ROUTES + 1][MOST_STATUSES]; /* a last row is for unknown routes */
 } Tally;
 

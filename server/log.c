@@ -3,13 +3,16 @@
 #include <ctype.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "api/json_writer.h"
 #include "api/route.h"
+#include "server/log_writer.h"
 
-static FILE *json_log; /* the real stderr, once the log is JSON */
+static bool is_json;
 
 typedef struct {
     char text[32];
@@ -30,6 +33,10 @@ static Stamp stamp_now(void)
 static Buffer open_record(const char *level, const char *message, size_t size)
 {
     Buffer record = {0};
+    if (!is_json) {
+        buffer_append(&record, message, size);
+        return record;
+    }
     buffer_printf(&record, "{\"time\":\"%s\",\"level\":\"%s\",\"message\":", stamp_now().text,
                   level);
     json_put_string(&record, message, size);
@@ -46,9 +53,11 @@ static void put_field(Buffer *record, const char *key, const char *text)
 
 static void close_record(Buffer *record)
 {
-    buffer_append_text(record, "}\n");
-    if (!record->failed)
-        fputs(record->data, json_log);
+    buffer_append_text(record, is_json ? "}\n" : "\n");
+    if (record->failed)
+        log_dropped_lines++;
+    else
+        log_writer_put(record->data, record->size);
     buffer_free(record);
 }
 
@@ -68,13 +77,24 @@ static ssize_t wrap_lines(void *cookie, const char *text, size_t size)
     return (ssize_t)size;
 }
 
-bool log_use_json(Error *err)
+static void report_loss(size_t lines)
 {
+    log_error("%zu lines of the log were dropped, as stderr did not take them", lines);
+}
+
+bool log_start(bool as_json, Error *err)
+{
+    is_json = as_json;
+    if (!log_writer_start(report_loss, err))
+        return false;
+    atexit(log_writer_flush);
+    /* A download draws its progress on a terminal, and holds up only itself there. */
+    if (!is_json && isatty(STDERR_FILENO))
+        return true;
     FILE *wrapper = fopencookie(NULL, "w", (cookie_io_functions_t){.write = wrap_lines});
     if (!wrapper)
         return error_set(err, ERR_NO_MEMORY, "out of memory");
     setlinebuf(wrapper);
-    json_log = stderr;
     stderr = wrapper;
     return true;
 }
@@ -82,17 +102,14 @@ bool log_use_json(Error *err)
 static void write_line(const char *level, const char *format, va_list arguments)
 {
     char text[4096];
-    vsnprintf(text, sizeof text, format, arguments);
-    if (json_log) {
-        Buffer record = open_record(level, text, strlen(text));
-        close_record(&record);
-        return;
-    }
-    for (char *at = text; *at; at++) {
+    const int start = is_json ? 0 : snprintf(text, sizeof text, "%s ", stamp_now().text);
+    vsnprintf(text + start, sizeof text - (size_t)start, format, arguments);
+    for (char *at = text; !is_json && *at; at++) {
         if (iscntrl((unsigned char)*at))
             *at = ' ';
     }
-    fprintf(stderr, "%s %s\n", stamp_now().text, text);
+    Buffer record = open_record(level, text, strlen(text));
+    close_record(&record);
 }
 
 void log_line(const char *format, ...)
@@ -138,7 +155,7 @@ void log_request(const Exchange *exchange)
     const char *message = fault ? fault : "request";
     const char *model = exchange->served.stats ? exchange->served.stats->name : NULL;
     const RouteName name = route_name(route);
-    if (!json_log) {
+    if (!is_json) {
         log_line("%s: id=%s route=%s status=%u seconds=%.6f%s%s", message, trace->id, name.text,
                  trace->status, trace->seconds, model ? " model=" : "", model ? model : "");
         return;

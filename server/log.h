@@ -3,8 +3,9 @@
 
 #include "api/exchange.h"
 
-/* Makes each line of stderr, whoever writes it, a JSON object. Call it before threads start. */
-bool log_use_json(Error *err);
+/* From here on no line of stderr, whoever writes it, waits for its reader. With `as_json`, each is
+ * an object. Call it before threads start. */
+bool log_start(bool as_json, Error *err);
 
 /* One line, after the time. A name in it cannot forge another. */
 void log_line(const char *format, ...) __attribute__((format(printf, 1, 2)));

@@ -1,3 +1,4 @@
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -5,6 +6,7 @@
 #include "engine/base/memory.h"
 #include "engine/base/sizes.h"
 #include "server/commands.h"
+#include "server/standard_streams.h"
 
 static const struct {
     const char *name;
@@ -91,13 +93,20 @@ static bool dispatch(Arguments *arguments, Error *err)
     return true;
 }
 
+static bool check_output(Error *err)
+{
+    return (fflush(stdout) == 0 && !ferror(stdout)) ||
+           error_set(err, ERR_SYSTEM, "cannot write the output: %s", strerror(errno));
+}
+
 int main(int argc, char **argv)
 {
     static const char *const switches[] = {"help", "version", "full", "indices", "profile", NULL};
     Arguments arguments = {0};
     Error err;
-    const bool ok = arguments_parse(argc - 1, argv + 1, switches, &arguments, &err) &&
-                    dispatch(&arguments, &err);
+    const bool ok = standard_streams_open(&err) &&
+                    arguments_parse(argc - 1, argv + 1, switches, &arguments, &err) &&
+                    dispatch(&arguments, &err) && check_output(&err);
     arguments_free(&arguments);
     if (!ok)
         fprintf(stderr, "beamd: %s\n", err.message);

@@ -14,6 +14,8 @@
 #include "server/loader.h"
 #include "server/loading.h"
 #include "server/log.h"
+#include "server/log_writer.h"
+#include "server/standard_streams.h"
 
 enum {
     /* Seconds for a load balancer to notice. Kubernetes takes a stopping pod out of its services
@@ -21,7 +23,7 @@ enum {
     USUAL_DRAIN_DELAY = 5
 };
 
-static const int stop_signals[] = {SIGINT, SIGTERM};
+static const int stop_signals[] = {SIGINT, SIGTERM, SIGHUP};
 
 typedef struct {
     Api api;
@@ -31,7 +33,6 @@ typedef struct {
     uv_loop_t loop;
     Http *http;
     uv_signal_t signals[COUNT_OF(stop_signals)];
-    uv_work_t first_work;
 
     Loader *loader;
     uv_async_t load_failed;
@@ -44,15 +45,23 @@ static Url url_at(const Server *server, const char *host)
     return url_of(server->tls.certificate != NULL, host, server->port);
 }
 
+/* A server goes on whether or not anyone reads its stdout. */
+static void announce(Buffer *text)
+{
+    if (descriptor_has_room(STDOUT_FILENO))
+        descriptor_write(STDOUT_FILENO, text->data, text->size);
+    buffer_free(text);
+}
+
 static void print_example(void *context, const ServedModel *served)
 {
     const Server *server = context;
-    Buffer command = {0};
+    Buffer text = {0};
+    buffer_append_text(&text, "Try it:\n  ");
     example_command(served, url_at(server, local_host(server->api.settings->host)).text,
-                    server->api.keys.count > 0, &command);
-    printf("Try it:\n  %s\n", buffer_text(&command));
-    fflush(stdout);
-    buffer_free(&command);
+                    server->api.keys.count > 0, &text);
+    buffer_append_text(&text, "\n");
+    announce(&text);
 }
 
 static void report_failed_load(void *context, const Error *err)
@@ -77,12 +86,15 @@ static size_t drain_delay(const Server *server)
     return server->is_loopback ? 0 : USUAL_DRAIN_DELAY;
 }
 
-/* SIGINT comes from a person, and has no delay. A second signal does not wait at all. */
+/* SIGINT comes from a person, and has no delay. A second signal does not wait at all, unless it
+ * is SIGHUP, which a terminal that closes may send twice. */
 static void on_signal(uv_signal_t *signal, int number)
 {
     Server *server = signal->data;
+    if (number == SIGHUP && server->api.stopping)
+        return;
     const size_t timeout = server->api.stopping ? 0 : server->api.settings->drain_timeout;
-    const size_t delay = number == SIGTERM ? size_min(drain_delay(server), timeout) : 0;
+    const size_t delay = number == SIGINT ? 0 : size_min(drain_delay(server), timeout);
     log_line("stopping; the port closes in %zu s, and requests have %zu s to finish", delay,
              timeout);
     http_drain(server->http, delay, timeout);
@@ -94,9 +106,18 @@ static bool check_uv(int status, Error *err)
            error_set(err, ERR_SYSTEM, "cannot start the event loop: %s", uv_strerror(status));
 }
 
+/* As SIGHUP is under nohup. */
+static bool is_ignored(int number)
+{
+    struct sigaction action;
+    return sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_IGN;
+}
+
 static bool watch_events(Server *server, Error *err)
 {
     for (size_t i = 0; i < COUNT_OF(stop_signals); i++) {
+        if (stop_signals[i] == SIGHUP && is_ignored(SIGHUP))
+            continue;
         server->signals[i].data = server;
         if (!check_uv(uv_signal_init(&server->loop, &server->signals[i]), err) ||
             !check_uv(uv_signal_start(&server->signals[i], on_signal, stop_signals[i]), err))
@@ -116,16 +137,14 @@ static void raise_descriptor_limit(void)
     }
 }
 
-static void do_nothing(uv_work_t *work)
+static bool is_open_to_others(const Server *server)
 {
-    (void)work;
+    return !server->is_loopback && server->api.keys.count == 0;
 }
 
 static bool start_serving(Server *server, Error *err)
 {
     const Settings *settings = server->api.settings;
-    /* libuv starts its threads when it first has work, and aborts if it cannot: better now. */
-    uv_queue_work(&server->loop, &server->first_work, do_nothing, NULL);
     if (!watch_events(server, err))
         return false;
     server->port = settings->port;
@@ -133,15 +152,28 @@ static bool start_serving(Server *server, Error *err)
     if (listener < 0)
         return false;
     server->is_loopback = listener_is_loopback(listener);
+    if (settings->model_control && is_open_to_others(server)) {
+        close(listener);
+        return error_set(err, ERR_INVALID,
+                         "with --model-control on, anyone who can reach %s could unload the "
+                         "models; set BEAMD_API_KEY or --api-key-file",
+                         settings->host);
+    }
     if (server->is_loopback && !server->tls.certificate && server->api.keys.count == 0) {
         server->api.origins.private_host = settings->host;
         server->api.origins.private_port = server->port;
     }
     if (!http_start(&server->loop, &server->api, listener, &server->tls, &server->http, err))
         return false;
-    printf("beamd is listening on %s\n", url_at(server, settings->host).text);
-    printf("Playground: %s/\n", url_at(server, local_host(settings->host)).text);
-    fflush(stdout);
+    Buffer text = {0};
+    buffer_printf(&text, "beamd is listening on %s\nPlayground: %s/\n",
+                  url_at(server, settings->host).text,
+                  url_at(server, local_host(settings->host)).text);
+    announce(&text);
+    if (is_open_to_others(server))
+        log_line("there is no API key, so anyone who can reach %s can use this server; set "
+                 "BEAMD_API_KEY or --api-key-file",
+                 url_at(server, settings->host).text);
     return loader_start(server->loader, err);
 }
 
@@ -156,6 +188,7 @@ static bool run_loop(Server *server, Error *err)
         return !server->has_failed;
     if (server->has_failed)
         log_error("%s", err->message);
+    log_writer_flush();
     _exit(server->has_failed ? EXIT_FAILURE : EXIT_SUCCESS);
 }
 
@@ -167,7 +200,6 @@ static void close_handle(uv_handle_t *handle, void *context)
 
 static bool serve(Server *server, Error *err)
 {
-    signal(SIGPIPE, SIG_IGN);
     raise_descriptor_limit();
     if (!check_uv(uv_loop_init(&server->loop), err))
         return false;
@@ -184,6 +216,7 @@ static bool serve(Server *server, Error *err)
 
 static bool start_tally(Tally *tally, Error *err)
 {
+    tally->dropped_log_lines = &log_dropped_lines;
     tally->start_time = (double)time(NULL);
     return getentropy(&tally->ids, sizeof tally->ids) == 0 ||
            error_set(err, ERR_SYSTEM, "the system gave no random seed");
@@ -194,7 +227,7 @@ static bool prepare(Server *server, const Arguments *arguments, Error *err)
     Api *api = &server->api;
     const Settings *settings = api->settings;
     const LoaderOptions loading = {api, arguments, print_example, report_failed_load, server};
-    return (settings->log_format != LOG_JSON || log_use_json(err)) &&
+    return log_start(settings->log_format == LOG_JSON, err) &&
            arguments_check_taken(arguments, err) && start_tally(&api->tally, err) &&
            keys_load(settings, &api->keys, err) && origins_load(settings, &api->origins, err) &&
            tls_load(settings, &server->tls, err) && (api->registry = registry_create(err)) &&
@@ -204,6 +237,7 @@ static bool prepare(Server *server, const Arguments *arguments, Error *err)
 
 bool command_serve(const Settings *settings, Arguments *arguments, Error *err)
 {
+    signal(SIGPIPE, SIG_IGN);
     Server server = {.api.settings = settings};
     const bool ok = prepare(&server, arguments, err) && serve(&server, err);
     scheduler_stop(server.api.scheduler);

@@ -18,13 +18,16 @@ typedef struct {
     int output;
 } Filter;
 
-static Filter start_filter(void)
+/* `flags` are those of the program's ends of the pipes. */
+static Filter start_filter(int flags)
 {
     int input[2];
     int output[2];
     require(pipe2(input, O_CLOEXEC) == 0 && pipe2(output, O_CLOEXEC) == 0, "no pipes");
     fcntl(input[0], F_SETPIPE_SZ, 4096);
     fcntl(output[0], F_SETPIPE_SZ, 4096);
+    fcntl(input[0], F_SETFL, flags);
+    fcntl(output[1], F_SETFL, flags);
     const Program program = program_start_on(RUN, "", (int[]){input[0], output[1], OWN_FILE});
     close(input[0]);
     close(output[1]);
@@ -46,7 +49,7 @@ static void expect_answer(const Filter *filter)
 static void answers_each_line_before_the_next_comes(void **state)
 {
     (void)state;
-    const Filter filter = start_filter();
+    const Filter filter = start_filter(0);
     for (int i = 0; i < 3; i++) {
         send_line(&filter);
         expect_answer(&filter);
@@ -62,7 +65,7 @@ static void answers_each_line_before_the_next_comes(void **state)
 static void reads_no_further_than_its_reader_and_ends_with_it(void **state)
 {
     (void)state;
-    const Filter filter = start_filter();
+    const Filter filter = start_filter(0);
     send_line(&filter);
     expect_answer(&filter);
     /* Two pipes, a buffer and the window hold a few hundred lines, or thousands with large pages.
@@ -77,6 +80,41 @@ static void reads_no_further_than_its_reader_and_ends_with_it(void **state)
     waitpid(filter.program.pid, &status, 0);
     assert_true(WIFSIGNALED(status) && WTERMSIG(status) == SIGPIPE);
     close(filter.input);
+}
+
+/* It finds its input empty, and then its output full. */
+static void waits_on_non_blocking_pipes(void **state)
+{
+    (void)state;
+    const Filter filter = start_filter(O_NONBLOCK);
+    send_line(&filter);
+    expect_answer(&filter);
+    int sent = 0;
+    struct pollfd room = {.fd = filter.input, .events = POLLOUT};
+    for (; poll(&room, 1, 200) == 1 && room.revents == POLLOUT; sent++)
+        send_line(&filter);
+    close(filter.input);
+    for (int i = 0; i < sent; i++)
+        expect_answer(&filter);
+    Finished finished = program_wait(&filter.program);
+    assert_int_equal(finished.status, 0);
+    finished_free(&finished);
+    close(filter.output);
+}
+
+static void reports_closed_streams(void **state)
+{
+    (void)state;
+    static const char *const messages[] = {"cannot read stdin", "cannot write the output"};
+    for (size_t i = 0; i < COUNT_OF(messages); i++) {
+        int streams[] = {OWN_FILE, OWN_FILE, OWN_FILE};
+        streams[i] = CLOSED;
+        const Program program = program_start_on(RUN, LINE, streams);
+        Finished finished = program_wait(&program);
+        assert_contains(buffer_text(&finished.err), messages[i]);
+        assert_int_equal(finished.status, 1);
+        finished_free(&finished);
+    }
 }
 
 static void reports_a_full_disk(void **state)
@@ -153,6 +191,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(answers_each_line_before_the_next_comes),
         cmocka_unit_test(reads_no_further_than_its_reader_and_ends_with_it),
+        cmocka_unit_test(waits_on_non_blocking_pipes),
+        cmocka_unit_test(reports_closed_streams),
         cmocka_unit_test(reports_a_full_disk),
         cmocka_unit_test(each_line_draws_a_seed_unless_one_is_given),
         cmocka_unit_test(shows_progress_on_a_terminal),

@@ -23,7 +23,9 @@ Program program_start(const char *const *arguments, const char *input)
 static bool redirect(const int streams[3])
 {
     for (int i = 0; i < 3; i++) {
-        if (streams[i] != OWN_FILE && dup2(streams[i], i) < 0)
+        if (streams[i] == CLOSED)
+            close(i);
+        else if (streams[i] != OWN_FILE && dup2(streams[i], i) < 0)
             return false;
     }
     return true;

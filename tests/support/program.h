@@ -28,7 +28,8 @@ typedef struct {
 Program program_start(const char *const *arguments, const char *input);
 
 enum {
-    OWN_FILE = -1
+    OWN_FILE = -1,
+    CLOSED = -2,
 };
 
 /* The same, with descriptors in place of some of its files for stdin, stdout and stderr. */
