@@ -38,7 +38,7 @@ typedef struct {
     /* The printer's, until it is joined. */
     LineProgress progress;
     bool prints_to_terminal;
-    size_t asked_length;
+    const cJSON *parameters;
     size_t failures;
     Error write_error;
 } Lines;
@@ -57,7 +57,7 @@ static void report_failure(Lines *lines, size_t index, const char *message)
 
 static void put_answer(Lines *lines, size_t index, const GenerationResult *result, Buffer *out)
 {
-    const char *cuts = describe_cuts(result, 1, lines->asked_length);
+    const char *cuts = describe_cuts(result, 1, lines->parameters);
     if (cuts)
         report_line(lines, index, cuts);
     const Buffer *text = &result->sequences[0].text;
@@ -168,7 +168,7 @@ bool run_lines(Session *session, Error *err)
     if (isatty(STDIN_FILENO))
         fputs("Type a line for each answer, and Ctrl-D to end.\n", stderr);
     lines.prints_to_terminal = isatty(STDOUT_FILENO);
-    lines.asked_length = asked_length(session->parameters);
+    lines.parameters = session->parameters;
     lines.progress = line_progress_start();
     sem_init(&lines.free_places, 0, (unsigned)lines.size);
     sem_init(&lines.filled_slots, 0, 0);

@@ -89,9 +89,13 @@ static Job *create_job(const Session *session, const char *const *inputs, size_t
 
 static void report_cuts(const Session *session, const Job *job, size_t rows)
 {
-    const size_t asked = asked_length(session->parameters);
+    /* A pipeline keeps no results for its rows. */
+    if (rows == 0 && !asked_length(session->parameters) &&
+        tensor_call_reached_limit(session->served.model, job))
+        fputs("beamd: " OUTPUT_CUT "\n", stderr);
     for (size_t row = 0; row < rows; row++) {
-        const char *cuts = describe_cuts(generation_result(job, row), SIZE_MAX, asked);
+        const char *cuts =
+            describe_cuts(generation_result(job, row), SIZE_MAX, session->parameters);
         if (cuts)
             fprintf(stderr, "beamd: row %zu: %s\n", row + 1, cuts);
     }

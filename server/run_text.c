@@ -73,8 +73,8 @@ bool run_text(const Session *session, const char *text, Error *err)
     Buffer out = {0};
     Job *job = submit_text(session, text, strlen(text), post_news, &news, err);
     const bool ok = job && stream_job(job, &news, &out, err);
-    const size_t asked = asked_length(session->parameters);
-    const char *cuts = ok ? describe_cuts(generation_result(job, 0), SIZE_MAX, asked) : NULL;
+    const char *cuts =
+        ok ? describe_cuts(generation_result(job, 0), SIZE_MAX, session->parameters) : NULL;
     if (cuts)
         fprintf(stderr, "beamd: %s\n", cuts);
     job_release(job);

@@ -52,7 +52,7 @@ bool limits_choose_lengths(const Model *model, const GenerationOptions *options,
     size_t most = 0;
     if (!read_most(options, prompt + given, &most, err))
         return false;
-    const bool was_asked = options_is_given(
+    const bool was_asked = options_find_given(
         parameters, options->max_new_tokens != UNSET ? "max_new_tokens" : "max_length");
     if (was_asked && most > limit - given)
         return error_set(err, ERR_INVALID,

@@ -325,17 +325,12 @@ static const Parameter *find_parameter(const char *name, int (*compare)(const ch
     return NULL;
 }
 
-static const cJSON *find_given(const cJSON *object, const char *name)
+const cJSON *options_find_given(const cJSON *object, const char *name)
 {
     const cJSON *item = json_get(object, name);
     for (size_t i = 0; !item && i < COUNT_OF(aliases); i++)
         item = strcmp(name, aliases[i].name) == 0 ? json_get(object, aliases[i].alias) : NULL;
     return item;
-}
-
-bool options_is_given(const cJSON *object, const char *name)
-{
-    return find_given(object, name) != NULL;
 }
 
 ParameterKind options_kind(const char *name)
@@ -381,7 +376,7 @@ bool options_read(GenerationOptions *options, const cJSON *object, size_t vocabu
                          json_type_name(object));
     for (size_t i = 0; i < COUNT_OF(aliases); i++) {
         const cJSON *alias = json_get(object, aliases[i].alias);
-        const cJSON *first = find_given(object, aliases[i].name);
+        const cJSON *first = options_find_given(object, aliases[i].name);
         if (alias && !cJSON_Compare(alias, first, true))
             return error_set(err, ERR_INVALID, "'%s' and '%s' differ; give one", alias->string,
                              first->string);

@@ -91,8 +91,8 @@ bool options_read(GenerationOptions *options, const cJSON *object, size_t vocabu
 bool options_read_checkpoint(GenerationOptions *options, const cJSON *object, size_t vocabulary,
                              Error *err);
 
-/* Whether a request's object sets a parameter, under any of its names. */
-bool options_is_given(const cJSON *object, const char *name);
+/* A parameter's item in a request's object, under any of its names; NULL if it is not set. */
+const cJSON *options_find_given(const cJSON *object, const char *name);
 
 /* What a parameter takes, for those who have only its value's spelling. */
 typedef enum {

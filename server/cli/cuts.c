@@ -4,23 +4,26 @@
 
 #define INPUT_CUT "--truncate cut the input to fit"
 
-size_t asked_length(const cJSON *parameters)
+const cJSON *asked_length(const cJSON *parameters)
 {
-    static const char *const keys[] = {"max_new_tokens", "max_tokens", "max_completion_tokens"};
-    for (size_t i = 0; i < COUNT_OF(keys); i++) {
-        const cJSON *length = json_get(parameters, keys[i]);
-        if (length)
-            return (size_t)length->valueint;
-    }
-    /* This one counts the prompt too, so any length may be the one that it asks for. */
-    return json_get(parameters, "max_length") ? 0 : SIZE_MAX;
+    const cJSON *new_tokens = options_find_given(parameters, "max_new_tokens");
+    return new_tokens ? new_tokens : json_get(parameters, "max_length");
 }
 
-const char *describe_cuts(const GenerationResult *result, size_t sequences, size_t asked)
+static bool is_cut(const GenerationResult *result, const Sequence *sequence,
+                   const cJSON *parameters)
+{
+    if (sequence->finish_reason != FINISH_LENGTH)
+        return false;
+    const cJSON *asked = asked_length(parameters);
+    const size_t prompt = asked == json_get(parameters, "max_length") ? result->input_tokens : 0;
+    return !asked || prompt + sequence->tokens.count < (size_t)asked->valueint;
+}
+
+const char *describe_cuts(const GenerationResult *result, size_t sequences, const cJSON *parameters)
 {
     for (size_t i = 0; i < size_min(sequences, result->sequence_count); i++) {
-        const Sequence *sequence = &result->sequences[i];
-        if (sequence->finish_reason == FINISH_LENGTH && sequence->tokens.count < asked)
+        if (is_cut(result, &result->sequences[i], parameters))
             return result->truncated ? INPUT_CUT ", and " OUTPUT_CUT : OUTPUT_CUT;
     }
     return result->truncated ? INPUT_CUT : NULL;

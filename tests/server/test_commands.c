@@ -137,6 +137,16 @@ static void tells_of_a_length_limit_that_it_was_not_given(void **state)
     assert_warns(LIMITED(TINY_T5, GARDEN, "--max-tokens=3"), "", "");
     assert_warns(LIMITED(TINY_T5, GARDEN, "--max-length=3"), "", "");
     assert_warns(ARGS("run", "config/pronounce", "house"), "", "");
+    assert_warns(LIMITED("config/pronounce", "--input=letters=[[5,6,7,8,9]]"), "",
+                 "beamd: " AT_LIMIT);
+
+    /* The first forces EOS at the limit, and the second has fewer positions than are asked for. */
+    const char *marian = "tests/fixtures/checkpoints/marian";
+    assert_warns(LIMITED(marian, GARDEN), "", "beamd: " AT_LIMIT);
+    assert_warns(LIMITED(marian, GARDEN, "--max-new-tokens=3"), "", "");
+    assert_warns(
+        ARGS("run", "tests/fixtures/checkpoints/gpt2", "a", "--ignore-eos", "--max-tokens=9000"),
+        "", "beamd: " AT_LIMIT);
 }
 
 static void tells_when_truncate_cuts(void **state)
