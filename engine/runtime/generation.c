@@ -139,6 +139,12 @@ static bool read_options(const Model *model, const cJSON *defaults, const cJSON 
     const Generator *generator = model->generator;
     if (!generator)
         return error_set(err, ERR_INVALID, "this model takes tensors and does not generate text");
+    const Pipeline *pipeline = model->pipeline;
+    if (pipeline && pipeline->last_unroll + 1 < pipeline->step_count)
+        return error_set(err, ERR_INVALID,
+                         "%s comes after the search, and text cannot show its result; send "
+                         "tensors instead",
+                         pipeline->steps[pipeline->last_unroll + 1].label);
     return generator_options(generator, out, err) &&
            generation_override_options(out, defaults, parameters, generator->vocabulary, err) &&
            constraints_read(constraints, out, generator->output_tokenizer, generator->vocabulary,

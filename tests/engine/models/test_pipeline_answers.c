@@ -94,12 +94,33 @@ static void text_is_its_ids(void **state)
     scheduler_stop(scheduler);
 }
 
+static void text_never_skips_the_steps_after_the_search(void **state)
+{
+    (void)state;
+    Error err;
+    cJSON *document =
+        cJSON_Duplicate(json_get(json_get(pipeline_fixtures(), "pipelines"), "chained"), true);
+    cJSON_DeleteItemFromArray(cJSON_GetObjectItem(document, "steps"), 3);
+    cJSON_ReplaceItemInObject(document, "outputs", cJSON_Parse("[\"gist\"]"));
+    cJSON_AddStringToObject(document, "tokenizer", "words.json");
+    char *text = cJSON_Print(document);
+    Model *model = model_load(pipeline_folder_of_text(text).text,
+                              &(ModelOptions){.kernels = kernels_available(0)}, &err);
+    assert_ok(model, err);
+    assert_refused(job_from_json(model, "{\"input_ids\": [2, 3]}", false, &err), err, ERR_INVALID,
+                   "step 3 (summary.onnx) comes after the search");
+    model_release(model);
+    free(text);
+    cJSON_Delete(document);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_beam_that_holds_every_prefix_is_exhaustive_search),
         cmocka_unit_test(ordinary_beams_match_numpy),
         cmocka_unit_test(text_is_its_ids),
+        cmocka_unit_test(text_never_skips_the_steps_after_the_search),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
