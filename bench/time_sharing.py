@@ -62,7 +62,7 @@ REQUESTS = {
 NEIGHBOURS = {
     "GPT-2 stream": search("gpt2/generate_stream", 8, 64),
     "GPT-2 prompt of 600": search("gpt2/generate", 600, 1),
-    "t5-small stream, 32 beams": search("wide/generate_stream", 16, 32, beams=32),
+    "t5-small stream, 32 beams": search("t5/generate_stream", 16, 32, beams=32),
     "t5-small, 8 inputs of 500": search("t5/generate", 500, 1, inputs=8),
     "MiniLM (ONNX), 256 tokens": embedding(256),
     "`pronounce`, 256 words": Request("pronounce/generate", {"text_input": ["either"] * 256}),
@@ -129,7 +129,6 @@ def main() -> None:
     models = {
         "gpt2": "openai-community/gpt2",
         "t5": "google-t5/t5-small",
-        "wide": "google-t5/t5-small",
         "minilm": hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"),
         "pronounce": "config/pronounce",
     }
@@ -144,8 +143,7 @@ def main() -> None:
     publish(
         "sharing",
         "# Sharing one thread\n\n"
-        "A request's median time beside one busy neighbour, over its time alone. The 32-beam\n"
-        "neighbour is served as a model of its own; the others share models with the requests.\n\n"
+        "A request's median time beside one busy neighbour, over its time alone.\n\n"
         + markdown(["Request", "Alone", *NEIGHBOURS], rows)
         + "\n",
     )

@@ -101,9 +101,11 @@ static void unreserve(Scheduler *scheduler, const Task *task)
 
 static Task next_task(Job *job)
 {
+    const TaskNeeds needs = job->kind->needs(job, job->tasks_admitted);
     return (Task){.job = job,
                   .index = job->tasks_admitted,
-                  .needs = job->kind->needs(job, job->tasks_admitted)};
+                  .needs = needs,
+                  .job_rows = needs.rows * job->task_count};
 }
 
 void queue_drop(Scheduler *scheduler, Job *job, const Error *reason)

@@ -1,6 +1,7 @@
 /* Continuous batching. New inputs are read, and every search that is ready takes one step, whatever
- * its width and settings. While both wait, each request whose inputs are being read gets as much
- * time as the steps take.
+ * its width and settings. Time is shared so that one request cannot make another much slower: each
+ * whose inputs are being read gets as much as the steps take, and narrow ones get steps of their
+ * own between those that a wide one makes slow.
  *
  * Large weights should be read once a step, so all of a lane's threads work on one batch. Small
  * ones stay in the cache, where a step is too short to split, so each thread has a batch. */
@@ -16,7 +17,8 @@
 #define LEAST_CREDIT_SECONDS 1e-6
 
 enum {
-    SMALL_PIPELINE_BYTES = 2 * MEBIBYTE
+    SMALL_PIPELINE_BYTES = 2 * MEBIBYTE,
+    NARROW_RATIO = 4, /* of a wide request's rows to a narrow one's */
 };
 
 typedef struct {
@@ -38,6 +40,7 @@ typedef struct {
     MemberList unread; /* by round */
     MemberList searching;
     double reading_credit; /* seconds that each request may be read for before the next step */
+    double narrow_credit;  /* seconds of steps for narrow requests alone */
 } Batch;
 
 typedef struct {
@@ -190,14 +193,43 @@ static bool read_inputs(Batch *batch)
     return unread->count == 0 || (is_shared && batch->reading_credit < LEAST_CREDIT_SECONDS);
 }
 
+/* Moves the searches of narrow requests to the front, and counts them if they are a small part of a
+ * step. `wide_part` is the part that the widest request has. */
+static size_t find_narrow(MemberList *searching, double *wide_part)
+{
+    size_t widest = 0, rows = 0;
+    for (size_t i = 0; i < searching->count; i++) {
+        widest = size_max(widest, searching->items[i]->task->job_rows);
+        rows += searching->items[i]->task->needs.rows;
+    }
+    size_t count = 0, narrow_rows = 0;
+    for (size_t i = 0; i < searching->count; i++) {
+        Member *member = searching->items[i];
+        if (NARROW_RATIO * member->task->job_rows > widest)
+            continue;
+        searching->items[i] = searching->items[count];
+        searching->items[count++] = member;
+        narrow_rows += member->task->needs.rows;
+    }
+    *wide_part = widest < rows ? (double)widest / (double)rows : 1;
+    return NARROW_RATIO * narrow_rows <= rows ? count : 0;
+}
+
 static void step(Batch *batch)
 {
+    double wide_part;
+    const size_t narrow_count = find_narrow(&batch->searching, &wide_part);
+    const bool is_narrow = narrow_count > 0 && batch->narrow_credit > 0;
+    const size_t count = is_narrow ? narrow_count : batch->searching.count;
     const double start = clock_seconds();
-    runner_step(&batch->runner, batch->searching.items, batch->searching.count);
+    runner_step(&batch->runner, batch->searching.items, count);
     const double seconds = clock_seconds() - start;
     batch->reading_credit = seconds + (batch->unread.count > 0 ? batch->reading_credit : 0);
+    batch->narrow_credit =
+        is_narrow ? batch->narrow_credit - seconds
+                  : seconds * wide_part + (narrow_count > 0 ? batch->narrow_credit : 0);
 
-    for (size_t i = 0; i < batch->searching.count; i++) {
+    for (size_t i = 0; i < count; i++) {
         Generating *generating = (Generating *)batch->searching.items[i];
         Work *work = &generating->member.work;
         work->failed =

@@ -32,8 +32,9 @@ typedef struct Task {
     Job *job;
     size_t index;
     TaskNeeds needs;
-    bool is_short; /* it went ahead of long ones, in rows that are kept for that */
-    bool is_aside; /* its memory is from the part that is kept for such cases */
+    size_t job_rows; /* were all its job's tasks like it, and running */
+    bool is_short;   /* it went ahead of long ones, in rows that are kept for that */
+    bool is_aside;   /* its memory is from the part that is kept for such cases */
     Seat *seat;
     STAILQ_ENTRY(Task) link; /* in whichever list holds the task */
 } Task;

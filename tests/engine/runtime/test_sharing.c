@@ -183,6 +183,16 @@ static void an_input_does_not_wait_for_all_of_another_requests(void **state)
                               (Request){&t5, MOST_INPUTS, 200, 1, 1, false});
 }
 
+static void a_narrow_request_is_not_held_to_the_pace_of_a_wide_one(void **state)
+{
+    (void)state;
+    for (int beams = 1; beams <= 8; beams *= 2) {
+        const Request request = {&t5, 1, 5, 100, beams, false};
+        assert_gets_its_share(request, (Request){&t5, 1, 5, 4000, 32, true});
+        assert_gets_its_share(request, (Request){&t5, 10, 5, 4000, 4, false});
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -191,6 +201,7 @@ int main(void)
         cmocka_unit_test(an_input_of_any_length_is_read_beside_a_stream),
         cmocka_unit_test(steps_go_on_while_long_inputs_are_read),
         cmocka_unit_test(an_input_does_not_wait_for_all_of_another_requests),
+        cmocka_unit_test(a_narrow_request_is_not_held_to_the_pace_of_a_wide_one),
     };
     return cmocka_run_group_tests_name("sharing", tests, load, unload);
 }
