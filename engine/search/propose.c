@@ -32,18 +32,17 @@ size_t proposals_per_row(const SearchSpec *spec)
     return size_min(options->num_beams + ends, proposals_per_step(spec));
 }
 
-/* Scratch memory is a row of scores, then a work area for the rules or for candidates. */
+/* Scratch memory is a row of scores, then a work area for candidates. */
 size_t propose_scratch_bytes(const SearchSpec *spec)
 {
-    const size_t longest = spec->prompt_length + spec->max_new_tokens;
     const bool ranks_many = spec->options->do_sample || watch_is_needed(spec->constraints);
     const size_t candidates = ranks_many ? spec->vocabulary * sizeof(Candidate) : 0;
-    return spec->vocabulary * sizeof(float) + size_max(longest * sizeof(float), candidates);
+    return spec->vocabulary * sizeof(float) + candidates;
 }
 
-static void apply_rules(const Proposer *from, float *scores, void *work_area)
+static void apply_rules(const Proposer *from, float *scores)
 {
-    const RuleRow row = {from->spec, from->history, from->length, scores, work_area};
+    const RuleRow row = {from->spec, from->source, from->history, scores};
     rules_apply(&row);
 }
 
@@ -73,7 +72,7 @@ static bool take_log_probabilities(const SearchSpec *spec, const Kernels *kernel
 static Random noise_for(const Proposer *from)
 {
     Random seeded = {from->spec->seed};
-    Random placed = {random_next(&seeded) + from->length * MAX_BEAMS + from->row};
+    Random placed = {random_next(&seeded) + from->history->sequence.length * MAX_BEAMS + from->row};
     return (Random){random_next(&placed)};
 }
 
@@ -87,8 +86,11 @@ static void warp(const Screen *screen, float *scores, const Candidate *wanted, s
     const GenerationOptions *options = spec->options;
     const size_t least_kept =
         options->num_beams == 1 ? 1 : size_max(2, options->eos_token_id.count + 1);
-    screen_banned(screen, scores,
-                  size_max(options->top_k ? options->top_k : CLEAN_HEAD, least_kept));
+    if (options->top_k >= spec->vocabulary / 4 && options->top_k > CLEAN_HEAD)
+        screen_all_banned(screen, scores);
+    else
+        screen_banned(screen, scores,
+                      size_max(options->top_k ? options->top_k : CLEAN_HEAD, least_kept));
     sampling_warp(options, screen->kernels, scores, spec->vocabulary, least_kept, screen->scratch);
     for (size_t i = 0; i < wanted_count; i++)
         scores[wanted[i].token] = wanted[i].rank / (float)options->temperature;
@@ -107,15 +109,14 @@ bool propose(const Proposer *from, const Kernels *kernels, float *logits, void *
              Candidates *best, Candidates *top)
 {
     best->count = 0;
-    const Token given = rules_given_token(from->spec, from->length);
+    const Token given = rules_given_token(from->spec, from->history->sequence.length);
     if (given != NO_TOKEN) {
         best->items[best->count++] = (Candidate){.row = from->row, .token = given};
         return true;
     }
     const GenerationOptions *options = from->spec->options;
     const size_t count = from->spec->vocabulary;
-    void *work_area = (float *)scratch + count;
-    const Screen screen = {from, kernels, work_area};
+    const Screen screen = {from, kernels, (Candidate *)((float *)scratch + count)};
 
     /* Beam search chooses by edited log-probabilities. With one beam transformers chooses by edited
      * logits, which differ where there is a penalty; the score is still the beam search's. */
@@ -124,9 +125,9 @@ bool propose(const Proposer *from, const Kernels *kernels, float *logits, void *
     float *spare = one_beam ? logits : scratch;
     if (!take_log_probabilities(from->spec, kernels, log_probabilities, logits))
         return false;
-    apply_rules(from, logits, work_area);
+    apply_rules(from, logits);
     if (one_beam)
-        apply_rules(from, log_probabilities, work_area);
+        apply_rules(from, log_probabilities);
     Candidate wanted[MOST_WANTED];
     const size_t wanted_count = screen_wanted(&screen, logits, spare, wanted);
     if (options->do_sample)

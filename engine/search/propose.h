@@ -1,7 +1,7 @@
 /* From one hypothesis's logits to its best continuations. */
 #pragma once
 
-#include "engine/search/candidates.h"
+#include "engine/search/rules.h"
 #include "engine/search/watch.h"
 
 enum {
@@ -12,8 +12,8 @@ enum {
 typedef struct {
     const SearchSpec *spec;
     Watch *watch; /* or NULL */
-    const Token *history;
-    size_t length;
+    const SourceNgrams *source;
+    const History *history;
     float sum; /* of the hypothesis's log-probabilities so far */
     uint32_t row;
 } Proposer;

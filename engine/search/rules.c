@@ -5,9 +5,28 @@
 
 #include "engine/base/sizes.h"
 
-static size_t generated(const RuleRow *row)
+size_t source_ngrams_bytes(const SearchSpec *spec)
 {
-    return row->length - row->spec->prompt_length;
+    const size_t per_token = sizeof(Token) + sizeof(uint64_t) + NGRAM_BYTES_PER_TOKEN;
+    return spec->options->encoder_no_repeat_ngram_size > 0 ? spec->source_length * per_token : 0;
+}
+
+bool source_ngrams_init(SourceNgrams *source, const SearchSpec *spec, Arena *arena, Error *err)
+{
+    const size_t n = spec->options->encoder_no_repeat_ngram_size;
+    const size_t length = spec->source_length;
+    if (n == 0)
+        return true;
+    HashedTokens *sequence = &source->sequence;
+    sequence->tokens = arena_alloc(arena, length, sizeof(Token), err);
+    sequence->hashes = arena_alloc(arena, length + 1, sizeof(uint64_t), err);
+    if (!sequence->tokens || !sequence->hashes || !ngrams_init(&source->set, n, length, arena, err))
+        return false;
+    for (size_t i = 0; i < length; i++) {
+        hashed_tokens_push(sequence, spec->source[i]);
+        ngrams_add_last(&source->set, sequence);
+    }
+    return true;
 }
 
 static void ban(const RuleRow *row, const TokenList *tokens)
@@ -45,13 +64,14 @@ static void keep_to_choices(const RuleRow *row)
     Spellings left = spec->constraints->choices;
     if (!left.begin)
         return;
+    const HashedTokens *sequence = &row->history->sequence;
     const size_t start =
         spec->prompt_length + options_forces_first(spec->options, spec->prompt_length);
-    if (row->length < start)
+    if (sequence->length < start)
         return;
-    const size_t depth = row->length - start;
-    for (size_t i = 0; i < depth; i++)
-        left = spellings_after(left, i, row->history[start + i]);
+    const size_t depth = sequence->length - start;
+    for (size_t i = 0; i < depth && left.end - left.begin > 1; i++)
+        left = spellings_after(left, i, sequence->tokens[start + i]);
 
     const Spellings whole = spellings_after(left, depth, NO_TOKEN);
     const Token eos = likeliest_eos(row);
@@ -67,42 +87,37 @@ static void keep_to_choices(const RuleRow *row)
     row->scores[eos] = eos_score;
 }
 
-/* Reads every score before it writes any, so a token that occurs twice is penalised once. */
 static void penalise_repeats(const RuleRow *row)
 {
     const float penalty = (float)row->spec->options->repetition_penalty;
-    if (penalty == 1)
-        return;
-    float *before = row->scratch;
-    for (size_t i = 0; i < row->length; i++)
-        before[i] = row->scores[row->history[i]];
-    for (size_t i = 0; i < row->length; i++)
-        row->scores[row->history[i]] = before[i] < 0 ? before[i] * penalty : before[i] / penalty;
+    const HashedTokens *sequence = &row->history->sequence;
+    for (size_t end = 0; (end = ngrams_next(&row->history->distinct, sequence, sequence, end));) {
+        float *score = &row->scores[sequence->tokens[end - 1]];
+        *score = *score < 0 ? *score * penalty : *score / penalty;
+    }
 }
 
-static bool history_ends_with(const RuleRow *row, const Token *ids, size_t count)
+/* Bans each token that would complete an n-gram of `sequence`, whose vocabulary may be another. */
+static void ban_ngrams(const RuleRow *row, const NgramSet *set, const HashedTokens *sequence)
 {
-    return memcmp(row->history + row->length - count, ids, count * sizeof *ids) == 0;
-}
-
-/* Bans each token that would complete an n-gram found in `ids`, which may be those of another
- * vocabulary. */
-static void ban_ngrams(const RuleRow *row, const Token *ids, size_t count, size_t n)
-{
-    if (n == 0 || row->length + 1 < n)
-        return;
-    for (size_t start = 0; start + n <= count; start++) {
-        const Token last = ids[start + n - 1];
-        if ((size_t)last < row->spec->vocabulary && history_ends_with(row, ids + start, n - 1))
+    for (size_t end = 0; (end = ngrams_next(set, sequence, &row->history->sequence, end));) {
+        const Token last = sequence->tokens[end - 1];
+        if ((size_t)last < row->spec->vocabulary)
             row->scores[last] = -INFINITY;
     }
 }
 
 static void ban_repeated_ngrams(const RuleRow *row)
 {
-    const SearchSpec *spec = row->spec;
-    ban_ngrams(row, row->history, row->length, spec->options->no_repeat_ngram_size);
-    ban_ngrams(row, spec->source, spec->source_length, spec->options->encoder_no_repeat_ngram_size);
+    ban_ngrams(row, &row->history->ngrams, &row->history->sequence);
+    ban_ngrams(row, &row->source->set, &row->source->sequence);
+}
+
+/* As in transformers, a history that is no longer than these never counts. */
+static bool ends_with(const HashedTokens *sequence, const Token *ids, size_t count)
+{
+    return count < sequence->length &&
+           memcmp(sequence->tokens + sequence->length - count, ids, count * sizeof *ids) == 0;
 }
 
 static void ban_bad_words(const RuleRow *row)
@@ -115,8 +130,7 @@ static void ban_bad_words(const RuleRow *row)
         const size_t size = end - start;
         const Token last = words->ids[end - 1];
         const bool is_lone_eos = size == 1 && token_list_has(&options->eos_token_id, last);
-        if (!is_lone_eos && size <= row->length &&
-            history_ends_with(row, words->ids + start, size - 1))
+        if (!is_lone_eos && ends_with(&row->history->sequence, words->ids + start, size - 1))
             row->scores[last] = -INFINITY;
         start = end + 1;
     }
@@ -124,7 +138,7 @@ static void ban_bad_words(const RuleRow *row)
 
 static void ban_early_end(const RuleRow *row)
 {
-    if (generated(row) < row->spec->min_new_tokens)
+    if (history_steps(row->history) < row->spec->min_new_tokens)
         ban(row, &row->spec->options->eos_token_id);
 }
 
@@ -132,9 +146,9 @@ static void force_first_and_last(const RuleRow *row)
 {
     const GenerationOptions *options = row->spec->options;
     const TokenList *last = &options->forced_eos_token_id;
-    if (options_forces_first(options, row->length))
+    if (options_forces_first(options, row->history->sequence.length))
         force(row, &options->forced_bos_token_id, 1);
-    if (generated(row) + 1 == row->spec->max_new_tokens && last->count > 0)
+    if (history_steps(row->history) + 1 == row->spec->max_new_tokens && last->count > 0)
         force(row, last->ids, last->count);
 }
 
@@ -144,7 +158,7 @@ static void suppress(const RuleRow *row)
     const size_t first_free =
         size_max(row->spec->given_tokens, options_forces_first(options, row->spec->prompt_length));
     ban(row, &options->suppress_tokens);
-    if (generated(row) == first_free)
+    if (history_steps(row->history) == first_free)
         ban(row, &options->begin_suppress_tokens);
 }
 

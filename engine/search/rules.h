@@ -1,38 +1,22 @@
 /* The rules that edit one hypothesis's next-token scores, in transformers' order. */
 #pragma once
 
-#include "engine/search/constraints.h"
+#include "engine/search/history.h"
 
-typedef enum {
-    FINISH_NOT_YET,
-    FINISH_EOS,
-    FINISH_LENGTH,
-    FINISH_STOP, /* its text has a stop string */
-} FinishReason;
-
-/* What is fixed for the whole of one search. All of it must outlive the search. */
+/* The input's, under "encoder_no_repeat_ngram_size". */
 typedef struct {
-    const GenerationOptions *options;
-    const Constraints *constraints;
-    size_t vocabulary;
-    bool scores_are_final; /* the decoder gives log-probabilities, and not logits */
-    const Token *prompt;   /* the decoder's start, or a decoder-only model's input */
-    size_t prompt_length;
-    const Token *source; /* the input */
-    size_t source_length;
-    bool follows_text;   /* the output's text goes on from other text, and keeps its first space */
-    size_t given_tokens; /* see constraints_given_tokens; the next two count them */
-    size_t min_new_tokens;
-    size_t max_new_tokens;
-    uint64_t seed;
-} SearchSpec;
+    HashedTokens sequence;
+    NgramSet set;
+} SourceNgrams;
+
+size_t source_ngrams_bytes(const SearchSpec *spec);
+bool source_ngrams_init(SourceNgrams *source, const SearchSpec *spec, Arena *arena, Error *err);
 
 typedef struct {
     const SearchSpec *spec;
-    const Token *history; /* the prompt, then what was generated */
-    size_t length;
-    float *scores;  /* [vocabulary] */
-    float *scratch; /* as long as the history */
+    const SourceNgrams *source;
+    const History *history;
+    float *scores; /* [vocabulary] */
 } RuleRow;
 
 /* The token that the decoder is given after a history of this length, or NO_TOKEN. */

@@ -11,6 +11,8 @@ static Verdict verdict_on(const Proposer *from, Token token)
 
 static bool passes(const Screen *screen, Token token, float least_progress)
 {
+    if (least_progress == 0 && watch_knows_harmless(screen->from->watch, screen->from->row, token))
+        return true;
     const Verdict verdict = verdict_on(screen->from, token);
     return !verdict.is_banned && verdict.progress >= least_progress;
 }
@@ -43,6 +45,17 @@ void screen_banned(const Screen *screen, float *scores, size_t count)
         sift(screen, scores, count, 0);
 }
 
+void screen_all_banned(const Screen *screen, float *scores)
+{
+    const Proposer *from = screen->from;
+    if (!from->watch || !watch_may_ban(from->watch, from->row))
+        return;
+    for (Token token = 0; (size_t)token < from->spec->vocabulary; token++) {
+        if (scores[token] > -INFINITY && !passes(screen, token, 0))
+            scores[token] = -INFINITY;
+    }
+}
+
 size_t screen_wanted(const Screen *screen, const float *scores, float *spare, Candidate *out)
 {
     const Proposer *from = screen->from;
@@ -72,7 +85,7 @@ size_t screen_wanted(const Screen *screen, const float *scores, float *spare, Ca
 static FinishReason reason_to_finish(const Proposer *from, Token token, bool stops)
 {
     const SearchSpec *spec = from->spec;
-    const size_t generated = from->length - spec->prompt_length;
+    const size_t generated = history_steps(from->history);
     if (generated < spec->given_tokens)
         return FINISH_NOT_YET;
     if (stops)

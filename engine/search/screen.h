@@ -13,6 +13,9 @@ typedef struct {
 /* Bans tokens that make a bad word or spoil the prefix, until none of the best `count` does. */
 void screen_banned(const Screen *screen, float *scores, size_t count);
 
+/* Bans all such tokens, which is quicker than ranking much of the vocabulary first. */
+void screen_all_banned(const Screen *screen, float *scores);
+
 /* Gives up to MOST_WANTED tokens, ranked by their scores, that take the hypothesis further through
  * the glossary. `spare` has room for a row of scores. */
 size_t screen_wanted(const Screen *screen, const float *scores, float *spare, Candidate *out);

@@ -8,17 +8,13 @@
 #include "engine/base/memory.h"
 #include "engine/search/screen.h"
 
-/* Rows that are continuing. All have the same length. */
 typedef struct {
-    Token *histories;    /* [width, prompt_length + max_new_tokens] */
-    StepDetail *details; /* under "details": [width, max_new_tokens] */
-    float *sums;
-    size_t count;
-} Beams;
+    History *history;
+    float sum;
+} Beam;
 
 typedef struct {
-    Token *tokens;
-    StepDetail *details;
+    History *history;
     Hypothesis hypothesis;
 } Finished;
 
@@ -30,8 +26,11 @@ struct Search {
     atomic_bool saw_nan;
     Watch *watch; /* NULL unless the text is constrained */
 
-    Beams live;
-    Beams next;
+    SourceNgrams source;
+
+    Beam *beams; /* [width]: the rows, all of one length, and then those that are spare */
+    Beam *next;
+    size_t rows;
     Token *last_tokens;
     uint32_t *parents;
 
@@ -52,29 +51,12 @@ static bool has_glossary(const SearchSpec *spec)
     return spec->constraints->glossary.count > 0;
 }
 
-static size_t history_stride(const SearchSpec *spec)
-{
-    return spec->prompt_length + spec->max_new_tokens;
-}
-
-static Token *history_of(const Search *search, const Beams *beams, size_t row)
-{
-    return beams->histories + row * history_stride(&search->spec);
-}
-
-static StepDetail *details_of(const Search *search, const Beams *beams, size_t row)
-{
-    StepDetail *all = beams->details;
-    return all ? all + row * search->spec.max_new_tokens : NULL;
-}
-
 size_t search_bytes(const SearchSpec *spec)
 {
-    const size_t details = spec->options->details ? spec->max_new_tokens * sizeof(StepDetail) : 0;
     const size_t top = spec->max_new_tokens * spec->options->top_logprobs;
-    const size_t per_row = 3 * (history_stride(spec) * sizeof(Token) + details) +
+    const size_t per_row = history_bytes(spec, true) + history_bytes(spec, false) +
                            (proposals_per_row(spec) + top) * sizeof(Candidate);
-    return (options_width(spec->options) + 1) * per_row;
+    return (options_width(spec->options) + 1) * per_row + source_ngrams_bytes(spec);
 }
 
 static bool make_candidates(Search *search, Candidates *out, size_t capacity, Error *err)
@@ -85,25 +67,11 @@ static bool make_candidates(Search *search, Candidates *out, size_t capacity, Er
     return out->items != NULL;
 }
 
-static bool make_details(Search *search, StepDetail **out, size_t rows, Error *err)
+static History *make_history(Search *search, bool live, Error *err)
 {
-    if (!search->spec.options->details)
-        return true;
-    *out = arena_alloc(&search->arena, rows * search->spec.max_new_tokens, sizeof **out, err);
-    return *out != NULL;
-}
-
-static bool make_beams(Search *search, Beams *out, Error *err)
-{
-    const SearchSpec *spec = &search->spec;
-    const size_t bytes = search->width * history_stride(spec) * sizeof(Token);
-    out->histories = arena_alloc_aligned(&search->arena, bytes, err);
-    out->sums = arena_alloc(&search->arena, search->width, sizeof *out->sums, err);
-    if (!out->histories || !out->sums || !make_details(search, &out->details, search->width, err))
-        return false;
-    for (size_t row = 0; row < search->width; row++)
-        memcpy(history_of(search, out, row), spec->prompt, spec->prompt_length * sizeof(Token));
-    return true;
+    History *history = arena_alloc(&search->arena, 1, sizeof *history, err);
+    return history && history_init(history, &search->spec, live, &search->arena, err) ? history
+                                                                                      : NULL;
 }
 
 static bool make_parts(Search *search, Error *err)
@@ -115,19 +83,21 @@ static bool make_parts(Search *search, Error *err)
     search->parents = arena_alloc(arena, width, sizeof *search->parents, err);
     search->proposals = arena_alloc(arena, width, sizeof *search->proposals, err);
     search->finished = arena_alloc(arena, width, sizeof *search->finished, err);
+    search->beams = arena_alloc(arena, width, sizeof *search->beams, err);
+    search->next = arena_alloc(arena, width, sizeof *search->next, err);
     search->top = arena_alloc(arena, width, sizeof *search->top, err);
     search->top_table =
         arena_alloc(arena, spec->max_new_tokens * width * spec->options->top_logprobs,
                     sizeof *search->top_table, err);
     if (!search->last_tokens || !search->parents || !search->proposals || !search->finished ||
-        !search->top || !search->top_table)
+        !search->beams || !search->next || !search->top || !search->top_table)
         return false;
 
     for (size_t row = 0; row < width; row++) {
         Finished *finished = &search->finished[row];
-        finished->tokens = arena_alloc_aligned(arena, spec->max_new_tokens * sizeof(Token), err);
         finished->hypothesis.place = (uint32_t)row;
-        if (!finished->tokens || !make_details(search, &finished->details, 1, err) ||
+        if (!(finished->history = make_history(search, false, err)) ||
+            !(search->beams[row].history = make_history(search, true, err)) ||
             !make_candidates(search, &search->proposals[row], proposals_per_row(spec), err))
             return false;
     }
@@ -137,7 +107,7 @@ static bool make_parts(Search *search, Error *err)
         return false;
     if (watch_is_needed(spec->constraints) && !(search->watch = watch_create(spec, err)))
         return false;
-    return make_beams(search, &search->live, err) && make_beams(search, &search->next, err) &&
+    return source_ngrams_init(&search->source, spec, arena, err) &&
            make_candidates(search, &search->chosen, size_max(proposals_per_step(spec), width),
                            err) &&
            make_candidates(search, &search->continuing, width, err);
@@ -155,8 +125,8 @@ Search *search_create(const SearchSpec *spec, Error *err)
         return NULL;
     }
     /* With one beam, rows are separate samples that do not compete. */
-    search->live.count = spec->options->num_beams > 1 ? 1 : search->width;
-    for (size_t row = 0; row < search->live.count; row++)
+    search->rows = spec->options->num_beams > 1 ? 1 : search->width;
+    for (size_t row = 0; row < search->rows; row++)
         search->last_tokens[row] = spec->prompt[spec->prompt_length - 1];
     return search;
 }
@@ -184,16 +154,20 @@ static float normalised(const Search *search, float sum, size_t length)
 
 size_t search_rows(const Search *search)
 {
-    return search->live.count;
+    return search->rows;
+}
+
+static Hypothesis view_of(const Search *search, const History *history, float sum)
+{
+    return (Hypothesis){.tokens = history->sequence.tokens + history->prompt_length,
+                        .details = history->details,
+                        .length = history_steps(history),
+                        .score = normalised(search, sum, history_steps(history))};
 }
 
 Hypothesis search_live(const Search *search, size_t row)
 {
-    return (Hypothesis){.tokens =
-                            history_of(search, &search->live, row) + search->spec.prompt_length,
-                        .details = details_of(search, &search->live, row),
-                        .length = search->steps,
-                        .score = normalised(search, search->live.sums[row], search->steps)};
+    return view_of(search, search->beams[row].history, search->beams[row].sum);
 }
 
 const Token *search_last_tokens(const Search *search)
@@ -215,9 +189,9 @@ static Proposer proposer_of(const Search *search, size_t row)
 {
     return (Proposer){.spec = &search->spec,
                       .watch = search->watch,
-                      .history = history_of(search, &search->live, row),
-                      .length = search->spec.prompt_length + search->steps,
-                      .sum = search->live.sums[row],
+                      .source = &search->source,
+                      .history = search->beams[row].history,
+                      .sum = search->beams[row].sum,
                       .row = (uint32_t)row};
 }
 
@@ -234,22 +208,15 @@ void search_score(Search *search, size_t row, const Kernels *kernels, float *log
 
 static float sum_after(const Search *search, const Candidate *candidate)
 {
-    return search->live.sums[candidate->row] + candidate->log_probability;
+    return search->beams[candidate->row].sum + candidate->log_probability;
 }
 
-/* Writes out a candidate's row with its token added. `details` may be NULL. */
-static void spell_out(const Search *search, const Candidate *candidate, Token *tokens,
-                      StepDetail *details)
+/* Adds a candidate's token to a history that is its row's, or a copy of that. */
+static void extend(const Search *search, History *history, const Candidate *candidate, size_t row)
 {
-    const size_t steps = search->steps;
-    memcpy(tokens, history_of(search, &search->live, candidate->row) + search->spec.prompt_length,
-           steps * sizeof *tokens);
-    tokens[steps] = candidate->token;
-    if (!details)
-        return;
-    memcpy(details, details_of(search, &search->live, candidate->row), steps * sizeof *details);
     const Candidates *top = &search->top[candidate->row];
-    details[steps] = (StepDetail){candidate->log_probability, (uint32_t)top->count, top->items};
+    history_push(history, candidate->token, row,
+                 (StepDetail){candidate->log_probability, (uint32_t)top->count, top->items});
 }
 
 /* Adds a candidate to the finished ones, if it is among the best `width`. */
@@ -266,14 +233,13 @@ static void finish(Search *search, const Candidate *candidate, FinishReason reas
     Finished entry = pool[at];
     for (; at > 0 && pool[at - 1].hypothesis.score < score; at--)
         pool[at] = pool[at - 1];
-    spell_out(search, candidate, entry.tokens, entry.details);
-    entry.hypothesis = (Hypothesis){.tokens = entry.tokens,
-                                    .details = entry.details,
-                                    .length = search->steps + 1,
-                                    .score = score,
-                                    .finish_reason = reason,
-                                    .last_row = candidate->row,
-                                    .place = entry.hypothesis.place};
+    history_copy(entry.history, search->beams[candidate->row].history);
+    extend(search, entry.history, candidate, search->width);
+    const uint32_t place = entry.hypothesis.place;
+    entry.hypothesis = view_of(search, entry.history, sum_after(search, candidate));
+    entry.hypothesis.finish_reason = reason;
+    entry.hypothesis.last_row = candidate->row;
+    entry.hypothesis.place = place;
     pool[at] = entry;
 }
 
@@ -281,7 +247,7 @@ static void rank_by_score(Search *search)
 {
     Candidates *chosen = &search->chosen;
     chosen->count = 0;
-    for (size_t row = 0; row < search->live.count; row++) {
+    for (size_t row = 0; row < search->rows; row++) {
         for (size_t i = 0; i < search->proposals[row].count; i++)
             candidates_offer(chosen, search->proposals[row].items[i]);
     }
@@ -292,7 +258,7 @@ static void rank_by_glossary(Search *search)
 {
     size_t count = 0;
     const bool lacks_results = search->finished_count < search->spec.options->num_return_sequences;
-    for (size_t row = 0; row < search->live.count; row++) {
+    for (size_t row = 0; row < search->rows; row++) {
         const Proposer from = proposer_of(search, row);
         count += screen_contenders(&from, &search->proposals[row], lacks_results,
                                    search->contenders + count);
@@ -332,20 +298,37 @@ static void choose(Search *search)
     candidates_sort(continuing);
 }
 
+/* A row's first child takes over its history, and others copy that into one that is spare. */
 static void continue_beams(Search *search)
 {
-    Beams next = search->next;
-    next.count = search->continuing.count;
-    for (size_t row = 0; row < next.count; row++) {
-        const Candidate *candidate = &search->continuing.items[row];
-        spell_out(search, candidate, history_of(search, &next, row) + search->spec.prompt_length,
-                  details_of(search, &next, row));
-        next.sums[row] = sum_after(search, candidate);
-        search->last_tokens[row] = candidate->token;
-        search->parents[row] = candidate->row;
+    const Candidates *children = &search->continuing;
+    Beam *next = search->next;
+    bool is_taken[MAX_BEAMS];
+    memset(is_taken, 0, search->width);
+    for (size_t row = 0; row < search->width; row++)
+        next[row].history = NULL;
+    for (size_t row = 0; row < children->count; row++) {
+        const size_t parent = search->parents[row] = children->items[row].row;
+        next[row].history = is_taken[parent] ? NULL : search->beams[parent].history;
+        is_taken[parent] = true;
     }
-    search->next = search->live;
-    search->live = next;
+    for (size_t row = 0, spare = 0; row < search->width; row++) {
+        if (next[row].history)
+            continue;
+        while (is_taken[spare])
+            spare++;
+        next[row].history = search->beams[spare++].history;
+        if (row < children->count)
+            history_copy(next[row].history, search->beams[search->parents[row]].history);
+    }
+    for (size_t row = 0; row < children->count; row++) {
+        extend(search, next[row].history, &children->items[row], row);
+        next[row].sum = sum_after(search, &children->items[row]);
+        search->last_tokens[row] = children->items[row].token;
+    }
+    search->next = search->beams;
+    search->beams = next;
+    search->rows = children->count;
     search->steps++;
 }
 
@@ -354,14 +337,14 @@ static bool could_beat(const Search *search, size_t row, float rival)
 {
     const bool longer_is_better = search->spec.options->length_penalty > 0;
     const size_t length = longer_is_better ? search->spec.max_new_tokens : search->steps + 1;
-    return normalised(search, search->live.sums[row], length) > rival;
+    return normalised(search, search->beams[row].sum, length) > rival;
 }
 
 static bool should_stop(const Search *search)
 {
     const GenerationOptions *options = search->spec.options;
     const size_t wanted = options->num_return_sequences;
-    if (search->live.count == 0 || search->finished_count < wanted)
+    if (search->rows == 0 || search->finished_count < wanted)
         return false;
     /* transformers would go on here, to no effect on the answer. */
     if (!could_beat(search, 0, search_result(search, wanted - 1).score))
@@ -369,7 +352,7 @@ static bool should_stop(const Search *search)
 
     /* A glossary leaves few beams that may end, so waiting for all of them would take long. */
     if (has_glossary(&search->spec) && options->early_stopping != EARLY_STOPPING_NEVER &&
-        normalised(search, search->live.sums[0], search->steps) <=
+        normalised(search, search->beams[0].sum, search->steps) <=
             search_result(search, wanted - 1).score)
         return true;
 
@@ -380,7 +363,7 @@ static bool should_stop(const Search *search)
     const bool hopeful =
         options->early_stopping == EARLY_STOPPING_NEVER && options->length_penalty > 0;
     const size_t length = hopeful ? search->spec.max_new_tokens : search->steps;
-    return normalised(search, search->live.sums[0], length) <=
+    return normalised(search, search->beams[0].sum, length) <=
            search_result(search, search->width - 1).score;
 }
 
@@ -395,8 +378,8 @@ bool search_advance(Search *search, Error *err)
         return false;
     continue_beams(search);
     if (should_stop(search))
-        search->live.count = 0;
-    if (search->live.count > 0 || search->finished_count > 0)
+        search->rows = 0;
+    if (search->rows > 0 || search->finished_count > 0)
         return true;
     if (has_glossary(&search->spec))
         return error_set(err, ERR_INVALID,
@@ -423,11 +406,11 @@ Hypothesis search_settled(const Search *search)
 {
     const bool has_result = search->finished_count > 0;
     Hypothesis settled = has_result ? search_result(search, 0) : search_live(search, 0);
-    for (size_t row = 0; row < search->live.count; row++) {
+    for (size_t row = 0; row < search->rows; row++) {
         if (has_result && !could_beat(search, row, settled.score))
             continue;
         const Token *tokens = search_live(search, row).tokens;
-        size_t common = 0;
+        size_t common = tokens == settled.tokens ? settled.length : 0;
         while (common < settled.length && tokens[common] == settled.tokens[common])
             common++;
         settled.length = common;

@@ -3,17 +3,9 @@
 #pragma once
 
 #include "engine/kernels/kernels.h"
-#include "engine/search/candidates.h"
 #include "engine/search/rules.h"
 
 typedef struct Search Search;
-
-/* How one token was chosen. */
-typedef struct {
-    float log_probability;
-    uint32_t top_count;
-    const Candidate *top; /* under "top_logprobs": the likeliest, ranked by log-probability */
-} StepDetail;
 
 /* A view that lasts until the search advances. */
 typedef struct {

@@ -1,6 +1,20 @@
 #include "engine/search/watch.h"
 
+#include <stdatomic.h>
+
 #include "engine/base/memory.h"
+
+/* What a token does after a text in which nothing is begun depends only on whether it joins a word.
+ * These are bits. */
+typedef enum {
+    CONTEXT_BEGUN = 0,
+    CONTEXT_WORD = 1,
+    CONTEXT_GAP = 2,
+} Context;
+
+enum {
+    MOST_TRIED_AFRESH = 64 /* a top-k up to this is not worth remembering tries for */
+};
 
 typedef struct {
     size_t size;
@@ -16,13 +30,15 @@ typedef struct {
     Buffer fresh; /* what was last decoded */
     Scans scans;
     Progress progress;
+    Context context;
     bool failed;
 } Reader;
 
 struct Watch {
     const SearchSpec *spec;
     size_t width;
-    size_t steps;
+    /* Under a wide top-k, by token: the contexts in which it has been tried and done no harm. */
+    atomic_uchar *harmless;
     Reader *live;
     Reader *spare; /* for tries, and then for the next rows */
     Reader readers[];
@@ -51,6 +67,11 @@ Watch *watch_create(const SearchSpec *spec, Error *err)
         }
         text_stream_restart(reader->stream, spec->follows_text);
     }
+    const bool tries_many = spec->options->do_sample && spec->options->top_k > MOST_TRIED_AFRESH;
+    if (tries_many && !(watch->harmless = mem_alloc(spec->vocabulary, 1, err))) {
+        watch_free(watch);
+        return NULL;
+    }
     return watch;
 }
 
@@ -60,6 +81,7 @@ void watch_free(Watch *watch)
         text_stream_close(watch->readers[i].stream);
         buffer_free(&watch->readers[i].fresh);
     }
+    free(watch ? watch->harmless : NULL);
     free(watch);
 }
 
@@ -96,7 +118,7 @@ static void look_ahead(const Constraints *constraints, Reader *to, const Reader 
 }
 
 /* A stop string cuts the text, perhaps before what was settled, so what is left is read afresh. */
-static Verdict judge_stopped(const Watch *watch, Reader *trial, const Token *history, Token token)
+static Verdict judge_stopped(const Watch *watch, Reader *trial, const History *history, Token token)
 {
     const Constraints *constraints = watch->spec->constraints;
     if (!constraints->bad_words.finder && constraints->glossary.count == 0)
@@ -104,9 +126,10 @@ static Verdict judge_stopped(const Watch *watch, Reader *trial, const Token *his
     Error unreported;
     buffer_resize(&trial->fresh, 0);
     text_stream_restart(trial->stream, watch->spec->follows_text);
-    trial->failed |= !text_stream_push(trial->stream, history + watch->spec->prompt_length,
-                                       watch->steps, false, &trial->fresh, &unreported) ||
-                     !text_stream_push(trial->stream, &token, 1, true, &trial->fresh, &unreported);
+    trial->failed |=
+        !text_stream_push(trial->stream, history->sequence.tokens + history->prompt_length,
+                          history_steps(history), false, &trial->fresh, &unreported) ||
+        !text_stream_push(trial->stream, &token, 1, true, &trial->fresh, &unreported);
     const Span left = {trial->fresh.data, trial->failed ? 0 : trial->scans.stop.first};
     const bool has_bad_word = phrases_count_in(&constraints->bad_words, left) > 0;
     const size_t met = phrases_count_in(&constraints->glossary.phrases, left);
@@ -116,7 +139,7 @@ static Verdict judge_stopped(const Watch *watch, Reader *trial, const Token *his
                      .progress = (float)met};
 }
 
-Verdict watch_try(Watch *watch, size_t row, const Token *history, Token token)
+Verdict watch_try(Watch *watch, size_t row, const History *history, Token token)
 {
     const Constraints *constraints = watch->spec->constraints;
     Reader *trial = &watch->spare[row];
@@ -132,11 +155,20 @@ Verdict watch_try(Watch *watch, size_t row, const Token *history, Token token)
     const bool has_bad_word = bad->found_count > 0;
     phrases_end(&constraints->bad_words, bad);
     const bool is_clean = bad->found_count == 0;
+    if (is_clean && watch->harmless && !trial->failed)
+        atomic_fetch_or_explicit(&watch->harmless[token], watch->live[row].context,
+                                 memory_order_relaxed);
     const Progress *progress = &trial->progress;
     return (Verdict){.is_banned = has_bad_word || (!is_clean && !progress->nearest),
                      .may_end =
                          is_clean && progress->met.found_count == constraints->glossary.count,
                      .progress = glossary_measure(progress)};
+}
+
+bool watch_knows_harmless(const Watch *watch, size_t row, Token token)
+{
+    return watch->harmless && atomic_load_explicit(&watch->harmless[token], memory_order_relaxed) &
+                                  watch->live[row].context;
 }
 
 bool watch_may_ban(const Watch *watch, size_t row)
@@ -157,6 +189,15 @@ bool watch_is_undecided(const Watch *watch, size_t row)
     return reader->progress.met.found_count > reader->scans.forced.found_count;
 }
 
+static Context context_of(const Constraints *constraints, const Reader *reader)
+{
+    const Scans *scans = &reader->scans;
+    if (!text_stream_is_settled(reader->stream) || scans->size < constraints->prefix_size ||
+        scans->bad.node != 0 || scans->bad.found_count > 0 || scans->stop.node != 0)
+        return CONTEXT_BEGUN;
+    return scans->bad.place == AFTER_WORD ? CONTEXT_WORD : CONTEXT_GAP;
+}
+
 bool watch_advance(Watch *watch, const Candidates *continuing, Error *err)
 {
     const Constraints *constraints = watch->spec->constraints;
@@ -167,10 +208,10 @@ bool watch_advance(Watch *watch, const Candidates *continuing, Error *err)
         if (constraints->glossary.count > 0)
             look_ahead(constraints, &next[row], parent, candidate->token);
         read_on(constraints, &next[row], parent, candidate->token, false);
+        next[row].context = context_of(constraints, &next[row]);
     }
     watch->spare = watch->live;
     watch->live = next;
-    watch->steps++;
     for (size_t row = 0; row < watch->width; row++) {
         if (next[row].failed)
             return error_set(err, ERR_NO_MEMORY, "out of memory");

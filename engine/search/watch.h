@@ -3,7 +3,7 @@
 #pragma once
 
 #include "engine/search/candidates.h"
-#include "engine/search/rules.h"
+#include "engine/search/history.h"
 
 typedef struct Watch Watch;
 
@@ -18,8 +18,11 @@ bool watch_is_needed(const Constraints *constraints);
 Watch *watch_create(const SearchSpec *spec, Error *err);
 void watch_free(Watch *watch);
 
-/* `history` is the row's, from the prompt on. Different rows may be tried on different threads. */
-Verdict watch_try(Watch *watch, size_t row, const Token *history, Token token);
+/* `history` is the row's. Different rows may be tried on different threads. */
+Verdict watch_try(Watch *watch, size_t row, const History *history, Token token);
+
+/* Whether an earlier try shows that the token is not banned after this row. */
+bool watch_knows_harmless(const Watch *watch, size_t row, Token token);
 
 /* Whether any token could be banned after this row. */
 bool watch_may_ban(const Watch *watch, size_t row);

@@ -182,6 +182,13 @@ void text_stream_copy(TextStream *to, const TextStream *from)
     detokenizer_copy(&to->state, &from->state);
 }
 
+bool text_stream_is_settled(const TextStream *stream)
+{
+    const Detokenizer *state = &stream->state;
+    return state->has_text &&
+           state->bytes.size + state->untrimmed.size + state->uncleaned.size == 0;
+}
+
 /* The whole characters that would be left to give, if the stream ended after `id`. */
 static bool peek(const TextStream *stream, Token id, Buffer *out, Error *err)
 {

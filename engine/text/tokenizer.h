@@ -82,6 +82,9 @@ bool text_stream_push(TextStream *stream, const Token *ids, size_t count, bool l
  * next push fails. */
 void text_stream_copy(TextStream *to, const TextStream *from);
 
+/* Whether it has given some text and holds none back, so that an id's text is its own. */
+bool text_stream_is_settled(const TextStream *stream);
+
 /* The size of the whole characters that are held back, as they stand now. */
 bool text_stream_held_size(const TextStream *stream, size_t *out, Error *err);
 

@@ -84,6 +84,7 @@ static void maybe_add(Drawing *drawing, const char *name, size_t percent, size_t
 static cJSON *draw_body(Drawing *drawing, Scheduler *scheduler, const Checkpoint *checkpoint)
 {
     static const size_t widths[] = {1, 1, 2, 4, 7};
+    static const double top_ks[] = {0, 1, 2, 3, 70, 30000};
     cJSON *body = cJSON_Duplicate(checkpoint->cases->child, true);
     cJSON *parameters = drawing->parameters = cJSON_GetObjectItem(body, "parameters");
     const size_t width = widths[below(drawing, COUNT_OF(widths))];
@@ -92,7 +93,7 @@ static cJSON *draw_body(Drawing *drawing, Scheduler *scheduler, const Checkpoint
     cJSON_SetNumberHelper(cJSON_GetObjectItem(parameters, "max_new_tokens"), 40);
     cJSON_AddNumberToObject(parameters, "min_new_tokens", (double)below(drawing, 16));
     cJSON_AddBoolToObject(parameters, "do_sample", samples);
-    cJSON_AddNumberToObject(parameters, "top_k", (double)below(drawing, 4));
+    cJSON_AddNumberToObject(parameters, "top_k", top_ks[below(drawing, COUNT_OF(top_ks))]);
     cJSON_AddNumberToObject(parameters, "seed", (double)below(drawing, 1000));
     cJSON_AddNumberToObject(parameters, "num_return_sequences",
                             samples || width > 1 ? 1 + (double)below(drawing, 2) : 1);

@@ -1,0 +1,28 @@
+/* What a search is asked to do, and why one of its hypotheses ends. */
+#pragma once
+
+#include "engine/search/constraints.h"
+
+typedef enum {
+    FINISH_NOT_YET,
+    FINISH_EOS,
+    FINISH_LENGTH,
+    FINISH_STOP, /* its text has a stop string */
+} FinishReason;
+
+/* What is fixed for the whole of one search. All of it must outlive the search. */
+typedef struct {
+    const GenerationOptions *options;
+    const Constraints *constraints;
+    size_t vocabulary;
+    bool scores_are_final; /* the decoder gives log-probabilities, and not logits */
+    const Token *prompt;   /* the decoder's start, or a decoder-only model's input */
+    size_t prompt_length;
+    const Token *source; /* the input */
+    size_t source_length;
+    bool follows_text;   /* the output's text goes on from other text, and keeps its first space */
+    size_t given_tokens; /* see constraints_given_tokens; the next two count them */
+    size_t min_new_tokens;
+    size_t max_new_tokens;
+    uint64_t seed;
+} SearchSpec;
