@@ -80,6 +80,8 @@ static void put_languages(Buffer *out, const Model *model)
 static void put_generation_info(Buffer *out, const ServedModel *served)
 {
     const GenerationInfo info = generation_info(served->model);
+    if (info.needs_tensors)
+        return;
     json_put_key(out, "family");
     json_put_text(out, info.family);
     buffer_printf(out, ",\"vocabulary_size\":%zu,\"max_input_tokens\":%zu", info.vocabulary_size,

@@ -67,6 +67,9 @@ static void list_model(void *context, const ServedModel *served, ModelState stat
         strcmp(served->name, listing->last_name) == 0)
         return;
     listing->last_name = served->name;
+    const GenerationInfo info = generation_info(served->model);
+    if (info.needs_tensors || !info.has_tokenizer)
+        return;
     json_put_comma(listing->out);
     put_model(listing->out, served->name);
 }

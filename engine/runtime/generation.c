@@ -140,7 +140,7 @@ static bool read_options(const Model *model, const cJSON *defaults, const cJSON 
     if (!generator)
         return error_set(err, ERR_INVALID, "this model takes tensors and does not generate text");
     const Pipeline *pipeline = model->pipeline;
-    if (pipeline && pipeline->last_unroll + 1 < pipeline->step_count)
+    if (generation_info(model).needs_tensors)
         return error_set(err, ERR_INVALID,
                          "%s comes after the search, and text cannot show its result; send "
                          "tensors instead",
@@ -205,7 +205,10 @@ Job *generation_create(Model *model, const GenerationRequest *request, Error *er
 GenerationInfo generation_info(const Model *model)
 {
     const Generator *generator = model->generator;
+    const Pipeline *pipeline = model->pipeline;
     return (GenerationInfo){.family = generator->family,
+                            .needs_tensors =
+                                pipeline && pipeline->last_unroll + 1 < pipeline->step_count,
                             .has_tokenizer = generator->tokenizer != NULL,
                             .vocabulary_size = generator->vocabulary,
                             .max_input_tokens = generator->max_input_tokens,

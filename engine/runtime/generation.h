@@ -129,6 +129,7 @@ bool generation_tabulate(const Job *base, int64_t padding, Arena *arena, Generat
 /* What a generating model's metadata says. */
 typedef struct {
     const char *family;
+    bool needs_tensors; /* steps follow its search, so it refuses to generate */
     bool has_tokenizer;
     size_t vocabulary_size;
     size_t max_input_tokens;

@@ -214,6 +214,7 @@ static void refuses_a_model_that_has_no_text_to_give(void **state)
     TestServer *server = server_start(ARGS("--model-repository", repository.text));
     assert_openai_error(http_post(server, COMPLETIONS, "{'model':'bare','prompt':[5,1]}"), 400,
                         "no tokenizer");
+    assert_answer(http_get(server, "/v1/models"), 200, "'data':[]");
     server_stop(server);
 }
 

@@ -333,6 +333,10 @@ def write_demanding_models(folder):
     shutil.copytree("tests/fixtures/pipelines", folder / "unending")
     pipelines = json.loads((folder / "unending" / "expected.json").read_text())["pipelines"]
     (folder / "unending" / "pipeline.json").write_text(json.dumps(pipelines["logits"]))
+    shutil.copytree(folder / "unending", folder / "summed")
+    # The step after its search makes it refuse text.
+    text = pipelines["text"] | {"steps": pipelines["chained"]["steps"][:3], "outputs": ["gist"]}
+    (folder / "summed" / "pipeline.json").write_text(json.dumps(text))
     onnx.save(onnx.parser.parse_model(POOLER), folder / "pooler.onnx")
     onnx.save(onnx.parser.parse_model(DETECTOR), folder / "detector.onnx")
     short = {"max_new_tokens": 8}
@@ -341,7 +345,7 @@ def write_demanding_models(folder):
     for name in "mbart50", "m2m100", "nllb":
         source = str(T5.with_name(name).resolve())
         models.append({"name": name, "source": source, "parameters": short})
-    for name in "unending", "pooler.onnx", "detector.onnx":
+    for name in "unending", "summed", "pooler.onnx", "detector.onnx":
         models.append({"name": Path(name).stem, "source": str(folder / name)})
     (folder / "beamd.json").write_text(json.dumps({"models": models}))
     return str(folder / "beamd.json")
@@ -374,6 +378,7 @@ def check_own_defaults_work(browser, _):
 
         assert run_defaults("detector")["outputs"][0]["data"] == [512 + 4]
         assert set(run_defaults("pooler")["outputs"][0]["data"]) == {40 * 40}
+        assert run_defaults("summed")["outputs"]
         run_defaults("unending")
         expect(page.locator("#cuts")).to_contain_text("The output was cut")
 
