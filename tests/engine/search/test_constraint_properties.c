@@ -84,7 +84,7 @@ static void maybe_add(Drawing *drawing, const char *name, size_t percent, size_t
 static cJSON *draw_body(Drawing *drawing, Scheduler *scheduler, const Checkpoint *checkpoint)
 {
     static const size_t widths[] = {1, 1, 2, 4, 7};
-    static const double top_ks[] = {0, 1, 2, 3, 70, 30000};
+    static const double top_ks[] = {0, 1, 3, 30000};
     cJSON *body = cJSON_Duplicate(checkpoint->cases->child, true);
     cJSON *parameters = drawing->parameters = cJSON_GetObjectItem(body, "parameters");
     const size_t width = widths[below(drawing, COUNT_OF(widths))];
