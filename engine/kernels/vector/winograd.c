@@ -43,8 +43,9 @@ void KERNEL(winograd_factors)(float *out, size_t stride, const float *const *pix
         factor_lanes(out, stride, pixels, c, n - c);
 }
 
-INLINE void result_lanes(float *const *pixels, const float *products, size_t stride, size_t c,
-                         size_t lanes)
+/* Gives the sum of the results. */
+INLINE Vec result_lanes(float *const *pixels, const float *products, size_t stride, size_t c,
+                        size_t lanes)
 {
     Vec v[WINOGRAD_PLACES];
     UNROLLED_FOR (int i = 0; i < WINOGRAD_PLACES; i++)
@@ -57,13 +58,16 @@ INLINE void result_lanes(float *const *pixels, const float *products, size_t str
         vec_store_n(pixels[2 * row] + c, line[0], lanes);
         vec_store_n(pixels[2 * row + 1] + c, line[1], lanes);
     }
+    return (v[0] + v[1]) + (v[WINOGRAD_SIDE] + v[WINOGRAD_SIDE + 1]);
 }
 
-void KERNEL(winograd_results)(float *const *pixels, const float *products, size_t stride, size_t n)
+bool KERNEL(winograd_results)(float *const *pixels, const float *products, size_t stride, size_t n)
 {
+    Vec sum = vec_zero();
     size_t c = 0;
     for (; c + VEC_LANES <= n; c += VEC_LANES)
-        result_lanes(pixels, products, stride, c, VEC_LANES);
+        sum += result_lanes(pixels, products, stride, c, VEC_LANES);
     if (c < n)
-        result_lanes(pixels, products, stride, c, n - c);
+        sum += result_lanes(pixels, products, stride, c, n - c);
+    return __builtin_isfinite(vec_sum(sum));
 }

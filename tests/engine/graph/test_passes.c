@@ -1,8 +1,11 @@
+#include <math.h>
+
 #include "engine/base/buffer.h"
 #include "engine/ops/linear.h"
 #include "engine/ops/nn/bytes.h"
 #include "engine/ops/registry.h"
 #include "tests/support/fed_cases.h"
+#include "tests/support/tensors.h"
 #include "tests/support/testing.h"
 
 /* Checks a program's results, and the operators that it is left with. */
@@ -115,6 +118,30 @@ static void wide_layers_are_convolved_in_tiles(void **state)
                    .out = (Tensor *[]){&(Tensor){0}}};
     assert_ok(plan.node->op->configure(&plan, &err), err);
     assert_int_equal(plan.load.multiply_adds, 4 * 4 * WINOGRAD_PLACES * 18 * 18);
+    fed_close(fed);
+}
+
+static void tiles_treat_infinities_as_a_direct_convolution_does(void **state)
+{
+    (void)state;
+    fed_check("infinities");
+
+    Error err;
+    FedCase *fed = fed_open("infinities", kernels_available(0));
+    Tensor with;
+    assert_ok(fed_compile(fed, &err) && fed_run(fed, &err) &&
+                  tensor_clone(execution_output(fed->execution, 0), &with, &err),
+              err);
+    float *x = fed->inputs[0].data;
+    for (size_t i = 0; i < shape_count(&fed->inputs[0].shape); i++)
+        x[i] = isfinite(x[i]) ? x[i] : 0;
+    assert_ok(fed_run(fed, &err), err);
+    const Tensor *without = execution_output(fed->execution, 0);
+    float *y = with.data;
+    for (size_t i = 0; i < shape_count(&with.shape); i++)
+        y[i] = isfinite(y[i]) ? y[i] : ((const float *)without->data)[i];
+    assert_tensors_equal("the finite results", &with, without);
+    free(with.data);
     fed_close(fed);
 }
 
@@ -243,6 +270,7 @@ int main(void)
         cmocka_unit_test(einsums_take_two_operands_at_a_time),
         cmocka_unit_test(small_groups_and_few_filters_are_convolved),
         cmocka_unit_test(wide_layers_are_convolved_in_tiles),
+        cmocka_unit_test(tiles_treat_infinities_as_a_direct_convolution_does),
         cmocka_unit_test(separable_blocks_are_joined),
         cmocka_unit_test(subgraphs_share_the_outer_weights),
         cmocka_unit_test(halves_are_widened),
