@@ -24,6 +24,7 @@ struct Control {
     const Node *node;
     Execution *outer;
     Workspace *workspace;
+    RowGuard guard;
     Layout layout;
     const Graph *graph;
     Execution *body;
@@ -94,7 +95,8 @@ static const Slot *input(const Control *control, size_t index)
 }
 
 /* Leaves *out as it is when `slot` is NULL. */
-static bool read_scalar(const Slot *slot, const char *role, DType dtype, void *out, Error *err)
+static bool read_scalar(const Control *control, const Slot *slot, const char *role, DType dtype,
+                        void *out, Error *err)
 {
     if (!slot)
         return true;
@@ -103,7 +105,7 @@ static bool read_scalar(const Slot *slot, const char *role, DType dtype, void *o
         return error_set(err, ERR_INVALID, "%s must be one %s, not %s %s", role, dtype_name(dtype),
                          dtype_name(tensor->dtype), shape_text(&tensor->shape).text);
     memcpy(out, tensor->data, dtype_size(dtype));
-    return true;
+    return rows_require(&control->guard, slot_is_common(slot), err);
 }
 
 /* An entry of one of Scan's lists of axes and directions. */
@@ -131,6 +133,10 @@ static bool count_scan_turns(Control *control, Error *err)
                              "the scanned inputs have lengths %" PRId64 " and %zu", control->turns,
                              around.length);
         control->turns = (int64_t)around.length;
+        const RowLayout *rows = &input(control, control->layout.carried + i)->layout;
+        if (!rows_require(&control->guard,
+                          !rows->counts && (!rows->run || rows->axis != around.axis), err))
+            return false;
     }
     return true;
 }
@@ -187,11 +193,13 @@ static bool choose_body(Control *control, Error *err)
         return count_scan_turns(control, err);
     if (control->layout.kind == CONTROL_LOOP) {
         control->turns = INT64_MAX;
-        return read_scalar(input(control, 0), "the trip count", DTYPE_I64, &control->turns, err) &&
-               read_scalar(input(control, 1), "the condition", DTYPE_BOOL, &control->goes_on, err);
+        return read_scalar(control, input(control, 0), "the trip count", DTYPE_I64, &control->turns,
+                           err) &&
+               read_scalar(control, input(control, 1), "the condition", DTYPE_BOOL,
+                           &control->goes_on, err);
     }
     bool holds = false;
-    if (!read_scalar(input(control, 0), "the condition", DTYPE_BOOL, &holds, err))
+    if (!read_scalar(control, input(control, 0), "the condition", DTYPE_BOOL, &holds, err))
         return false;
     control->graph = body_named(node, holds ? "then_branch" : "else_branch");
     control->turns = 1;
@@ -199,12 +207,12 @@ static bool choose_body(Control *control, Error *err)
 }
 
 Control *control_start(const Node *node, Execution *outer, Control *parent, Workspace *workspace,
-                       Error *err)
+                       RowGuard guard, Error *err)
 {
     Control *control = mem_alloc(1, sizeof(Control) + node->output_count * sizeof(Slot), err);
     if (!control)
         return NULL;
-    *control = (Control){node, outer, workspace, layout_of(node), .goes_on = true};
+    *control = (Control){node, outer, workspace, guard, layout_of(node), .goes_on = true};
     control->outermost = parent ? parent->outermost : control;
     for (size_t i = 0; i < control->layout.carried; i++)
         control->results[i] = slot_share(input(control, control->layout.leading + i));
@@ -214,7 +222,7 @@ Control *control_start(const Node *node, Execution *outer, Control *parent, Work
         control_free(control);
         return NULL;
     }
-    execution_set_parent(control->body, control);
+    execution_set_parent(control->body, control, guard);
     return control;
 }
 
@@ -239,7 +247,8 @@ static bool allocate(const Control *control, DType dtype, const Shape *shape, Sl
 
 static bool slice_input(const Control *control, size_t index, Slot *out, Error *err)
 {
-    const Tensor *whole = &input(control, control->layout.carried + index)->tensor;
+    const Slot *scanned = input(control, control->layout.carried + index);
+    const Tensor *whole = &scanned->tensor;
     Around around;
     Shape shape = {0};
     if (!scan_axis(control, index, &around, err))
@@ -252,6 +261,8 @@ static bool slice_input(const Control *control, size_t index, Slot *out, Error *
     const size_t position = is_reversed ? control->turns - 1 - control->turn : control->turn;
     copy_slice(control->workspace->kernels, &(Slice){whole, around, position, 1, out->buffer},
                SOURCE, 0, shape_count(&whole->shape));
+    out->layout = scanned->layout;
+    out->layout.axis -= scanned->layout.axis > around.axis;
     return true;
 }
 
@@ -290,8 +301,9 @@ static bool begin_turn(Control *control, Error *err)
     return true;
 }
 
-static bool push(const Control *control, Slot *stack, const Tensor *part, Error *err)
+static bool push(const Control *control, Slot *stack, const Slot *slot, Error *err)
 {
+    const Tensor *part = &slot->tensor;
     const size_t count = (size_t)control->turn;
     const size_t bytes = tensor_bytes(part);
     if (count > 0 &&
@@ -299,6 +311,11 @@ static bool push(const Control *control, Slot *stack, const Tensor *part, Error 
         return error_set(err, ERR_INVALID, "an output changes from %s %s to %s %s between turns",
                          dtype_name(stack->tensor.dtype), shape_text(&stack->tensor.shape).text,
                          dtype_name(part->dtype), shape_text(&part->shape).text);
+    const bool rows_stay = count == 0 || (slot->layout.run == stack->layout.run &&
+                                          slot->layout.axis == stack->layout.axis);
+    if (!rows_require(&control->guard,
+                      rows_stay && !slot->layout.counts && !slot->layout.is_numbered, err))
+        return false;
     if ((count & (count - 1)) == 0) {
         Pool *pool = &control->workspace->pool;
         void *grown = pool_take(pool, size_max(2 * count, 1) * bytes, err);
@@ -307,7 +324,7 @@ static bool push(const Control *control, Slot *stack, const Tensor *part, Error 
         if (count > 0)
             memcpy(grown, stack->buffer, count * bytes);
         pool_give(pool, stack->buffer);
-        *stack = (Slot){{part->dtype, part->shape, grown}, grown};
+        *stack = (Slot){{part->dtype, part->shape, grown}, grown, slot->layout};
     }
     memcpy((char *)stack->buffer + count * bytes, part->data, bytes);
     return true;
@@ -317,14 +334,14 @@ static bool end_turn(Control *control, Error *err)
 {
     const ValueId *ids = control->graph->outputs.ids;
     if (control->layout.kind == CONTROL_LOOP &&
-        !read_scalar(execution_slot(control->body, *ids++), "the body's condition", DTYPE_BOOL,
-                     &control->goes_on, err))
+        !read_scalar(control, execution_slot(control->body, *ids++), "the body's condition",
+                     DTYPE_BOOL, &control->goes_on, err))
         return false;
     for (size_t i = 0; i < control->node->output_count; i++) {
         const Slot *slot = execution_slot(control->body, ids[i]);
         if (i < control->layout.kept)
             control->results[i] = slot_share(slot);
-        else if (!push(control, &control->results[i], &slot->tensor, err))
+        else if (!push(control, &control->results[i], slot, err))
             return false;
     }
     execution_end(control->body);
@@ -373,6 +390,8 @@ static bool finish_stack(Control *control, size_t output, Error *err)
         copy_slice(control->workspace->kernels, &slice, TARGET, 0, shape_count(&shape));
     }
     pool_give(&control->workspace->pool, stack->buffer);
+    whole.layout = stack->layout;
+    whole.layout.axis += stack->layout.run && stack->layout.axis >= axis;
     *stack = whole;
     return true;
 }

@@ -24,6 +24,7 @@ struct Execution {
     size_t held;      /* slots with a buffer */
     Control *control; /* of the next node, once its body has begun */
     Control *parent;  /* whose body this is, or NULL */
+    RowGuard guard;
     OpPlan plan;
 };
 
@@ -68,15 +69,18 @@ void execution_free(Execution *execution)
     free(execution);
 }
 
-void execution_set_parent(Execution *execution, Control *parent)
+void execution_set_parent(Execution *execution, Control *parent, RowGuard guard)
 {
     execution->parent = parent;
+    execution->guard = guard;
 }
 
 void execution_restart(Execution *execution)
 {
     execution_end(execution);
     execution->next_node = 0;
+    if (!execution->parent)
+        execution->guard.rows = 0;
 }
 
 void execution_start(Execution *execution, const Tensor *inputs, const RaggedBatch *batch)
@@ -102,6 +106,18 @@ void execution_put(Execution *execution, ValueId id, Slot slot)
 bool execution_is_done(const Execution *execution)
 {
     return execution->next_node == execution->graph->node_count;
+}
+
+static bool check_joined_outputs(const Execution *execution, Error *err)
+{
+    return execution->guard.rows == 0 || execution->parent || !execution_is_done(execution) ||
+           rows_end(&execution->guard, execution->graph, execution->slots, err);
+}
+
+bool execution_join(Execution *execution, size_t rows, Error *err)
+{
+    execution->guard = rows_begin(execution->graph, execution->slots, rows);
+    return check_joined_outputs(execution, err);
 }
 
 static void release(Execution *execution, Slot *slot)
@@ -219,8 +235,10 @@ static bool run_operator(Execution *execution, const Node *node, Error *err)
 {
     const double began = profile_begin_node();
     begin_plan(execution, node);
-    if (!node->op->configure(&execution->plan, err) || !place_outputs(execution, node, err) ||
-        !run_phases(execution, err))
+    if (!node->op->configure(&execution->plan, err) ||
+        (execution->guard.rows > 0 &&
+         !rows_follow(&execution->guard, &execution->plan, execution->slots, err)) ||
+        !place_outputs(execution, node, err) || !run_phases(execution, err))
         return false;
     profile_end_node(&execution->plan, began);
     return true;
@@ -230,8 +248,8 @@ static bool step_control(Execution *execution, const Node *node, Error *err)
 {
     bool is_done;
     if (!execution->control)
-        execution->control =
-            control_start(node, execution, execution->parent, execution->workspace, err);
+        execution->control = control_start(node, execution, execution->parent, execution->workspace,
+                                           execution->guard, err);
     if (!execution->control || !control_step(execution->control, &is_done, err))
         return false;
     if (is_done) {
@@ -252,7 +270,7 @@ bool execution_step(Execution *execution, Error *err)
     release_dying(execution, node->inputs, node->input_count);
     release_dying(execution, node->outputs, node->output_count);
     execution->next_node++;
-    return true;
+    return check_joined_outputs(execution, err);
 }
 
 bool execution_finish(Execution *execution, Error *err)

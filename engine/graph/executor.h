@@ -7,6 +7,7 @@
 #include "engine/base/pool.h"
 #include "engine/base/team.h"
 #include "engine/graph/graph.h"
+#include "engine/graph/rows.h"
 
 /* What one thread computes with. */
 typedef struct {
@@ -28,6 +29,11 @@ void execution_free(Execution *execution);
  * borrowed until the run ends, and never written. */
 void execution_start(Execution *execution, const Tensor *inputs, const RaggedBatch *batch);
 
+/* Says that the run, which has its inputs and has not yet taken a step, holds this many rows of
+ * several requests. It then fails sooner than let one request change another's answer, and sets the
+ * graph's `mixes_rows`: see engine/graph/rows.h. */
+bool execution_join(Execution *execution, size_t rows, Error *err);
+
 bool execution_is_done(const Execution *execution);
 
 /* Runs the next node, or the next in the body of an If, Loop or Scan. After a failure the run can
@@ -42,3 +48,15 @@ const Tensor *execution_output(const Execution *execution, size_t index);
 
 /* Ends the run, and returns its buffers to the pool. */
 void execution_end(Execution *execution);
+
+/* Begins a run, as execution_start does, whose inputs are then put one by one. */
+void execution_restart(Execution *execution);
+
+const Slot *execution_slot(const Execution *execution, ValueId id);
+
+/* Takes over the slot's reference. The value must hold none. */
+void execution_put(Execution *execution, ValueId id, Slot slot);
+
+/* Makes an execution the body of a control, and part of the run that `guard` has. */
+struct Control;
+void execution_set_parent(Execution *execution, struct Control *parent, RowGuard guard);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "engine/base/memory.h"
+#include "engine/graph/row_rules.h"
 
 Graph *graph_create(Error *err)
 {
@@ -115,7 +116,8 @@ static void mark_use(Graph *graph, const ValueId *ids, size_t count, size_t node
 void graph_plan(Graph *graph)
 {
     for (size_t i = 0; i < graph->node_count; i++) {
-        const Node *node = &graph->nodes[i];
+        Node *node = &graph->nodes[i];
+        node->row_rule = row_rule_of(node->op);
         mark_use(graph, node->inputs, node->input_count, i);
         mark_use(graph, node->outputs, node->output_count, i);
         graph->widest_node =

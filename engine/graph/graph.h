@@ -1,7 +1,8 @@
 /* A network as values and the nodes that compute them, in running order. Checkpoint builders and
- * the ONNX importer both make one. It is read-only once planned. */
+ * the ONNX importer both make one. It is read-only once planned, but for `mixes_rows`. */
 #pragma once
 
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stddef.h>
 
@@ -13,6 +14,7 @@ typedef struct {
     Tensor tensor;   /* a constant, when it has data; else the type and shape as far as declared */
     bool owns_data;  /* released with free() */
     size_t last_use; /* set by graph_plan: the node after which its buffer can be reused */
+    int row_axis; /* of an input or output in a joined run; NO_AXIS for an input that all share */
 } Value;
 
 typedef struct {
@@ -34,6 +36,7 @@ struct Graph {
     size_t widest_node; /* set by graph_plan: the most inputs or outputs that a node has */
     Graph *subgraphs;   /* those that it owns, linked by `next` */
     Graph *next;
+    atomic_bool mixes_rows; /* a joined run has found so, and more would only be wasted */
 };
 
 Graph *graph_create(Error *err);

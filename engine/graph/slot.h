@@ -1,14 +1,27 @@
 /* How the executor and its control flow hold values, and pass them to and from a body. */
 #pragma once
 
-#include "engine/graph/executor.h"
+#include "engine/base/pool.h"
+#include "engine/tensor/tensor.h"
 
-struct Control;
+/* How a value depends on the rows of a joined run. All zero, it is what each request would get. */
+typedef struct {
+    size_t run; /* unless 0, position p along `axis` belongs to row p / run % rows */
+    int16_t axis;
+    bool is_numbered; /* it was computed from the rows' own numbers */
+    uint32_t counts;  /* a bit for each element that is a size in proportion to the rows */
+} RowLayout;
 
 typedef struct {
     Tensor tensor;
-    void *buffer; /* the pool buffer that this value holds a reference to, if any */
+    void *buffer;     /* the pool buffer that this value holds a reference to, if any */
+    RowLayout layout; /* kept only in a joined run */
 } Slot;
+
+static inline bool slot_is_common(const Slot *slot)
+{
+    return slot->layout.run == 0 && slot->layout.counts == 0;
+}
 
 /* A copy with a reference of its own. */
 static inline Slot slot_share(const Slot *slot)
@@ -25,14 +38,3 @@ static inline Slot slot_move(Slot *slot)
     slot->buffer = NULL;
     return moved;
 }
-
-/* Makes an execution the body of a control. */
-void execution_set_parent(Execution *execution, struct Control *parent);
-
-/* Begins a run, as execution_start does, whose inputs are then put one by one. */
-void execution_restart(Execution *execution);
-
-const Slot *execution_slot(const Execution *execution, ValueId id);
-
-/* Takes over the slot's reference. The value must hold none. */
-void execution_put(Execution *execution, ValueId id, Slot slot);

@@ -24,6 +24,7 @@ enum {
 typedef struct Graph Graph;
 typedef struct OpDef OpDef;
 typedef struct RaggedBatch RaggedBatch;
+typedef struct RowRule RowRule;
 
 /* Begins the name of each attribute that passes give to a node, and of none that a model has. */
 #define PASS_PREFIX "beamd."
@@ -47,6 +48,7 @@ typedef struct {
     Attribute *attributes;
     size_t attribute_count;
     const void *params; /* the operator's own, set by its `prepare` or by whoever built the node */
+    const RowRule *row_rule; /* set by graph_plan */
 } Node;
 
 /* Items that can be computed in any order, on any threads. `cost` is a rough count of one item's
@@ -81,6 +83,9 @@ typedef struct {
     size_t thread_bytes; /* of scratch memory for each thread */
     size_t shared_bytes; /* of scratch memory for all of them */
     OpLoad load;
+    /* Where engine/graph/row_rules.c asks for it: an axis_bit for each axis of in[0] along which a
+     * result depends on other positions, or on its own position. */
+    unsigned crossed_axes;
 
     void *shared;
     /* For `configure` to pass on to `run`: see OP_STATE. Not zeroed. */
@@ -123,6 +128,11 @@ struct OpDef {
     bool takes_f64;       /* else, if it needs FP32, a model that gives it FP64 is refused */
     size_t channels_last; /* this many inputs, and then all outputs, have axis 1 moved to the end */
 };
+
+static inline unsigned axis_bit(int axis)
+{
+    return 1U << axis;
+}
 
 /* NO_VALUE for an omitted input, or a NULL node. */
 static inline ValueId node_input(const Node *node, size_t index)

@@ -33,3 +33,11 @@ const OpDef *op_find(const char *name)
     }
     return NULL;
 }
+
+bool op_is_unary(const OpDef *op)
+{
+    const OpDef *unary = unary_ops;
+    while (unary->name && unary != op)
+        unary++;
+    return unary->name != NULL;
+}

@@ -8,3 +8,6 @@ const OpDef *op_find(const char *name);
 
 /* Each operator in turn; NULL past the last. */
 const OpDef *op_at(size_t index);
+
+/* Whether it has one input, and maps each element alone. */
+bool op_is_unary(const OpDef *op);

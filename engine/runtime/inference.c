@@ -65,8 +65,9 @@ static size_t joinable_rows(const Model *model, const Tensor *inputs)
             (declared->rank > 0 && declared->dims[0] != UNKNOWN_DIM))
             return 0;
     }
-    return model->max_batch_size > 0 && graph->inputs.count > 0 ? (size_t)inputs[0].shape.dims[0]
-                                                                : 0;
+    return model->max_batch_size > 0 && graph->inputs.count > 0 && !graph->mixes_rows
+               ? (size_t)inputs[0].shape.dims[0]
+               : 0;
 }
 
 /* Leaves NULL for the data that it takes over. */

@@ -48,7 +48,7 @@ static bool is_running(const Runner *runner)
 static bool can_join(const Batch *batch, const Runner *runner, const InferenceJob *job)
 {
     const InferenceJob *first = job_of(STAILQ_FIRST(&runner->tasks));
-    if (first->rows == 0 || job->rows == 0 ||
+    if (first->rows == 0 || job->rows == 0 || batch->graph->mixes_rows ||
         runner->rows + job->rows > batch->place.model->max_batch_size)
         return false;
     for (size_t i = 0; i < batch->graph->inputs.count; i++) {
@@ -105,7 +105,7 @@ static bool start_run(const Batch *batch, Runner *runner, Error *err)
         }
     }
     execution_start(runner->execution, runner->is_joined ? runner->joined_inputs : first, NULL);
-    return true;
+    return !runner->is_joined || execution_join(runner->execution, runner->rows, err);
 }
 
 /* Copies a job's outputs, which start at `first_row` of a joined run's. */

@@ -224,7 +224,8 @@ static bool end_searches(PipelineJob *job, size_t most_bytes, Error *err)
     Arena scratch = {0};
     GenerationTable table;
     bool ok = generation_tabulate(&job->generation.job, job->unrollings[job->step].padding,
-                                  &scratch, &table, err);
+                                  &scratch, &table, err) &&
+              pipeline_check_padding(step, &table.sequences, err);
     for (size_t i = 0; ok && i < step->yield_count; i++)
         ok = make_value(job, &table, i, most_bytes, err);
     arena_free(&scratch);

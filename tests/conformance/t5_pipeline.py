@@ -122,6 +122,7 @@ def export(source, folder):
         "outputs": {"sequences": "sequences"},
     }
     pipeline = {
+        "rows_are_independent": True,
         "inputs": [{"name": "ids", "datatype": "INT64", "shape": [-1, -1]}],
         "steps": [{"run": "encoder.onnx", "inputs": {"ids": "ids"}, "outputs": shared}, unroll],
         "outputs": ["sequences"],

@@ -14,12 +14,8 @@ static const char *const scaling_ops[] = {"Centre", "DequantizeLinear", "Quantiz
 /* Whether each element of its output follows from the same one of its first input. */
 static bool is_unary(const Node *node)
 {
-    extern const OpDef unary_ops[];
     static const char *const others[] = {"Activate", "Cast", "Clip", NULL};
-    const OpDef *op = unary_ops;
-    while (op->name && op != node->op)
-        op++;
-    return op->name || node_is_any(node, others);
+    return op_is_unary(node->op) || node_is_any(node, others);
 }
 
 static const Node *moved_back(const Rewriter *rw, ValueId id)

@@ -28,13 +28,14 @@ bool feed_accepts(const Feed *feed, const char *name, const Tensor *tensor, bool
 
 void run_lend_input(const Run *run, size_t feed, const Tensor *tensor)
 {
-    execution_put(run->execution, run->graph->inputs.ids[feed], (Slot){*tensor, NULL});
+    execution_put(run->execution, run->graph->inputs.ids[feed], (Slot){.tensor = *tensor});
 }
 
 bool run_add_input(const Run *run, size_t feed, Tensor *tensor, Error *err)
 {
     tensor->data = pool_take(&run->workspace->pool, tensor_bytes(tensor), err);
-    execution_put(run->execution, run->graph->inputs.ids[feed], (Slot){*tensor, tensor->data});
+    execution_put(run->execution, run->graph->inputs.ids[feed],
+                  (Slot){.tensor = *tensor, .buffer = tensor->data});
     return tensor->data != NULL;
 }
 

@@ -30,7 +30,7 @@ bool find_value(const PipelineLoader *loader, const char *name, ValueId *out);
 bool read_inputs_and_constants(const PipelineLoader *loader);
 
 /* The step that makes a value, with its yield; NULL for an input or a constant. */
-const PipelineStep *maker_of(const Pipeline *pipeline, ValueId id, const Yield **yield);
+PipelineStep *maker_of(const Pipeline *pipeline, ValueId id, const Yield **yield);
 
 /* step.c */
 

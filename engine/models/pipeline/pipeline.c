@@ -1,6 +1,7 @@
 #include "engine/models/pipeline/pipeline.h"
 
 #include "engine/base/memory.h"
+#include "engine/graph/row_rules.h"
 #include "engine/models/pipeline/loading.h"
 
 enum {
@@ -119,21 +120,54 @@ static void decide_joining(const Pipeline *pipeline, PipelineStep *step)
     }
 }
 
+/* Tells the network where a joined run has its rows. */
+static void declare_row_axes(const PipelineStep *step)
+{
+    Value *values = step->network->values;
+    const ValueId *outputs = step->network->outputs.ids;
+    if (step->unrolls) { /* scores may be [1, rows, tokens] */
+        Value *scores = &values[outputs[step->scores]];
+        scores->row_axis = scores->tensor.shape.rank > 2 && scores->tensor.shape.dims[0] == 1;
+    }
+    for (size_t i = 0; i < step->feed_count; i++) {
+        const Feed *feed = &step->feeds[i];
+        values[step->network->inputs.ids[i]].row_axis =
+            feed->kind == FEED_FIXED ? NO_AXIS : feed->axis;
+        if (feed->kind == FEED_STATE)
+            values[outputs[feed->output]].row_axis = feed->axis;
+    }
+    for (size_t i = 0; i < step->yield_count && !step->unrolls; i++)
+        values[outputs[step->yields[i].output]].row_axis = step->yields[i].axis;
+}
+
 static bool load(const PipelineLoader *loader)
 {
-    static const char *const keys[] = {
-        "format_version", "inputs",           "constants", "steps", "outputs",
-        "tokenizer",      "output_tokenizer", "example",   NULL};
+    static const char *const keys[] = {"format_version",
+                                       "inputs",
+                                       "constants",
+                                       "steps",
+                                       "outputs",
+                                       "tokenizer",
+                                       "output_tokenizer",
+                                       "example",
+                                       "rows_are_independent",
+                                       NULL};
     Pipeline *pipeline = loader->pipeline;
+    bool rows_are_independent = false;
     pipeline->graph = graph_create(loader->err);
     if (!pipeline->graph || !check_format(pipeline->document, loader->err) ||
         !json_check_unique_keys(pipeline->document, loader->err) ||
         !json_check_keys(pipeline->document, keys, loader->err) ||
+        !json_read_bool(json_get(pipeline->document, "rows_are_independent"), &rows_are_independent,
+                        loader->err) ||
         !read_inputs_and_constants(loader) || !read_steps(loader) || !read_outputs(loader))
         return error_prefix(loader->err, PIPELINE_FILE);
     for (size_t i = 0; i < pipeline->step_count; i++) {
-        if (!pipeline->steps[i].unrolls)
-            decide_joining(pipeline, &pipeline->steps[i]);
+        PipelineStep *step = &pipeline->steps[i];
+        step->joins = rows_are_independent;
+        if (!step->unrolls)
+            decide_joining(pipeline, step);
+        declare_row_axes(step);
     }
     return true;
 }

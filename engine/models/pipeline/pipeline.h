@@ -64,15 +64,16 @@ typedef struct {
     size_t feed_count;
     Yield *yields;
     size_t yield_count;
-    bool joins; /* the rows of several requests may share a run */
+    bool joins; /* the file lets several requests share a run; ask step_may_join */
 
     bool unrolls; /* if so, the rest apply */
     size_t scores;
     ScoreKind scores_are;
     size_t vocabulary;
     const cJSON *parameters;
-    int64_t padding;  /* of its sequences */
-    bool has_padding; /* of its own choosing */
+    int64_t padding;    /* of its sequences */
+    bool has_padding;   /* of its own choosing */
+    bool needs_padding; /* it has none, and a later step reads its sequences */
 } PipelineStep;
 
 typedef struct Pipeline {
@@ -100,8 +101,16 @@ bool pipeline_step_options(const PipelineStep *step, GenerationOptions *out, Err
 /* Overrides *padding with the "pad_token_id" of an object, which may be NULL. */
 bool pipeline_read_padding(const cJSON *object, int64_t *padding, Error *err);
 
+/* Fails for sequences that hold -1, if a later step would read that as a table's last row. */
+bool pipeline_check_padding(const PipelineStep *step, const Tensor *sequences, Error *err);
+
 /* The path of the file that a member of the document names, which must lie within the folder. */
 bool pipeline_read_path(const cJSON *item, const char *folder, Path *out, Error *err);
+
+static inline bool step_may_join(const PipelineStep *step)
+{
+    return step->joins && !step->network->mixes_rows;
+}
 
 /* Whether it is gathered from the network's outputs as a search goes. */
 static inline bool yield_is_collected(const Yield *yield)

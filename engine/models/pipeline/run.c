@@ -74,7 +74,8 @@ static bool can_join(const Work *a, const Work *b)
 static bool begin_run(Run *run, Error *err)
 {
     const PipelineStep *step = step_of_run(run);
-    for (size_t i = 0, rows = 0; i < run->count; i++) {
+    size_t rows = 0;
+    for (size_t i = 0; i < run->count; i++) {
         PipelineState *state = run->members[i]->state;
         if (step->unrolls)
             state->rows = search_rows(run->members[i]->search);
@@ -85,7 +86,7 @@ static bool begin_run(Run *run, Error *err)
     bool ok = true;
     for (size_t i = 0; ok && i < step->feed_count; i++)
         ok = (step->unrolls ? unroll_give_input : run_step_give_input)(run, i, err);
-    return ok;
+    return ok && (run->count == 1 || execution_join(run->execution, rows, err));
 }
 
 static bool end_run(Run *run, Error *err)

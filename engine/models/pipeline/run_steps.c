@@ -16,7 +16,7 @@ static size_t joinable_rows(const PipelineState *state)
 {
     const PipelineStep *step = current_step(state);
     size_t rows = UNSET;
-    for (size_t i = 0; step->joins && i < step->feed_count; i++) {
+    for (size_t i = 0; step_may_join(step) && i < step->feed_count; i++) {
         const Tensor *input = input_of(state, i);
         if (!is_whole(&step->feeds[i], input))
             rows = rows == UNSET || rows == tensor_row_count(input, 0) ? tensor_row_count(input, 0)

@@ -88,14 +88,26 @@ static bool is_fixed(const Pipeline *pipeline, ValueId id)
 static bool check_padded(const StepLoader *reading, ValueId id)
 {
     const Yield *yield;
-    const PipelineStep *maker = maker_of(reading->loader->pipeline, id, &yield);
-    if (!maker || yield->kind != YIELD_SEQUENCES || maker->has_padding ||
-        !json_get(maker->parameters, "eos_token_id"))
+    PipelineStep *maker = maker_of(reading->loader->pipeline, id, &yield);
+    if (!maker || yield->kind != YIELD_SEQUENCES || maker->has_padding)
         return true;
-    return error_set(reading->err, ERR_BAD_MODEL,
+    maker->needs_padding = true;
+    return !json_get(maker->parameters, "eos_token_id") ||
+           error_set(reading->err, ERR_BAD_MODEL,
                      "it reads sequences that are padded with -1; set 'pad_token_id' in the "
                      "parameters of %s",
                      maker->label);
+}
+
+bool pipeline_check_padding(const PipelineStep *step, const Tensor *sequences, Error *err)
+{
+    for (size_t i = 0; step->needs_padding && i < shape_count(&sequences->shape); i++) {
+        if (((const int64_t *)sequences->data)[i] == NO_TOKEN)
+            return error_set(err, ERR_INVALID,
+                             "a sequence ended early, and a later step would read its padding; set "
+                             "'pad_token_id'");
+    }
+    return true;
 }
 
 bool connect_feed(const StepLoader *reading, Feed *feed, const char *name)
@@ -170,20 +182,6 @@ static bool read_yields(const StepLoader *reading)
     return true;
 }
 
-/* Dynamic quantisation takes one scale for a whole tensor, so each row would depend on the rest. */
-static bool mixes_rows(const Graph *graph)
-{
-    for (size_t i = 0; i < graph->node_count; i++) {
-        if (strcmp(graph->nodes[i].op->name, "DynamicQuantizeLinear") == 0)
-            return true;
-    }
-    for (const Graph *subgraph = graph->subgraphs; subgraph; subgraph = subgraph->next) {
-        if (mixes_rows(subgraph))
-            return true;
-    }
-    return false;
-}
-
 static bool import_network(StepLoader *reading, const cJSON *file)
 {
     PipelineStep *step = reading->step;
@@ -193,7 +191,6 @@ static bool import_network(StepLoader *reading, const cJSON *file)
     Graph *network = step->network = onnx_import(path.text, reading->err);
     if (!network)
         return false;
-    step->joins = !mixes_rows(network);
     reading->offered = network->outputs;
     network->outputs = (ValueList){0};
 

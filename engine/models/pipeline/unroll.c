@@ -99,7 +99,7 @@ bool unroll_begin(Pool *pool, PipelineState *state, Error *err)
 bool unroll_can_join(const PipelineState *first, const PipelineState *other)
 {
     const PipelineStep *step = current_step(first);
-    bool can = step->joins;
+    bool can = step_may_join(step);
     for (size_t i = 0; can && i < step->feed_count; i++)
         can = feed_can_join(&step->feeds[i], &first->held[i].slot.tensor,
                             &other->held[i].slot.tensor);

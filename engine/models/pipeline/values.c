@@ -45,10 +45,10 @@ bool find_value(const PipelineLoader *loader, const char *name, ValueId *out)
     return false;
 }
 
-const PipelineStep *maker_of(const Pipeline *pipeline, ValueId id, const Yield **yield)
+PipelineStep *maker_of(const Pipeline *pipeline, ValueId id, const Yield **yield)
 {
     for (size_t i = 0; i < pipeline->step_count; i++) {
-        const PipelineStep *step = &pipeline->steps[i];
+        PipelineStep *step = &pipeline->steps[i];
         for (size_t j = 0; j < step->yield_count; j++) {
             *yield = &step->yields[j];
             if ((*yield)->value == id)

@@ -32,6 +32,7 @@ static bool running_configure(OpPlan *plan, Error *err)
         !op_scalar(plan, 1, "axis", DTYPE_I64, &axis, err) ||
         !op_around(&x->shape, axis, &running->around, err))
         return false;
+    plan->crossed_axes = axis_bit(around->axis);
     running->width = BLOCK;
     if (around->inner > 1 && (x->dtype == DTYPE_F32 || x->dtype == running->working)) {
         running->working = x->dtype;

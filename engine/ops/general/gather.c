@@ -93,8 +93,8 @@ static bool gather_run(const OpPlan *plan, const OpWork *work, Error *err)
 
 static bool gather_elements_configure(OpPlan *plan, Error *err)
 {
-    return element_index_init(OP_STATE(ElementIndex, plan), &plan->in[0]->shape, plan->in[1],
-                              node_int(plan->node, "axis", 0), err) &&
+    ElementIndex *index = OP_STATE(ElementIndex, plan);
+    return element_index_init(index, plan, err) &&
            describe_slices(plan, &plan->in[1]->shape, 1, err);
 }
 
@@ -132,7 +132,7 @@ static bool gather_elements_run(const OpPlan *plan, const OpWork *work, Error *e
                               : size == 8             ? pick_patch(plan, &patch, DTYPE_I64, 8)
                                                       : pick_patch(plan, &patch, DTYPE_I64, size);
         if (!is_valid)
-            return element_index_check(index, &plan->in[0]->shape, plan->in[1], err);
+            return element_index_check(index, plan, err);
     }
     return true;
 }

@@ -43,16 +43,18 @@ bool indices_check(const Tensor *indices, const Shape *table, int first, int cou
     return true;
 }
 
-bool element_index_init(ElementIndex *index, const Shape *table, const Tensor *indices,
-                        int64_t axis, Error *err)
+bool element_index_init(ElementIndex *index, OpPlan *plan, Error *err)
 {
-    if (!op_around(table, axis, &index->table, err) ||
+    const Shape *table = &plan->in[0]->shape;
+    const Tensor *indices = plan->in[1];
+    if (!op_around(table, node_int(plan->node, "axis", 0), &index->table, err) ||
         !op_require_rank(indices, "the tensor of indices", table->rank, table->rank, err) ||
         !op_require_indices(indices, "the indices", err))
         return false;
     ptrdiff_t strides[MAX_RANK];
     shape_strides(table, strides);
     strides[index->table.axis] = 0;
+    plan->crossed_axes = axis_bit(index->table.axis);
     walk_init(&index->walk);
     for (int at = table->rank - 1; at >= 0; at--) {
         if (at != index->table.axis && indices->shape.dims[at] > table->dims[at])
@@ -63,10 +65,9 @@ bool element_index_init(ElementIndex *index, const Shape *table, const Tensor *i
     return true;
 }
 
-bool element_index_check(const ElementIndex *index, const Shape *table, const Tensor *indices,
-                         Error *err)
+bool element_index_check(const ElementIndex *index, const OpPlan *plan, Error *err)
 {
-    return indices_check(indices, table, index->table.axis, 1, err);
+    return indices_check(plan->in[1], &plan->in[0]->shape, index->table.axis, 1, err);
 }
 
 void element_index_offsets(const ElementIndex *index, const Tensor *indices, size_t first, size_t n,

@@ -21,12 +21,11 @@ typedef struct {
     Around table;
 } ElementIndex;
 
-bool element_index_init(ElementIndex *index, const Shape *table, const Tensor *indices,
-                        int64_t axis, Error *err);
+/* The node's inputs are the table and the indices. */
+bool element_index_init(ElementIndex *index, OpPlan *plan, Error *err);
 
 /* element_index_init leaves the values to this. */
-bool element_index_check(const ElementIndex *index, const Shape *table, const Tensor *indices,
-                         Error *err);
+bool element_index_check(const ElementIndex *index, const OpPlan *plan, Error *err);
 
 /* The table's offsets for `n` indices from `first` on. */
 void element_index_offsets(const ElementIndex *index, const Tensor *indices, size_t first, size_t n,

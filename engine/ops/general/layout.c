@@ -78,6 +78,8 @@ static bool slice_configure(OpPlan *plan, Error *err)
         if (step == 0)
             return error_set(err, ERR_INVALID, "a step cannot be 0");
         slice_axis(&window, axes.list[i], starts.values[i], ends.values[i], step);
+        if (step != 1 || window.dims[axes.list[i]] != from->dims[axes.list[i]])
+            plan->crossed_axes |= axis_bit(axes.list[i]);
     }
     return configure_same_axes(plan, &window, err);
 }

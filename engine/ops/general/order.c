@@ -29,6 +29,7 @@ static bool arg_configure(OpPlan *plan, Error *err)
     if (around->length == 0 && around->outer * around->inner > 0)
         return error_set(err, ERR_INVALID, "axis %d of %s is empty", around->axis,
                          shape_text(from).text);
+    plan->crossed_axes = axis_bit(around->axis);
     order->prefers_last = node_int(plan->node, "select_last_index", 0);
     Shape shape = {0};
     shape_append(&shape, from, 0, around->axis);

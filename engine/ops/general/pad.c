@@ -133,8 +133,10 @@ static bool configure_pads(OpPlan *plan, const Axes *axes, const int64_t *pads, 
             (PadAxis){positive_part(-before), positive_part(kept), positive_part(before)};
         shape.dims[axis] += before + after;
         lacks_source |= kept <= 0;
-        if ((before != 0 || after != 0) && axis > pad->last)
-            pad->last = axis;
+        if (before != 0 || after != 0) {
+            plan->crossed_axes |= axis_bit(axis);
+            pad->last = axis > pad->last ? axis : pad->last;
+        }
     }
     if (!op_describe(plan->out[0], x->dtype, &shape, err))
         return false;
@@ -230,6 +232,7 @@ static bool trilu_configure(OpPlan *plan, Error *err)
     if (columns > 0)
         plan->phases[0] = (OpPhase){shape_count(&x->shape) / columns, 8 + columns / 2};
     plan->in_place = true;
+    plan->crossed_axes = axis_bit(x->shape.rank - 2) | axis_bit(x->shape.rank - 1);
     return op_describe(plan->out[0], x->dtype, &x->shape, err);
 }
 

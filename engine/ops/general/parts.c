@@ -29,6 +29,7 @@ static bool concat_configure(OpPlan *plan, Error *err)
     }
     if (!op_describe(plan->out[0], first->dtype, &shape, err))
         return false;
+    plan->crossed_axes = axis_bit(axis);
     plan->is_view = shape_equal(&shape, &first->shape);
     if (!plan->is_view)
         plan->phases[0] = elements_phase(plan->out[0], COST_VECTOR);
@@ -129,6 +130,7 @@ static bool split_configure(OpPlan *plan, Error *err)
         if (plan->out[i])
             tensor_describe(plan->out[i], x->dtype, &shape);
     }
+    plan->crossed_axes = axis_bit(parts->whole.axis);
     plan->phases[0] = elements_phase(x, COST_VECTOR);
     return true;
 }

@@ -30,7 +30,6 @@ typedef struct {
 typedef struct {
     Reduction reduction;
     DType working;
-    bool is_reduced[MAX_RANK];
     size_t results;
     size_t length; /* of each series */
     size_t tile;   /* results in an item */
@@ -117,7 +116,7 @@ static void walk_axes(const OpPlan *plan, Walk *kept, Walk *reduced)
     walk_init(kept);
     walk_init(reduced);
     for (int axis = shape->rank - 1; axis >= 0; stride *= shape->dims[axis--])
-        walk_add(OP_STATE(const Reduce, plan)->is_reduced[axis] ? reduced : kept,
+        walk_add(plan->crossed_axes & axis_bit(axis) ? reduced : kept,
                  (WalkAxis){(size_t)shape->dims[axis], {stride}});
 }
 
@@ -231,6 +230,7 @@ static bool configure_over(OpPlan *plan, const Axes *axes, Error *err)
     const bool keeps_axes = node_int(plan->node, "keepdims", 1);
     Shape shape = {0};
     for (int axis = 0; axis < x->shape.rank; axis++) {
+        plan->crossed_axes |= axes->has[axis] ? axis_bit(axis) : 0;
         if (!axes->has[axis] || keeps_axes)
             shape.dims[shape.rank++] = axes->has[axis] ? 1 : x->shape.dims[axis];
     }
@@ -238,7 +238,6 @@ static bool configure_over(OpPlan *plan, const Axes *axes, Error *err)
     reduce->reduction = *(const Reduction *)plan->node->op->variant;
     const bool is_real = reduce->reduction.finish || reduce->reduction.fold == FOLD_LOG_SUM_EXP;
     reduce->working = is_real ? DTYPE_F64 : dtype_widest(x->dtype);
-    memcpy(reduce->is_reduced, axes->has, sizeof axes->has);
     plan_work(plan, reduce);
     return op_require_numbers(x, "the input", err) &&
            op_describe(plan->out[0], x->dtype, &shape, err);

@@ -87,10 +87,8 @@ static bool update(const OpPlan *plan, size_t offset, size_t first, size_t n, Er
 
 static bool elements_configure(OpPlan *plan, Error *err)
 {
-    return element_index_init(&OP_STATE(Scatter, plan)->elements, &plan->in[0]->shape, plan->in[1],
-                              node_int(plan->node, "axis", 0), err) &&
-           element_index_check(&OP_STATE(Scatter, plan)->elements, &plan->in[0]->shape, plan->in[1],
-                               err) &&
+    ElementIndex *index = &OP_STATE(Scatter, plan)->elements;
+    return element_index_init(index, plan, err) && element_index_check(index, plan, err) &&
            configure_update(plan, plan->in[2], &plan->in[1]->shape, (OpPhase){.items = 1}, err);
 }
 

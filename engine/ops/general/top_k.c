@@ -43,6 +43,7 @@ static bool top_k_configure(OpPlan *plan, Error *err)
                          around->length);
     Shape shape = x->shape;
     shape.dims[around->axis] = k;
+    plan->crossed_axes = axis_bit(around->axis);
     if (shape_count(&shape) > 0) {
         top->flip = node_int(plan->node, "largest", 1) ? KEYS_REVERSED : 0;
         top->k = (size_t)k;

@@ -148,3 +148,19 @@ bool einsum_label(const OpPlan *plan, Contraction *contraction, Shape *shape, bo
         shape->dims[axis] = (int64_t)contraction->sizes[axis];
     return true;
 }
+
+bool einsum_find_axis(const OpPlan *plan, size_t operand, int axis, int *out)
+{
+    Equation equation;
+    Error unused;
+    if (!einsum_parse(plan->node, &equation, &unused))
+        return false;
+    const EinsumTerm *term = &equation.inputs[operand];
+    const int symbol = symbol_at(term, plan->in[operand]->shape.rank - term->count, axis);
+    const int rank = plan->out[0]->shape.rank;
+    for (*out = 0; *out < rank; ++*out) {
+        if (symbol_at(&equation.output, rank - equation.output.count, *out) == symbol)
+            return true;
+    }
+    return false;
+}

@@ -24,3 +24,7 @@ bool einsum_parse(const Node *node, Equation *equation, Error *err);
  * the output has an axis that one operand lacks, whatever its length. */
 bool einsum_label(const OpPlan *plan, Contraction *contraction, Shape *shape, bool *crosses,
                   Error *err);
+
+/* For a node that is configured: where the output has an axis of an operand, unless it is summed.
+ */
+bool einsum_find_axis(const OpPlan *plan, size_t operand, int axis, int *out);

@@ -39,6 +39,7 @@ static bool layer_norm_configure(OpPlan *plan, Error *err)
     Shape statistics = x->shape;
     for (int i = axis; i < x->shape.rank; i++)
         statistics.dims[i] = 1;
+    plan->crossed_axes = ~0U << axis;
     if (!op_describe(plan->out[0], DTYPE_F32, &shape, err) ||
         !op_describe(op_output(plan, 1), DTYPE_F32, &statistics, err) ||
         !op_describe(op_output(plan, 2), DTYPE_F32, &statistics, err))

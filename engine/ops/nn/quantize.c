@@ -34,6 +34,7 @@ static bool plan_scaling(OpPlan *plan, const Tensor *scale, const Tensor *zero, 
                          shape_text(&scale->shape).text, shape_text(&zero->shape).text);
     if (!given || shape_count(&given->shape) == 1)
         return true;
+    plan->crossed_axes = ~0U;
     if (!scale && zero->shape.rank > 1 && broadcasts_to(&zero->shape, &x->shape)) {
         scaling->broadcast = &zero->shape;
         scaling->run = 1;
@@ -51,6 +52,8 @@ static bool plan_scaling(OpPlan *plan, const Tensor *scale, const Tensor *zero, 
         shape = x->shape;
         shape.dims[scaling->around.axis] =
             (int64_t)divide_up(scaling->around.length, scaling->block);
+    } else {
+        plan->crossed_axes = axis_bit(scaling->around.axis);
     }
     return require_shape(given, scale ? "the scale" : "the zero point", shape, err);
 }

@@ -146,6 +146,7 @@ static bool add_pass(OpPlan *plan, const ResampledAxis *axis, int index, Tensor 
     if (state->pass_count > 0)
         state->passes[state->pass_count - 1].result = shared_reserve(plan, tensor_bytes(current));
 
+    plan->crossed_axes |= axis_bit(index);
     Pass *pass = &state->passes[state->pass_count++];
     *pass = (Pass){.axis = *axis,
                    .inner = shape_span(&current->shape, index + 1, current->shape.rank),

@@ -106,6 +106,7 @@ static bool line_configure(OpPlan *plan, Error *err)
         return false;
     tensor_describe(plan->out[0], DTYPE_F32, &x->shape);
     plan->in_place = true;
+    plan->crossed_axes = flattens ? ~0U << axis : axis_bit(axis);
     if (is_empty(x))
         return true;
 

@@ -230,6 +230,28 @@ static void logits_that_are_called_probabilities_are_an_error(void **state)
     free(text);
 }
 
+static void a_later_step_never_reads_padding_that_nobody_chose(void **state)
+{
+    (void)state;
+    cJSON *document =
+        cJSON_Duplicate(json_get(json_get(pipeline_fixtures(), "pipelines"), "chained"), true);
+    cJSON *parameters =
+        cJSON_GetObjectItem(cJSON_GetArrayItem(json_get(document, "steps"), 1), "parameters");
+    cJSON_DeleteItemFromObject(parameters, "eos_token_id");
+    cJSON_DeleteItemFromObject(parameters, "pad_token_id");
+    char *text = cJSON_Print(document);
+    Error err;
+    Model *model = model_load(pipeline_folder_of_text(text).text,
+                              &(ModelOptions){.kernels = kernels_available(0)}, &err);
+    assert_ok(model, err);
+    assert_fails(model, MEBIBYTE,
+                 make_request(0, 1, NULL, "'eos_token_id': 1, 'num_return_sequences': 3"),
+                 "set 'pad_token_id'");
+    model_release(model);
+    cJSON_Delete(document);
+    free(text);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -237,6 +259,7 @@ int main(void)
         cmocka_unit_test(ids_stream_before_the_end_and_join_to_the_answer),
         cmocka_unit_test(bad_requests_and_bad_scores_are_errors),
         cmocka_unit_test(logits_that_are_called_probabilities_are_an_error),
+        cmocka_unit_test(a_later_step_never_reads_padding_that_nobody_chose),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
