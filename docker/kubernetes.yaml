@@ -39,7 +39,8 @@ spec:
       containers:
         - name: beamd
           image: registry.example/beamd:0.1.0
-          args: [serve, google-t5/t5-small]
+          # With a commit, every pod gets the same weights, whenever it starts.
+          args: [serve, google-t5/t5-small@df1b051c49625cf57a3d0d8d3863ed4d13564fe4]
           env:
             # Unlike an empty variable, an empty file of keys stops the server from starting.
             - name: BEAMD_API_KEY_FILE

@@ -1,6 +1,8 @@
 #include <errno.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "config/version.h"
 #include "engine/base/memory.h"
@@ -99,9 +101,19 @@ static bool check_output(Error *err)
            error_set(err, ERR_SYSTEM, "cannot write the output: %s", strerror(errno));
 }
 
+static void exit_on_signal(int number)
+{
+    _exit(128 + number);
+}
+
 int main(int argc, char **argv)
 {
     static const char *const switches[] = {"help", "version", "full", "indices", "profile", NULL};
+    /* A container's first process gets only the signals that it handles. */
+    if (getpid() == 1) {
+        signal(SIGINT, exit_on_signal);
+        signal(SIGTERM, exit_on_signal);
+    }
     Arguments arguments = {0};
     Error err;
     const bool ok = standard_streams_open(&err) &&
