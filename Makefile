@@ -79,7 +79,7 @@ $(BUILD)/objects/%.o: %.c | $(SCHEMAS)
 	@$(COMPILE) -c -o $@ $<
 
 $(BUILD)/objects/api/playground.o: $(wildcard api/playground/*)
-$(BUILD)/objects/api/status.o: api/openapi.json
+$(BUILD)/objects/api/routes.o: api/openapi.json
 
 define VECTOR_RULE
 $(BUILD)/objects/%.$(1).o: %.c

@@ -2,35 +2,9 @@
  * stages; nothing here knows of sockets. One thread uses an exchange at a time. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-
 #include "api/compression.h"
-#include "api/head.h"
-#include "api/keys.h"
-#include "api/origins.h"
-#include "api/trace.h"
-#include "config/settings.h"
-#include "engine/base/arena.h"
-#include "engine/base/buffer.h"
-#include "engine/base/meter.h"
-#include "engine/runtime/orders.h"
-#include "engine/runtime/registry.h"
-#include "engine/runtime/scheduler.h"
-
-/* What all exchanges share. */
-typedef struct {
-    const Settings *settings;
-    Keys keys;
-    Origins origins;
-    Registry *registry;
-    Scheduler *scheduler;
-    Orders *orders; /* may be NULL without --model-control */
-    Tally tally;
-    atomic_bool is_ready; /* start-up is over, and did not fail altogether */
-    Quota in_flight;
-    atomic_bool stopping; /* not ready, though requests that still come are served */
-} Api;
+#include "api/http/api.h"
+#include "api/request_json.h"
 
 typedef enum {
     STAGE_RECEIVE,  /* exchange_receive, then exchange_end_body */
@@ -43,41 +17,21 @@ typedef enum {
     STAGE_ANSWERED, /* the reply is whole; any stage may lead here */
 } Stage;
 
-enum {
-    MAX_REPLY_HEADERS = 4
-};
-
-typedef struct {
-    const char *name;
-    char value[256];
-} ReplyHeader;
-
-typedef struct {
-    unsigned status;
-    ReplyHeader headers[MAX_REPLY_HEADERS];
-    size_t header_count;
-    Envelope envelope;
-    Buffer body;
-    /* The head may be sent now, and the body grows until STAGE_ANSWERED. */
-    bool is_stream;
-    size_t sent; /* of a stream's body */
-} Reply;
-
-typedef struct Route Route;
-
-typedef struct Exchange {
+struct Exchange {
     Api *api;
-    const Route *route;
+    const Route *route; /* NULL for an unknown path */
+    const Dialect *dialect;
     ServedModel served; /* for a route that names a model */
     const char *file;   /* for one that names a file; borrowed from the head's path */
     bool streams;       /* the reply is server-sent events */
-    bool speaks_openai; /* errors have that API's shape */
     bool has_binary;    /* tensors follow the body's JSON */
 
     Buffer body;
     Coding body_coding;
     Coding reply_coding;
     size_t json_size; /* of the part of the body before its binary tensors */
+    RequestJson json; /* it and the scratch arena last while the handler's `start` runs */
+    Arena scratch;
 
     const char *id; /* the client's, or NULL */
     void *state;    /* the route's own */
@@ -90,11 +44,14 @@ typedef struct Exchange {
     Stage stage;
     ErrorCode failure;
     Trace trace;
-} Exchange;
+};
 
 /* Checks the origin and the key, and finds the route and the model. Close the exchange in any case.
  */
 void exchange_open(Exchange *exchange, Api *api, const RequestHead *head);
+
+/* Counts the request, once the reply is sent or given up. */
+void exchange_end(Exchange *exchange, bool was_delivered);
 
 /* Cancels whatever work is left. */
 void exchange_close(Exchange *exchange);
@@ -110,7 +67,8 @@ bool exchange_computes(const Exchange *exchange);
 size_t exchange_cost(const Exchange *exchange);
 
 enum {
-    MOST_COST_ON_LOOP = 16 * 1024 /* about a millisecond */
+    MOST_COST_ON_LOOP = 16 * 1024, /* about a millisecond */
+    BINARY_DISCOUNT = 32, /* bytes that are copied in the time that one byte of text takes */
 };
 
 /* Another thread may stop this early by cutting off the meter. If the stage is then as it was, the
@@ -123,17 +81,25 @@ void exchange_submit(Exchange *exchange, JobNotify *notify, void *context);
  * some are left. Moves on once the job has ended and none is. */
 void exchange_collect(Exchange *exchange);
 
-/* Takes up to `room` bytes of what a stream has ready, and gives their number. */
-size_t exchange_read_stream(Exchange *exchange, char *out, size_t room);
-
 /* Refuses anything but a probe, since `limit` other connections are open. */
 void exchange_turn_away(Exchange *exchange, size_t limit);
 
 /* What is left of the request's own "timeout", which is known once it is decoded; else INFINITY. */
 double exchange_seconds_left(const Exchange *exchange);
 
+/* Fails with ERR_TIMEOUT once nothing is left. */
+bool exchange_check_timeout(const Exchange *exchange, Error *err);
+
 /* Why an exchange that has outlasted that, or --run-timeout, should fail. */
 void exchange_explain_lateness(const Exchange *exchange, Error *err);
 
-/* Cancels the work, and answers with the error: in a stream, as its last event. */
+/* Cancels the work, and answers with the error: in a stream, as its last event. The second is for
+ * a status that no ErrorCode stands for. */
 void exchange_fail(Exchange *exchange, const Error *err);
+void exchange_fail_with_status(Exchange *exchange, const Error *err, unsigned status);
+
+/* The model whose queue the exchange's job would join, or NULL. */
+static inline const Model *exchange_job_model(const Exchange *exchange)
+{
+    return exchange->route && exchange->route->handler->finish ? exchange->served.model : NULL;
+}

@@ -1,21 +1,23 @@
 /* generate and generate_stream. */
 #include "api/generate.h"
 
-#include <string.h>
-
 #include "api/generate_request.h"
+#include "api/generation_reply.h"
 #include "api/json_writer.h"
-#include "api/route.h"
-#include "engine/base/sizes.h"
+#include "api/v2/v2.h"
 
 typedef struct {
     size_t input_count;
     bool is_list;
 } GenerateState;
 
-static bool read_request(Exchange *exchange, cJSON *root, Arena *scratch, Error *err)
+static bool start(Exchange *exchange, Error *err)
 {
     static const char *const own_keys[] = {"text_input", "input_ids", NULL};
+    if (!generate_check_model(&exchange->served, err) ||
+        !exchange->dialect->read_body(exchange, err))
+        return false;
+    cJSON *root = exchange->json.root;
     const cJSON *parameters = generate_gather_parameters(exchange, root, own_keys, err);
     if (!parameters)
         return false;
@@ -25,27 +27,13 @@ static bool read_request(Exchange *exchange, cJSON *root, Arena *scratch, Error 
         return error_set(err, ERR_INVALID, "send exactly one of 'text_input' and 'input_ids'");
     const cJSON *given = text ? text : ids;
     GenerateInputs inputs;
-    if (!generate_read_inputs(given, text != NULL, scratch, &inputs, err))
+    if (!generate_read_inputs(given, text != NULL, &exchange->scratch, &inputs, err))
         return false;
     if (inputs.is_list && exchange->streams)
         return error_set(err, ERR_INVALID,
                          "'%s' is a list of inputs, but generate_stream takes one", given->string);
     *(GenerateState *)exchange->state = (GenerateState){inputs.count, inputs.is_list};
     return generate_create_job(exchange, &inputs, parameters, err);
-}
-
-static bool start(Exchange *exchange, Error *err)
-{
-    if (!generate_check_model(&exchange->served, err))
-        return false;
-    exchange->state = arena_alloc(&exchange->arena, 1, sizeof(GenerateState), err);
-    RequestJson json = {0};
-    Arena scratch = {0};
-    const bool ok = exchange->state && exchange_parse(exchange, &json, err) &&
-                    read_request(exchange, json.root, &scratch, err);
-    arena_free(&scratch);
-    request_json_free(&json);
-    return ok;
 }
 
 static void put_token_ids(Buffer *out, const TokenList *tokens)
@@ -152,19 +140,22 @@ void generate_put_progress(Buffer *out, const GenerationEvent *event)
         put_sequences(out, "beams", event->beams, event->beam_count);
 }
 
-static void put_event(Exchange *exchange, const GenerationEvent *event)
+static void put_event(Exchange *exchange, const GenerationEvent *news)
 {
+    const GenerationEvent event = generate_open_event(exchange, news);
+    if (event.beam_count == 0 && event.tokens.count == 0 && event.text.size == 0)
+        return;
     Buffer *out = &exchange->reply.body;
-    exchange_put_identity(exchange);
-    put_text(out, "text_output", &event->text);
-    generate_put_progress(out, event);
+    v2_put_identity(exchange);
+    put_text(out, "text_output", &event.text);
+    generate_put_progress(out, &event);
     buffer_append_text(out, "}");
 }
 
 static void put_result(Exchange *exchange, const GenerationResult *result)
 {
     Buffer *out = &exchange->reply.body;
-    exchange_put_identity(exchange);
+    v2_put_identity(exchange);
     if (exchange->streams)
         buffer_append_text(out, ",\"text_output\":\"\",\"token_ids\":[]"); /* all has been sent */
     else
@@ -186,7 +177,7 @@ static bool finish(Exchange *exchange, Error *err)
     const GenerateState *state = exchange->state;
     Buffer *out = &exchange->reply.body;
     if (state->is_list) {
-        exchange_put_identity(exchange);
+        v2_put_identity(exchange);
         buffer_append_text(out, ",\"results\":[");
     }
     for (size_t i = 0; i < state->input_count; i++) {
@@ -201,28 +192,14 @@ static bool finish(Exchange *exchange, Error *err)
     return true;
 }
 
-size_t generate_reply_cost(const Job *job, size_t inputs)
-{
-    enum {
-        RESULT_BYTES = 200,
-        TOKEN_BYTES = 12,
-        DETAIL_BYTES = 130,
-    };
-    size_t cost = 0;
-    for (size_t i = 0; i < inputs; i++) {
-        const GenerationResult *result = generation_result(job, i);
-        const TokenDetails *details = &result->sequences[0].details;
-        cost += RESULT_BYTES + result->output_tokens * TOKEN_BYTES;
-        for (size_t at = 0; at < details->count; at++)
-            cost += result->sequence_count * (1 + details->items[at].top_count) * DETAIL_BYTES;
-    }
-    return cost;
-}
-
 static size_t reply_cost(const Exchange *exchange)
 {
     const GenerateState *state = exchange->state;
     return generate_reply_cost(exchange->job, state->input_count);
 }
 
-const Handler handler_generate = {start, reply_cost, finish, put_event};
+const Handler handler_generate = {.state_size = sizeof(GenerateState),
+                                  .start = start,
+                                  .reply_cost = reply_cost,
+                                  .finish = finish,
+                                  .event = put_event};

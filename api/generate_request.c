@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "api/parameters.h"
-#include "api/route.h"
 
 bool generate_check_model(const ServedModel *served, Error *err)
 {

@@ -1,11 +1,9 @@
 /* What the two halves of infer and infer_stream share. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-
-#include "api/route.h"
-#include "api/signature.h"
+#include "api/decimal.h"
+#include "api/v2/tensor_call.h"
+#include "api/v2/v2.h"
 
 typedef struct {
     size_t index;   /* among the model's outputs */
@@ -17,7 +15,8 @@ typedef struct {
     TensorCall call;
     ChosenOutput *outputs;
     size_t output_count;
+    char json_size[DECIMAL_ROOM]; /* for the reply's header */
 } InferState;
 
-/* Makes the job, and leaves an InferState in exchange->state. */
+/* Makes the job, and fills in exchange->state. */
 bool infer_start(Exchange *exchange, Error *err);

@@ -1,6 +1,6 @@
 #include "api/classification.h"
-#include "api/decimal.h"
 #include "api/generate.h"
+#include "api/generation_reply.h"
 #include "api/infer.h"
 #include "api/json_writer.h"
 #include "api/tensor_binary.h"
@@ -91,15 +91,14 @@ static void put_cuts(Exchange *exchange)
     buffer_append_text(out, "}");
 }
 
-static void put_binary_tensors(Reply *reply, const InferState *state, const Tensor *tensors)
+static void put_binary_tensors(Reply *reply, InferState *state, const Tensor *tensors)
 {
-    char json_size[DECIMAL_ROOM];
-    *decimal_write_unsigned(json_size, reply->body.size) = '\0';
+    *decimal_write_unsigned(state->json_size, reply->body.size) = '\0';
     for (size_t i = 0; i < state->output_count; i++) {
         if (!state->outputs[i].binary)
             continue;
         reply_set_header(reply, "Content-Type", "application/octet-stream");
-        reply_set_header(reply, JSON_SIZE_HEADER, json_size);
+        reply_set_header(reply, JSON_SIZE_HEADER, state->json_size);
         tensor_write_binary(&tensors[i], &reply->body);
     }
 }
@@ -107,14 +106,14 @@ static void put_binary_tensors(Reply *reply, const InferState *state, const Tens
 static bool finish(Exchange *exchange, Error *err)
 {
     const Model *model = exchange->served.model;
-    const InferState *state = exchange->state;
+    InferState *state = exchange->state;
     const Tensor *all = tensor_call_outputs(model, exchange->job, &exchange->arena, err);
     Tensor *tensors = arena_alloc(&exchange->arena, state->output_count, sizeof *tensors, err);
     if (!all || !tensors)
         return false;
 
     Buffer *out = &exchange->reply.body;
-    exchange_put_identity(exchange);
+    v2_put_identity(exchange);
     put_cuts(exchange);
     buffer_append_text(out, ",\"outputs\":[");
     for (size_t i = 0; i < state->output_count; i++) {
@@ -130,14 +129,19 @@ static bool finish(Exchange *exchange, Error *err)
     return true;
 }
 
-static void put_event(Exchange *exchange, const GenerationEvent *event)
+static void put_event(Exchange *exchange, const GenerationEvent *news)
 {
+    const GenerationEvent event = generate_open_event(exchange, news);
     Buffer *out = &exchange->reply.body;
-    if (event->tokens.count == 0 && event->beam_count == 0)
+    if (event.tokens.count == 0 && event.beam_count == 0)
         return;
-    buffer_printf(out, "{\"row\":%zu", event->input);
-    generate_put_progress(out, event);
+    buffer_printf(out, "{\"row\":%zu", event.input);
+    generate_put_progress(out, &event);
     buffer_append_text(out, "}");
 }
 
-const Handler handler_infer = {infer_start, reply_cost, finish, put_event};
+const Handler handler_infer = {.state_size = sizeof(InferState),
+                               .start = infer_start,
+                               .reply_cost = reply_cost,
+                               .finish = finish,
+                               .event = put_event};

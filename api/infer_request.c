@@ -92,16 +92,16 @@ static bool read_input(const cJSON *item, const TensorSpec *spec, const Bytes *d
     return tensor_read_binary(own, out, err);
 }
 
-static bool read_inputs(const Exchange *exchange, const RequestJson *json, Tensor *inputs,
-                        Error *err)
+static bool read_inputs(const Exchange *exchange, Tensor *inputs, Error *err)
 {
+    const RequestJson *json = &exchange->json;
     const Model *model = exchange->served.model;
     Bytes binary = {exchange->body.data + exchange->json_size,
                     exchange->body.size - exchange->json_size};
     const cJSON *list = NULL;
     if (!read_list(json->root, "inputs", &list, err))
         return false;
-    size_t place = 0;
+    size_t position = 0;
     const cJSON *item;
     cJSON_ArrayForEach (item, list) {
         size_t index = 0;
@@ -110,7 +110,7 @@ static bool read_inputs(const Exchange *exchange, const RequestJson *json, Tenso
         const TensorSpec spec = signature_spec(model, SIDE_INPUT, index);
         if (inputs[index].dtype != DTYPE_NONE)
             return error_set(err, ERR_INVALID, "input '%s' is given twice", spec.name);
-        if (!read_input(item, &spec, request_json_data(json, place++), &binary, &inputs[index],
+        if (!read_input(item, &spec, request_json_data(json, position++), &binary, &inputs[index],
                         err))
             return error_prefix(err, "input '%s'", spec.name);
     }
@@ -225,7 +225,7 @@ static bool check_version(const ServedModel *served, const cJSON *root, Error *e
                      version, served->version);
 }
 
-static bool read_request(Exchange *exchange, RequestJson *json, Error *err)
+static bool read_request(Exchange *exchange, Error *err)
 {
     /* KServe's client repeats the model's name in the body. */
     static const char *const keys[] = {"id",         "inputs",        "outputs", "parameters",
@@ -235,9 +235,10 @@ static bool read_request(Exchange *exchange, RequestJson *json, Error *err)
         return choose_outputs(exchange, NULL, true, err) &&
                read_raw_input(exchange, call->inputs, err);
 
+    const RequestJson *json = &exchange->json;
     const cJSON *outputs = NULL;
     bool binary = false;
-    if (!exchange_parse(exchange, json, err) || !json_check_keys(json->root, keys, err) ||
+    if (!exchange->dialect->read_body(exchange, err) || !json_check_keys(json->root, keys, err) ||
         !read_parameters(json->root, &call->parameters, err) ||
         !json_read_bool(json_get(call->parameters, "binary_data_output"), &binary, err) ||
         !read_list(json->root, "outputs", &outputs, err) ||
@@ -245,25 +246,21 @@ static bool read_request(Exchange *exchange, RequestJson *json, Error *err)
         !take_protocol_parameters(exchange, json->root, err))
         return false;
     return choose_outputs(exchange, outputs, binary, err) &&
-           read_inputs(exchange, json, call->inputs, err);
+           read_inputs(exchange, call->inputs, err);
 }
 
 bool infer_start(Exchange *exchange, Error *err)
 {
     const Model *model = exchange->served.model;
-    InferState *state = exchange->state = arena_alloc(&exchange->arena, 1, sizeof *state, err);
-    if (!state)
-        return false;
+    InferState *state = exchange->state;
     state->call.stream = exchange->streams;
     state->call.inputs =
         arena_alloc(&exchange->arena, signature_count(model, SIDE_INPUT), sizeof(Tensor), err);
     if (!state->call.inputs)
         return false;
-    RequestJson json = {0};
-    if (read_request(exchange, &json, err))
+    if (read_request(exchange, err))
         exchange->job = tensor_call_create(&exchange->served, &state->call, err);
     else
         tensor_call_free_inputs(model, &state->call);
-    request_json_free(&json);
     return exchange->job != NULL;
 }

@@ -101,12 +101,14 @@ void keys_free(Keys *keys)
     *keys = (Keys){0};
 }
 
-bool keys_accept(const Keys *keys, const char *authorization)
+bool keys_accept(const Keys *keys, const char *scheme, const char *credentials)
 {
-    static const char scheme[] = "Bearer ";
-    if (!authorization || strncasecmp(authorization, scheme, strlen(scheme)) != 0)
+    if (keys->count == 0)
+        return true;
+    const size_t size = strlen(scheme);
+    if (!credentials || strncasecmp(credentials, scheme, size) != 0 || credentials[size] != ' ')
         return false;
-    const char *token = authorization + strlen(scheme);
+    const char *token = credentials + size;
     KeyDigest given;
     if (!digest_of(trimmed(token, strlen(token)), &given))
         return false;

@@ -21,6 +21,6 @@ typedef struct {
 bool keys_load(const Settings *settings, Keys *keys, Error *err);
 void keys_free(Keys *keys);
 
-/* Whether an Authorization header, which may be NULL, has one of the keys. The time taken tells
- * nothing of them, not even their lengths. */
-bool keys_accept(const Keys *keys, const char *authorization);
+/* Whether there are no keys, or a header's value, which may be NULL, is "SCHEME KEY" with one of
+ * them. The time taken tells nothing of them, not even their lengths. */
+bool keys_accept(const Keys *keys, const char *scheme, const char *credentials);

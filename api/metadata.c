@@ -1,10 +1,22 @@
-/* Routes that describe one model. */
+/* Routes that describe the server, or one model. */
 #include <inttypes.h>
 #include <string.h>
 
+#include "api/exchange.h"
 #include "api/json_writer.h"
-#include "api/route.h"
 #include "api/signature.h"
+#include "config/version.h"
+#include "engine/runtime/generation.h"
+
+static bool answer_server(Exchange *exchange, Error *err)
+{
+    (void)err;
+    buffer_append_text(&exchange->reply.body,
+                       "{\"name\":\"beamd\",\"version\":\"" BEAMD_VERSION "\",\"extensions\":["
+                       "\"binary_tensor_data\",\"classification\",\"generate\","
+                       "\"model_configuration\",\"model_repository\",\"parameters\"]}\n");
+    return true;
+}
 
 static Buffer *open_with_name(Exchange *exchange)
 {
@@ -151,6 +163,7 @@ static bool answer_model_config(Exchange *exchange, Error *err)
     return true;
 }
 
+const Handler handler_server = {.start = answer_server};
 const Handler handler_model_ready = {.start = answer_model_ready};
 const Handler handler_model = {.start = answer_model};
 const Handler handler_model_config = {.start = answer_model_config};

@@ -6,7 +6,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "api/route.h"
+#include "api/exchange.h"
 #include "config/version.h"
 #include "engine/base/sizes.h"
 
@@ -154,7 +154,7 @@ static void put_model(void *context, const ServedModel *served, ModelState state
     family->last = served->stats;
 }
 
-static void put_replies(Buffer *out, const Tally *tally)
+static void put_replies(Buffer *out, const Route *routes, const Tally *tally)
 {
     static const char name[] = "beamd_http_requests_total";
     put_heading(out, name, "counter", "HTTP requests that have ended.");
@@ -162,7 +162,8 @@ static void put_replies(Buffer *out, const Tally *tally)
         const ReplyCount *counts = tally->replies[i];
         for (const ReplyCount *at = counts; at < counts + MOST_STATUSES && at->status; at++)
             buffer_printf(out, "%s{route=\"%s\",code=\"%u\"} %" PRIu64 "\n", name,
-                          route_name(route_at(i)).text, at->status, at->count);
+                          route_name(i < MOST_ROUTES ? &routes[i] : NULL).text, at->status,
+                          at->count);
     }
 }
 
@@ -215,7 +216,7 @@ static bool answer_metrics(Exchange *exchange, Error *err)
     put_single(out, "beamd_requests_queued", "gauge", (double)load.queued,
                "Requests that wait for their turn.");
     put_memory(out, &load.memory, &api->in_flight);
-    put_replies(out, &api->tally);
+    put_replies(out, api->routes, &api->tally);
     for (size_t i = 0; i < COUNT_OF(model_metrics); i++) {
         Family family = {.out = out, .metric = &model_metrics[i]};
         put_heading(out, family.metric->name, family.metric->type, family.metric->help);

@@ -1,17 +1,9 @@
-/* OpenAI's errors, and its list of models. */
-#include "api/openai.h"
-
+/* OpenAI's dialect, and its list of models. */
 #include <string.h>
 #include <time.h>
 
 #include "api/generate_request.h"
 #include "api/json_writer.h"
-#include "api/route.h"
-
-bool openai_owns_path(const char *path)
-{
-    return strncmp(path, "/v1/", strlen("/v1/")) == 0;
-}
 
 static const char *error_code(unsigned status)
 {
@@ -36,13 +28,28 @@ static const char *error_type(unsigned status)
     return status < 500 ? "invalid_request_error" : "server_error";
 }
 
-void openai_put_error(Buffer *out, unsigned status, const Error *err)
+static void put_error(Reply *reply, unsigned status, const Error *err)
 {
-    buffer_append_text(out, "{\"message\":");
-    json_put_text(out, err->message);
-    buffer_printf(out, ",\"type\":\"%s\",\"param\":null,\"code\":%s}", error_type(status),
+    if (reply->status == 504)
+        reply_set_header(reply, "X-Should-Retry", "false"); /* it would take as long again */
+    buffer_append_text(&reply->body, "{\"error\":{\"message\":");
+    json_put_text(&reply->body, err->message);
+    buffer_printf(&reply->body, ",\"type\":\"%s\",\"param\":null,\"code\":%s}}", error_type(status),
                   error_code(status));
 }
+
+static bool read_body(Exchange *exchange, Error *err)
+{
+    return request_json_parse(exchange->body.data, exchange->body.size,
+                              exchange->api->settings->max_json_depth, &exchange->json, err);
+}
+
+const Dialect dialect_openai = {.path_prefix = "/v1/",
+                                .key_header = "Authorization",
+                                .key_scheme = "Bearer",
+                                .read_body = read_body,
+                                .put_error = put_error,
+                                .last_event = "[DONE]"};
 
 static void put_model(Buffer *out, const char *name)
 {

@@ -4,27 +4,20 @@
 #include <sys/random.h>
 #include <time.h>
 
-#include "api/generate.h"
+#include "api/generation_reply.h"
 #include "api/json_writer.h"
 #include "api/openai_request.h"
-#include "api/route.h"
 #include "engine/base/sizes.h"
 #include "engine/base/utf8.h"
 
 static bool start(Exchange *exchange, Error *err)
 {
-    Completion *completion = arena_alloc(&exchange->arena, 1, sizeof *completion, err);
-    if (!completion)
-        return false;
-    exchange->state = completion;
+    Completion *completion = exchange->state;
     completion->created = time(NULL);
     if (getentropy(&completion->id, sizeof completion->id) != 0)
         return error_set(err, ERR_SYSTEM, "the system gave no random id");
-    RequestJson json = {0};
-    const bool ok = exchange_parse(exchange, &json, err) &&
-                    openai_read_request(exchange, json.root, completion, err);
-    request_json_free(&json);
-    return ok;
+    return exchange->dialect->read_body(exchange, err) &&
+           openai_read_request(exchange, exchange->json.root, completion, err);
 }
 
 /* Opens a reply or a chunk, and its list of choices. */
@@ -147,35 +140,35 @@ static void put_column(Buffer *out, const char *key, TokenColumn column, const S
     buffer_append_text(out, "]");
 }
 
-static void put_logprobs(Buffer *out, const Sequence *sequence, ChoiceText *place)
+static void put_logprobs(Buffer *out, const Sequence *sequence, ChoiceText *cursor)
 {
     buffer_append_text(out, "{");
     put_column(out, "tokens", LIST_TOKENS, sequence, 0);
     put_column(out, "token_logprobs", LIST_LOGPROBS, sequence, 0);
     put_column(out, "top_logprobs", LIST_TOP, sequence, 0);
-    put_column(out, "text_offset", LIST_OFFSETS, sequence, place->characters);
+    put_column(out, "text_offset", LIST_OFFSETS, sequence, cursor->characters);
     buffer_append_text(out, "}");
-    place->characters += utf8_char_count(sequence->text.data, sequence->text.size);
+    cursor->characters += utf8_char_count(sequence->text.data, sequence->text.size);
 }
 
-static void put_choice_text(Buffer *out, const Buffer *text, ChoiceText *place)
+static void put_choice_text(Buffer *out, const Buffer *text, ChoiceText *cursor)
 {
-    if (place->echo.size == 0) {
+    if (cursor->echo.size == 0) {
         json_put_string(out, buffer_text(text), text->size);
         return;
     }
     Buffer whole = {0};
-    buffer_append(&whole, place->echo.data, place->echo.size);
+    buffer_append(&whole, cursor->echo.data, cursor->echo.size);
     buffer_append(&whole, text->data, text->size);
     json_put_string(out, buffer_text(&whole), whole.size);
     out->failed |= whole.failed;
     buffer_free(&whole);
-    place->echo.size = 0;
+    cursor->echo.size = 0;
 }
 
-/* `sequence` is all of a choice, or the piece of it that follows `place`. */
+/* `sequence` is all of a choice, or the piece of it that follows `cursor`. */
 static void put_choice(Exchange *exchange, size_t index, const Sequence *sequence,
-                       ChoiceText *place)
+                       ChoiceText *cursor)
 {
     static const char *const reasons[] = {[FINISH_NOT_YET] = "null",
                                           [FINISH_EOS] = "\"stop\"",
@@ -187,33 +180,33 @@ static void put_choice(Exchange *exchange, size_t index, const Sequence *sequenc
     buffer_append_text(out, "{\"index\":");
     json_put_integer(out, (int64_t)index);
     json_put_key(out, "text");
-    put_choice_text(out, &sequence->text, place);
+    put_choice_text(out, &sequence->text, cursor);
     json_put_key(out, "logprobs");
     if (completion->has_logprobs)
-        put_logprobs(out, sequence, place);
+        put_logprobs(out, sequence, cursor);
     else
         buffer_append_text(out, "null");
     json_put_key(out, "finish_reason");
     buffer_append_text(out, reasons[sequence->finish_reason]);
-    buffer_append_text(out, truncation(place->truncated));
+    buffer_append_text(out, truncation(cursor->truncated));
     buffer_append_text(out, "}");
 }
 
-static void put_chunk(Exchange *exchange, size_t index, const Sequence *piece, ChoiceText *place)
+static void put_chunk(Exchange *exchange, size_t index, const Sequence *piece, ChoiceText *cursor)
 {
     open_choices(exchange);
-    put_choice(exchange, index, piece, place);
-    close_chunk(exchange, place->truncated);
+    put_choice(exchange, index, piece, cursor);
+    close_chunk(exchange, cursor->truncated);
 }
 
-static void put_event(Exchange *exchange, const GenerationEvent *event)
+static void put_event(Exchange *exchange, const GenerationEvent *news)
 {
+    const GenerationEvent event = generate_open_event(exchange, news);
     const Completion *completion = exchange->state;
-    if (event->text.size > 0 || event->details.count > 0)
-        put_chunk(
-            exchange, event->input * completion->n,
-            &(Sequence){.tokens = event->tokens, .text = event->text, .details = event->details},
-            &completion->streamed[event->input]);
+    if (event.text.size > 0 || event.details.count > 0)
+        put_chunk(exchange, event.input * completion->n,
+                  &(Sequence){.tokens = event.tokens, .text = event.text, .details = event.details},
+                  &completion->streamed[event.input]);
 }
 
 /* A stream has had all the text of each prompt's best choice, and none of the others'. */
@@ -221,17 +214,18 @@ static void finish_choice(Exchange *exchange, size_t prompt, size_t rank, const 
 {
     const Completion *completion = exchange->state;
     const size_t index = prompt * completion->n + rank;
-    ChoiceText place = rank == 0 ? completion->streamed[prompt] : completion->starts[prompt];
-    place.truncated = generation_result(exchange->job, prompt)->truncated;
+    ChoiceText cursor = rank == 0 ? completion->streamed[prompt] : completion->starts[prompt];
+    cursor.truncated = generation_result(exchange->job, prompt)->truncated;
     if (!exchange->streams) {
-        put_choice(exchange, index, sequence, &place);
+        put_choice(exchange, index, sequence, &cursor);
         return;
     }
+    if (index > 0)
+        buffer_append_text(&exchange->reply.body, EVENT_END EVENT_START);
     if (rank == 0)
-        put_chunk(exchange, index, &(Sequence){.finish_reason = sequence->finish_reason}, &place);
+        put_chunk(exchange, index, &(Sequence){.finish_reason = sequence->finish_reason}, &cursor);
     else
-        put_chunk(exchange, index, sequence, &place);
-    buffer_append_text(&exchange->reply.body, EVENT_END EVENT_START);
+        put_chunk(exchange, index, sequence, &cursor);
 }
 
 static void finish_choices(Exchange *exchange)
@@ -258,11 +252,10 @@ static bool finish(Exchange *exchange, Error *err)
     }
     finish_choices(exchange);
     if (completion->streams_usage) {
+        buffer_append_text(out, EVENT_END EVENT_START);
         open_choices(exchange);
         close_with_usage(exchange);
-        buffer_append_text(out, EVENT_END EVENT_START);
     }
-    buffer_append_text(out, "[DONE]");
     return true;
 }
 
@@ -275,4 +268,8 @@ static size_t reply_cost(const Exchange *exchange)
     return cost;
 }
 
-const Handler handler_openai_completions = {start, reply_cost, finish, put_event};
+const Handler handler_openai_completions = {.state_size = sizeof(Completion),
+                                            .start = start,
+                                            .reply_cost = reply_cost,
+                                            .finish = finish,
+                                            .event = put_event};

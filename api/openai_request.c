@@ -5,7 +5,6 @@
 
 #include "api/generate_request.h"
 #include "api/parameters.h"
-#include "api/route.h"
 #include "engine/base/sizes.h"
 #include "engine/search/options.h"
 
@@ -166,11 +165,8 @@ bool openai_read_request(Exchange *exchange, cJSON *root, Completion *out, Error
         !read_stream(exchange, root, out, err) || !read_logprobs(root, parameters, out, err))
         return false;
     out->n = wishes.n;
-    Arena scratch = {0};
     GenerateInputs prompts;
-    const bool ok = read_prompts(root, &scratch, &prompts, err) &&
-                    generate_create_job(exchange, &prompts, parameters, err) &&
-                    start_choices(root, &prompts, &exchange->arena, out, err);
-    arena_free(&scratch);
-    return ok;
+    return read_prompts(root, &exchange->scratch, &prompts, err) &&
+           generate_create_job(exchange, &prompts, parameters, err) &&
+           start_choices(root, &prompts, &exchange->arena, out, err);
 }

@@ -89,7 +89,7 @@ static bool is_public_name(const char *name)
  * requests name that site and our port, whereas those through a proxy name the proxy's port. */
 static bool check_host(const Origins *origins, const RequestHead *head, Error *err)
 {
-    const char *host = origins->private_host ? head_get(head, "Host") : NULL;
+    const char *host = origins->private_host ? request_header(head, "Host") : NULL;
     if (!host)
         return true;
     const size_t size = strcspn(host, ":");
@@ -111,47 +111,48 @@ static bool check_host(const Origins *origins, const RequestHead *head, Error *e
 static bool is_from_own_page(const RequestHead *head, const char *origin)
 {
     /* Browsers say so themselves, but only to HTTPS and to localhost. */
-    const char *site = head_get(head, "Sec-Fetch-Site");
+    const char *site = request_header(head, "Sec-Fetch-Site");
     if (site)
         return strcmp(site, "same-origin") == 0;
-    const char *const hosts[] = {head_get(head, "Host"), head_get(head, "X-Forwarded-Host")};
+    const char *const hosts[] = {request_header(head, "Host"),
+                                 request_header(head, "X-Forwarded-Host")};
     for (size_t i = 0; i < COUNT_OF(hosts); i++) {
         if (hosts[i] && *hosts[i] && strcasecmp(hosts[i], authority_of(origin)) == 0)
             return true;
     }
     /* A proxy may hide the name. Another site's page cannot add a header without a preflight, but
      * Android's WebView adds this one to every request, with its app's name. */
-    const char *mark = head_get(head, "X-Requested-With");
+    const char *mark = request_header(head, "X-Requested-With");
     return mark && (strcasecmp(mark, "fetch") == 0 || strcasecmp(mark, "XMLHttpRequest") == 0);
 }
 
 bool is_preflight(const RequestHead *head)
 {
-    return strcmp(head->method, "OPTIONS") == 0 && head_get(head, "Origin") &&
-           head_get(head, "Access-Control-Request-Method");
+    return strcmp(head->method, "OPTIONS") == 0 && request_header(head, "Origin") &&
+           request_header(head, "Access-Control-Request-Method");
 }
 
-static void share_reply(const RequestHead *head, const char *origin, Envelope *envelope)
+static void share_reply(const RequestHead *head, const char *origin, Reply *reply)
 {
-    envelope_add(envelope, "Access-Control-Allow-Origin", origin);
+    reply_set_header(reply, "Access-Control-Allow-Origin", origin);
     if (!is_preflight(head)) {
-        envelope_add(envelope, "Access-Control-Expose-Headers", "*");
+        reply_set_header(reply, "Access-Control-Expose-Headers", "*");
         return;
     }
-    envelope_add(envelope, "Access-Control-Allow-Methods", "GET, POST");
-    envelope_add(envelope, "Access-Control-Allow-Headers",
-                 head_get(head, "Access-Control-Request-Headers"));
-    envelope_add(envelope, "Access-Control-Allow-Private-Network", "true");
-    envelope_add(envelope, "Access-Control-Max-Age", "600");
+    reply_set_header(reply, "Access-Control-Allow-Methods", "GET, POST");
+    reply_set_header(reply, "Access-Control-Allow-Headers",
+                     request_header(head, "Access-Control-Request-Headers"));
+    reply_set_header(reply, "Access-Control-Allow-Private-Network", "true");
+    reply_set_header(reply, "Access-Control-Max-Age", "600");
 }
 
-bool origins_admit(const Origins *origins, const RequestHead *head, Envelope *envelope, Error *err)
+bool origins_admit(const Origins *origins, const RequestHead *head, Reply *reply, Error *err)
 {
     if (origins->count > 0 || origins->allows_all)
-        envelope_add(envelope, "Vary", "Origin");
-    const char *origin = head_get(head, "Origin");
+        reply_set_header(reply, "Vary", "Origin");
+    const char *origin = request_header(head, "Origin");
     if (origin && is_allowed(origins, origin)) {
-        share_reply(head, origin, envelope);
+        share_reply(head, origin, reply);
         return true;
     }
     if (origin && (is_preflight(head) || !is_from_own_page(head, origin)))

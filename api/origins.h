@@ -5,6 +5,7 @@
 #include <stddef.h>
 
 #include "api/head.h"
+#include "api/http/reply.h"
 #include "config/settings.h"
 
 /* Starts as {0}, which allows only the server's own pages. */
@@ -23,9 +24,9 @@ typedef struct {
 bool origins_load(const Settings *settings, Origins *origins, Error *err);
 void origins_free(Origins *origins);
 
-/* Gives the envelope the headers that let an allowed page read the reply. Fails for a request that
+/* Gives the reply the headers that let an allowed page read it. Fails for a request that
  * another site's page made. */
-bool origins_admit(const Origins *origins, const RequestHead *head, Envelope *envelope, Error *err);
+bool origins_admit(const Origins *origins, const RequestHead *head, Reply *reply, Error *err);
 
 /* Whether a browser is asking if it may send a request. An admitted one needs only a 204. */
 bool is_preflight(const RequestHead *head);

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "api/embed.h"
-#include "api/route.h"
+#include "api/exchange.h"
 #include "engine/base/sizes.h"
 
 /* Only these files may run or style the page, and it may talk only to this server. */
@@ -10,38 +10,35 @@
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "                    \
     "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "            \
     "require-trusted-types-for 'script'"
-_Static_assert(sizeof SECURITY_POLICY <= sizeof((ReplyHeader){0}).value, "the policy would be cut");
 
 #define HTML "text/html; charset=utf-8"
 #define CSS "text/css; charset=utf-8"
 #define JAVASCRIPT "text/javascript; charset=utf-8"
 
 EMBED_TEXT(index_html, "api/playground/index.html");
-EMBED_TEXT(icon_svg, "api/playground/icon.svg");
-EMBED_TEXT(page_css, "api/playground/page.css");
-EMBED_TEXT(results_css, "api/playground/results.css");
-EMBED_TEXT(dom_js, "api/playground/dom.js");
-EMBED_TEXT(example_js, "api/playground/example.js");
-EMBED_TEXT(generation_js, "api/playground/generation.js");
-EMBED_TEXT(main_js, "api/playground/main.js");
-EMBED_TEXT(player_js, "api/playground/player.js");
-EMBED_TEXT(recording_js, "api/playground/recording.js");
-EMBED_TEXT(server_js, "api/playground/server.js");
-EMBED_TEXT(tensors_js, "api/playground/tensors.js");
-EMBED_TEXT(tree_js, "api/playground/tree.js");
+
+#define FILES(X)                                                                                   \
+    X(icon_svg, "icon.svg", "image/svg+xml")                                                       \
+    X(page_css, "page.css", CSS)                                                                   \
+    X(results_css, "results.css", CSS)                                                             \
+    X(dom_js, "dom.js", JAVASCRIPT)                                                                \
+    X(example_js, "example.js", JAVASCRIPT)                                                        \
+    X(generation_js, "generation.js", JAVASCRIPT)                                                  \
+    X(main_js, "main.js", JAVASCRIPT)                                                              \
+    X(player_js, "player.js", JAVASCRIPT)                                                          \
+    X(recording_js, "recording.js", JAVASCRIPT)                                                    \
+    X(tensors_js, "tensors.js", JAVASCRIPT)                                                        \
+    X(tree_js, "tree.js", JAVASCRIPT)
+#define INCLUDE(symbol, name, type) EMBED_TEXT(symbol, "api/playground/" name);
+#define ROW(symbol, name, type) {name, type, symbol},
+
+FILES(INCLUDE)
 
 static const struct {
     const char *name;
     const char *type;
     const char *text;
-} files[] = {
-    {"icon.svg", "image/svg+xml", icon_svg},    {"page.css", CSS, page_css},
-    {"results.css", CSS, results_css},          {"dom.js", JAVASCRIPT, dom_js},
-    {"example.js", JAVASCRIPT, example_js},     {"generation.js", JAVASCRIPT, generation_js},
-    {"main.js", JAVASCRIPT, main_js},           {"player.js", JAVASCRIPT, player_js},
-    {"recording.js", JAVASCRIPT, recording_js}, {"server.js", JAVASCRIPT, server_js},
-    {"tensors.js", JAVASCRIPT, tensors_js},     {"tree.js", JAVASCRIPT, tree_js},
-};
+} files[] = {FILES(ROW)};
 
 static bool send_text(Reply *reply, const char *type, const char *text)
 {

@@ -2,8 +2,8 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "api/exchange.h"
 #include "api/json_writer.h"
-#include "api/route.h"
 
 typedef struct {
     Buffer *out;
@@ -30,15 +30,16 @@ static void put_index_entry(void *context, const ServedModel *served, ModelState
     buffer_append_text(index->out, "}");
 }
 
+static bool read_optional_body(Exchange *exchange, Error *err)
+{
+    return exchange->body.size == 0 || exchange->dialect->read_body(exchange, err);
+}
+
 static bool answer_index(Exchange *exchange, Error *err)
 {
     Index index = {.out = &exchange->reply.body};
-    RequestJson request = {0};
-    const bool ok = exchange->body.size == 0 ||
-                    (exchange_parse(exchange, &request, err) &&
-                     json_read_bool(json_get(request.root, "ready"), &index.only_ready, err));
-    request_json_free(&request);
-    if (!ok)
+    if (!read_optional_body(exchange, err) ||
+        !json_read_bool(json_get(exchange->json.root, "ready"), &index.only_ready, err))
         return false;
     buffer_append_text(index.out, "[");
     registry_visit(exchange->api->registry, put_index_entry, &index);
@@ -50,7 +51,7 @@ static bool answer_index(Exchange *exchange, Error *err)
 static bool check_body(const cJSON *root, Error *err)
 {
     const cJSON *parameters = json_get(root, "parameters");
-    if (!json_check_keys(root, (const char *const[]){"parameters", NULL}, err))
+    if (root && !json_check_keys(root, (const char *const[]){"parameters", NULL}, err))
         return false;
     return !parameters ||
            json_check_keys(parameters, (const char *const[]){"unload_dependents", NULL}, err) ||
@@ -62,11 +63,8 @@ static bool start_order(Exchange *exchange, bool unloads, Error *err)
     if (!exchange->api->settings->model_control)
         return error_set(err, ERR_FORBIDDEN,
                          "loading and unloading are off; start the server with --model-control on");
-    RequestJson request = {0};
-    const bool ok = exchange->body.size == 0 ||
-                    (exchange_parse(exchange, &request, err) && check_body(request.root, err));
-    request_json_free(&request);
-    exchange->job = ok ? order_create(exchange->served.name, unloads, err) : NULL;
+    if (read_optional_body(exchange, err) && check_body(exchange->json.root, err))
+        exchange->job = order_create(exchange->served.name, unloads, err);
     return exchange->job != NULL;
 }
 
@@ -80,12 +78,6 @@ static bool start_unload(Exchange *exchange, Error *err)
     return start_order(exchange, true, err);
 }
 
-static size_t reply_cost(const Exchange *exchange)
-{
-    (void)exchange;
-    return 0;
-}
-
 static bool finish_order(Exchange *exchange, Error *err)
 {
     (void)err;
@@ -94,7 +86,5 @@ static bool finish_order(Exchange *exchange, Error *err)
 }
 
 const Handler handler_index = {.start = answer_index};
-const Handler handler_load = {
-    .start = start_load, .reply_cost = reply_cost, .finish = finish_order};
-const Handler handler_unload = {
-    .start = start_unload, .reply_cost = reply_cost, .finish = finish_order};
+const Handler handler_load = {.start = start_load, .finish = finish_order};
+const Handler handler_unload = {.start = start_unload, .finish = finish_order};

@@ -1,61 +1,72 @@
-/* What a route is, and what its handlers share. */
+/* What a route is, and how a request finds its own. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
+#include <stdint.h>
 
-#include "api/exchange.h"
-#include "api/request_json.h"
+#include "api/head.h"
+#include "api/http/reply.h"
 #include "engine/runtime/generation.h"
+
+typedef struct Exchange Exchange;
+
+/* What the routes of one API have in common. */
+typedef struct {
+    const char *path_prefix; /* a path with no route gets the dialect whose prefix is longest */
+    const char *key_header;
+    const char *key_scheme; /* the word before the key */
+    /* May be NULL. Keeps what the headers say of the body, before any of it has come. */
+    bool (*read_head)(Exchange *exchange, const RequestHead *head, Error *err);
+    /* Sets exchange->json, for a handler that asks. */
+    bool (*read_body)(Exchange *exchange, Error *err);
+    /* Appends the error's JSON. A stream that has begun keeps its own status. */
+    void (*put_error)(Reply *reply, unsigned status, const Error *err);
+    const char *last_event; /* of a stream that succeeds, or NULL */
+} Dialect;
 
 /* A route writes JSON into exchange->reply.body, under status 200 unless it says otherwise. */
 typedef struct {
+    size_t state_size; /* of exchange->state, which starts as zeros */
     /* Writes the reply, or sets exchange->job. It may run on any thread. */
     bool (*start)(Exchange *exchange, Error *err);
-    /* For a job that succeeded: roughly the bytes of text that `finish` has to format. */
+    /* For a job that succeeded: roughly the bytes of text that `finish` formats. NULL for few. */
     size_t (*reply_cost)(const Exchange *exchange);
-    /* Writes the reply, which in a stream is the last event. It may run on any thread. */
+    /* Writes the reply, which in a stream is one more event. It may run on any thread. */
     bool (*finish)(Exchange *exchange, Error *err);
     /* Writes one event of a stream, or nothing. */
     void (*event)(Exchange *exchange, const GenerationEvent *event);
 } Handler;
 
 enum {
-    ROUTE_PROBE = 1 << 0,      /* needs no key */
+    ROUTE_PUBLIC = 1 << 0,     /* needs no key */
     ROUTE_ANY_STATE = 1 << 1,  /* its model need not be ready: served.model may be NULL */
     ROUTE_STREAMS = 1 << 2,    /* answers with server-sent events */
     ROUTE_COMPRESSES = 1 << 3, /* honours Accept-Encoding */
     ROUTE_ORDERS = 1 << 4,     /* its job is an order, and its model only a name */
 };
 
-struct Route {
-    const char *method;
+typedef struct {
+    const char *method; /* NULL ends a table */
     /* A leading MODEL_PATH stands for /v2/models/NAME[/versions/N], and another for NAME. */
     const char *path;
-    unsigned flags;
+    const Dialect *dialect;
     const Handler *handler;
-};
-
-static inline bool route_has_job(const Route *route)
-{
-    return route->handler->finish != NULL;
-}
+    unsigned flags;
+} Route;
 
 #define MODEL_PATH "{model}"
 #define FILE_PATH "{file}"
 
 typedef struct {
-    const Route *route; /* may have another method, when none has the right one */
-    char model[256];    /* empty unless the route names one */
+    const Route *route;     /* may have another method, when none has the right one */
+    const Dialect *dialect; /* even when there is no route */
+    char model[256];        /* empty unless the route names one */
     int64_t version;
     const char *file; /* the end of the path, where the route has FILE_PATH */
 } RouteMatch;
 
-bool route_find(const char *method, const char *path, RouteMatch *out, Error *err);
-
-/* The table's rows, by number. NULL stands for MOST_ROUTES, and for any number past the end. */
-const Route *route_at(size_t index);
-size_t route_index(const Route *route);
+/* Some route's dialect must have an empty prefix. */
+bool route_find(const Route *routes, const char *method, const char *path, RouteMatch *out,
+                Error *err);
 
 typedef struct {
     char text[64];
@@ -63,21 +74,3 @@ typedef struct {
 
 /* The path as the metrics, the log and the OpenAPI document spell it; "other" for NULL. */
 RouteName route_name(const Route *route);
-
-enum {
-    BINARY_DISCOUNT = 32 /* bytes that are copied in the time that one byte of text takes */
-};
-
-#define EVENT_START "data: "
-#define EVENT_END "\n\n"
-
-#define JSON_SIZE_HEADER "Inference-Header-Content-Length"
-
-/* Sets a header, in place of any of that name. */
-void reply_set_header(Reply *reply, const char *name, const char *value);
-
-/* Parses the body's JSON, and keeps its "id". Free `out` in any case. */
-bool exchange_parse(Exchange *exchange, RequestJson *out, Error *err);
-
-/* Opens a reply's object with the request's id and the model's name and version. */
-void exchange_put_identity(Exchange *exchange);

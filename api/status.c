@@ -1,9 +1,5 @@
-/* Routes about the server as a whole: probes, metadata and the OpenAPI document. */
-#include "api/embed.h"
-#include "api/route.h"
-#include "config/version.h"
-
-EMBED_TEXT(openapi_json, "api/openapi.json");
+/* Whether the server is live and ready. */
+#include "api/exchange.h"
 
 static bool answer_live(Exchange *exchange, Error *err)
 {
@@ -27,24 +23,5 @@ static bool answer_ready(Exchange *exchange, Error *err)
     return true;
 }
 
-static bool answer_server(Exchange *exchange, Error *err)
-{
-    (void)err;
-    buffer_append_text(&exchange->reply.body,
-                       "{\"name\":\"beamd\",\"version\":\"" BEAMD_VERSION "\",\"extensions\":["
-                       "\"binary_tensor_data\",\"classification\",\"generate\","
-                       "\"model_configuration\",\"model_repository\",\"parameters\"]}\n");
-    return true;
-}
-
-static bool answer_openapi(Exchange *exchange, Error *err)
-{
-    (void)err;
-    buffer_append_text(&exchange->reply.body, openapi_json);
-    return true;
-}
-
-const Handler handler_openapi = {.start = answer_openapi};
 const Handler handler_live = {.start = answer_live};
 const Handler handler_ready = {.start = answer_ready};
-const Handler handler_server = {.start = answer_server};

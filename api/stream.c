@@ -1,33 +1,20 @@
 /* An exchange while its job runs: events on their way from the job to a reader. */
 #include <string.h>
 
+#include "api/exchange.h"
 #include "api/limits.h"
-#include "api/route.h"
-#include "engine/base/sizes.h"
+#include "engine/base/memory.h"
 
 enum {
     TOKENS_AT_ONCE = 4096 /* a fraction of a millisecond of formatting */
 };
 
-static size_t unsent_bytes(const Reply *reply)
+static void put_event(Exchange *exchange, const GenerationEvent *event)
 {
-    return reply->body.size - reply->sent;
-}
-
-/* Drafts are provisional, so a reader that is half way to the limit misses them. */
-static void put_event(Exchange *exchange, GenerationEvent event)
-{
-    if (unsent_bytes(&exchange->reply) > exchange->api->settings->max_unsent_output / 2)
-        event.beam_count = 0;
-    if (event.beam_count == 0 && event.tokens.count == 0 && event.text.size == 0)
-        return;
-    if (event.tokens.count > 0)
-        trace_tokens(exchange);
-
     Buffer *out = &exchange->reply.body;
     const size_t start = out->size;
     buffer_append_text(out, EVENT_START);
-    exchange->route->handler->event(exchange, &event);
+    exchange->route->handler->event(exchange, event);
     const bool is_empty = out->size == start + strlen(EVENT_START);
     buffer_append_text(out, EVENT_END);
     if (is_empty || out->failed)
@@ -38,15 +25,15 @@ static void put_event(Exchange *exchange, GenerationEvent event)
 static bool put_events(Exchange *exchange, const GenerationEvent *events, Error *err)
 {
     const size_t limit = exchange->api->settings->max_unsent_output;
-    if (events && unsent_bytes(&exchange->reply) > limit)
+    if (events && reply_unsent_bytes(&exchange->reply) > limit)
         return error_set(err, ERR_CANCELLED,
                          "more than %zu bytes of the stream were waiting to be read "
                          "(--max-unsent-output)",
                          limit);
-    limits_start_metering(exchange);
+    mem_use_meter(&exchange->meter);
     for (const GenerationEvent *event = events; event; event = event->next)
-        put_event(exchange, *event);
-    return limits_stop_metering(exchange, buffer_check(&exchange->reply.body, err), err);
+        put_event(exchange, event);
+    return limits_stop_metering(&exchange->meter, buffer_check(&exchange->reply.body, err), err);
 }
 
 void exchange_collect(Exchange *exchange)
@@ -61,7 +48,7 @@ void exchange_collect(Exchange *exchange)
             : NULL;
     const bool done = has_ended && !has_more;
     const bool ok =
-        limits_check_timeout(exchange, &outcome) && put_events(exchange, events, &outcome);
+        exchange_check_timeout(exchange, &outcome) && put_events(exchange, events, &outcome);
     generation_events_free(events);
     if (!ok || (done && outcome.code != ERR_NONE)) {
         exchange_fail(exchange, &outcome);
@@ -69,21 +56,4 @@ void exchange_collect(Exchange *exchange)
         meter_move(&exchange->meter, job_meter(exchange->job));
         exchange->stage = STAGE_ENCODE;
     }
-}
-
-size_t exchange_read_stream(Exchange *exchange, char *out, size_t room)
-{
-    Reply *reply = &exchange->reply;
-    const size_t size = size_min(room, unsent_bytes(reply));
-    if (size == 0)
-        return 0;
-    memcpy(out, reply->body.data + reply->sent, size);
-    reply->sent += size;
-    const size_t rest = unsent_bytes(reply);
-    if (rest <= reply->sent) {
-        memcpy(reply->body.data, reply->body.data + reply->sent, rest);
-        buffer_resize(&reply->body, rest);
-        reply->sent = 0;
-    }
-    return size;
 }

@@ -3,7 +3,6 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "api/route.h"
 #include "engine/base/clock.h"
 
 /* Such an id needs no escapes in a header or a log. */
@@ -15,27 +14,22 @@ static bool is_plain_id(const char *id, size_t room)
     return size > 0 && size < room && !id[size];
 }
 
-void trace_start(Exchange *exchange, const RequestHead *head)
+void trace_start(Trace *trace, Tally *tally, const char *given_id)
 {
-    Trace *trace = &exchange->trace;
     trace->start = clock_seconds();
-    const char *given = head_get(head, "X-Request-Id");
-    if (given && is_plain_id(given, sizeof trace->id)) {
-        memcpy(trace->id, given, strlen(given));
+    if (given_id && is_plain_id(given_id, sizeof trace->id)) {
+        memcpy(trace->id, given_id, strlen(given_id));
     } else {
-        uint64_t bits = random_next(&exchange->api->tally.ids);
+        uint64_t bits = random_next(&tally->ids);
         for (size_t i = 0; i < 2 * sizeof bits; i++, bits >>= 4)
             trace->id[i] = "0123456789abcdef"[bits & 15];
     }
-    envelope_add(&exchange->reply.envelope, "X-Request-Id", trace->id);
 }
 
-void trace_tokens(Exchange *exchange)
+void trace_tokens(Trace *trace, ModelStats *model)
 {
-    Trace *trace = &exchange->trace;
     if (!trace->has_tokens)
-        histogram_add_seconds(&exchange->served.stats->first_token_seconds,
-                              clock_seconds() - trace->start);
+        histogram_add_seconds(&model->first_token_seconds, clock_seconds() - trace->start);
     trace->has_tokens = true;
 }
 
@@ -60,21 +54,14 @@ static Outcome outcome_of(unsigned status)
     return status >= 400 ? OUTCOME_INVALID : OUTCOME_SUCCESS;
 }
 
-void trace_end(Exchange *exchange, bool was_delivered)
+void trace_end(Trace *trace, Tally *tally, size_t route, ModelStats *model)
 {
-    Trace *trace = &exchange->trace;
     trace->seconds = clock_seconds() - trace->start;
-    if (exchange->failure == ERR_CANCELLED || (!was_delivered && trace->status == 0))
-        trace->status = STATUS_CLIENT_LEFT;
-    else if (trace->status == 0)
-        trace->status = exchange->reply.status;
-    count_reply(exchange->api->tally.replies[route_index(exchange->route)], trace->status);
-
-    ModelStats *stats = exchange->served.stats;
-    if (!stats || !route_has_job(exchange->route))
+    count_reply(tally->replies[route], trace->status);
+    if (!model)
         return;
     const Outcome outcome = outcome_of(trace->status);
-    stats->requests[outcome]++;
+    model->requests[outcome]++;
     if (outcome == OUTCOME_SUCCESS)
-        histogram_add_seconds(&stats->request_seconds, trace->seconds);
+        histogram_add_seconds(&model->request_seconds, trace->seconds);
 }

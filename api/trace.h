@@ -4,8 +4,8 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 
-#include "api/head.h"
 #include "engine/base/random.h"
+#include "engine/runtime/stats.h"
 
 enum {
     MOST_ROUTES = 32,
@@ -34,13 +34,11 @@ typedef struct {
     ReplyCount replies[MOST_ROUTES + 1][MOST_STATUSES]; /* a last row is for unknown routes */
 } Tally;
 
-struct Exchange;
-
-/* Takes the request's X-Request-Id or makes one, and has the reply carry it. */
-void trace_start(struct Exchange *exchange, const RequestHead *head);
+/* Takes the request's id, which may be NULL, or makes one. */
+void trace_start(Trace *trace, Tally *tally, const char *given_id);
 
 /* For each event of a stream that has tokens. */
-void trace_tokens(struct Exchange *exchange);
+void trace_tokens(Trace *trace, ModelStats *model);
 
-/* Counts the request. */
-void trace_end(struct Exchange *exchange, bool was_delivered);
+/* Counts a request whose status is settled: under its route's row, and for a model unless NULL. */
+void trace_end(Trace *trace, Tally *tally, size_t route, ModelStats *model);

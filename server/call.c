@@ -202,7 +202,7 @@ static ssize_t read_stream(void *context, uint64_t position, char *out, size_t r
         suspend(call);
         return 0;
     }
-    const size_t size = exchange_read_stream(&call->exchange, out, room);
+    const size_t size = reply_read_stream(&call->exchange.reply, out, room);
     return size > 0 ? (ssize_t)size : MHD_CONTENT_READER_END_OF_STREAM;
 }
 
@@ -221,10 +221,6 @@ static enum MHD_Result send_reply(Call *call)
               MHD_add_response_header(response, "Connection", "close");
     for (size_t i = 0; ok && i < reply->header_count; i++)
         ok = MHD_add_response_header(response, reply->headers[i].name, reply->headers[i].value);
-    const Envelope *envelope = &reply->envelope;
-    for (size_t i = 0; ok && i < envelope->count; i++)
-        ok = MHD_add_response_header(response, envelope->headers[i].name,
-                                     envelope->headers[i].value);
     ok = ok && MHD_queue_response(connection->handle, reply->status, response);
     MHD_destroy_response(response);
     call->has_replied = true;
@@ -277,7 +273,7 @@ static enum MHD_Result open_call(Connection *connection, const RequestHead *head
     call->work = (PoolWork){.run = compute_on_pool, .done = after_pool, .context = call};
     connection->http->call_count++;
     exchange_open(&call->exchange, connection->http->api, head);
-    if (!head_limit_check_headers(connection->handle, &call->exchange.reply.envelope)) {
+    if (!head_limit_check_headers(connection->handle, &call->exchange.reply)) {
         call->exchange.trace.status = MHD_HTTP_REQUEST_HEADER_FIELDS_TOO_LARGE;
         return MHD_NO;
     }
@@ -333,7 +329,7 @@ void call_on_completed(void *context, struct MHD_Connection *handle, void **slot
     Call *call = *slot;
     if (!call)
         return;
-    trace_end(&call->exchange, reason == MHD_REQUEST_TERMINATED_COMPLETED_OK);
+    exchange_end(&call->exchange, reason == MHD_REQUEST_TERMINATED_COMPLETED_OK);
     log_request(&call->exchange);
     exchange_close(&call->exchange);
     take_woken(http, call);

@@ -9,7 +9,6 @@
 #include <unistd.h>
 
 #include "api/json_writer.h"
-#include "api/route.h"
 #include "server/log_writer.h"
 
 static bool is_json;
@@ -148,7 +147,7 @@ void log_request(const Exchange *exchange)
     const Route *route = exchange->route;
     const size_t wanted = exchange->api->settings->log_requests;
     const char *fault = fault_of(exchange);
-    const bool is_error = trace->status >= 400 && !(route && route->flags & ROUTE_PROBE);
+    const bool is_error = trace->status >= 400 && !(route && route->flags & ROUTE_PUBLIC);
     if (!fault && wanted != LOG_ALL && !(wanted == LOG_ERRORS && is_error))
         return;
 

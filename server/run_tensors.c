@@ -2,8 +2,8 @@
 #include <string.h>
 
 #include "api/json_scan.h"
-#include "api/signature.h"
 #include "api/tensor_json.h"
+#include "api/v2/tensor_call.h"
 #include "engine/base/memory.h"
 #include "engine/base/utf8.h"
 #include "engine/tensor/npy.h"

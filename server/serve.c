@@ -6,6 +6,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "api/routes.h"
 #include "engine/base/sizes.h"
 #include "server/commands.h"
 #include "server/example.h"
@@ -238,7 +239,7 @@ static bool prepare(Server *server, const Arguments *arguments, Error *err)
 bool command_serve(const Settings *settings, Arguments *arguments, Error *err)
 {
     signal(SIGPIPE, SIG_IGN);
-    Server server = {.api.settings = settings};
+    Server server = {.api = {.settings = settings, .routes = api_routes}};
     const bool ok = prepare(&server, arguments, err) && serve(&server, err);
     scheduler_stop(server.api.scheduler);
     loader_free(server.loader);

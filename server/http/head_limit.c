@@ -6,7 +6,7 @@
 
 enum {
     FIELD_BYTES = 64,       /* libmicrohttpd's record of a header, a cookie or an argument */
-    REPLY_HEAD_BYTES = 768, /* without its envelope */
+    REPLY_HEAD_BYTES = 768, /* without its lasting headers */
 };
 
 static bool check_room(struct MHD_Connection *handle, size_t bytes, size_t fields, unsigned status)
@@ -40,14 +40,14 @@ bool head_limit_check_target(struct MHD_Connection *handle, const char *target)
     return check_room(handle, strlen(target), arguments, MHD_HTTP_URI_TOO_LONG);
 }
 
-bool head_limit_check_headers(struct MHD_Connection *handle, const Envelope *reply)
+bool head_limit_check_headers(struct MHD_Connection *handle, const Reply *reply)
 {
     size_t bytes =
         MHD_get_connection_info(handle, MHD_CONNECTION_INFO_REQUEST_HEADER_SIZE)->header_size;
     /* libmicrohttpd keeps a second copy of these. */
     const char *cookies = MHD_lookup_connection_value(handle, MHD_HEADER_KIND, "Cookie");
     bytes += cookies ? strlen(cookies) : 0;
-    for (size_t i = 0; i < reply->count; i++)
+    for (size_t i = 0; i < reply->lasting_count; i++)
         bytes += strlen(reply->headers[i].name) + strlen(reply->headers[i].value);
     const int fields = MHD_get_connection_values(
         handle, MHD_HEADER_KIND | MHD_COOKIE_KIND | MHD_GET_ARGUMENT_KIND, NULL, NULL);

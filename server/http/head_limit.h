@@ -5,7 +5,7 @@
 #include <microhttpd.h>
 #include <stdbool.h>
 
-#include "api/head.h"
+#include "api/http/reply.h"
 
 enum {
     CONNECTION_BYTES = 32 * 1024 /* that block, which also takes each read of a body */
@@ -13,4 +13,4 @@ enum {
 
 /* Each gives false, having sent 414 or 431 and shut the socket down, if a reply would not fit. */
 bool head_limit_check_target(struct MHD_Connection *handle, const char *target);
-bool head_limit_check_headers(struct MHD_Connection *handle, const Envelope *reply);
+bool head_limit_check_headers(struct MHD_Connection *handle, const Reply *reply);

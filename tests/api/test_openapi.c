@@ -1,7 +1,7 @@
 /* The OpenAPI document says what the tables of routes and of parameters say. */
 #include <stdio.h>
 
-#include "api/route.h"
+#include "api/routes.h"
 #include "config/version.h"
 #include "engine/search/options.h"
 #include "tests/support/client.h"
@@ -35,7 +35,7 @@ static void assert_describes(const cJSON *paths, const char *path, const Route *
     const char *method = strcmp(route->method, "GET") == 0 ? "get" : "post";
     assert_int_equal(strcasecmp(method, route->method), 0);
     const cJSON *operation = follow(paths, ARGS(path, method));
-    require(!json_get(operation, "security") == !(route->flags & ROUTE_PROBE),
+    require(!json_get(operation, "security") == !(route->flags & ROUTE_PUBLIC),
             "the document is wrong about whether %s needs a key", path);
 }
 
@@ -43,8 +43,7 @@ static void has_every_route_and_no_other(void **state)
 {
     const cJSON *paths = follow(*state, ARGS("paths"));
     int count = 0;
-    for (size_t i = 0; route_at(i); i++, count++) {
-        const Route *route = route_at(i);
+    for (const Route *route = api_routes; route->method; route++, count++) {
         assert_describes(paths, route_name(route).text, route);
         if (strncmp(route->path, MODEL_PATH, strlen(MODEL_PATH)) != 0)
             continue;

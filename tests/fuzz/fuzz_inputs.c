@@ -55,7 +55,7 @@ static void read_command_line(char *text)
     if (!ok || !model_list_add_configured(&models, &settings, &err))
         promise(utf8_valid_prefix(err.message, strlen(err.message)) == strlen(err.message),
                 "a message is UTF-8");
-    keys_accept(&keys, words[count - 1]);
+    keys_accept(&keys, "Bearer", words[count - 1]);
     keys_free(&keys);
     origins_free(&origins);
     model_list_free(&models);

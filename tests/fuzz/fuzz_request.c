@@ -3,6 +3,7 @@
 #include <strings.h>
 
 #include "api/exchange.h"
+#include "api/routes.h"
 #include "engine/base/memory.h"
 #include "server/loading.h"
 #include "tests/fuzz/fuzz.h"
@@ -23,6 +24,7 @@ static void start_api(void)
     Arguments arguments;
     Error err;
     api.settings = &settings;
+    api.routes = api_routes;
     promise(arguments_parse(COUNT_OF(flags), flags, (const char *[]){NULL}, &arguments, &err) &&
                 settings_load(&arguments, &settings, &err) &&
                 origins_load(&settings, &api.origins, &err) &&

@@ -1,5 +1,6 @@
 #include "tests/support/local_api.h"
 
+#include "api/routes.h"
 #include "server/loading.h"
 #include "tests/support/testing.h"
 
@@ -22,7 +23,9 @@ static bool load_models(LocalApi *local, const Arguments *arguments, Error *err)
 
 bool local_api_start(LocalApi *local, const char *const *arguments, Error *err)
 {
-    *local = (LocalApi){.api = {.settings = &local->settings, .registry = registry_create(err)}};
+    *local = (LocalApi){.api = {.settings = &local->settings,
+                                .routes = api_routes,
+                                .registry = registry_create(err)}};
     int count = 0;
     while (arguments[count])
         count++;

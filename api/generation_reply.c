@@ -1,0 +1,30 @@
+#include "api/generation_reply.h"
+
+GenerationEvent generate_open_event(Exchange *exchange, const GenerationEvent *event)
+{
+    GenerationEvent sent = *event;
+    /* Drafts are provisional, so a reader that is half way to the limit misses them. */
+    if (reply_unsent_bytes(&exchange->reply) > exchange->api->settings->max_unsent_output / 2)
+        sent.beam_count = 0;
+    if (sent.tokens.count > 0)
+        trace_tokens(&exchange->trace, exchange->served.stats);
+    return sent;
+}
+
+size_t generate_reply_cost(const Job *job, size_t inputs)
+{
+    enum {
+        RESULT_BYTES = 200,
+        TOKEN_BYTES = 12,
+        DETAIL_BYTES = 130,
+    };
+    size_t cost = 0;
+    for (size_t i = 0; i < inputs; i++) {
+        const GenerationResult *result = generation_result(job, i);
+        const TokenDetails *details = &result->sequences[0].details;
+        cost += RESULT_BYTES + result->output_tokens * TOKEN_BYTES;
+        for (size_t at = 0; at < details->count; at++)
+            cost += result->sequence_count * (1 + details->items[at].top_count) * DETAIL_BYTES;
+    }
+    return cost;
+}

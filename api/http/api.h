@@ -1,0 +1,25 @@
+/* What all exchanges share. */
+#pragma once
+
+#include "api/keys.h"
+#include "api/origins.h"
+#include "api/route.h"
+#include "api/trace.h"
+#include "config/settings.h"
+#include "engine/runtime/orders.h"
+#include "engine/runtime/registry.h"
+#include "engine/runtime/scheduler.h"
+
+typedef struct {
+    const Settings *settings;
+    const Route *routes;
+    Keys keys;
+    Origins origins;
+    Registry *registry;
+    Scheduler *scheduler;
+    Orders *orders; /* may be NULL without --model-control */
+    Tally tally;
+    atomic_bool is_ready; /* start-up is over, and did not fail altogether */
+    Quota in_flight;
+    atomic_bool stopping; /* not ready, though requests that still come are served */
+} Api;
