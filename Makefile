@@ -78,7 +78,7 @@ $(BUILD)/objects/%.o: %.c | $(SCHEMAS)
 	@echo "cc $<"
 	@$(COMPILE) -c -o $@ $<
 
-$(BUILD)/objects/api/playground.o: $(wildcard api/playground/*)
+$(filter %/playground.o,$(OBJECTS)): $(wildcard api/playground/*)
 $(BUILD)/objects/api/routes.o: api/openapi.json
 
 define VECTOR_RULE

@@ -140,6 +140,10 @@ size_t exchange_cost(const Exchange *exchange)
 static bool decode(Exchange *exchange, Error *err)
 {
     const Handler *handler = exchange->route->handler;
+    if (handler->answer) {
+        handler->answer(exchange);
+        return buffer_check(&exchange->reply.body, err);
+    }
     if (!exchange->has_binary)
         exchange->json_size = exchange->body.size;
     if (handler->state_size > 0 &&

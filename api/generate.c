@@ -1,15 +1,11 @@
 /* generate and generate_stream. */
 #include "api/generate.h"
 
+#include "api/generate_reply.h"
 #include "api/generate_request.h"
-#include "api/generation_reply.h"
 #include "api/json_writer.h"
+#include "api/tensor_json.h"
 #include "api/v2/v2.h"
-
-typedef struct {
-    size_t input_count;
-    bool is_list;
-} GenerateState;
 
 static bool start(Exchange *exchange, Error *err)
 {
@@ -26,20 +22,19 @@ static bool start(Exchange *exchange, Error *err)
     if (!text == !ids)
         return error_set(err, ERR_INVALID, "send exactly one of 'text_input' and 'input_ids'");
     const cJSON *given = text ? text : ids;
-    GenerateInputs inputs;
-    if (!generate_read_inputs(given, text != NULL, &exchange->scratch, &inputs, err))
+    GenerateInputs *inputs = exchange->state;
+    if (!generate_read_inputs(exchange, given, text != NULL, inputs, err))
         return false;
-    if (inputs.is_list && exchange->streams)
+    if (inputs->is_list && exchange->streams)
         return error_set(err, ERR_INVALID,
                          "'%s' is a list of inputs, but generate_stream takes one", given->string);
-    *(GenerateState *)exchange->state = (GenerateState){inputs.count, inputs.is_list};
-    return generate_create_job(exchange, &inputs, parameters, err);
+    return generate_create_job(exchange, inputs, parameters, err);
 }
 
 static void put_token_ids(Buffer *out, const TokenList *tokens)
 {
     json_put_key(out, "token_ids");
-    json_put_int32s(out, tokens->ids, tokens->count);
+    tensor_write_json_numbers(&(Tensor){DTYPE_I32, shape_vector(tokens->count), tokens->ids}, out);
 }
 
 static void put_text(Buffer *out, const char *key, const Buffer *text)
@@ -50,12 +45,11 @@ static void put_text(Buffer *out, const char *key, const Buffer *text)
 
 static void put_finish_reason(Buffer *out, FinishReason reason)
 {
-    static const char *const names[] = {
-        [FINISH_EOS] = "eos_token", [FINISH_LENGTH] = "length", [FINISH_STOP] = "stop_sequence"};
-    if (reason == FINISH_NOT_YET)
-        return;
-    json_put_key(out, "finish_reason");
-    json_put_text(out, names[reason]);
+    static const char *const names[] = {[FINISH_NOT_YET] = NULL,
+                                        [FINISH_EOS] = "eos_token",
+                                        [FINISH_LENGTH] = "length",
+                                        [FINISH_STOP] = "stop_sequence"};
+    json_put_member(out, "finish_reason", names[reason]);
 }
 
 /* Leaves its object open. */
@@ -174,18 +168,18 @@ static void put_result(Exchange *exchange, const GenerationResult *result)
 static bool finish(Exchange *exchange, Error *err)
 {
     (void)err;
-    const GenerateState *state = exchange->state;
+    const GenerateInputs *inputs = exchange->state;
     Buffer *out = &exchange->reply.body;
-    if (state->is_list) {
+    if (inputs->is_list) {
         v2_put_identity(exchange);
         buffer_append_text(out, ",\"results\":[");
     }
-    for (size_t i = 0; i < state->input_count; i++) {
+    for (size_t i = 0; i < inputs->count; i++) {
         if (i > 0)
             json_put_comma(out);
         put_result(exchange, generation_result(exchange->job, i));
     }
-    if (state->is_list)
+    if (inputs->is_list)
         buffer_append_text(out, "]}");
     if (!exchange->streams)
         buffer_append_text(out, "\n");
@@ -194,11 +188,11 @@ static bool finish(Exchange *exchange, Error *err)
 
 static size_t reply_cost(const Exchange *exchange)
 {
-    const GenerateState *state = exchange->state;
-    return generate_reply_cost(exchange->job, state->input_count);
+    const GenerateInputs *inputs = exchange->state;
+    return generate_reply_cost(exchange->job, inputs->count);
 }
 
-const Handler handler_generate = {.state_size = sizeof(GenerateState),
+const Handler handler_generate = {.state_size = sizeof(GenerateInputs),
                                   .start = start,
                                   .reply_cost = reply_cost,
                                   .finish = finish,

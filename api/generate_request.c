@@ -77,10 +77,11 @@ static bool read_ids(const char *key, const cJSON *list, Arena *arena, Generatio
     return true;
 }
 
-bool generate_read_inputs(const cJSON *given, bool is_text, Arena *arena, GenerateInputs *out,
+bool generate_read_inputs(Exchange *exchange, const cJSON *given, bool is_text, GenerateInputs *out,
                           Error *err)
 {
     const char *key = given->string;
+    Arena *arena = &exchange->scratch;
     out->is_list = cJSON_IsArray(given) && (is_text || cJSON_IsArray(given->child));
     out->count = out->is_list ? (size_t)cJSON_GetArraySize(given) : 1;
     if (out->count == 0)

@@ -9,7 +9,7 @@
 #include "engine/runtime/generation.h"
 
 typedef struct {
-    GenerationInput *items; /* texts are borrowed from the JSON */
+    GenerationInput *items; /* these last only as long as the exchange's JSON */
     size_t count;
     bool is_list;
 } GenerateInputs;
@@ -23,7 +23,7 @@ cJSON *generate_gather_parameters(Exchange *exchange, cJSON *root, const char *c
                                   Error *err);
 
 /* Reads a text or a list of ids, or a list of either. */
-bool generate_read_inputs(const cJSON *given, bool is_text, Arena *arena, GenerateInputs *out,
+bool generate_read_inputs(Exchange *exchange, const cJSON *given, bool is_text, GenerateInputs *out,
                           Error *err);
 
 /* Sets exchange->job. */

@@ -1,6 +1,6 @@
 #include "api/classification.h"
 #include "api/generate.h"
-#include "api/generation_reply.h"
+#include "api/generate_reply.h"
 #include "api/infer.h"
 #include "api/json_writer.h"
 #include "api/tensor_binary.h"
@@ -53,8 +53,7 @@ static bool put_output(Buffer *out, const char *name, const Tensor *tensor, bool
     json_put_comma(out);
     buffer_append_text(out, "{\"name\":");
     json_put_text(out, name);
-    json_put_key(out, "datatype");
-    json_put_text(out, dtype_name(tensor->dtype));
+    json_put_member(out, "datatype", dtype_name(tensor->dtype));
     json_put_key(out, "shape");
     json_put_shape(out, &tensor->shape);
     if (binary) {
@@ -84,10 +83,8 @@ static void put_cuts(Exchange *exchange)
     buffer_append_text(out, ",\"parameters\":{");
     if (truncated)
         buffer_append_text(out, "\"truncated\":true");
-    if (reached_limit) {
-        json_put_key(out, "finish_reason");
-        json_put_text(out, "length");
-    }
+    if (reached_limit)
+        json_put_member(out, "finish_reason", "length");
     buffer_append_text(out, "}");
 }
 

@@ -48,21 +48,6 @@ void json_put_integer(Buffer *out, int64_t value)
     buffer_append(out, text, (size_t)(decimal_write_signed(text, value) - text));
 }
 
-void json_put_int32s(Buffer *out, const int32_t *values, size_t count)
-{
-    char *end = buffer_reserve(out, count * sizeof "-2147483648" + DECIMAL_ROOM);
-    if (!end)
-        return;
-    *end++ = '[';
-    for (size_t i = 0; i < count; i++) {
-        end = decimal_write_signed(end, values[i]);
-        *end++ = ',';
-    }
-    end -= count > 0;
-    *end++ = ']';
-    buffer_resize(out, (size_t)(end - out->data));
-}
-
 void json_put_float(Buffer *out, float value)
 {
     char text[DECIMAL_ROOM];
@@ -91,4 +76,12 @@ void json_put_key(Buffer *out, const char *key)
     buffer_append_text(out, "\"");
     buffer_append_text(out, key);
     buffer_append_text(out, "\":");
+}
+
+void json_put_member(Buffer *out, const char *key, const char *text)
+{
+    if (!text)
+        return;
+    json_put_key(out, key);
+    json_put_text(out, text);
 }

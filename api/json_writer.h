@@ -12,7 +12,6 @@ void json_put_string(Buffer *out, const char *text, size_t size);
 void json_put_text(Buffer *out, const char *text);
 
 void json_put_integer(Buffer *out, int64_t value);
-void json_put_int32s(Buffer *out, const int32_t *values, size_t count);
 void json_put_float(Buffer *out, float value);
 
 /* A list of dimensions. One of unknown rank has no spelling in the protocol, and gives [-1]. */
@@ -23,3 +22,6 @@ void json_put_comma(Buffer *out);
 
 /* `"key":`, after a comma where one is due. The key needs no escapes. */
 void json_put_key(Buffer *out, const char *key);
+
+/* A key and its string, unless that is NULL. */
+void json_put_member(Buffer *out, const char *key, const char *text);

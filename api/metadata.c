@@ -8,14 +8,12 @@
 #include "config/version.h"
 #include "engine/runtime/generation.h"
 
-static bool answer_server(Exchange *exchange, Error *err)
+static void answer_server(Exchange *exchange)
 {
-    (void)err;
     buffer_append_text(&exchange->reply.body,
                        "{\"name\":\"beamd\",\"version\":\"" BEAMD_VERSION "\",\"extensions\":["
                        "\"binary_tensor_data\",\"classification\",\"generate\","
                        "\"model_configuration\",\"model_repository\",\"parameters\"]}\n");
-    return true;
 }
 
 static Buffer *open_with_name(Exchange *exchange)
@@ -26,16 +24,14 @@ static Buffer *open_with_name(Exchange *exchange)
     return out;
 }
 
-static bool answer_model_ready(Exchange *exchange, Error *err)
+static void answer_model_ready(Exchange *exchange)
 {
-    (void)err;
     const bool ready = exchange->served.model && !exchange->api->stopping;
     exchange->reply.status = ready ? 200 : 503;
     buffer_append_text(open_with_name(exchange),
                        ready ? ",\"ready\":true}\n"
                              : ",\"ready\":false,\"error\":\"the model is not ready; see "
                                "/v2/repository/index\"}\n");
-    return true;
 }
 
 static void put_version(void *context, const ServedModel *served, ModelState state,
@@ -80,10 +76,7 @@ static void put_languages(Buffer *out, const Model *model)
     Buffer codes = {0};
     for (size_t i = 0; generation_language(model, i); i++)
         buffer_printf(&codes, "%s%s", i > 0 ? " " : "", generation_language(model, i));
-    if (codes.size > 0) {
-        json_put_key(out, "languages");
-        json_put_text(out, codes.data);
-    }
+    json_put_member(out, "languages", codes.data);
     out->failed |= codes.failed;
     buffer_free(&codes);
 }
@@ -94,30 +87,23 @@ static void put_generation_info(Buffer *out, const ServedModel *served)
     const GenerationInfo info = generation_info(served->model);
     if (info.needs_tensors)
         return;
-    json_put_key(out, "family");
-    json_put_text(out, info.family);
+    json_put_member(out, "family", info.family);
     buffer_printf(out, ",\"vocabulary_size\":%zu,\"max_input_tokens\":%zu", info.vocabulary_size,
                   info.max_input_tokens);
     if (served->model->limits.beams > 0)
         buffer_printf(out, ",\"max_beams\":%zu", served->model->limits.beams);
-    const char *split = cJSON_GetStringValue(json_get(served->parameters, "split"));
-    if (split) {
-        json_put_key(out, "split");
-        json_put_text(out, split);
-    }
+    json_put_member(out, "split", cJSON_GetStringValue(json_get(served->parameters, "split")));
     put_languages(out, served->model);
     if (!info.has_tokenizer)
         return;
     /* A configured prefix names the task, so the example leaves out its own. */
     const char *task_end = strstr(info.example_input, ": ");
     const bool has_task = task_end && json_get(served->parameters, "prefix");
-    json_put_key(out, "example_input");
-    json_put_text(out, has_task ? task_end + strlen(": ") : info.example_input);
+    json_put_member(out, "example_input", has_task ? task_end + strlen(": ") : info.example_input);
 }
 
-static bool answer_model(Exchange *exchange, Error *err)
+static void answer_model(Exchange *exchange)
 {
-    (void)err;
     const Model *model = exchange->served.model;
     Buffer *out = open_with_name(exchange);
     buffer_append_text(out, ",\"versions\":[");
@@ -127,14 +113,11 @@ static bool answer_model(Exchange *exchange, Error *err)
     put_specs(out, "outputs", model, SIDE_OUTPUT, put_metadata_spec);
 
     buffer_append_text(out, ",\"parameters\":{");
-    if (exchange->served.commit[0]) {
-        json_put_key(out, "commit");
-        json_put_text(out, exchange->served.commit);
-    }
+    if (exchange->served.commit[0])
+        json_put_member(out, "commit", exchange->served.commit);
     if (model->generator)
         put_generation_info(out, &exchange->served);
     buffer_append_text(out, "}}\n");
-    return true;
 }
 
 static void put_config_spec(Buffer *out, const Model *model, Side side, const TensorSpec *spec)
@@ -150,9 +133,8 @@ static void put_config_spec(Buffer *out, const Model *model, Side side, const Te
                       model->graph ? "false" : "true");
 }
 
-static bool answer_model_config(Exchange *exchange, Error *err)
+static void answer_model_config(Exchange *exchange)
 {
-    (void)err;
     const Model *model = exchange->served.model;
     Buffer *out = open_with_name(exchange);
     buffer_printf(out, ",\"platform\":\"%s\",\"backend\":\"beamd\",\"max_batch_size\":%zu",
@@ -160,10 +142,9 @@ static bool answer_model_config(Exchange *exchange, Error *err)
     put_specs(out, "input", model, SIDE_INPUT, put_config_spec);
     put_specs(out, "output", model, SIDE_OUTPUT, put_config_spec);
     buffer_append_text(out, "}\n");
-    return true;
 }
 
-const Handler handler_server = {.start = answer_server};
-const Handler handler_model_ready = {.start = answer_model_ready};
-const Handler handler_model = {.start = answer_model};
-const Handler handler_model_config = {.start = answer_model_config};
+const Handler handler_server = {.answer = answer_server};
+const Handler handler_model_ready = {.answer = answer_model_ready};
+const Handler handler_model = {.answer = answer_model};
+const Handler handler_model_config = {.answer = answer_model_config};

@@ -204,9 +204,8 @@ static void put_memory(Buffer *out, const BudgetUse *budget, const Quota *in_fli
                "Bodies, inputs and answers that are held.");
 }
 
-static bool answer_metrics(Exchange *exchange, Error *err)
+static void answer_metrics(Exchange *exchange)
 {
-    (void)err;
     Api *api = exchange->api;
     Buffer *out = &exchange->reply.body;
     reply_set_header(&exchange->reply, "Content-Type", "text/plain; version=0.0.4; charset=utf-8");
@@ -223,7 +222,6 @@ static bool answer_metrics(Exchange *exchange, Error *err)
         registry_visit(api->registry, put_model, &family);
     }
     put_process(out, &api->tally);
-    return true;
 }
 
-const Handler handler_metrics = {.start = answer_metrics};
+const Handler handler_metrics = {.answer = answer_metrics};

@@ -81,14 +81,12 @@ static void list_model(void *context, const ServedModel *served, ModelState stat
     put_model(listing->out, served->name);
 }
 
-static bool answer_models(Exchange *exchange, Error *err)
+static void answer_models(Exchange *exchange)
 {
-    (void)err;
     Listing listing = {&exchange->reply.body, ""};
     buffer_append_text(listing.out, "{\"object\":\"list\",\"data\":[");
     registry_visit(exchange->api->registry, list_model, &listing);
     buffer_append_text(listing.out, "]}\n");
-    return true;
 }
 
 static bool answer_model(Exchange *exchange, Error *err)
@@ -100,5 +98,5 @@ static bool answer_model(Exchange *exchange, Error *err)
     return true;
 }
 
-const Handler handler_openai_models = {.start = answer_models};
+const Handler handler_openai_models = {.answer = answer_models};
 const Handler handler_openai_model = {.start = answer_model};

@@ -4,7 +4,7 @@
 #include <sys/random.h>
 #include <time.h>
 
-#include "api/generation_reply.h"
+#include "api/generate_reply.h"
 #include "api/json_writer.h"
 #include "api/openai_request.h"
 #include "engine/base/sizes.h"

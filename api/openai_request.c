@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "api/generate_request.h"
+#include "api/limits.h"
 #include "api/parameters.h"
 #include "engine/base/sizes.h"
 #include "engine/search/options.h"
@@ -33,7 +34,7 @@ static bool find_model(Exchange *exchange, const cJSON *root, Error *err)
                             err) &&
            generate_check_model(&exchange->served, err) &&
            check_writes_text(&exchange->served, err) &&
-           scheduler_check_queue(exchange->api->scheduler, exchange->served.model, err);
+           limits_admit(exchange->api, exchange->served.model, err);
 }
 
 static bool set_count(cJSON *parameters, const char *key, size_t count, Error *err)
@@ -49,11 +50,11 @@ typedef struct {
     bool use_beam_search;
     double temperature; /* -1 when absent */
     double top_p;
-} Wishes;
+} SearchRequest;
 
-static bool read_wishes(const cJSON *root, const cJSON *parameters, Wishes *out, Error *err)
+static bool read_search(const cJSON *root, const cJSON *parameters, SearchRequest *out, Error *err)
 {
-    *out = (Wishes){.n = 1, .temperature = -1, .top_p = 1};
+    *out = (SearchRequest){.n = 1, .temperature = -1, .top_p = 1};
     const cJSON *n = json_get(root, "n");
     const cJSON *returned = json_get(parameters, "num_return_sequences");
     if (n && returned && !cJSON_Compare(n, returned, true))
@@ -74,25 +75,25 @@ static bool read_wishes(const cJSON *root, const cJSON *parameters, Wishes *out,
 
 /* OpenAI always samples, down to a temperature of 0. Here a request that says nothing of sampling
  * or of beams gets the model's own search, since a translation should not be a matter of luck. */
-static bool choose_search(const Wishes *wishes, cJSON *parameters, Error *err)
+static bool choose_search(const SearchRequest *asked, cJSON *parameters, Error *err)
 {
-    const size_t candidates = size_max(wishes->n, wishes->best_of);
-    const bool asks_beams = wishes->use_beam_search || wishes->num_beams > 1;
-    const bool asks_samples = wishes->temperature > 0 ||
-                              (wishes->temperature < 0 && (wishes->top_p < 1 || candidates > 1));
+    const size_t candidates = size_max(asked->n, asked->best_of);
+    const bool asks_beams = asked->use_beam_search || asked->num_beams > 1;
+    const bool asks_samples =
+        asked->temperature > 0 || (asked->temperature < 0 && (asked->top_p < 1 || candidates > 1));
     bool samples = asks_samples && !asks_beams;
     const cJSON *told = json_get(parameters, "do_sample");
     if (!json_read_bool(told, &samples, err))
         return false;
 
-    size_t beams = wishes->num_beams;
+    size_t beams = asked->num_beams;
     if (beams == 0 && samples && !asks_beams)
         beams = 1;
     else if (beams == 0 && (asks_beams || candidates > 1))
         beams = candidates;
     const bool has_a_say = samples || asks_beams;
     /* Samples come sorted by score, so the first n of them are the best. */
-    const size_t returned = samples && beams == 1 ? candidates : wishes->n;
+    const size_t returned = samples && beams == 1 ? candidates : asked->n;
     return (!has_a_say ||
             parameters_set(parameters, "do_sample", cJSON_CreateBool(samples), err)) &&
            (beams == 0 || set_count(parameters, "num_beams", beams, err)) &&
@@ -123,13 +124,13 @@ static bool read_logprobs(const cJSON *root, cJSON *parameters, Completion *out,
            parameters_set(parameters, "details", cJSON_CreateTrue(), err);
 }
 
-static bool read_prompts(const cJSON *root, Arena *scratch, GenerateInputs *out, Error *err)
+static bool read_prompts(Exchange *exchange, const cJSON *root, GenerateInputs *out, Error *err)
 {
     const cJSON *prompt = json_get(root, "prompt");
     if (!prompt)
         return error_set(err, ERR_INVALID, "'prompt' is missing");
     const bool is_text = !prompt->child || cJSON_IsString(prompt->child);
-    return generate_read_inputs(prompt, is_text, scratch, out, err);
+    return generate_read_inputs(exchange, prompt, is_text, out, err);
 }
 
 static bool start_choices(const cJSON *root, const GenerateInputs *prompts, Arena *arena,
@@ -159,14 +160,14 @@ static bool start_choices(const cJSON *root, const GenerateInputs *prompts, Aren
 bool openai_read_request(Exchange *exchange, cJSON *root, Completion *out, Error *err)
 {
     cJSON *parameters = generate_gather_parameters(exchange, root, own_keys, err);
-    Wishes wishes;
+    SearchRequest asked;
     if (!parameters || !find_model(exchange, root, err) ||
-        !read_wishes(root, parameters, &wishes, err) || !choose_search(&wishes, parameters, err) ||
+        !read_search(root, parameters, &asked, err) || !choose_search(&asked, parameters, err) ||
         !read_stream(exchange, root, out, err) || !read_logprobs(root, parameters, out, err))
         return false;
-    out->n = wishes.n;
+    out->n = asked.n;
     GenerateInputs prompts;
-    return read_prompts(root, &exchange->scratch, &prompts, err) &&
+    return read_prompts(exchange, root, &prompts, err) &&
            generate_create_job(exchange, &prompts, parameters, err) &&
            start_choices(root, &prompts, &exchange->arena, out, err);
 }

@@ -27,6 +27,7 @@ EMBED_TEXT(index_html, "api/playground/index.html");
     X(main_js, "main.js", JAVASCRIPT)                                                              \
     X(player_js, "player.js", JAVASCRIPT)                                                          \
     X(recording_js, "recording.js", JAVASCRIPT)                                                    \
+    X(server_js, "server.js", JAVASCRIPT)                                                          \
     X(tensors_js, "tensors.js", JAVASCRIPT)                                                        \
     X(tree_js, "tree.js", JAVASCRIPT)
 #define INCLUDE(symbol, name, type) EMBED_TEXT(symbol, "api/playground/" name);
@@ -40,30 +41,30 @@ static const struct {
     const char *text;
 } files[] = {FILES(ROW)};
 
-static bool send_text(Reply *reply, const char *type, const char *text)
+static void send_text(Reply *reply, const char *type, const char *text)
 {
     reply_set_header(reply, "Content-Type", type);
     reply_set_header(reply, "Content-Security-Policy", SECURITY_POLICY);
     reply_set_header(reply, "X-Content-Type-Options", "nosniff");
     reply_set_header(reply, "Cache-Control", "no-cache");
     buffer_append_text(&reply->body, text);
-    return true;
 }
 
-static bool answer_page(Exchange *exchange, Error *err)
+static void answer_page(Exchange *exchange)
 {
-    (void)err;
-    return send_text(&exchange->reply, HTML, index_html);
+    send_text(&exchange->reply, HTML, index_html);
 }
 
 static bool answer_file(Exchange *exchange, Error *err)
 {
     for (size_t i = 0; i < COUNT_OF(files); i++) {
-        if (strcmp(exchange->file, files[i].name) == 0)
-            return send_text(&exchange->reply, files[i].type, files[i].text);
+        if (strcmp(exchange->file, files[i].name) == 0) {
+            send_text(&exchange->reply, files[i].type, files[i].text);
+            return true;
+        }
     }
     return error_set(err, ERR_NOT_FOUND, "the playground has no such file; its page is at /");
 }
 
-const Handler handler_playground = {.start = answer_page};
+const Handler handler_playground = {.answer = answer_page};
 const Handler handler_playground_file = {.start = answer_file};

@@ -25,6 +25,9 @@ typedef struct {
 
 /* A route writes JSON into exchange->reply.body, under status 200 unless it says otherwise. */
 typedef struct {
+    /* In place of all the rest: writes a reply that needs no body and cannot fail. */
+    void (*answer)(Exchange *exchange);
+
     size_t state_size; /* of exchange->state, which starts as zeros */
     /* Writes the reply, or sets exchange->job. It may run on any thread. */
     bool (*start)(Exchange *exchange, Error *err);

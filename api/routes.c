@@ -13,14 +13,12 @@ extern const Handler handler_playground, handler_playground_file;
 
 EMBED_TEXT(openapi_json, "api/openapi.json");
 
-static bool answer_openapi(Exchange *exchange, Error *err)
+static void answer_openapi(Exchange *exchange)
 {
-    (void)err;
     buffer_append_text(&exchange->reply.body, openapi_json);
-    return true;
 }
 
-static const Handler handler_openapi = {.start = answer_openapi};
+static const Handler handler_openapi = {.answer = answer_openapi};
 
 const Route api_routes[] = {
     {"POST", MODEL_PATH "/infer", &dialect_v2, &handler_infer, ROUTE_COMPRESSES},

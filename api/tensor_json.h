@@ -16,3 +16,4 @@ bool tensor_json_shape(Bytes text, Shape *out, Error *err);
 
 /* Appends a flat list. Fails for BYTES that are not UTF-8, which JSON cannot carry. */
 bool tensor_write_json(const Tensor *tensor, Buffer *out, Error *err);
+void tensor_write_json_numbers(const Tensor *tensor, Buffer *out);

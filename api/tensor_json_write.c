@@ -57,8 +57,9 @@ static char *write_batch(char *out, const Tensor *tensor, size_t first, size_t c
     return out;
 }
 
-static void write_numbers(const Tensor *tensor, Buffer *out)
+void tensor_write_json_numbers(const Tensor *tensor, Buffer *out)
 {
+    buffer_append_text(out, "[");
     const size_t count = shape_count(&tensor->shape);
     for (size_t first = 0; first < count; first += BATCH) {
         const size_t end = size_min(first + BATCH, count);
@@ -68,10 +69,16 @@ static void write_numbers(const Tensor *tensor, Buffer *out)
         at = write_batch(at, tensor, first, end - first);
         buffer_resize(out, (size_t)(at - out->data) - (end == count));
     }
+    buffer_append_text(out, "]");
 }
 
-static bool write_strings(const Tensor *tensor, Buffer *out, Error *err)
+bool tensor_write_json(const Tensor *tensor, Buffer *out, Error *err)
 {
+    if (tensor->dtype != DTYPE_BYTES) {
+        tensor_write_json_numbers(tensor, out);
+        return true;
+    }
+    buffer_append_text(out, "[");
     const Bytes *strings = tensor->data;
     const size_t count = shape_count(&tensor->shape);
     for (size_t i = 0; i < count; i++) {
@@ -82,16 +89,6 @@ static bool write_strings(const Tensor *tensor, Buffer *out, Error *err)
         json_put_comma(out);
         json_put_string(out, strings[i].data, strings[i].size);
     }
-    return true;
-}
-
-bool tensor_write_json(const Tensor *tensor, Buffer *out, Error *err)
-{
-    buffer_append_text(out, "[");
-    if (tensor->dtype != DTYPE_BYTES)
-        write_numbers(tensor, out);
-    else if (!write_strings(tensor, out, err))
-        return false;
     buffer_append_text(out, "]");
     return true;
 }

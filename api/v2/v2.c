@@ -55,12 +55,8 @@ void v2_put_identity(Exchange *exchange)
 {
     Buffer *out = &exchange->reply.body;
     buffer_append_text(out, "{");
-    if (exchange->id) {
-        json_put_key(out, "id");
-        json_put_text(out, exchange->id);
-    }
-    json_put_key(out, "model_name");
-    json_put_text(out, exchange->served.name);
+    json_put_member(out, "id", exchange->id);
+    json_put_member(out, "model_name", exchange->served.name);
     json_put_key(out, "model_version");
     buffer_append_text(out, "\"");
     json_put_integer(out, exchange->served.version);

@@ -1,4 +1,4 @@
-#include "api/generation_reply.h"
+#include "api/generate_reply.h"
 
 GenerationEvent generate_open_event(Exchange *exchange, const GenerationEvent *event)
 {
