@@ -51,7 +51,7 @@ void exchange_fail_with_status(Exchange *exchange, const Error *err, unsigned st
     job_release(exchange->job);
     exchange->job = NULL;
     exchange->failure = err->code;
-    exchange->trace.status = status;
+    exchange->stats.status = status;
     buffer_free(&exchange->body);
 
     Reply *reply = &exchange->reply;
@@ -73,15 +73,15 @@ void exchange_fail(Exchange *exchange, const Error *err)
 
 void exchange_end(Exchange *exchange, bool was_delivered)
 {
-    Trace *trace = &exchange->trace;
-    if (exchange->failure == ERR_CANCELLED || (!was_delivered && trace->status == 0))
-        trace->status = STATUS_CLIENT_LEFT;
-    else if (trace->status == 0)
-        trace->status = exchange->reply.status;
+    RequestStats *stats = &exchange->stats;
+    if (exchange->failure == ERR_CANCELLED || (!was_delivered && stats->status == 0))
+        stats->status = STATUS_CLIENT_LEFT;
+    else if (stats->status == 0)
+        stats->status = exchange->reply.status;
     const Route *route = exchange->route;
-    trace_end(trace, &exchange->api->tally,
-              route ? (size_t)(route - exchange->api->routes) : MOST_ROUTES,
-              route && route->handler->finish ? exchange->served.stats : NULL);
+    request_stats_end(stats, &exchange->api->http_stats,
+                      route ? (size_t)(route - exchange->api->routes) : MOST_ROUTES,
+                      route && route->handler->finish ? exchange->served.stats : NULL);
 }
 
 void exchange_close(Exchange *exchange)
@@ -240,7 +240,7 @@ double exchange_seconds_left(const Exchange *exchange)
 {
     if (exchange->timeout_microseconds == 0)
         return INFINITY;
-    return exchange->trace.start + 1e-6 * (double)exchange->timeout_microseconds - clock_seconds();
+    return exchange->stats.start + 1e-6 * (double)exchange->timeout_microseconds - clock_seconds();
 }
 
 bool exchange_check_timeout(const Exchange *exchange, Error *err)

@@ -43,7 +43,7 @@ struct Exchange {
     Reply reply;
     Stage stage;
     ErrorCode failure;
-    Trace trace;
+    RequestStats stats;
 };
 
 /* Checks the origin and the key, and finds the route and the model. Close the exchange in any case.

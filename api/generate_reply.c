@@ -7,7 +7,7 @@ GenerationEvent generate_open_event(Exchange *exchange, const GenerationEvent *e
     if (reply_unsent_bytes(&exchange->reply) > exchange->api->settings->max_unsent_output / 2)
         sent.beam_count = 0;
     if (sent.tokens.count > 0)
-        trace_tokens(&exchange->trace, exchange->served.stats);
+        request_stats_note_tokens(&exchange->stats, exchange->served.stats);
     return sent;
 }
 

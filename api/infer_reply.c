@@ -35,7 +35,7 @@ static bool classify_output(Exchange *exchange, const ChosenOutput *chosen, Tens
 {
     /* With no max_batch_size, a first axis of any size is still taken for a batch. */
     const ServedModel *served = &exchange->served;
-    const Shape declared = signature_spec(served->model, SIDE_OUTPUT, chosen->index).shape;
+    const Shape declared = model_io_spec(served->model, SIDE_OUTPUT, chosen->index).shape;
     const bool has_free_rows = declared.rank == UNKNOWN_RANK || declared.dims[0] == UNKNOWN_DIM;
     const Classification how = {
         .count = chosen->classes,
@@ -115,7 +115,7 @@ static bool finish(Exchange *exchange, Error *err)
     buffer_append_text(out, ",\"outputs\":[");
     for (size_t i = 0; i < state->output_count; i++) {
         const ChosenOutput *chosen = &state->outputs[i];
-        const char *name = signature_spec(model, SIDE_OUTPUT, chosen->index).name;
+        const char *name = model_io_spec(model, SIDE_OUTPUT, chosen->index).name;
         tensors[i] = all[chosen->index];
         if ((chosen->classes && !classify_output(exchange, chosen, &tensors[i], err)) ||
             !put_output(out, name, &tensors[i], chosen->binary, err))

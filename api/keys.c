@@ -24,7 +24,7 @@ static bool digest_of(Bytes key, KeyDigest *out)
     return gnutls_hash_fast(GNUTLS_DIG_SHA256, key.data, key.size, out->bytes) == 0;
 }
 
-static bool add_key(Keys *keys, Bytes key, Error *err)
+static bool add_key(ApiKeys *keys, Bytes key, Error *err)
 {
     return ARRAY_RESERVE(keys->digests, keys->capacity, keys->count + 1, err) &&
            (digest_of(key, &keys->digests[keys->count++]) ||
@@ -59,7 +59,7 @@ static bool is_one_word(Bytes key)
     return true;
 }
 
-static bool add_lines(Keys *keys, const char *text, Error *err)
+static bool add_lines(ApiKeys *keys, const char *text, Error *err)
 {
     const size_t before = keys->count;
     for (size_t line = 1; *text; line++) {
@@ -80,7 +80,7 @@ static bool add_lines(Keys *keys, const char *text, Error *err)
     return keys->count > before || error_set(err, ERR_INVALID, "the file holds no key");
 }
 
-bool keys_load(const Settings *settings, Keys *keys, Error *err)
+bool api_keys_load(const Settings *settings, ApiKeys *keys, Error *err)
 {
     for (size_t i = 0; i < settings->api_key.count; i++) {
         const char *key = settings->api_key.items[i];
@@ -95,13 +95,13 @@ bool keys_load(const Settings *settings, Keys *keys, Error *err)
     return ok || error_prefix(err, "--api-key-file");
 }
 
-void keys_free(Keys *keys)
+void api_keys_free(ApiKeys *keys)
 {
     free(keys->digests);
-    *keys = (Keys){0};
+    *keys = (ApiKeys){0};
 }
 
-bool keys_accept(const Keys *keys, const char *scheme, const char *credentials)
+bool api_keys_accept(const ApiKeys *keys, const char *scheme, const char *credentials)
 {
     if (keys->count == 0)
         return true;

@@ -15,12 +15,12 @@ typedef struct {
     KeyDigest *digests;
     size_t count;
     size_t capacity;
-} Keys;
+} ApiKeys;
 
 /* Reads those of --api-key and --api-key-file. An error never quotes a key. */
-bool keys_load(const Settings *settings, Keys *keys, Error *err);
-void keys_free(Keys *keys);
+bool api_keys_load(const Settings *settings, ApiKeys *keys, Error *err);
+void api_keys_free(ApiKeys *keys);
 
 /* Whether there are no keys, or a header's value, which may be NULL, is "SCHEME KEY" with one of
  * them. The time taken tells nothing of them, not even their lengths. */
-bool keys_accept(const Keys *keys, const char *scheme, const char *credentials);
+bool api_keys_accept(const ApiKeys *keys, const char *scheme, const char *credentials);

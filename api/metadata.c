@@ -52,8 +52,8 @@ static void put_specs(Buffer *out, const char *key, const Model *model, Side sid
 {
     json_put_key(out, key);
     buffer_append_text(out, "[");
-    for (size_t i = 0; i < signature_count(model, side); i++) {
-        const TensorSpec spec = signature_spec(model, side, i);
+    for (size_t i = 0; i < model_io_count(model, side); i++) {
+        const TensorSpec spec = model_io_spec(model, side, i);
         json_put_comma(out);
         buffer_append_text(out, "{\"name\":");
         json_put_text(out, spec.name);
@@ -108,7 +108,7 @@ static void answer_model(Exchange *exchange)
     Buffer *out = open_with_name(exchange);
     buffer_append_text(out, ",\"versions\":[");
     registry_visit(exchange->api->registry, put_version, exchange);
-    buffer_printf(out, "],\"platform\":\"%s\"", signature_platform(model));
+    buffer_printf(out, "],\"platform\":\"%s\"", model_io_platform(model));
     put_specs(out, "inputs", model, SIDE_INPUT, put_metadata_spec);
     put_specs(out, "outputs", model, SIDE_OUTPUT, put_metadata_spec);
 
@@ -138,7 +138,7 @@ static void answer_model_config(Exchange *exchange)
     const Model *model = exchange->served.model;
     Buffer *out = open_with_name(exchange);
     buffer_printf(out, ",\"platform\":\"%s\",\"backend\":\"beamd\",\"max_batch_size\":%zu",
-                  signature_platform(model), model->max_batch_size);
+                  model_io_platform(model), model->max_batch_size);
     put_specs(out, "input", model, SIDE_INPUT, put_config_spec);
     put_specs(out, "output", model, SIDE_OUTPUT, put_config_spec);
     buffer_append_text(out, "}\n");

@@ -154,12 +154,12 @@ static void put_model(void *context, const ServedModel *served, ModelState state
     family->last = served->stats;
 }
 
-static void put_replies(Buffer *out, const Route *routes, const Tally *tally)
+static void put_replies(Buffer *out, const Route *routes, const HttpStats *http_stats)
 {
     static const char name[] = "beamd_http_requests_total";
     put_heading(out, name, "counter", "HTTP requests that have ended.");
-    for (size_t i = 0; i < COUNT_OF(tally->replies); i++) {
-        const ReplyCount *counts = tally->replies[i];
+    for (size_t i = 0; i < COUNT_OF(http_stats->replies); i++) {
+        const ReplyCount *counts = http_stats->replies[i];
         for (const ReplyCount *at = counts; at < counts + MOST_STATUSES && at->status; at++)
             buffer_printf(out, "%s{route=\"%s\",code=\"%u\"} %" PRIu64 "\n", name,
                           route_name(i < MOST_ROUTES ? &routes[i] : NULL).text, at->status,
@@ -167,16 +167,16 @@ static void put_replies(Buffer *out, const Route *routes, const Tally *tally)
     }
 }
 
-static void put_process(Buffer *out, const Tally *tally)
+static void put_process(Buffer *out, const HttpStats *http_stats)
 {
     put_heading(out, "beamd_build_info", "gauge", "The server's version.");
     buffer_append_text(out, "beamd_build_info{version=\"" BEAMD_VERSION "\"} 1\n");
-    put_single(out, "process_start_time_seconds", "gauge", tally->start_time,
+    put_single(out, "process_start_time_seconds", "gauge", http_stats->start_time,
                "When the process started, since 1970.");
     put_single(out, "process_cpu_seconds_total", "counter", (double)clock() / CLOCKS_PER_SEC,
                "CPU time of all threads.");
     put_single(out, "beamd_log_lines_dropped_total", "counter",
-               tally->dropped_log_lines ? (double)*tally->dropped_log_lines : 0,
+               http_stats->dropped_log_lines ? (double)*http_stats->dropped_log_lines : 0,
                "Lines of the log that stderr did not take.");
     FILE *sizes = fopen("/proc/self/statm", "re");
     if (!sizes)
@@ -215,13 +215,13 @@ static void answer_metrics(Exchange *exchange)
     put_single(out, "beamd_requests_queued", "gauge", (double)load.queued,
                "Requests that wait for their turn.");
     put_memory(out, &load.memory, &api->in_flight);
-    put_replies(out, api->routes, &api->tally);
+    put_replies(out, api->routes, &api->http_stats);
     for (size_t i = 0; i < COUNT_OF(model_metrics); i++) {
         Family family = {.out = out, .metric = &model_metrics[i]};
         put_heading(out, family.metric->name, family.metric->type, family.metric->help);
         registry_visit(api->registry, put_model, &family);
     }
-    put_process(out, &api->tally);
+    put_process(out, &api->http_stats);
 }
 
 const Handler handler_metrics = {.answer = answer_metrics};

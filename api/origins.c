@@ -19,10 +19,10 @@ static void cut_suffix(char *text, const char *suffix)
         text[strlen(text) - strlen(suffix)] = '\0';
 }
 
-static bool allow(Origins *origins, char *origin, Error *err)
+static bool allow(Cors *cors, char *origin, Error *err)
 {
     if (strcmp(origin, "*") == 0) {
-        origins->allows_all = true;
+        cors->allows_all = true;
         return true;
     }
     cut_suffix(origin, "/");
@@ -36,41 +36,41 @@ static bool allow(Origins *origins, char *origin, Error *err)
                          "--allow-origin: '%s' is not an origin; write it as in "
                          "https://app.example.com or http://localhost:3000, or * for all",
                          origin);
-    if (!ARRAY_RESERVE(origins->allowed, origins->capacity, origins->count + 1, err))
+    if (!ARRAY_RESERVE(cors->allowed, cors->capacity, cors->count + 1, err))
         return false;
-    origins->allowed[origins->count++] = origin;
+    cors->allowed[cors->count++] = origin;
     return true;
 }
 
-bool origins_load(const Settings *settings, Origins *origins, Error *err)
+bool cors_load(const Settings *settings, Cors *cors, Error *err)
 {
     for (size_t i = 0; i < settings->allow_origin.count; i++) {
         const char *given = settings->allow_origin.items[i];
-        char *rest = arena_copy(&origins->arena, given, strlen(given), err);
+        char *rest = arena_copy(&cors->arena, given, strlen(given), err);
         if (!rest)
             return false;
         for (char *origin; (origin = strsep(&rest, ", "));) {
-            if (*origin && !allow(origins, origin, err))
+            if (*origin && !allow(cors, origin, err))
                 return false;
         }
     }
     return true;
 }
 
-void origins_free(Origins *origins)
+void cors_free(Cors *cors)
 {
-    free(origins->allowed);
-    arena_free(&origins->arena);
-    *origins = (Origins){0};
+    free(cors->allowed);
+    arena_free(&cors->arena);
+    *cors = (Cors){0};
 }
 
-static bool is_allowed(const Origins *origins, const char *origin)
+static bool is_allowed(const Cors *cors, const char *origin)
 {
-    for (size_t i = 0; i < origins->count; i++) {
-        if (strcasecmp(origin, origins->allowed[i]) == 0)
+    for (size_t i = 0; i < cors->count; i++) {
+        if (strcasecmp(origin, cors->allowed[i]) == 0)
             return true;
     }
-    return origins->allows_all;
+    return cors->allows_all;
 }
 
 /* Whether a stranger could own the name, and so point it at any address. */
@@ -87,21 +87,21 @@ static bool is_public_name(const char *name)
 
 /* DNS rebinding: a site points its own name at 127.0.0.1, and its page then counts as ours. Its
  * requests name that site and our port, whereas those through a proxy name the proxy's port. */
-static bool check_host(const Origins *origins, const RequestHead *head, Error *err)
+static bool check_host(const Cors *cors, const RequestHead *head, Error *err)
 {
-    const char *host = origins->private_host ? request_header(head, "Host") : NULL;
+    const char *host = cors->private_host ? request_header(head, "Host") : NULL;
     if (!host)
         return true;
     const size_t size = strcspn(host, ":");
-    if ((host[size] ? strtoul(host + size + 1, NULL, 10) : 80) != origins->private_port)
+    if ((host[size] ? strtoul(host + size + 1, NULL, 10) : 80) != cors->private_port)
         return true;
     char name[256];
     *(char *)mempcpy(name, host, size_min(size, sizeof name - 1)) = '\0';
-    if (!is_public_name(name) || strcasecmp(name, origins->private_host) == 0)
+    if (!is_public_name(name) || strcasecmp(name, cors->private_host) == 0)
         return true;
     char origin[300];
     snprintf(origin, sizeof origin, "http://%s", host);
-    return is_allowed(origins, origin) ||
+    return is_allowed(cors, origin) ||
            error_set(err, ERR_FORBIDDEN,
                      "this server does not know the name '%s'; call it localhost, or start it with "
                      "--allow-origin %s",
@@ -126,7 +126,7 @@ static bool is_from_own_page(const RequestHead *head, const char *origin)
     return mark && (strcasecmp(mark, "fetch") == 0 || strcasecmp(mark, "XMLHttpRequest") == 0);
 }
 
-bool is_preflight(const RequestHead *head)
+bool cors_is_preflight(const RequestHead *head)
 {
     return strcmp(head->method, "OPTIONS") == 0 && request_header(head, "Origin") &&
            request_header(head, "Access-Control-Request-Method");
@@ -135,7 +135,7 @@ bool is_preflight(const RequestHead *head)
 static void share_reply(const RequestHead *head, const char *origin, Reply *reply)
 {
     reply_set_header(reply, "Access-Control-Allow-Origin", origin);
-    if (!is_preflight(head)) {
+    if (!cors_is_preflight(head)) {
         reply_set_header(reply, "Access-Control-Expose-Headers", "*");
         return;
     }
@@ -146,19 +146,19 @@ static void share_reply(const RequestHead *head, const char *origin, Reply *repl
     reply_set_header(reply, "Access-Control-Max-Age", "600");
 }
 
-bool origins_admit(const Origins *origins, const RequestHead *head, Reply *reply, Error *err)
+bool cors_admit(const Cors *cors, const RequestHead *head, Reply *reply, Error *err)
 {
-    if (origins->count > 0 || origins->allows_all)
+    if (cors->count > 0 || cors->allows_all)
         reply_set_header(reply, "Vary", "Origin");
     const char *origin = request_header(head, "Origin");
-    if (origin && is_allowed(origins, origin)) {
+    if (origin && is_allowed(cors, origin)) {
         share_reply(head, origin, reply);
         return true;
     }
-    if (origin && (is_preflight(head) || !is_from_own_page(head, origin)))
+    if (origin && (cors_is_preflight(head) || !is_from_own_page(head, origin)))
         return error_set(err, ERR_FORBIDDEN,
                          "pages from '%.300s' may not use this server; list their origin with "
                          "--allow-origin",
                          origin);
-    return check_host(origins, head, err);
+    return check_host(cors, head, err);
 }

@@ -19,14 +19,14 @@ typedef struct {
     /* Set for a server that only its loopback address protects. */
     const char *private_host;
     size_t private_port;
-} Origins;
+} Cors;
 
-bool origins_load(const Settings *settings, Origins *origins, Error *err);
-void origins_free(Origins *origins);
+bool cors_load(const Settings *settings, Cors *cors, Error *err);
+void cors_free(Cors *cors);
 
 /* Gives the reply the headers that let an allowed page read it. Fails for a request that
  * another site's page made. */
-bool origins_admit(const Origins *origins, const RequestHead *head, Reply *reply, Error *err);
+bool cors_admit(const Cors *cors, const RequestHead *head, Reply *reply, Error *err);
 
 /* Whether a browser is asking if it may send a request. An admitted one needs only a 204. */
-bool is_preflight(const RequestHead *head);
+bool cors_is_preflight(const RequestHead *head);

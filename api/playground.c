@@ -15,7 +15,7 @@
 #define CSS "text/css; charset=utf-8"
 #define JAVASCRIPT "text/javascript; charset=utf-8"
 
-EMBED_TEXT(index_html, "api/playground/index.html");
+INCBIN_TEXT(index_html, "api/playground/index.html");
 
 #define FILES(X)                                                                                   \
     X(icon_svg, "icon.svg", "image/svg+xml")                                                       \
@@ -30,7 +30,7 @@ EMBED_TEXT(index_html, "api/playground/index.html");
     X(server_js, "server.js", JAVASCRIPT)                                                          \
     X(tensors_js, "tensors.js", JAVASCRIPT)                                                        \
     X(tree_js, "tree.js", JAVASCRIPT)
-#define INCLUDE(symbol, name, type) EMBED_TEXT(symbol, "api/playground/" name);
+#define INCLUDE(symbol, name, type) INCBIN_TEXT(symbol, "api/playground/" name);
 #define ROW(symbol, name, type) {name, type, symbol},
 
 FILES(INCLUDE)

@@ -11,7 +11,7 @@ extern const Handler handler_live, handler_ready, handler_server, handler_metric
 extern const Handler handler_openai_models, handler_openai_model, handler_openai_completions;
 extern const Handler handler_playground, handler_playground_file;
 
-EMBED_TEXT(openapi_json, "api/openapi.json");
+INCBIN_TEXT(openapi_json, "api/openapi.json");
 
 static void answer_openapi(Exchange *exchange)
 {

@@ -27,37 +27,37 @@ static const ValueList *graph_side(const Graph *graph, Side side)
     return side == SIDE_INPUT ? &graph->inputs : &graph->outputs;
 }
 
-size_t signature_count(const Model *model, Side side)
+size_t model_io_count(const Model *model, Side side)
 {
     if (model->graph)
         return graph_side(model->graph, side)->count;
     return (side == SIDE_INPUT ? IN_TEXT : OUT_TEXT) + generation_info(model).has_tokenizer;
 }
 
-TensorSpec signature_spec(const Model *model, Side side, size_t index)
+TensorSpec model_io_spec(const Model *model, Side side, size_t index)
 {
     if (model->graph)
         return graph_spec(model->graph, graph_side(model->graph, side)->ids[index]);
     return side == SIDE_INPUT ? generator_inputs[index] : generator_outputs[index];
 }
 
-bool signature_find(const Model *model, Side side, const char *name, size_t *index, Error *err)
+bool model_io_find(const Model *model, Side side, const char *name, size_t *index, Error *err)
 {
-    const size_t count = signature_count(model, side);
+    const size_t count = model_io_count(model, side);
     for (*index = 0; *index < count; ++*index) {
-        if (strcmp(signature_spec(model, side, *index).name, name) == 0)
+        if (strcmp(model_io_spec(model, side, *index).name, name) == 0)
             return true;
     }
     Buffer names = {0};
     for (size_t i = 0; i < count; i++)
-        buffer_printf(&names, "%s'%s'", i ? ", " : "", signature_spec(model, side, i).name);
+        buffer_printf(&names, "%s'%s'", i ? ", " : "", model_io_spec(model, side, i).name);
     error_format(err, ERR_INVALID, "the model has no %s '%.200s'; it has %s", side_name(side), name,
                  count ? buffer_text(&names) : "none");
     buffer_free(&names);
     return false;
 }
 
-const char *signature_platform(const Model *model)
+const char *model_io_platform(const Model *model)
 {
     if (model->pipeline)
         return "pipeline";

@@ -26,11 +26,11 @@ typedef enum {
 /* "input" or "output". */
 const char *side_name(Side side);
 
-size_t signature_count(const Model *model, Side side);
-TensorSpec signature_spec(const Model *model, Side side, size_t index);
+size_t model_io_count(const Model *model, Side side);
+TensorSpec model_io_spec(const Model *model, Side side, size_t index);
 
 /* The index of a tensor. The error lists the names that there are. */
-bool signature_find(const Model *model, Side side, const char *name, size_t *index, Error *err);
+bool model_io_find(const Model *model, Side side, const char *name, size_t *index, Error *err);
 
 /* "onnx_onnxv1", "pipeline" or "transformers". */
-const char *signature_platform(const Model *model);
+const char *model_io_platform(const Model *model);

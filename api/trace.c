@@ -14,23 +14,23 @@ static bool is_plain_id(const char *id, size_t room)
     return size > 0 && size < room && !id[size];
 }
 
-void trace_start(Trace *trace, Tally *tally, const char *given_id)
+void request_stats_start(RequestStats *stats, HttpStats *http_stats, const char *given_id)
 {
-    trace->start = clock_seconds();
-    if (given_id && is_plain_id(given_id, sizeof trace->id)) {
-        memcpy(trace->id, given_id, strlen(given_id));
+    stats->start = clock_seconds();
+    if (given_id && is_plain_id(given_id, sizeof stats->id)) {
+        memcpy(stats->id, given_id, strlen(given_id));
     } else {
-        uint64_t bits = random_next(&tally->ids);
+        uint64_t bits = random_next(&http_stats->ids);
         for (size_t i = 0; i < 2 * sizeof bits; i++, bits >>= 4)
-            trace->id[i] = "0123456789abcdef"[bits & 15];
+            stats->id[i] = "0123456789abcdef"[bits & 15];
     }
 }
 
-void trace_tokens(Trace *trace, ModelStats *model)
+void request_stats_note_tokens(RequestStats *stats, ModelStats *model)
 {
-    if (!trace->has_tokens)
-        histogram_add_seconds(&model->first_token_seconds, clock_seconds() - trace->start);
-    trace->has_tokens = true;
+    if (!stats->has_tokens)
+        histogram_add_seconds(&model->first_token_seconds, clock_seconds() - stats->start);
+    stats->has_tokens = true;
 }
 
 static void count_reply(ReplyCount *counts, unsigned status)
@@ -54,14 +54,14 @@ static Outcome outcome_of(unsigned status)
     return status >= 400 ? OUTCOME_INVALID : OUTCOME_SUCCESS;
 }
 
-void trace_end(Trace *trace, Tally *tally, size_t route, ModelStats *model)
+void request_stats_end(RequestStats *stats, HttpStats *http_stats, size_t route, ModelStats *model)
 {
-    trace->seconds = clock_seconds() - trace->start;
-    count_reply(tally->replies[route], trace->status);
+    stats->seconds = clock_seconds() - stats->start;
+    count_reply(http_stats->replies[route], stats->status);
     if (!model)
         return;
-    const Outcome outcome = outcome_of(trace->status);
+    const Outcome outcome = outcome_of(stats->status);
     model->requests[outcome]++;
     if (outcome == OUTCOME_SUCCESS)
-        histogram_add_seconds(&model->request_seconds, trace->seconds);
+        histogram_add_seconds(&model->request_seconds, stats->seconds);
 }

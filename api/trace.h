@@ -19,7 +19,7 @@ typedef struct {
     bool has_tokens; /* its stream has given some */
     unsigned status; /* of its error, even one within a stream; once it has ended, in any case */
     double seconds;  /* once it has ended */
-} Trace;
+} RequestStats;
 
 typedef struct {
     atomic_uint status; /* 0 while it is unused */
@@ -32,13 +32,13 @@ typedef struct {
     double start_time;                                  /* of the process, since 1970 */
     const atomic_size_t *dropped_log_lines;             /* NULL without a log */
     ReplyCount replies[MOST_ROUTES + 1][MOST_STATUSES]; /* a last row is for unknown routes */
-} Tally;
+} HttpStats;
 
 /* Takes the request's id, which may be NULL, or makes one. */
-void trace_start(Trace *trace, Tally *tally, const char *given_id);
+void request_stats_start(RequestStats *stats, HttpStats *http_stats, const char *given_id);
 
 /* For each event of a stream that has tokens. */
-void trace_tokens(Trace *trace, ModelStats *model);
+void request_stats_note_tokens(RequestStats *stats, ModelStats *model);
 
 /* Counts a request whose status is settled: under its route's row, and for a model unless NULL. */
-void trace_end(Trace *trace, Tally *tally, size_t route, ModelStats *model);
+void request_stats_end(RequestStats *stats, HttpStats *http_stats, size_t route, ModelStats *model);

@@ -274,7 +274,7 @@ static enum MHD_Result open_call(Connection *connection, const RequestHead *head
     connection->http->call_count++;
     exchange_open(&call->exchange, connection->http->api, head);
     if (!head_limit_check_headers(connection->handle, &call->exchange.reply)) {
-        call->exchange.trace.status = MHD_HTTP_REQUEST_HEADER_FIELDS_TOO_LARGE;
+        call->exchange.stats.status = MHD_HTTP_REQUEST_HEADER_FIELDS_TOO_LARGE;
         return MHD_NO;
     }
     if (!check_framing(connection->handle, &err)) {

@@ -28,8 +28,8 @@ static bool put_tensor_body(const Model *model, Buffer *body)
 {
     size_t total = 0;
     buffer_append_text(body, "{\"inputs\":[");
-    for (size_t i = 0; i < signature_count(model, SIDE_INPUT); i++) {
-        TensorSpec spec = signature_spec(model, SIDE_INPUT, i);
+    for (size_t i = 0; i < model_io_count(model, SIDE_INPUT); i++) {
+        TensorSpec spec = model_io_spec(model, SIDE_INPUT, i);
         if (spec.shape.rank == UNKNOWN_RANK)
             spec.shape = shape_vector(1);
         for (int axis = 0; axis < spec.shape.rank; axis++) {

@@ -68,8 +68,8 @@ static void put_signature(const Model *model, Buffer *out)
 {
     for (Side side = SIDE_INPUT; side <= SIDE_OUTPUT; side++) {
         buffer_append_text(out, side == SIDE_INPUT ? "Inputs:\n" : "Outputs:\n");
-        for (size_t i = 0; i < signature_count(model, side); i++) {
-            const TensorSpec spec = signature_spec(model, side, i);
+        for (size_t i = 0; i < model_io_count(model, side); i++) {
+            const TensorSpec spec = model_io_spec(model, side, i);
             buffer_printf(out, "  %s: %s %s\n", spec.name, dtype_name(spec.dtype),
                           shape_text(&spec.shape).text);
         }

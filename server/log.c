@@ -42,14 +42,6 @@ static Buffer open_record(const char *level, const char *message, size_t size)
     return record;
 }
 
-static void put_field(Buffer *record, const char *key, const char *text)
-{
-    if (!text)
-        return;
-    json_put_key(record, key);
-    json_put_text(record, text);
-}
-
 static void close_record(Buffer *record)
 {
     buffer_append_text(record, is_json ? "}\n" : "\n");
@@ -143,11 +135,11 @@ static const char *fault_of(const Exchange *exchange)
 
 void log_request(const Exchange *exchange)
 {
-    const Trace *trace = &exchange->trace;
+    const RequestStats *stats = &exchange->stats;
     const Route *route = exchange->route;
     const size_t wanted = exchange->api->settings->log_requests;
     const char *fault = fault_of(exchange);
-    const bool is_error = trace->status >= 400 && !(route && route->flags & ROUTE_PUBLIC);
+    const bool is_error = stats->status >= 400 && !(route && route->flags & ROUTE_PUBLIC);
     if (!fault && wanted != LOG_ALL && !(wanted == LOG_ERRORS && is_error))
         return;
 
@@ -155,14 +147,14 @@ void log_request(const Exchange *exchange)
     const char *model = exchange->served.stats ? exchange->served.stats->name : NULL;
     const RouteName name = route_name(route);
     if (!is_json) {
-        log_line("%s: id=%s route=%s status=%u seconds=%.6f%s%s", message, trace->id, name.text,
-                 trace->status, trace->seconds, model ? " model=" : "", model ? model : "");
+        log_line("%s: id=%s route=%s status=%u seconds=%.6f%s%s", message, stats->id, name.text,
+                 stats->status, stats->seconds, model ? " model=" : "", model ? model : "");
         return;
     }
     Buffer record = open_record(fault ? "error" : "info", message, strlen(message));
-    put_field(&record, "id", trace->id);
-    put_field(&record, "route", name.text);
-    buffer_printf(&record, ",\"status\":%u,\"seconds\":%.6f", trace->status, trace->seconds);
-    put_field(&record, "model", model);
+    json_put_member(&record, "id", stats->id);
+    json_put_member(&record, "route", name.text);
+    buffer_printf(&record, ",\"status\":%u,\"seconds\":%.6f", stats->status, stats->seconds);
+    json_put_member(&record, "model", model);
     close_record(&record);
 }

@@ -53,11 +53,11 @@ static bool read_input(const Model *model, const char *word, Tensor *inputs, Err
                          word);
     char *name = mem_copy(word, (size_t)(equals - word), err);
     size_t index = 0;
-    const bool found = name && signature_find(model, SIDE_INPUT, name, &index, err);
+    const bool found = name && model_io_find(model, SIDE_INPUT, name, &index, err);
     free(name);
     if (!found)
         return false;
-    const TensorSpec spec = signature_spec(model, SIDE_INPUT, index);
+    const TensorSpec spec = model_io_spec(model, SIDE_INPUT, index);
     if (inputs[index].dtype != DTYPE_NONE)
         return error_set(err, ERR_INVALID, "input '%s' is given twice", spec.name);
     return read_value(equals + 1, spec.dtype, &inputs[index], err) ||
@@ -68,8 +68,8 @@ static bool print_outputs(const Model *model, const Tensor *outputs, PrintOption
                           Error *err)
 {
     Buffer out = {0};
-    for (size_t i = 0; i < signature_count(model, SIDE_OUTPUT); i++)
-        tensor_print_named(signature_spec(model, SIDE_OUTPUT, i).name, &outputs[i], options, &out);
+    for (size_t i = 0; i < model_io_count(model, SIDE_OUTPUT); i++)
+        tensor_print_named(model_io_spec(model, SIDE_OUTPUT, i).name, &outputs[i], options, &out);
     const bool ok = flush_text(&out, err);
     buffer_free(&out);
     return ok;
@@ -107,7 +107,7 @@ bool run_tensors(const Session *session, const char *const *inputs, size_t count
     const Model *model = session->served.model;
     Arena arena = {0};
     TensorCall call = {
-        .inputs = arena_alloc(&arena, signature_count(model, SIDE_INPUT), sizeof(Tensor), err),
+        .inputs = arena_alloc(&arena, model_io_count(model, SIDE_INPUT), sizeof(Tensor), err),
         .parameters = session->parameters,
     };
     Job *job = call.inputs ? create_job(session, inputs, count, &call, err) : NULL;

@@ -161,8 +161,8 @@ static bool start_serving(Server *server, Error *err)
                          settings->host);
     }
     if (server->is_loopback && !server->tls.certificate && server->api.keys.count == 0) {
-        server->api.origins.private_host = settings->host;
-        server->api.origins.private_port = server->port;
+        server->api.cors.private_host = settings->host;
+        server->api.cors.private_port = server->port;
     }
     if (!http_start(&server->loop, &server->api, listener, &server->tls, &server->http, err))
         return false;
@@ -215,11 +215,11 @@ static bool serve(Server *server, Error *err)
     return ok;
 }
 
-static bool start_tally(Tally *tally, Error *err)
+static bool start_http_stats(HttpStats *http_stats, Error *err)
 {
-    tally->dropped_log_lines = &log_dropped_lines;
-    tally->start_time = (double)time(NULL);
-    return getentropy(&tally->ids, sizeof tally->ids) == 0 ||
+    http_stats->dropped_log_lines = &log_dropped_lines;
+    http_stats->start_time = (double)time(NULL);
+    return getentropy(&http_stats->ids, sizeof http_stats->ids) == 0 ||
            error_set(err, ERR_SYSTEM, "the system gave no random seed");
 }
 
@@ -229,8 +229,8 @@ static bool prepare(Server *server, const Arguments *arguments, Error *err)
     const Settings *settings = api->settings;
     const LoaderOptions loading = {api, arguments, print_example, report_failed_load, server};
     return log_start(settings->log_format == LOG_JSON, err) &&
-           arguments_check_taken(arguments, err) && start_tally(&api->tally, err) &&
-           keys_load(settings, &api->keys, err) && origins_load(settings, &api->origins, err) &&
+           arguments_check_taken(arguments, err) && start_http_stats(&api->http_stats, err) &&
+           api_keys_load(settings, &api->keys, err) && cors_load(settings, &api->cors, err) &&
            tls_load(settings, &server->tls, err) && (api->registry = registry_create(err)) &&
            (api->orders = orders_create(err)) && (server->loader = loader_create(&loading, err)) &&
            (api->scheduler = scheduler_from_settings(settings, err));
@@ -246,7 +246,7 @@ bool command_serve(const Settings *settings, Arguments *arguments, Error *err)
     orders_free(server.api.orders);
     registry_free(server.api.registry);
     tls_free(&server.tls);
-    origins_free(&server.api.origins);
-    keys_free(&server.api.keys);
+    cors_free(&server.api.cors);
+    api_keys_free(&server.api.keys);
     return ok;
 }

@@ -13,12 +13,12 @@
 typedef struct {
     const Settings *settings;
     const Route *routes;
-    Keys keys;
-    Origins origins;
+    ApiKeys keys;
+    Cors cors;
     Registry *registry;
     Scheduler *scheduler;
     Orders *orders; /* may be NULL without --model-control */
-    Tally tally;
+    HttpStats http_stats;
     atomic_bool is_ready; /* start-up is over, and did not fail altogether */
     Quota in_flight;
     atomic_bool stopping; /* not ready, though requests that still come are served */

@@ -69,22 +69,22 @@ void exchange_open(Exchange *exchange, Api *api, const RequestHead *head)
                            .streams = found && route->flags & ROUTE_STREAMS,
                            .meter.quota = &api->in_flight};
     Reply *reply = &exchange->reply;
-    trace_start(&exchange->trace, &api->tally, request_header(head, "X-Request-Id"));
-    reply_set_header(reply, "X-Request-Id", exchange->trace.id);
-    const bool is_admitted = origins_admit(&api->origins, head, reply, &err);
+    request_stats_start(&exchange->stats, &api->http_stats, request_header(head, "X-Request-Id"));
+    reply_set_header(reply, "X-Request-Id", exchange->stats.id);
+    const bool is_admitted = cors_admit(&api->cors, head, reply, &err);
     reply->lasting_count = reply->header_count;
     reply_reset(reply, 200);
 
-    const bool is_public = found && route->flags & ROUTE_PUBLIC && !is_preflight(head);
+    const bool is_public = found && route->flags & ROUTE_PUBLIC && !cors_is_preflight(head);
     const char *credentials = request_header(head, match.dialect->key_header);
     if (!is_admitted && !is_public) {
         exchange_fail(exchange, &err);
         return;
     }
-    if (is_preflight(head)) {
+    if (cors_is_preflight(head)) {
         reply->status = 204;
         exchange->stage = STAGE_ANSWERED;
-    } else if (!is_public && !keys_accept(&api->keys, match.dialect->key_scheme, credentials)) {
+    } else if (!is_public && !api_keys_accept(&api->keys, match.dialect->key_scheme, credentials)) {
         refuse_key(exchange);
     } else if (found && strcmp(route->method, method) != 0) {
         error_format(&err, ERR_INVALID, "this route takes %s, not %.20s", route->method, method);

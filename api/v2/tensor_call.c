@@ -25,9 +25,9 @@ static bool check_generator_input(const Tensor *tensor, const TensorSpec *spec, 
 /* Gives the one of the text and the ids that was sent. */
 static const Tensor *choose_source(const Model *model, const Tensor *inputs, Error *err)
 {
-    const size_t count = signature_count(model, SIDE_INPUT);
+    const size_t count = model_io_count(model, SIDE_INPUT);
     for (size_t i = 0; i < count; i++) {
-        const TensorSpec spec = signature_spec(model, SIDE_INPUT, i);
+        const TensorSpec spec = model_io_spec(model, SIDE_INPUT, i);
         if (inputs[i].dtype && !check_generator_input(&inputs[i], &spec, err))
             return NULL;
     }
@@ -105,7 +105,7 @@ Job *tensor_call_create(const ServedModel *served, TensorCall *call, Error *err)
 
 void tensor_call_free_inputs(const Model *model, TensorCall *call)
 {
-    for (size_t i = 0; i < signature_count(model, SIDE_INPUT); i++) {
+    for (size_t i = 0; i < model_io_count(model, SIDE_INPUT); i++) {
         free(call->inputs[i].data);
         call->inputs[i].data = NULL;
     }

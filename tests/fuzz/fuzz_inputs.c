@@ -43,21 +43,21 @@ static void read_command_line(char *text)
     Arguments arguments = {0};
     Settings settings = {0};
     ModelList models = {0};
-    Keys keys = {0};
-    Origins origins = {0};
+    ApiKeys keys = {0};
+    Cors cors = {0};
     Error err;
     bool ok = arguments_parse(count, words, (const char *[]){"full", NULL}, &arguments, &err) &&
               settings_load(&arguments, &settings, &err) &&
-              arguments_check_taken(&arguments, &err) && keys_load(&settings, &keys, &err) &&
-              origins_load(&settings, &origins, &err);
+              arguments_check_taken(&arguments, &err) && api_keys_load(&settings, &keys, &err) &&
+              cors_load(&settings, &cors, &err);
     for (size_t i = 0; ok && i < arguments.word_count; i++)
         ok = model_list_add_source(&models, arguments.words[i], &err);
     if (!ok || !model_list_add_configured(&models, &settings, &err))
         promise(utf8_valid_prefix(err.message, strlen(err.message)) == strlen(err.message),
                 "a message is UTF-8");
-    keys_accept(&keys, "Bearer", words[count - 1]);
-    keys_free(&keys);
-    origins_free(&origins);
+    api_keys_accept(&keys, "Bearer", words[count - 1]);
+    api_keys_free(&keys);
+    cors_free(&cors);
     model_list_free(&models);
     settings_free(&settings);
     arguments_free(&arguments);

@@ -27,14 +27,14 @@ static void start_api(void)
     api.routes = api_routes;
     promise(arguments_parse(COUNT_OF(flags), flags, (const char *[]){NULL}, &arguments, &err) &&
                 settings_load(&arguments, &settings, &err) &&
-                origins_load(&settings, &api.origins, &err) &&
+                cors_load(&settings, &api.cors, &err) &&
                 model_list_add_configured(&models, &settings, &err) &&
                 (api.registry = registry_create(&err)) &&
                 (api.scheduler = scheduler_from_settings(&settings, &err)),
             err.message);
     arguments_free(&arguments);
-    api.origins.private_host = settings.host;
-    api.origins.private_port = settings.port;
+    api.cors.private_host = settings.host;
+    api.cors.private_port = settings.port;
     api.is_ready = true;
     for (size_t i = 0; i < models.count; i++) {
         ServedModel served = served_model_of(&models.models[i]);
