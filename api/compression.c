@@ -12,14 +12,16 @@ enum {
     MEMORY_LEVEL = 8,
 };
 
-static const char *const names[] = {"identity", "gzip", "deflate"};
+static const char *const names[] = {
+    [CODING_NONE] = "identity", [CODING_GZIP] = "gzip", [CODING_DEFLATE] = "deflate"};
 
 Coding coding_from_name(const char *name)
 {
-    Coding coding = CODING_NONE;
-    while (name && *name && coding < CODING_UNKNOWN && strcasecmp(name, names[coding]) != 0)
-        coding++;
-    return coding;
+    for (size_t i = 0; name && i < COUNT_OF(names); i++) {
+        if (names[i] && strcasecmp(name, names[i]) == 0)
+            return (Coding)i;
+    }
+    return name && *name ? CODING_UNKNOWN : CODING_NONE;
 }
 
 const char *coding_name(Coding coding)

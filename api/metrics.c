@@ -20,6 +20,7 @@ struct ModelMetric {
     ModelWriter *put;
     size_t offset; /* in ModelStats */
     const char *help;
+    const Scale *scale; /* of a histogram */
 };
 
 static void put_heading(Buffer *out, const char *name, const char *type, const char *help)
@@ -60,17 +61,20 @@ static void put_counter(Buffer *out, const ModelMetric *metric, const ServedMode
 
 static void put_outcomes(Buffer *out, const ModelMetric *metric, const ServedModel *served)
 {
-    static const char *const names[OUTCOME_COUNT] = {"success", "invalid", "busy", "cancelled",
-                                                     "failure"};
+    static const char *const names[OUTCOME_COUNT] = {[OUTCOME_SUCCESS] = "success",
+                                                     [OUTCOME_INVALID] = "invalid",
+                                                     [OUTCOME_BUSY] = "busy",
+                                                     [OUTCOME_CANCELLED] = "cancelled",
+                                                     [OUTCOME_FAILURE] = "failure"};
     for (size_t i = 0; i < OUTCOME_COUNT; i++) {
         open_series(out, metric->name, "", served);
         buffer_printf(out, ",outcome=\"%s\"} %" PRIu64 "\n", names[i], served->stats->requests[i]);
     }
 }
 
-static void put_histogram(Buffer *out, const ModelMetric *metric, const ServedModel *served,
-                          const Scale *scale)
+static void put_histogram(Buffer *out, const ModelMetric *metric, const ServedModel *served)
 {
+    const Scale *scale = metric->scale;
     const Histogram *histogram = field_of(metric, served);
     uint64_t total = 0;
     for (size_t i = 0; i <= scale->count; i++) {
@@ -86,16 +90,6 @@ static void put_histogram(Buffer *out, const ModelMetric *metric, const ServedMo
     buffer_printf(out, "} %.15g\n", (double)histogram->sum / scale->per_one);
     open_series(out, metric->name, "_count", served);
     buffer_printf(out, "} %" PRIu64 "\n", total);
-}
-
-static void put_seconds(Buffer *out, const ModelMetric *metric, const ServedModel *served)
-{
-    put_histogram(out, metric, served, &scale_of_seconds);
-}
-
-static void put_rows(Buffer *out, const ModelMetric *metric, const ServedModel *served)
-{
-    put_histogram(out, metric, served, &scale_of_rows);
 }
 
 static void put_of_version(Buffer *out, const ModelMetric *metric, const ServedModel *served,
@@ -119,23 +113,25 @@ static void put_size(Buffer *out, const ModelMetric *metric, const ServedModel *
 
 /* Gauges are of a version, and the others of a name. */
 static const ModelMetric model_metrics[] = {
-    {"beamd_model_ready", "gauge", put_readiness, 0, "Whether a version of a model serves."},
-    {"beamd_model_memory_bytes", "gauge", put_size, 0, "Memory that a version's weights hold."},
+    {"beamd_model_ready", "gauge", put_readiness, 0, "Whether a version of a model serves.", NULL},
+    {"beamd_model_memory_bytes", "gauge", put_size, 0, "Memory that a version's weights hold.",
+     NULL},
     {"beamd_model_load_failures_total", "counter", put_counter, STAT(failed_loads),
-     "Loads and reloads that failed."},
-    {"beamd_requests_total", "counter", put_outcomes, 0, "Requests to compute that have ended."},
-    {"beamd_request_duration_seconds", "histogram", put_seconds, STAT(request_seconds),
-     "From a successful request's head to the end of its reply."},
-    {"beamd_queue_duration_seconds", "histogram", put_seconds, STAT(queue_seconds),
-     "Time that a request waited in the queue before it started."},
-    {"beamd_time_to_first_token_seconds", "histogram", put_seconds, STAT(first_token_seconds),
-     "From a streamed request's head to its first final token."},
-    {"beamd_batch_size", "histogram", put_rows, STAT(batch_rows),
-     "Hypotheses in a decoding step, or rows in a run of a tensor model."},
+     "Loads and reloads that failed.", NULL},
+    {"beamd_requests_total", "counter", put_outcomes, 0, "Requests to compute that have ended.",
+     NULL},
+    {"beamd_request_duration_seconds", "histogram", put_histogram, STAT(request_seconds),
+     "From a successful request's head to the end of its reply.", &scale_of_seconds},
+    {"beamd_queue_duration_seconds", "histogram", put_histogram, STAT(queue_seconds),
+     "Time that a request waited in the queue before it started.", &scale_of_seconds},
+    {"beamd_time_to_first_token_seconds", "histogram", put_histogram, STAT(first_token_seconds),
+     "From a streamed request's head to its first final token.", &scale_of_seconds},
+    {"beamd_batch_size", "histogram", put_histogram, STAT(batch_rows),
+     "Hypotheses in a decoding step, or rows in a run of a tensor model.", &scale_of_rows},
     {"beamd_input_tokens_total", "counter", put_counter, STAT(input_tokens),
-     "Tokens of the inputs that have been answered."},
+     "Tokens of the inputs that have been answered.", NULL},
     {"beamd_output_tokens_total", "counter", put_counter, STAT(output_tokens),
-     "Tokens of the sequences that answered them."},
+     "Tokens of the sequences that answered them.", NULL},
 };
 
 typedef struct {

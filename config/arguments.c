@@ -47,7 +47,7 @@ bool arguments_parse(int count, char *const *argv, const char *const *switches, 
             if (!option.value && !is_listed(option.key, switches) && i + 1 < count &&
                 !is_flag(argv[i + 1])) {
                 option.value = argv[++i];
-                option.place = arguments.words + arguments.word_count;
+                option.word_slot = arguments.words + arguments.word_count;
             }
             arguments.options[arguments.option_count++] = option;
         }
@@ -77,13 +77,13 @@ const Option *arguments_take(Arguments *arguments, const char *key)
 
 void arguments_return_value(Arguments *arguments, Option *option)
 {
-    if (!option->place || option->place < arguments->words)
+    if (!option->word_slot || option->word_slot < arguments->words)
         return;
-    const size_t later = (size_t)(arguments->words + arguments->word_count++ - option->place);
-    memmove(option->place + 1, option->place, later * sizeof *option->place);
-    *option->place = option->value;
+    const size_t later = (size_t)(arguments->words + arguments->word_count++ - option->word_slot);
+    memmove(option->word_slot + 1, option->word_slot, later * sizeof *option->word_slot);
+    *option->word_slot = option->value;
     option->value = NULL;
-    option->place = NULL;
+    option->word_slot = NULL;
 }
 
 bool arguments_check_taken(const Arguments *arguments, Error *err)

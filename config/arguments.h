@@ -9,9 +9,9 @@
 /* "--max-queue 4" and "--max-queue=4" both have the key "max_queue". */
 typedef struct {
     char key[64];
-    const char *flag;   /* as typed, perhaps with "=VALUE" */
-    const char *value;  /* NULL when none follows */
-    const char **place; /* in the words, where a value that was a word of its own would be */
+    const char *flag;       /* as typed, perhaps with "=VALUE" */
+    const char *value;      /* NULL when none follows */
+    const char **word_slot; /* in the words, where a value that was a word of its own would be */
     bool taken;
 } Option;
 

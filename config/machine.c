@@ -1,6 +1,6 @@
 #include "config/machine.h"
 
-#include <dirent.h>
+#include <glob.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -39,30 +39,14 @@ static void apply_group(const char *folder, CgroupLimits *limits)
     limits->bytes = fmin(limits->bytes, read_limit(folder, "memory.limit_in_bytes", 0));
 }
 
-static bool has_controller(const char *list, const char *name, size_t size)
+static void apply_with_ancestors(const char *hierarchy, const char *group, CgroupLimits *limits)
 {
-    for (size_t length; *list; list += length + (list[length] == ',')) {
-        length = strcspn(list, ",");
-        if (length == size && strncmp(list, name, size) == 0)
-            return true;
+    Path folder = path_join(hierarchy, group);
+    for (char *end = strchr(folder.text, '\0'); end && end >= folder.text + strlen(hierarchy);) {
+        *end = '\0';
+        apply_group(folder.text, limits);
+        end = strrchr(folder.text, '/');
     }
-    return false;
-}
-
-/* Version 2 names no controllers, and is mounted at the top. A hierarchy of version 1 is named
- * after its controllers, but not always in the kernel's order. */
-static Path find_hierarchy(const char *mount, const char *controllers)
-{
-    Path top = path_join(mount, controllers);
-    DIR *folders = path_is_folder(top.text) ? NULL : opendir(mount);
-    if (!folders)
-        return top;
-    for (const struct dirent *entry; (entry = readdir(folders));) {
-        if (has_controller(entry->d_name, controllers, strcspn(controllers, ",")))
-            top = path_join(mount, entry->d_name);
-    }
-    closedir(folders);
-    return top;
 }
 
 CgroupLimits cgroup_limits(const char *membership, const char *mount)
@@ -77,15 +61,19 @@ CgroupLimits cgroup_limits(const char *membership, const char *mount)
         char *rest = line;
         strsep(&rest, ":");
         const char *controllers = strsep(&rest, ":");
-        char *group = strsep(&rest, "\n");
+        const char *group = strsep(&rest, "\n");
         if (!group)
             continue;
-        const Path top = find_hierarchy(mount, controllers);
-        apply_group(path_join(top.text, group).text, &limits);
-        for (char *slash = strrchr(group, '/'); slash; slash = strrchr(group, '/')) {
-            *slash = '\0';
-            apply_group(path_join(top.text, group).text, &limits);
-        }
+        /* Version 2 names no controllers, and is mounted at the top. A hierarchy of version 1 is
+         * named after its controllers, but not always in the kernel's order. */
+        Path pattern;
+        snprintf(pattern.text, sizeof pattern.text, *controllers ? "%s/*%.*s*" : "%s%.*s", mount,
+                 (int)strcspn(controllers, ","), controllers);
+        glob_t hierarchies = {0};
+        glob(pattern.text, 0, NULL, &hierarchies);
+        for (size_t i = 0; i < hierarchies.gl_pathc; i++)
+            apply_with_ancestors(hierarchies.gl_pathv[i], group, &limits);
+        globfree(&hierarchies);
     }
     fclose(file);
     return limits;

@@ -149,22 +149,13 @@ static bool add_versions(ModelList *list, const char *parent, const char *name, 
 /* One label a line. Blank lines within the list keep their place. */
 static bool read_label_file(ModelList *list, const char *path, ModelSettings *model, Error *err)
 {
-    MappedFile file;
-    if (!file_map(path, &file, err))
-        return false;
-    const size_t bom = utf8_bom_size(file.data, file.size);
-    const size_t size = file.size - bom;
-    char *text = arena_copy(&list->arena, file.data + bom, size, err);
-    file_unmap(&file);
+    char *text = read_text_file(path, &list->arena, err);
     if (!text)
         return false;
-    if (utf8_valid_prefix(text, strlen(text)) < size)
-        return error_set(err, ERR_INVALID, "'%s' is not UTF-8 text; save it as UTF-8", path);
-
     const char *line_end = strchr(text, '\n') ? "\n" : "\r";
     size_t lines = 1;
-    for (size_t i = 0; i < size; i++)
-        lines += text[i] == *line_end;
+    for (const char *at = text; *at; at++)
+        lines += *at == *line_end;
     const char **labels = arena_alloc(&list->arena, lines, sizeof *labels, err);
     if (!labels)
         return false;

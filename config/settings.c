@@ -8,6 +8,7 @@
 
 #include "config/machine.h"
 #include "engine/base/sizes.h"
+#include "engine/base/utf8.h"
 
 enum {
     FILE_VERSION = 1,
@@ -20,7 +21,8 @@ typedef enum {
     SETTING_TEXT,
     SETTING_PATH,
     SETTING_LIST,   /* of texts: a repeated flag, the lines of a variable, or a list in the file */
-    SETTING_CHOICE, /* one of the words of its placeholder, kept as its place there */
+    SETTING_CHOICE, /* one of the words of its placeholder */
+    SETTING_SWITCH, /* a choice of off or on, kept as a bool */
     SETTING_COUNT,
     SETTING_SIZE, /* a count of bytes, which may have a unit */
 } SettingKind;
@@ -40,8 +42,11 @@ typedef struct {
 #define FIELD(name) #name, offsetof(Settings, name)
 #define ANY_SIZE ((size_t)1 << 50)
 
+/* It is read first, and the file cannot name another. */
+static const Setting file_setting = {
+    FIELD(config), SETTING_PATH, "FILE", NULL, 0, 0, "a JSON file of settings and models"};
+
 static const Setting table[] = {
-    {FIELD(config), SETTING_PATH, "FILE", NULL, 0, 0, "a JSON file of settings and models"},
     {FIELD(host), SETTING_TEXT, "ADDRESS", "127.0.0.1", 0, 0,
      "where to listen; 0.0.0.0 or :: for every address"},
     {FIELD(port), SETTING_COUNT, "N", "8000", 0, 65535, "the port; 0 picks a free one"},
@@ -54,7 +59,7 @@ static const Setting table[] = {
      "let this site's pages call the server; repeatable"},
     {FIELD(model_repository), SETTING_PATH, "DIR", NULL, 0, 0,
      "serve each DIR/NAME/VERSION/model.onnx"},
-    {FIELD(model_control), SETTING_CHOICE, "off|on", "off", 0, 0,
+    {FIELD(model_control), SETTING_SWITCH, "off|on", "off", 0, 0,
      "let requests load and unload the listed models"},
     {FIELD(log_format), SETTING_CHOICE, "text|json", "text", 0, 0, "of stderr"},
     {FIELD(log_requests), SETTING_CHOICE, "faults|errors|all", "faults", 0, 0, "which get a line"},
@@ -166,16 +171,16 @@ static bool parse_number(const Setting *setting, const char *text, size_t *out, 
                      setting->least, setting->most, text);
 }
 
-static bool parse_choice(const Setting *setting, const char *text, size_t *out, Error *err)
+/* Gives the word the placeholder's letter case. */
+static bool parse_choice(const Setting *setting, char *text, Error *err)
 {
-    const char *word = setting->placeholder;
-    for (size_t place = 0; *word; place++) {
-        const size_t size = strcspn(word, "|");
+    size_t size;
+    for (const char *word = setting->placeholder; *word; word += size + (word[size] == '|')) {
+        size = strcspn(word, "|");
         if (size == strlen(text) && strncasecmp(word, text, size) == 0) {
-            *out = place;
+            memcpy(text, word, size);
             return true;
         }
-        word += size + (word[size] == '|');
     }
     return error_set(err, ERR_INVALID, "expected %s, not '%s'", setting->placeholder, text);
 }
@@ -194,13 +199,6 @@ static bool add_to_list(Settings *settings, SettingList *list, char *lines, Erro
         *list = (SettingList){items, list->count + 1};
     }
     return true;
-}
-
-/* A list is not added to by the source that beats it, but replaced. */
-static void forget_list(Settings *settings, const Setting *setting)
-{
-    if (setting->kind == SETTING_LIST)
-        *(SettingList *)field_of(settings, setting) = (SettingList){0};
 }
 
 char *trim_spaces(char *text)
@@ -223,11 +221,15 @@ static bool set_from_text(Settings *settings, const Setting *setting, const char
         return error_set(err, ERR_INVALID, "expected a value (%s)", setting->placeholder);
     if (is_number(setting))
         return parse_number(setting, value, field_of(settings, setting), err);
-    if (setting->kind == SETTING_CHOICE)
-        return parse_choice(setting, value, field_of(settings, setting), err);
     if (setting->kind == SETTING_LIST)
         return add_to_list(settings, field_of(settings, setting), value, err);
-    *(const char **)field_of(settings, setting) = value;
+    if ((setting->kind == SETTING_CHOICE || setting->kind == SETTING_SWITCH) &&
+        !parse_choice(setting, value, err))
+        return false;
+    if (setting->kind == SETTING_SWITCH)
+        *(bool *)field_of(settings, setting) = strcmp(value, "on") == 0;
+    else
+        *(const char **)field_of(settings, setting) = value;
     return true;
 }
 
@@ -244,7 +246,7 @@ static bool set_from_file(Settings *settings, const Setting *setting, const cJSO
         }
         return true;
     }
-    if (setting->kind == SETTING_CHOICE && cJSON_IsBool(item))
+    if (setting->kind == SETTING_SWITCH && cJSON_IsBool(item))
         return set_from_text(settings, setting, cJSON_IsTrue(item) ? "on" : "off", err) ||
                error_prefix(err, "'%s'", setting->key);
     const char *text = "";
@@ -275,8 +277,9 @@ static bool load_setting(Settings *settings, const Setting *setting, Arguments *
     const Option *option = arguments_take(arguments, setting->key);
     const Spelling variable = variable_of(setting);
     const char *value = option ? NULL : variable_value(variable.text);
-    if (option || value)
-        forget_list(settings, setting);
+    /* A list is not added to by the source that beats it, but replaced. */
+    if ((option || value) && setting->kind == SETTING_LIST)
+        *(SettingList *)field_of(settings, setting) = (SettingList){0};
     if (value && !set_from_text(settings, setting, value, err))
         return error_prefix(err, "%s", variable.text);
     for (; option; option = arguments_take(arguments, setting->key)) {
@@ -292,10 +295,9 @@ static bool check_file(const cJSON *file, Error *err)
     if (version && cJSON_GetNumberValue(version) != FILE_VERSION)
         return error_set(err, ERR_UNSUPPORTED, "this beamd reads only files whose 'version' is %d",
                          FILE_VERSION);
-    /* The file cannot name another, so "version" takes the place of "config". */
-    const char *keys[COUNT_OF(table) + 2] = {"version", "models"};
-    for (size_t i = 1; i < COUNT_OF(table); i++)
-        keys[i + 1] = table[i].key;
+    const char *keys[COUNT_OF(table) + 3] = {"version", "models"};
+    for (size_t i = 0; i < COUNT_OF(table); i++)
+        keys[i + 2] = table[i].key;
     return json_check_unique_keys(file, err) && json_check_keys(file, keys, err);
 }
 
@@ -303,7 +305,7 @@ bool settings_load(Arguments *arguments, Settings *out, Error *err)
 {
     *out = (Settings){
         .threads = machine_cpus(), .drain_delay = SIZE_MAX, .usable_memory = machine_memory()};
-    if (!load_setting(out, &table[0], arguments, err))
+    if (!load_setting(out, &file_setting, arguments, err))
         return false;
     if (out->config) {
         out->file = json_read_file(out->config, err);
@@ -312,7 +314,7 @@ bool settings_load(Arguments *arguments, Settings *out, Error *err)
         if (!check_file(out->file, err))
             return error_prefix(err, "%s", out->config);
     }
-    for (size_t i = 1; i < COUNT_OF(table); i++) {
+    for (size_t i = 0; i < COUNT_OF(table); i++) {
         if (!load_setting(out, &table[i], arguments, err))
             return false;
     }
@@ -353,6 +355,21 @@ Path settings_file_path(const Settings *settings, const char *path)
     return joined;
 }
 
+char *read_text_file(const char *path, Arena *arena, Error *err)
+{
+    MappedFile file;
+    if (!file_map(path, &file, err))
+        return NULL;
+    const size_t bom = utf8_bom_size(file.data, file.size);
+    const size_t size = file.size - bom;
+    char *text = arena_copy(arena, file.data + bom, size, err);
+    file_unmap(&file);
+    if (!text || utf8_valid_prefix(text, strlen(text)) == size)
+        return text;
+    error_format(err, ERR_INVALID, "'%s' is not UTF-8 text; save it as UTF-8", path);
+    return NULL;
+}
+
 bool settings_check_precision(const char *precision, Error *err)
 {
     return strcasecmp(precision, "fp32") == 0 || strcasecmp(precision, "int8") == 0 ||
@@ -360,14 +377,19 @@ bool settings_check_precision(const char *precision, Error *err)
                      precision);
 }
 
+static void print_setting(FILE *out, const Setting *setting)
+{
+    const Spelling flag = flag_of(setting);
+    fprintf(out, "  %s %-*s %s", flag.text, 25 - (int)strlen(flag.text), setting->placeholder,
+            setting->help);
+    if (setting->fallback)
+        fprintf(out, " (default: %s)", setting->fallback);
+    fputc('\n', out);
+}
+
 void settings_print_help(FILE *out)
 {
-    for (const Setting *setting = table; setting < table + COUNT_OF(table); setting++) {
-        const Spelling flag = flag_of(setting);
-        fprintf(out, "  %s %-*s %s", flag.text, 25 - (int)strlen(flag.text), setting->placeholder,
-                setting->help);
-        if (setting->fallback)
-            fprintf(out, " (default: %s)", setting->fallback);
-        fputc('\n', out);
-    }
+    print_setting(out, &file_setting);
+    for (size_t i = 0; i < COUNT_OF(table); i++)
+        print_setting(out, &table[i]);
 }

@@ -15,18 +15,6 @@ typedef struct {
     size_t count;
 } SettingList;
 
-/* The values of settings that are a choice, in the order that the table spells them. */
-enum {
-    LOG_TEXT,
-    LOG_JSON,
-};
-
-enum {
-    LOG_FAULTS,
-    LOG_ERRORS,
-    LOG_ALL,
-};
-
 /* A text that is not set is NULL. Sizes are in bytes and timeouts in seconds. */
 typedef struct {
     const char *config;
@@ -38,9 +26,9 @@ typedef struct {
     const char *tls_key;
     SettingList allow_origin;
     const char *model_repository;
-    size_t model_control; /* 0 or 1 */
-    size_t log_format;
-    size_t log_requests;
+    bool model_control;
+    const char *log_format;
+    const char *log_requests;
     const char *precision;
     const char *isa;
     size_t threads;
@@ -81,6 +69,9 @@ size_t settings_bytes_in_flight(const Settings *settings, size_t model_bytes);
 Path settings_file_path(const Settings *settings, const char *path);
 
 bool settings_check_precision(const char *precision, Error *err);
+
+/* A whole file of UTF-8, without its byte order mark. */
+char *read_text_file(const char *path, Arena *arena, Error *err);
 
 /* Cuts the white space off both ends, in place. */
 char *trim_spaces(char *text);

@@ -17,27 +17,27 @@ typedef struct {
 } OperatorUse;
 
 typedef struct {
-    OperatorUse *uses;
+    OperatorUse *items;
     size_t count;
     size_t capacity;
-} Tally;
+} OperatorUses;
 
-static bool tally_graph(Tally *tally, const Graph *graph, Error *err)
+static bool count_operators(OperatorUses *uses, const Graph *graph, Error *err)
 {
     for (size_t node = 0; node < graph->node_count; node++) {
         const char *name = graph->nodes[node].op->name;
         size_t at = 0;
-        while (at < tally->count && strcmp(tally->uses[at].name, name) != 0)
+        while (at < uses->count && strcmp(uses->items[at].name, name) != 0)
             at++;
-        if (at == tally->count) {
-            if (!ARRAY_RESERVE(tally->uses, tally->capacity, at + 1, err))
+        if (at == uses->count) {
+            if (!ARRAY_RESERVE(uses->items, uses->capacity, at + 1, err))
                 return false;
-            tally->uses[tally->count++] = (OperatorUse){name, 0};
+            uses->items[uses->count++] = (OperatorUse){name, 0};
         }
-        tally->uses[at].count++;
+        uses->items[at].count++;
     }
     for (const Graph *subgraph = graph->subgraphs; subgraph; subgraph = subgraph->next) {
-        if (!tally_graph(tally, subgraph, err))
+        if (!count_operators(uses, subgraph, err))
             return false;
     }
     return true;
@@ -52,28 +52,32 @@ static int compare_uses(const void *left, const void *right)
 
 static bool put_operators(const char *title, const Graph *graph, Buffer *out, Error *err)
 {
-    Tally tally = {0};
-    const bool ok = tally_graph(&tally, graph, err);
-    if (ok && tally.count > 0) {
-        qsort(tally.uses, tally.count, sizeof *tally.uses, compare_uses);
+    OperatorUses uses = {0};
+    const bool ok = count_operators(&uses, graph, err);
+    if (ok && uses.count > 0) {
+        qsort(uses.items, uses.count, sizeof *uses.items, compare_uses);
         buffer_printf(out, "%s:\n", title);
-        for (size_t i = 0; i < tally.count; i++)
-            buffer_printf(out, "  %5zu %s\n", tally.uses[i].count, tally.uses[i].name);
+        for (size_t i = 0; i < uses.count; i++)
+            buffer_printf(out, "  %5zu %s\n", uses.items[i].count, uses.items[i].name);
     }
-    free(tally.uses);
+    free(uses.items);
     return ok;
+}
+
+static void put_side(const Model *model, Side side, const char *title, Buffer *out)
+{
+    buffer_printf(out, "%s:\n", title);
+    for (size_t i = 0; i < model_io_count(model, side); i++) {
+        const TensorSpec spec = model_io_spec(model, side, i);
+        buffer_printf(out, "  %s: %s %s\n", spec.name, dtype_name(spec.dtype),
+                      shape_text(&spec.shape).text);
+    }
 }
 
 static void put_signature(const Model *model, Buffer *out)
 {
-    for (Side side = SIDE_INPUT; side <= SIDE_OUTPUT; side++) {
-        buffer_append_text(out, side == SIDE_INPUT ? "Inputs:\n" : "Outputs:\n");
-        for (size_t i = 0; i < model_io_count(model, side); i++) {
-            const TensorSpec spec = model_io_spec(model, side, i);
-            buffer_printf(out, "  %s: %s %s\n", spec.name, dtype_name(spec.dtype),
-                          shape_text(&spec.shape).text);
-        }
-    }
+    put_side(model, SIDE_INPUT, "Inputs", out);
+    put_side(model, SIDE_OUTPUT, "Outputs", out);
 }
 
 /* Loads the model as a server would, since that is the test of whether it is supported. */

@@ -3,72 +3,60 @@
 #include <errno.h>
 #include <netdb.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
-static int listen_at(const struct addrinfo *address, size_t *port)
+static bool listen_at(const struct addrinfo *address, Listener *out)
 {
     const int fd = socket(address->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (fd < 0)
-        return -1;
+        return false;
     const int on = 1;
-    struct sockaddr_storage bound;
-    socklen_t size = sizeof bound;
-    char service[NI_MAXSERV];
-    if (setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) != 0 ||
-        bind(fd, address->ai_addr, address->ai_addrlen) != 0 || listen(fd, SOMAXCONN) != 0 ||
-        getsockname(fd, (struct sockaddr *)&bound, &size) != 0 ||
-        getnameinfo((struct sockaddr *)&bound, size, NULL, 0, service, sizeof service,
-                    NI_NUMERICSERV) != 0) {
-        const int cause = errno;
-        close(fd);
-        errno = cause;
-        return -1;
-    }
-    *port = strtoul(service, NULL, 10);
-    return fd;
-}
-
-int listener_open(const char *host, size_t *port, Error *err)
-{
-    char service[NI_MAXSERV];
-    snprintf(service, sizeof service, "%zu", *port);
-    const struct addrinfo hints = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV};
-    struct addrinfo *addresses = NULL;
-    const int status = getaddrinfo(host, service, &hints, &addresses);
-    if (status != 0) {
-        error_format(err, ERR_SYSTEM, "cannot listen on host '%s': %s", host, gai_strerror(status));
-        return -1;
-    }
-    int fd = -1;
-    for (const struct addrinfo *address = addresses; address; address = address->ai_next) {
-        fd = listen_at(address, port);
-        if (fd >= 0 || errno == EADDRINUSE)
-            break;
-    }
-    if (fd < 0)
-        error_format(err, ERR_SYSTEM,
-                     "cannot listen on port %zu of %s: %s; choose another --host or --port", *port,
-                     host, strerror(errno));
-    freeaddrinfo(addresses);
-    return fd;
-}
-
-bool listener_is_loopback(int listener)
-{
     union {
         struct sockaddr any;
         struct sockaddr_in v4;
         struct sockaddr_in6 v6;
     } bound = {0};
     socklen_t size = sizeof bound;
-    if (getsockname(listener, &bound.any, &size) != 0)
+    if (setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) != 0 ||
+        bind(fd, address->ai_addr, address->ai_addrlen) != 0 || listen(fd, SOMAXCONN) != 0 ||
+        getsockname(fd, &bound.any, &size) != 0) {
+        const int cause = errno;
+        close(fd);
+        errno = cause;
         return false;
-    if (bound.any.sa_family == AF_INET)
-        return ntohl(bound.v4.sin_addr.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
-    return IN6_IS_ADDR_LOOPBACK(&bound.v6.sin6_addr);
+    }
+    const bool is_v4 = bound.any.sa_family == AF_INET;
+    out->socket = fd;
+    out->port = ntohs(is_v4 ? bound.v4.sin_port : bound.v6.sin6_port);
+    out->is_loopback = is_v4 ? ntohl(bound.v4.sin_addr.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET
+                             : IN6_IS_ADDR_LOOPBACK(&bound.v6.sin6_addr);
+    return true;
+}
+
+bool listener_open(const char *host, size_t port, Listener *out, Error *err)
+{
+    char service[NI_MAXSERV];
+    snprintf(service, sizeof service, "%zu", port);
+    const struct addrinfo hints = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV};
+    struct addrinfo *addresses = NULL;
+    const int status = getaddrinfo(host, service, &hints, &addresses);
+    if (status != 0)
+        return error_set(err, ERR_SYSTEM, "cannot listen on host '%s': %s", host,
+                         gai_strerror(status));
+    bool ok = false;
+    for (const struct addrinfo *address = addresses; address; address = address->ai_next) {
+        ok = listen_at(address, out);
+        if (ok || errno == EADDRINUSE)
+            break;
+    }
+    if (!ok)
+        error_format(err, ERR_SYSTEM,
+                     "cannot listen on port %zu of %s: %s; choose another --host or --port", port,
+                     host, strerror(errno));
+    freeaddrinfo(addresses);
+    return ok;
 }
 
 Url url_of(bool is_tls, const char *host, size_t port)

@@ -9,11 +9,13 @@ typedef struct {
     char text[300];
 } Url;
 
-/* Gives a listening socket, or -1. *port becomes the one that was bound. */
-int listener_open(const char *host, size_t *port, Error *err);
+typedef struct {
+    int socket;
+    size_t port;      /* the one that was bound */
+    bool is_loopback; /* only this machine can reach it */
+} Listener;
 
-/* Whether only this machine can reach the socket. */
-bool listener_is_loopback(int listener);
+bool listener_open(const char *host, size_t port, Listener *out, Error *err);
 
 /* "http://HOST:PORT", or "https". */
 Url url_of(bool is_tls, const char *host, size_t port);

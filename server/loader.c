@@ -14,12 +14,11 @@
 
 static const double RETIRED_CHECK_SECONDS = 0.1;
 
-struct Loader {
-    LoaderOptions options;
+struct ModelManager {
+    ManagerOptions options;
     Api *api;
     ModelList first_models;
     pthread_t thread;
-    bool has_thread;
     atomic_bool is_loading;
     atomic_bool is_ending;
 
@@ -30,75 +29,74 @@ struct Loader {
     size_t retired_capacity;
 };
 
-static bool list_models(const Loader *loader, ModelList *list, Error *err)
+static bool list_models(const ModelManager *manager, ModelList *list, Error *err)
 {
-    const Arguments *arguments = loader->options.arguments;
-    list->is_partial = loader->api->settings->model_control;
+    const Arguments *arguments = manager->options.arguments;
+    list->is_partial = manager->api->settings->model_control;
     for (size_t i = 0; i < arguments->word_count; i++) {
         if (!model_list_add_source(list, arguments->words[i], err))
             return false;
     }
-    return model_list_add_configured(list, loader->api->settings, err);
+    return model_list_add_configured(list, manager->api->settings, err);
 }
 
-static void retire(void *context, Model *model)
+static void retire(ModelManager *manager, Model *model)
 {
-    Loader *loader = context;
     Error unreported;
-    if (model && ARRAY_RESERVE(loader->retired, loader->retired_capacity, loader->retired_count + 1,
-                               &unreported))
-        loader->retired[loader->retired_count++] = model;
+    if (model && ARRAY_RESERVE(manager->retired, manager->retired_capacity,
+                               manager->retired_count + 1, &unreported))
+        manager->retired[manager->retired_count++] = model;
     else
         model_release(model);
 }
 
-static void free_unused(Loader *loader)
+static void free_unused(ModelManager *manager)
 {
     size_t kept = 0;
-    for (size_t i = 0; i < loader->retired_count; i++) {
-        Model *model = loader->retired[i];
-        scheduler_evict(loader->api->scheduler, model);
+    for (size_t i = 0; i < manager->retired_count; i++) {
+        Model *model = manager->retired[i];
+        scheduler_evict(manager->api->scheduler, model);
         if (model->references == 1)
             model_release(model);
         else
-            loader->retired[kept++] = model;
+            manager->retired[kept++] = model;
     }
-    if (kept < loader->retired_count)
+    if (kept < manager->retired_count)
         malloc_trim(0);
-    loader->retired_count = kept;
+    manager->retired_count = kept;
 }
 
 /* So that a load that follows an unload finds the room, unless requests still use the model. */
-static void await_unused(Loader *loader)
+static void await_unused(ModelManager *manager)
 {
     const double end = clock_seconds() + RETIRED_CHECK_SECONDS;
-    for (free_unused(loader); loader->retired_count > 0 && clock_seconds() < end;
-         free_unused(loader))
+    for (free_unused(manager); manager->retired_count > 0 && clock_seconds() < end;
+         free_unused(manager))
         usleep(1000);
 }
 
 /* A folder that has gone must not turn into the hub's model of the same name. */
-static bool check_still_local(const Loader *loader, const ModelSettings *model, Error *err)
+static bool check_still_local(const ModelManager *manager, const ModelSettings *model, Error *err)
 {
-    for (size_t i = 0; !model->is_local && i < loader->first_models.count; i++) {
-        const ModelSettings *first = &loader->first_models.models[i];
+    for (size_t i = 0; !model->is_local && i < manager->first_models.count; i++) {
+        const ModelSettings *first = &manager->first_models.models[i];
         if (first->is_local && strcmp(first->name, model->name) == 0)
             return error_set(err, ERR_NOT_FOUND, "there is no file or folder '%s'", model->source);
     }
     return true;
 }
 
-static bool load_version(Loader *loader, const ModelSettings *model, ServedModel *served,
+static bool load_version(ModelManager *manager, const ModelSettings *model, ServedModel *served,
                          Error *err)
 {
-    Api *api = loader->api;
+    Api *api = manager->api;
     const double start = clock_seconds();
     *served = served_model_of(model);
-    loader->is_loading = true;
+    manager->is_loading = true;
     const bool ok = (!api->stopping || error_set(err, ERR_CANCELLED, "the server is stopping")) &&
-                    check_still_local(loader, model, err) &&
+                    check_still_local(manager, model, err) &&
                     load_served_model(api->settings, model, &api->stopping, served, err);
-    loader->is_loading = false;
+    manager->is_loading = false;
     malloc_trim(0); /* what loading used along the way */
     if (!ok) {
         registry_fail(api->registry, served, err->message);
@@ -110,7 +108,7 @@ static bool load_version(Loader *loader, const ModelSettings *model, ServedModel
                  model->name);
     log_line("model '%s' version %" PRId64 " is ready: %.1f MiB, in %.2f s", model->name,
              model->version, (double)served->model->bytes / MEBIBYTE, clock_seconds() - start);
-    retire(loader, registry_publish(api->registry, served));
+    retire(manager, registry_publish(api->registry, served));
     return true;
 }
 
@@ -120,19 +118,19 @@ static void log_failed_load(const ModelSettings *model, const Error *err)
               err->message);
 }
 
-static void load_first_models(Loader *loader)
+static void load_first_models(ModelManager *manager)
 {
-    const LoaderOptions *options = &loader->options;
-    for (size_t i = 0; i < loader->first_models.unmatched_count; i++)
+    const ManagerOptions *options = &manager->options;
+    for (size_t i = 0; i < manager->first_models.unmatched_count; i++)
         log_error("%s has settings for a model '%s', but there is none of that name; they apply "
                   "only if the repository gains one",
-                  loader->api->settings->config, loader->first_models.unmatched[i].name);
+                  manager->api->settings->config, manager->first_models.unmatched[i].name);
     bool has_model = false;
-    for (size_t i = 0; i < loader->first_models.count; i++) {
-        const ModelSettings *model = &loader->first_models.models[i];
+    for (size_t i = 0; i < manager->first_models.count; i++) {
+        const ModelSettings *model = &manager->first_models.models[i];
         ServedModel served;
         Error err;
-        if (load_version(loader, model, &served, &err)) {
+        if (load_version(manager, model, &served, &err)) {
             if (!has_model)
                 options->on_first_model(options->context, &served);
             has_model = true;
@@ -146,7 +144,7 @@ static void load_first_models(Loader *loader)
             return;
         }
     }
-    loader->api->is_ready = has_model || loader->first_models.count == 0;
+    manager->api->is_ready = has_model || manager->first_models.count == 0;
 }
 
 static bool add_all(Registry *registry, const ModelList *list, Error *err)
@@ -182,16 +180,16 @@ static ErrorCode code_for_order(const Error *failure)
 }
 
 /* Tries every version, and reports the last failure. */
-static bool load_versions(Loader *loader, const ModelList *versions, Error *err)
+static bool load_versions(ModelManager *manager, const ModelList *versions, Error *err)
 {
     bool ok = true;
     for (const ModelSettings *model = versions->models; model < versions->models + versions->count;
          model++) {
         ServedModel served;
         Error failure;
-        if (load_version(loader, model, &served, &failure)) {
-            loader->api->is_ready = true;
-            await_unused(loader);
+        if (load_version(manager, model, &served, &failure)) {
+            manager->api->is_ready = true;
+            await_unused(manager);
             continue;
         }
         log_failed_load(model, &failure);
@@ -211,61 +209,61 @@ static bool is_listed(const ModelList *list, int64_t version)
     return false;
 }
 
-static void unload_others(Loader *loader, const char *name, const ModelList *kept)
+static void unload_others(ModelManager *manager, const char *name, const ModelList *kept)
 {
-    Registry *registry = loader->api->registry;
+    Registry *registry = manager->api->registry;
     for (int64_t version = -1; registry_next_version(registry, name, &version);) {
         Model *model = is_listed(kept, version) ? NULL : registry_unload(registry, name, version);
         if (model)
             log_line("model '%s' version %" PRId64 " is unloaded", name, version);
-        retire(loader, model);
+        retire(manager, model);
     }
-    await_unused(loader);
+    await_unused(manager);
 }
 
 /* The name only picks from what the operator has listed, and never becomes part of a path. */
-static bool carry_out(Loader *loader, const Order *order, Error *err)
+static bool carry_out(ModelManager *manager, const Order *order, Error *err)
 {
-    Registry *registry = loader->api->registry;
+    Registry *registry = manager->api->registry;
     ModelList versions = {0};
     bool ok = true;
     if (order->unloads) {
         ok = registry_next_version(registry, order->name, &(int64_t){-1}) ||
              error_set(err, ERR_NOT_FOUND, "there is no model '%s'", order->name);
-    } else if (list_models(loader, &versions, err)) {
+    } else if (list_models(manager, &versions, err)) {
         ok = keep_named(&versions, order->name, err) && add_all(registry, &versions, err) &&
-             load_versions(loader, &versions, err);
+             load_versions(manager, &versions, err);
     } else {
         err->code = code_for_order(err);
         ok = error_prefix(err, "cannot list the models");
     }
     if (ok)
-        unload_others(loader, order->name, &versions);
+        unload_others(manager, order->name, &versions);
     model_list_free(&versions);
     return ok;
 }
 
 static void *run(void *argument)
 {
-    Loader *loader = argument;
-    Api *api = loader->api;
-    load_first_models(loader);
+    ModelManager *manager = argument;
+    Api *api = manager->api;
+    load_first_models(manager);
     for (;;) {
         const Order *order =
-            orders_await(api->orders, loader->retired_count > 0 ? RETIRED_CHECK_SECONDS : 0);
+            orders_await(api->orders, manager->retired_count > 0 ? RETIRED_CHECK_SECONDS : 0);
         Error err;
         if (order)
-            orders_finish(api->orders, carry_out(loader, order, &err) ? NULL : &err);
-        else if (loader->is_ending)
+            orders_finish(api->orders, carry_out(manager, order, &err) ? NULL : &err);
+        else if (manager->is_ending)
             return NULL;
-        free_unused(loader);
+        free_unused(manager);
     }
 }
 
-static bool check_count(const Loader *loader, Error *err)
+static bool check_count(const ModelManager *manager, Error *err)
 {
-    const Settings *settings = loader->api->settings;
-    if (loader->first_models.count > 0 || (settings->model_repository && settings->model_control))
+    const Settings *settings = manager->api->settings;
+    if (manager->first_models.count > 0 || (settings->model_repository && settings->model_control))
         return true;
     if (settings->model_repository)
         return error_set(err, ERR_INVALID, "'%s' holds no models; the layout is NAME/1/model.onnx",
@@ -273,47 +271,44 @@ static bool check_count(const Loader *loader, Error *err)
     return error_set(err, ERR_INVALID, "name a model, as in: beamd serve google-t5/t5-small");
 }
 
-Loader *loader_create(const LoaderOptions *options, Error *err)
+ModelManager *manager_create(const ManagerOptions *options, Error *err)
 {
-    Loader *loader = mem_alloc(1, sizeof *loader, err);
-    if (!loader)
+    ModelManager *manager = mem_alloc(1, sizeof *manager, err);
+    if (!manager)
         return NULL;
-    *loader = (Loader){.options = *options, .api = options->api};
-    if (list_models(loader, &loader->first_models, err) && check_count(loader, err) &&
-        add_all(loader->api->registry, &loader->first_models, err))
-        return loader;
-    loader_free(loader);
+    *manager = (ModelManager){.options = *options, .api = options->api};
+    if (list_models(manager, &manager->first_models, err) && check_count(manager, err) &&
+        add_all(manager->api->registry, &manager->first_models, err))
+        return manager;
+    manager_free(manager);
     return NULL;
 }
 
-bool loader_start(Loader *loader, Error *err)
+bool manager_start(ModelManager *manager, Error *err)
 {
-    const int failure = pthread_create(&loader->thread, NULL, run, loader);
-    loader->has_thread = !failure;
+    const int failure = pthread_create(&manager->thread, NULL, run, manager);
     return !failure || error_set(err, ERR_SYSTEM, "cannot start a thread: %s", strerror(failure));
 }
 
-bool loader_stop(Loader *loader)
+bool manager_stop(ModelManager *manager)
 {
-    loader->is_ending = true;
-    orders_close(loader->api->orders);
-    if (loader->is_loading) {
-        pthread_detach(loader->thread);
+    manager->is_ending = true;
+    orders_close(manager->api->orders);
+    if (manager->is_loading) {
+        pthread_detach(manager->thread);
         return false;
     }
-    if (loader->has_thread)
-        pthread_join(loader->thread, NULL);
-    loader->has_thread = false;
+    pthread_join(manager->thread, NULL);
     return true;
 }
 
-void loader_free(Loader *loader)
+void manager_free(ModelManager *manager)
 {
-    if (!loader)
+    if (!manager)
         return;
-    for (size_t i = 0; i < loader->retired_count; i++)
-        model_release(loader->retired[i]);
-    free(loader->retired);
-    model_list_free(&loader->first_models);
-    free(loader);
+    for (size_t i = 0; i < manager->retired_count; i++)
+        model_release(manager->retired[i]);
+    free(manager->retired);
+    model_list_free(&manager->first_models);
+    free(manager);
 }

@@ -9,22 +9,22 @@
 typedef struct {
     Api *api;
     const Arguments *arguments; /* its words are sources */
-    /* Both run on the loader's thread, during start-up. */
+    /* Both run on the manager's thread, during start-up. */
     void (*on_first_model)(void *context, const ServedModel *served);
     void (*on_failure)(void *context, const Error *err); /* of a model that the server must have */
     void *context;
-} LoaderOptions;
+} ManagerOptions;
 
-typedef struct Loader Loader;
+typedef struct ModelManager ModelManager;
 
 /* Lists the models in the registry, as loading. */
-Loader *loader_create(const LoaderOptions *options, Error *err);
+ModelManager *manager_create(const ManagerOptions *options, Error *err);
 
-bool loader_start(Loader *loader, Error *err);
+bool manager_start(ModelManager *manager, Error *err);
 
-/* Ends the thread, once the server is stopping. Gives false, without waiting, while it is in the
- * middle of a load: nothing that it uses may then be freed. */
-bool loader_stop(Loader *loader);
+/* Ends a thread that has started, once the server is stopping. Gives false, without waiting, while
+ * it is in the middle of a load: nothing that it uses may then be freed. */
+bool manager_stop(ModelManager *manager);
 
 /* Accepts NULL. */
-void loader_free(Loader *loader);
+void manager_free(ModelManager *manager);

@@ -12,6 +12,8 @@
 #include "server/log_writer.h"
 
 static bool is_json;
+static bool logs_all_requests;
+static bool logs_error_replies;
 
 typedef struct {
     char text[32];
@@ -73,9 +75,11 @@ static void report_loss(size_t lines)
     log_error("%zu lines of the log were dropped, as stderr did not take them", lines);
 }
 
-bool log_start(bool as_json, Error *err)
+bool log_start(const Settings *settings, Error *err)
 {
-    is_json = as_json;
+    is_json = strcmp(settings->log_format, "json") == 0;
+    logs_all_requests = strcmp(settings->log_requests, "all") == 0;
+    logs_error_replies = strcmp(settings->log_requests, "errors") == 0;
     if (!log_writer_start(report_loss, err))
         return false;
     atexit(log_writer_flush);
@@ -90,33 +94,20 @@ bool log_start(bool as_json, Error *err)
     return true;
 }
 
-static void write_line(const char *level, const char *format, va_list arguments)
+void log_at_level(const char *level, const char *format, ...)
 {
     char text[4096];
     const int start = is_json ? 0 : snprintf(text, sizeof text, "%s ", stamp_now().text);
+    va_list arguments;
+    va_start(arguments, format);
     vsnprintf(text + start, sizeof text - (size_t)start, format, arguments);
+    va_end(arguments);
     for (char *at = text; !is_json && *at; at++) {
         if (iscntrl((unsigned char)*at))
             *at = ' ';
     }
     Buffer record = open_record(level, text, strlen(text));
     close_record(&record);
-}
-
-void log_line(const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    write_line("info", format, arguments);
-    va_end(arguments);
-}
-
-void log_error(const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    write_line("error", format, arguments);
-    va_end(arguments);
 }
 
 /* An error's message may quote the request, so the log has only its kind. */
@@ -137,10 +128,9 @@ void log_request(const Exchange *exchange)
 {
     const RequestStats *stats = &exchange->stats;
     const Route *route = exchange->route;
-    const size_t wanted = exchange->api->settings->log_requests;
     const char *fault = fault_of(exchange);
     const bool is_error = stats->status >= 400 && !(route && route->flags & ROUTE_PUBLIC);
-    if (!fault && wanted != LOG_ALL && !(wanted == LOG_ERRORS && is_error))
+    if (!fault && !logs_all_requests && !(logs_error_replies && is_error))
         return;
 
     const char *message = fault ? fault : "request";

@@ -15,42 +15,37 @@ static const double FLUSH_SECONDS = 0.5;
 
 atomic_size_t log_dropped_lines;
 
-/* Lines are added to one half while the thread writes the other. */
-static struct {
-    pthread_mutex_t lock;
-    pthread_cond_t has_lines;
-    char halves[2][QUEUE_BYTES];
-    size_t filling;
-    size_t size;                 /* of that half */
-    atomic_size_t pending_bytes; /* of both */
-    void (*report_loss)(size_t lines);
-} queue;
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_cond_t has_lines = PTHREAD_COND_INITIALIZER;
+static char queue[QUEUE_BYTES];
+static size_t queued_bytes;
+static atomic_size_t unwritten_bytes; /* with those that the thread has taken */
+static void (*on_loss)(size_t lines);
 
 void log_writer_put(const char *line, size_t size)
 {
-    pthread_mutex_lock(&queue.lock);
-    if (size <= QUEUE_BYTES - queue.size) {
-        memcpy(queue.halves[queue.filling] + queue.size, line, size);
-        queue.size += size;
-        queue.pending_bytes += size;
+    pthread_mutex_lock(&lock);
+    if (size <= QUEUE_BYTES - queued_bytes) {
+        memcpy(queue + queued_bytes, line, size);
+        queued_bytes += size;
+        unwritten_bytes += size;
     } else {
         log_dropped_lines++;
     }
-    pthread_mutex_unlock(&queue.lock);
-    pthread_cond_signal(&queue.has_lines);
+    pthread_mutex_unlock(&lock);
+    pthread_cond_signal(&has_lines);
 }
 
-static const char *take_lines(size_t *size)
+static size_t take_lines(char *out)
 {
-    pthread_mutex_lock(&queue.lock);
-    while (queue.size == 0)
-        pthread_cond_wait(&queue.has_lines, &queue.lock);
-    const char *lines = queue.halves[queue.filling];
-    *size = queue.size;
-    queue.filling = !queue.filling;
-    queue.size = 0;
-    pthread_mutex_unlock(&queue.lock);
-    return lines;
+    pthread_mutex_lock(&lock);
+    while (queued_bytes == 0)
+        pthread_cond_wait(&has_lines, &lock);
+    const size_t size = queued_bytes;
+    memcpy(out, queue, size);
+    queued_bytes = 0;
+    pthread_mutex_unlock(&lock);
+    return size;
 }
 
 /* One write for each, so that other processes' output cannot cut into it. Gives whether the last
@@ -68,25 +63,23 @@ static bool write_lines(const char *lines, size_t size)
 
 static void *write_for_ever(void *unused)
 {
+    static char lines[QUEUE_BYTES];
     for (size_t reported = 0;;) {
-        size_t size;
-        const char *lines = take_lines(&size);
+        const size_t size = take_lines(lines);
         const bool works = write_lines(lines, size);
         const size_t dropped = log_dropped_lines;
         if (works && dropped > reported) {
-            queue.report_loss(dropped - reported);
+            on_loss(dropped - reported);
             reported = dropped;
         }
-        queue.pending_bytes -= size;
+        unwritten_bytes -= size;
     }
     return unused;
 }
 
 bool log_writer_start(void (*report_loss)(size_t lines), Error *err)
 {
-    pthread_mutex_init(&queue.lock, NULL);
-    pthread_cond_init(&queue.has_lines, NULL);
-    queue.report_loss = report_loss;
+    on_loss = report_loss;
     pthread_t thread;
     const int failure = pthread_create(&thread, NULL, write_for_ever, NULL);
     if (failure)
@@ -98,6 +91,6 @@ bool log_writer_start(void (*report_loss)(size_t lines), Error *err)
 void log_writer_flush(void)
 {
     const double end = clock_seconds() + FLUSH_SECONDS;
-    while (queue.pending_bytes > 0 && clock_seconds() < end)
+    while (unwritten_bytes > 0 && clock_seconds() < end)
         usleep(500);
 }

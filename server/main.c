@@ -1,4 +1,3 @@
-#include <errno.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -95,12 +94,6 @@ static bool dispatch(Arguments *arguments, Error *err)
     return true;
 }
 
-static bool check_output(Error *err)
-{
-    return (fflush(stdout) == 0 && !ferror(stdout)) ||
-           error_set(err, ERR_SYSTEM, "cannot write the output: %s", strerror(errno));
-}
-
 static void exit_on_signal(int number)
 {
     _exit(128 + number);
@@ -118,7 +111,7 @@ int main(int argc, char **argv)
     Error err;
     const bool ok = standard_streams_open(&err) &&
                     arguments_parse(argc - 1, argv + 1, switches, &arguments, &err) &&
-                    dispatch(&arguments, &err) && check_output(&err);
+                    dispatch(&arguments, &err) && flush_text(&(Buffer){0}, &err);
     arguments_free(&arguments);
     if (!ok)
         fprintf(stderr, "beamd: %s\n", err.message);

@@ -14,14 +14,14 @@
 #include "server/session.h"
 
 enum {
-    BYTES_PER_PLACE = 4096
+    BYTES_PER_CREDIT = 4096
 };
 
 typedef struct {
-    Job *job;      /* NULL for a line that comes out blank */
-    char *refusal; /* why it has no job, unless it was blank */
-    size_t places; /* that it takes in the window: a long line takes several, to bound memory */
-    size_t offset; /* of its end, in the input */
+    Job *job;       /* NULL for a line that comes out blank */
+    char *refusal;  /* why it has no job, unless it was blank */
+    size_t credits; /* that it takes in the window: a long line takes several, to bound memory */
+    size_t offset;  /* of its end, in the input */
     bool has_failed;
     bool is_end;
 } Slot;
@@ -31,7 +31,7 @@ typedef struct {
 typedef struct {
     Slot *slots;
     size_t size;
-    sem_t free_places;
+    sem_t free_credits;
     sem_t filled_slots;
     atomic_bool cannot_write;
 
@@ -100,15 +100,15 @@ static void *print_lines(void *context)
             lines->cannot_write = true;
         job_release(slot.job);
         free(slot.refusal);
-        for (size_t i = 0; i < slot.places; i++)
-            sem_post(&lines->free_places);
+        for (size_t i = 0; i < slot.credits; i++)
+            sem_post(&lines->free_credits);
     }
     line_progress_end(&lines->progress, printed);
     buffer_free(&out);
     return NULL;
 }
 
-static void submit_line(const Session *session, const LineReader *reader, Slot *slot)
+static void submit_line(const Runner *runner, const LineReader *reader, Slot *slot)
 {
     /* Files that were joined may have a byte order mark at the start of any line. */
     const size_t bom = utf8_bom_size(buffer_text(&reader->line), reader->line.size);
@@ -121,24 +121,24 @@ static void submit_line(const Session *session, const LineReader *reader, Slot *
     else if (strspn(text, " \t\r\f\v") == size)
         return;
     else
-        slot->job = submit_text(session, text, size, NULL, NULL, &err);
+        slot->job = submit_text(runner, text, size, NULL, NULL, &err);
     slot->has_failed = !slot->job;
     slot->refusal = slot->has_failed ? strdup(err.message) : NULL;
 }
 
-static bool submit_lines(const Session *session, Lines *lines, Error *err)
+static bool submit_lines(const Runner *runner, Lines *lines, Error *err)
 {
-    LineReader reader = {.limit = session->max_line_size};
+    LineReader reader = {.limit = runner->max_line_size};
     Slot slot = {0};
     for (size_t at = 0; !slot.is_end; at = at + 1 < lines->size ? at + 1 : 0) {
         const bool is_end = lines->cannot_write || !line_reader_next(&reader);
-        slot = (Slot){.places = 1 + size_min(reader.line.size / BYTES_PER_PLACE, lines->size - 1),
+        slot = (Slot){.credits = 1 + size_min(reader.line.size / BYTES_PER_CREDIT, lines->size - 1),
                       .offset = reader.offset,
                       .is_end = is_end};
-        for (size_t i = 0; i < slot.places; i++)
-            await_semaphore(&lines->free_places);
+        for (size_t i = 0; i < slot.credits; i++)
+            await_semaphore(&lines->free_credits);
         if (!is_end)
-            submit_line(session, &reader, &slot);
+            submit_line(runner, &reader, &slot);
         lines->slots[at] = slot;
         sem_post(&lines->filled_slots);
     }
@@ -156,30 +156,30 @@ static bool check_outcome(const Lines *lines, Error *err)
                      lines->failures);
 }
 
-bool run_lines(Session *session, Error *err)
+bool run_lines(Runner *runner, Error *err)
 {
     /* Parameters are read once, so a wrong one is one mistake and a long list one cost. */
-    session->pattern = create_text_job(session, ".", 1, false, err);
-    if (!session->pattern)
+    runner->pattern = create_text_job(runner, ".", 1, false, err);
+    if (!runner->pattern)
         return false;
-    Lines lines = {.slots = mem_alloc(session->window, sizeof(Slot), err), .size = session->window};
+    Lines lines = {.slots = mem_alloc(runner->window, sizeof(Slot), err), .size = runner->window};
     if (!lines.slots)
         return false;
     if (isatty(STDIN_FILENO))
         fputs("Type a line for each answer, and Ctrl-D to end.\n", stderr);
     lines.prints_to_terminal = isatty(STDOUT_FILENO);
-    lines.parameters = session->parameters;
+    lines.parameters = runner->parameters;
     lines.progress = line_progress_start();
-    sem_init(&lines.free_places, 0, (unsigned)lines.size);
+    sem_init(&lines.free_credits, 0, (unsigned)lines.size);
     sem_init(&lines.filled_slots, 0, 0);
     pthread_t printer;
     bool ok = pthread_create(&printer, NULL, print_lines, &lines) == 0 ||
               error_set(err, ERR_SYSTEM, "cannot start a thread");
     if (ok) {
-        ok = submit_lines(session, &lines, err);
+        ok = submit_lines(runner, &lines, err);
         pthread_join(printer, NULL);
     }
-    sem_destroy(&lines.free_places);
+    sem_destroy(&lines.free_credits);
     sem_destroy(&lines.filled_slots);
     free(lines.slots);
     return ok && check_outcome(&lines, err);

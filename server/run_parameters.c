@@ -1,4 +1,4 @@
-/* Generation parameters, from the flags of beamd run. */
+/* Generation parameters and options for printing, from the flags of beamd run and inspect. */
 #include <string.h>
 #include <strings.h>
 
@@ -100,4 +100,10 @@ cJSON *take_parameters(const Arguments *arguments, Error *err)
         return parameters;
     cJSON_Delete(parameters);
     return NULL;
+}
+
+PrintOptions take_print_options(Arguments *arguments)
+{
+    return (PrintOptions){.full = arguments_take(arguments, "full") != NULL,
+                          .indices = arguments_take(arguments, "indices") != NULL};
 }

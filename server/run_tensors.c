@@ -5,16 +5,15 @@
 #include "api/tensor_json.h"
 #include "api/v2/tensor_call.h"
 #include "engine/base/memory.h"
-#include "engine/base/utf8.h"
 #include "engine/tensor/npy.h"
 #include "server/cli/cuts.h"
 #include "server/session.h"
 
 /* The type is the model's, and the shape is that of the nested lists. */
-static bool read_json(const char *text, size_t size, DType dtype, Tensor *out, Error *err)
+static bool read_json(const char *text, DType dtype, Tensor *out, Error *err)
 {
-    const char *end = text + size;
-    text = json_skip_space(text + utf8_bom_size(text, size), end);
+    const char *end = text + strlen(text);
+    text = json_skip_space(text, end);
     while (end > text && json_is_space(end[-1]))
         end--;
     const Bytes json = {text, (size_t)(end - text)};
@@ -22,27 +21,15 @@ static bool read_json(const char *text, size_t size, DType dtype, Tensor *out, E
     return tensor_json_shape(json, &out->shape, err) && tensor_read_json(json, out, err);
 }
 
-static bool read_json_file(const char *path, DType dtype, Tensor *out, Error *err)
-{
-    MappedFile file;
-    if (!file_map(path, &file, err))
-        return false;
-    char *text = mem_copy(file.data, file.size, err);
-    const bool ok = text && (utf8_valid_prefix(text, strlen(text)) == file.size
-                                 ? read_json(text, file.size, dtype, out, err)
-                                 : error_set(err, ERR_INVALID, "'%s' is not UTF-8 text", path));
-    free(text);
-    file_unmap(&file);
-    return ok;
-}
-
 static bool read_value(const char *value, DType dtype, Tensor *out, Error *err)
 {
     if (path_has_suffix(value, ".npy"))
         return npy_read(value, out, err);
-    if (path_has_suffix(value, ".json"))
-        return read_json_file(value, dtype, out, err);
-    return read_json(value, strlen(value), dtype, out, err);
+    Arena arena = {0};
+    const char *text = path_has_suffix(value, ".json") ? read_text_file(value, &arena, err) : value;
+    const bool ok = text && read_json(text, dtype, out, err);
+    arena_free(&arena);
+    return ok;
 }
 
 static bool read_input(const Model *model, const char *word, Tensor *inputs, Error *err)
@@ -75,48 +62,49 @@ static bool print_outputs(const Model *model, const Tensor *outputs, PrintOption
     return ok;
 }
 
-static Job *create_job(const Session *session, const char *const *inputs, size_t count,
-                       TensorCall *call, Error *err)
+static Job *create_job(const Runner *runner, const Arguments *arguments, TensorCall *call,
+                       Error *err)
 {
-    for (size_t i = 0; i < count; i++) {
-        if (!read_input(session->served.model, inputs[i], call->inputs, err)) {
-            tensor_call_free_inputs(session->served.model, call);
+    for (size_t i = 0; i < arguments->option_count; i++) {
+        const Option *option = &arguments->options[i];
+        if (strcmp(option->key, "input") == 0 &&
+            !read_input(runner->served.model, option->value ? option->value : "", call->inputs,
+                        err)) {
+            tensor_call_free_inputs(runner->served.model, call);
             return NULL;
         }
     }
-    return tensor_call_create(&session->served, call, err);
+    return tensor_call_create(&runner->served, call, err);
 }
 
-static void report_cuts(const Session *session, const Job *job, size_t rows)
+static void report_cuts(const Runner *runner, const Job *job, size_t rows)
 {
     /* A pipeline keeps no results for its rows. */
-    if (rows == 0 && !asked_length(session->parameters) &&
-        tensor_call_reached_limit(session->served.model, job))
+    if (rows == 0 && !asked_length(runner->parameters) &&
+        tensor_call_reached_limit(runner->served.model, job))
         fputs("beamd: " OUTPUT_CUT "\n", stderr);
     for (size_t row = 0; row < rows; row++) {
-        const char *cuts =
-            describe_cuts(generation_result(job, row), SIZE_MAX, session->parameters);
+        const char *cuts = describe_cuts(generation_result(job, row), SIZE_MAX, runner->parameters);
         if (cuts)
             fprintf(stderr, "beamd: row %zu: %s\n", row + 1, cuts);
     }
 }
 
-bool run_tensors(const Session *session, const char *const *inputs, size_t count,
-                 PrintOptions options, Error *err)
+bool run_tensors(const Runner *runner, const Arguments *arguments, PrintOptions options, Error *err)
 {
-    const Model *model = session->served.model;
+    const Model *model = runner->served.model;
     Arena arena = {0};
     TensorCall call = {
         .inputs = arena_alloc(&arena, model_io_count(model, SIDE_INPUT), sizeof(Tensor), err),
-        .parameters = session->parameters,
+        .parameters = runner->parameters,
     };
-    Job *job = call.inputs ? create_job(session, inputs, count, &call, err) : NULL;
+    Job *job = call.inputs ? create_job(runner, arguments, &call, err) : NULL;
     const Tensor *outputs = NULL;
-    if (job && scheduler_submit(session->scheduler, job, NULL, NULL, err) && job_wait(job, err))
+    if (job && scheduler_submit(runner->scheduler, job, NULL, NULL, err) && job_wait(job, err))
         outputs = tensor_call_outputs(model, job, &arena, err);
     const bool ok = outputs && print_outputs(model, outputs, options, err);
     if (ok)
-        report_cuts(session, job, call.rows);
+        report_cuts(runner, job, call.rows);
     job_release(job);
     arena_free(&arena);
     return ok;

@@ -2,7 +2,6 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/random.h>
-#include <sys/resource.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -29,21 +28,20 @@ static const int stop_signals[] = {SIGINT, SIGTERM, SIGHUP};
 typedef struct {
     Api api;
     Tls tls;
-    size_t port;
-    bool is_loopback;
+    Listener listener;
     uv_loop_t loop;
-    Http *http;
+    Http http;
     uv_signal_t signals[COUNT_OF(stop_signals)];
 
-    Loader *loader;
+    ModelManager *manager;
     uv_async_t load_failed;
-    Error load_error; /* the loader's, until it sends that */
+    Error load_error; /* the manager's, until it sends that */
     bool has_failed;
 } Server;
 
 static Url url_at(const Server *server, const char *host)
 {
-    return url_of(server->tls.certificate != NULL, host, server->port);
+    return url_of(server->tls.certificate != NULL, host, server->listener.port);
 }
 
 /* A server goes on whether or not anyone reads its stdout. */
@@ -76,7 +74,7 @@ static void on_load_failed(uv_async_t *async)
 {
     Server *server = async->data;
     server->has_failed = true;
-    http_drain(server->http, 0, 0);
+    http_drain(&server->http, 0, 0);
 }
 
 static size_t drain_delay(const Server *server)
@@ -84,7 +82,7 @@ static size_t drain_delay(const Server *server)
     const size_t chosen = server->api.settings->drain_delay;
     if (chosen != SIZE_MAX)
         return chosen;
-    return server->is_loopback ? 0 : USUAL_DRAIN_DELAY;
+    return server->listener.is_loopback ? 0 : USUAL_DRAIN_DELAY;
 }
 
 /* SIGINT comes from a person, and has no delay. A second signal does not wait at all, unless it
@@ -98,13 +96,7 @@ static void on_signal(uv_signal_t *signal, int number)
     const size_t delay = number == SIGINT ? 0 : size_min(drain_delay(server), timeout);
     log_line("stopping; the port closes in %zu s, and requests have %zu s to finish", delay,
              timeout);
-    http_drain(server->http, delay, timeout);
-}
-
-static bool check_uv(int status, Error *err)
-{
-    return status == 0 ||
-           error_set(err, ERR_SYSTEM, "cannot start the event loop: %s", uv_strerror(status));
+    http_drain(&server->http, delay, timeout);
 }
 
 /* As SIGHUP is under nohup. */
@@ -128,43 +120,28 @@ static bool watch_events(Server *server, Error *err)
     return check_uv(uv_async_init(&server->loop, &server->load_failed, on_load_failed), err);
 }
 
-/* The usual soft limit of 1024 descriptors is there for select(), which nothing here uses. */
-static void raise_descriptor_limit(void)
-{
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
-        limit.rlim_cur = limit.rlim_max;
-        setrlimit(RLIMIT_NOFILE, &limit);
-    }
-}
-
 static bool is_open_to_others(const Server *server)
 {
-    return !server->is_loopback && server->api.keys.count == 0;
+    return !server->listener.is_loopback && server->api.keys.count == 0;
 }
 
 static bool start_serving(Server *server, Error *err)
 {
     const Settings *settings = server->api.settings;
-    if (!watch_events(server, err))
+    if (!watch_events(server, err) ||
+        !listener_open(settings->host, settings->port, &server->listener, err))
         return false;
-    server->port = settings->port;
-    const int listener = listener_open(settings->host, &server->port, err);
-    if (listener < 0)
-        return false;
-    server->is_loopback = listener_is_loopback(listener);
-    if (settings->model_control && is_open_to_others(server)) {
-        close(listener);
+    if (settings->model_control && is_open_to_others(server))
         return error_set(err, ERR_INVALID,
                          "with --model-control on, anyone who can reach %s could unload the "
                          "models; set BEAMD_API_KEY or --api-key-file",
                          settings->host);
-    }
-    if (server->is_loopback && !server->tls.certificate && server->api.keys.count == 0) {
+    if (server->listener.is_loopback && !server->tls.certificate && server->api.keys.count == 0) {
         server->api.cors.private_host = settings->host;
-        server->api.cors.private_port = server->port;
+        server->api.cors.private_port = server->listener.port;
     }
-    if (!http_start(&server->loop, &server->api, listener, &server->tls, &server->http, err))
+    if (!http_start(&server->http, &server->loop, &server->api, server->listener.socket,
+                    &server->tls, err))
         return false;
     Buffer text = {0};
     buffer_printf(&text, "beamd is listening on %s\nPlayground: %s/\n",
@@ -175,7 +152,7 @@ static bool start_serving(Server *server, Error *err)
         log_line("there is no API key, so anyone who can reach %s can use this server; set "
                  "BEAMD_API_KEY or --api-key-file",
                  url_at(server, settings->host).text);
-    return loader_start(server->loader, err);
+    return manager_start(server->manager, err);
 }
 
 /* Neither a load nor the decoding of a body can be interrupted, and neither has anything to save: a
@@ -185,7 +162,7 @@ static bool run_loop(Server *server, Error *err)
     uv_run(&server->loop, UV_RUN_DEFAULT);
     if (server->has_failed)
         *err = server->load_error;
-    if (loader_stop(server->loader) && !http_is_busy(server->http))
+    if (manager_stop(server->manager) && server->http.requests.count == 0)
         return !server->has_failed;
     if (server->has_failed)
         log_error("%s", err->message);
@@ -201,7 +178,6 @@ static void close_handle(uv_handle_t *handle, void *context)
 
 static bool serve(Server *server, Error *err)
 {
-    raise_descriptor_limit();
     if (!check_uv(uv_loop_init(&server->loop), err))
         return false;
     const bool ok = start_serving(server, err) && run_loop(server, err);
@@ -210,7 +186,7 @@ static bool serve(Server *server, Error *err)
     for (size_t i = 0; i < COUNT_OF(stop_signals); i++)
         signal(stop_signals[i], SIG_IGN);
     uv_run(&server->loop, UV_RUN_DEFAULT);
-    http_free(server->http);
+    http_free(&server->http);
     uv_loop_close(&server->loop);
     return ok;
 }
@@ -227,12 +203,16 @@ static bool prepare(Server *server, const Arguments *arguments, Error *err)
 {
     Api *api = &server->api;
     const Settings *settings = api->settings;
-    const LoaderOptions loading = {api, arguments, print_example, report_failed_load, server};
-    return log_start(settings->log_format == LOG_JSON, err) &&
-           arguments_check_taken(arguments, err) && start_http_stats(&api->http_stats, err) &&
-           api_keys_load(settings, &api->keys, err) && cors_load(settings, &api->cors, err) &&
-           tls_load(settings, &server->tls, err) && (api->registry = registry_create(err)) &&
-           (api->orders = orders_create(err)) && (server->loader = loader_create(&loading, err)) &&
+    const ManagerOptions options = {.api = api,
+                                    .arguments = arguments,
+                                    .on_first_model = print_example,
+                                    .on_failure = report_failed_load,
+                                    .context = server};
+    return log_start(settings, err) && arguments_check_taken(arguments, err) &&
+           start_http_stats(&api->http_stats, err) && api_keys_load(settings, &api->keys, err) &&
+           cors_load(settings, &api->cors, err) && tls_load(settings, &server->tls, err) &&
+           (api->registry = registry_create(err)) && (api->orders = orders_create(err)) &&
+           (server->manager = manager_create(&options, err)) &&
            (api->scheduler = scheduler_from_settings(settings, err));
 }
 
@@ -242,7 +222,7 @@ bool command_serve(const Settings *settings, Arguments *arguments, Error *err)
     Server server = {.api = {.settings = settings, .routes = api_routes}};
     const bool ok = prepare(&server, arguments, err) && serve(&server, err);
     scheduler_stop(server.api.scheduler);
-    loader_free(server.loader);
+    manager_free(server.manager);
     orders_free(server.api.orders);
     registry_free(server.api.registry);
     tls_free(&server.tls);

@@ -1,12 +1,12 @@
-/* One loaded model and a scheduler, for the commands that need no server. */
+/* What the files of beamd run share: one loaded model and a scheduler, with no server. */
 #pragma once
 
 #include <semaphore.h>
 #include <stdbool.h>
 
-#include "engine/base/buffer.h"
 #include "engine/tensor/print.h"
 #include "server/loading.h"
+#include "server/standard_streams.h"
 
 typedef struct {
     ModelList models;
@@ -16,10 +16,7 @@ typedef struct {
     size_t max_line_size;
     cJSON *parameters; /* of generation, from the command line */
     Job *pattern;      /* a job that has read them already, or NULL */
-} Session;
-
-/* Writes to stdout at once, and empties the buffer. */
-bool flush_text(Buffer *text, Error *err);
+} Runner;
 
 /* Takes --full and --indices. */
 PrintOptions take_print_options(Arguments *arguments);
@@ -33,20 +30,19 @@ void return_words_after_flags(Arguments *arguments);
 
 void await_semaphore(sem_t *semaphore);
 
-Job *create_text_job(const Session *session, const char *text, size_t size, bool stream,
-                     Error *err);
+Job *create_text_job(const Runner *runner, const char *text, size_t size, bool stream, Error *err);
 
 /* With `notify`, the job streams. */
-Job *submit_text(const Session *session, const char *text, size_t size, JobNotify *notify,
+Job *submit_text(const Runner *runner, const char *text, size_t size, JobNotify *notify,
                  void *context, Error *err);
 
 /* Streams the best sequence's text. */
-bool run_text(const Session *session, const char *text, Error *err);
+bool run_text(const Runner *runner, const char *text, Error *err);
 
 /* Gives one line of stdout for each line of stdin, in order. A line that fails is reported on
  * stderr and comes out blank; the others still run, and the result is false. */
-bool run_lines(Session *session, Error *err);
+bool run_lines(Runner *runner, Error *err);
 
-/* Runs on "NAME=VALUE" inputs, and prints every output. */
-bool run_tensors(const Session *session, const char *const *inputs, size_t count,
-                 PrintOptions options, Error *err);
+/* Runs on each --input NAME=VALUE, and prints every output. */
+bool run_tensors(const Runner *runner, const Arguments *arguments, PrintOptions options,
+                 Error *err);

@@ -82,3 +82,13 @@ bool standard_streams_open(Error *err)
     }
     return true;
 }
+
+bool flush_text(Buffer *text, Error *err)
+{
+    if (!buffer_check(text, err))
+        return false;
+    fwrite(buffer_text(text), 1, text->size, stdout);
+    buffer_resize(text, 0);
+    return (fflush(stdout) == 0 && !ferror(stdout)) ||
+           error_set(err, ERR_SYSTEM, "cannot write the output: %s", strerror(errno));
+}

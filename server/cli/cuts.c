@@ -1,5 +1,7 @@
 #include "server/cli/cuts.h"
 
+#include <string.h>
+
 #include "engine/base/sizes.h"
 
 #define INPUT_CUT "--truncate cut the input to fit"
@@ -16,7 +18,8 @@ static bool is_cut(const GenerationResult *result, const Sequence *sequence,
     if (sequence->finish_reason != FINISH_LENGTH)
         return false;
     const cJSON *asked = asked_length(parameters);
-    const size_t prompt = asked == json_get(parameters, "max_length") ? result->input_tokens : 0;
+    const size_t prompt =
+        asked && strcmp(asked->string, "max_length") == 0 ? result->input_tokens : 0;
     return !asked || prompt + sequence->tokens.count < (size_t)asked->valueint;
 }
 

@@ -1,16 +1,21 @@
-/* libmicrohttpd keeps a request's head, and builds its reply's, in one block of memory. It refuses
- * a head that overflows the block, but gives no reply to one that nearly fills it. These do. */
+/* Checks of a request's head that libmicrohttpd lacks. */
 #pragma once
 
 #include <microhttpd.h>
 #include <stdbool.h>
 
 #include "api/http/reply.h"
+#include "engine/base/error.h"
 
 enum {
-    CONNECTION_BYTES = 32 * 1024 /* that block, which also takes each read of a body */
+    CONNECTION_BYTES = 32 * 1024 /* for the heads of a request and its reply, and for each read */
 };
 
-/* Each gives false, having sent 414 or 431 and shut the socket down, if a reply would not fit. */
-bool head_limit_check_target(struct MHD_Connection *handle, const char *target);
-bool head_limit_check_headers(struct MHD_Connection *handle, const Reply *reply);
+/* libmicrohttpd refuses a head that overflows those bytes, but gives no reply to one that nearly
+ * fills them. These then send 414 or 431, shut the socket down, and give false. */
+bool head_check_target(struct MHD_Connection *handle, const char *target);
+bool head_check_headers(struct MHD_Connection *handle, const Reply *reply);
+
+/* libmicrohttpd would wait for ever on codings other than chunked. It takes the first of two
+ * lengths, and overlooks one with a space before its colon, where a proxy may do otherwise. */
+bool head_check_framing(struct MHD_Connection *handle, Error *err);
