@@ -5,7 +5,7 @@
 
 #include "engine/base/file.h"
 #include "engine/base/utf8.h"
-#include "engine/runtime/transcript.h"
+#include "engine/jobs/output_text.h"
 #include "tests/support/client.h"
 #include "tests/support/scratch.h"
 #include "tests/support/testing.h"

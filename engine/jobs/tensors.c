@@ -3,8 +3,8 @@
 #include "engine/runtime/pipeline_job.h"
 
 #include "engine/base/memory.h"
-#include "engine/runtime/generation_job.h"
-#include "engine/runtime/limits.h"
+#include "engine/jobs/search_settings.h"
+#include "engine/jobs/searches.h"
 #include "engine/tensor/rows.h"
 
 /* What a request asks of one unroll step. */

@@ -4,8 +4,8 @@
 
 #include "engine/base/memory.h"
 #include "engine/base/utf8.h"
-#include "engine/runtime/generation_job.h"
-#include "engine/runtime/limits.h"
+#include "engine/jobs/search_settings.h"
+#include "engine/jobs/searches.h"
 #include "engine/text/sentences.h"
 
 typedef struct {

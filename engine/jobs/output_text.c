@@ -1,4 +1,4 @@
-#include "engine/runtime/transcript.h"
+#include "engine/jobs/output_text.h"
 
 #include "engine/base/memory.h"
 #include "engine/base/sizes.h"

@@ -2,9 +2,9 @@
 #include <sys/random.h>
 
 #include "engine/base/memory.h"
+#include "engine/jobs/search_settings.h"
+#include "engine/jobs/searches.h"
 #include "engine/models/transformer_run.h"
-#include "engine/runtime/generation_job.h"
-#include "engine/runtime/limits.h"
 #include "engine/runtime/pipeline_job.h"
 
 SearchSpec generation_spec(const GenerationJob *job, size_t index)

@@ -10,8 +10,8 @@
 
 #include "engine/base/clock.h"
 #include "engine/base/memory.h"
+#include "engine/jobs/searches.h"
 #include "engine/models/transformer_run.h"
-#include "engine/runtime/generation_job.h"
 #include "engine/runtime/runner.h"
 
 #define LEAST_CREDIT_SECONDS 1e-6

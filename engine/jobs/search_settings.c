@@ -1,4 +1,4 @@
-#include "engine/runtime/limits.h"
+#include "engine/jobs/search_settings.h"
 
 #include "engine/base/sizes.h"
 

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "engine/base/memory.h"
-#include "engine/runtime/generation_job.h"
+#include "engine/jobs/searches.h"
 
 enum {
     /* A reader that falls this far behind misses drafts, which are provisional anyway. */

@@ -2,12 +2,12 @@
  * computes it and the code that reports it. */
 #pragma once
 
+#include "engine/jobs/output_text.h"
+#include "engine/jobs/search_settings.h"
 #include "engine/models/generator.h"
 #include "engine/models/pipeline/run.h"
 #include "engine/runtime/generation.h"
-#include "engine/runtime/limits.h"
 #include "engine/runtime/task.h"
-#include "engine/runtime/transcript.h"
 
 /* One search, and one task: a whole input, a sentence of a document, or a row of a tensor. */
 typedef struct {
