@@ -6,6 +6,7 @@
 #include "engine/base/clock.h"
 #include "engine/base/memory.h"
 #include "engine/base/sizes.h"
+#include "engine/runtime/inference.h"
 
 enum {
     MOST_INFLATION = 1032, /* that the deflate format allows */
@@ -132,8 +133,9 @@ size_t exchange_cost(const Exchange *exchange)
         return exchange->reply.body.size;
     /* A generating model tokenizes even what comes as binary. */
     const Model *model = exchange->served.model;
-    const size_t text =
-        exchange->has_binary && model && model->graph ? size_min(exchange->json_size, size) : size;
+    const size_t text = exchange->has_binary && model && !signature_takes_text(model)
+                            ? size_min(exchange->json_size, size)
+                            : size;
     return text + (size - text) / BINARY_DISCOUNT;
 }
 
@@ -231,7 +233,7 @@ void exchange_submit(Exchange *exchange, JobNotify *notify, void *context)
     }
     exchange->stage = STAGE_RUN;
     /* A tensor model's stream is one event, so until then an error can have its own status. */
-    exchange->reply.is_stream = exchange->streams && model_searches(exchange->served.model);
+    exchange->reply.is_stream = exchange->streams && exchange->served.model->searches;
     if (exchange->reply.is_stream)
         reply_set_stream_headers(&exchange->reply);
 }

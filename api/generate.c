@@ -125,23 +125,21 @@ static void put_sequences(Buffer *out, const char *key, const Sequence *sequence
 
 void generate_put_progress(Buffer *out, const GenerationEvent *event)
 {
-    put_token_ids(out, &event->tokens);
-    if (event->details.count > 0)
-        put_details(
-            out,
-            &(Sequence){.tokens = event->tokens, .text = event->text, .details = event->details});
+    put_token_ids(out, &event->piece.tokens);
+    if (event->piece.details.count > 0)
+        put_details(out, &event->piece);
     if (event->beam_count > 0)
         put_sequences(out, "beams", event->beams, event->beam_count);
 }
 
-static void put_event(Exchange *exchange, const GenerationEvent *news)
+static void put_event(Exchange *exchange, const JobEvent *news)
 {
     const GenerationEvent event = generate_open_event(exchange, news);
-    if (event.beam_count == 0 && event.tokens.count == 0 && event.text.size == 0)
+    if (event.beam_count == 0 && event.piece.tokens.count == 0 && event.piece.text.size == 0)
         return;
     Buffer *out = &exchange->reply.body;
     v2_put_identity(exchange);
-    put_text(out, "text_output", &event.text);
+    put_text(out, "text_output", &event.piece.text);
     generate_put_progress(out, &event);
     buffer_append_text(out, "}");
 }

@@ -1,12 +1,12 @@
 #include "api/generate_reply.h"
 
-GenerationEvent generate_open_event(Exchange *exchange, const GenerationEvent *event)
+GenerationEvent generate_open_event(Exchange *exchange, const JobEvent *event)
 {
-    GenerationEvent sent = *event;
+    GenerationEvent sent = *(const GenerationEvent *)event;
     /* Drafts are provisional, so a reader that is half way to the limit misses them. */
     if (reply_unsent_bytes(&exchange->reply) > exchange->api->settings->max_unsent_output / 2)
         sent.beam_count = 0;
-    if (sent.tokens.count > 0)
+    if (sent.piece.tokens.count > 0)
         request_stats_note_tokens(&exchange->stats, exchange->served.stats);
     return sent;
 }

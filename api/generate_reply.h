@@ -5,7 +5,7 @@
 #include "engine/runtime/generation.h"
 
 /* The event as it should be sent, which may be with nothing in it. Its first token is timed. */
-GenerationEvent generate_open_event(Exchange *exchange, const GenerationEvent *event);
+GenerationEvent generate_open_event(Exchange *exchange, const JobEvent *event);
 
 /* Roughly the bytes of JSON that a job's results make. */
 size_t generate_reply_cost(const Job *job, size_t inputs);

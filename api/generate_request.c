@@ -6,7 +6,9 @@
 
 bool generate_check_model(const ServedModel *served, Error *err)
 {
-    return served->model->generator ||
+    if (model_generator(served->model, err))
+        return true;
+    return err->code == ERR_UNSUPPORTED &&
            error_set(err, ERR_INVALID,
                      "model '%s' does not generate; send it tensors at /v2/models/%s/infer",
                      served->name, served->name);

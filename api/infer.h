@@ -2,8 +2,8 @@
 #pragma once
 
 #include "api/decimal.h"
-#include "api/v2/tensor_call.h"
 #include "api/v2/v2.h"
+#include "engine/runtime/inference.h"
 
 typedef struct {
     size_t index;   /* among the model's outputs */
@@ -12,7 +12,7 @@ typedef struct {
 } ChosenOutput;
 
 typedef struct {
-    TensorCall call;
+    InferenceRequest call;
     ChosenOutput *outputs;
     size_t output_count;
     char json_size[DECIMAL_ROOM]; /* for the reply's header */

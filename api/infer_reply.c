@@ -14,12 +14,14 @@ enum {
 static size_t reply_cost(const Exchange *exchange)
 {
     const InferState *state = exchange->state;
-    if (!exchange->served.model->graph)
-        return generate_reply_cost(exchange->job, state->call.rows);
+    if (state->call.result_count > 0)
+        return generate_reply_cost(exchange->job, state->call.result_count);
+    Error err;
+    const Tensor *outputs = inference_outputs(exchange->job, &err);
     size_t cost = 0;
-    for (size_t i = 0; i < state->output_count; i++) {
+    for (size_t i = 0; outputs && i < state->output_count; i++) {
         const ChosenOutput *chosen = &state->outputs[i];
-        const Tensor *tensor = &inference_outputs(exchange->job)[chosen->index];
+        const Tensor *tensor = &outputs[chosen->index];
         if (tensor->dtype == DTYPE_BYTES)
             cost += tensor_binary_size(tensor);
         else if (chosen->binary && !chosen->classes)
@@ -35,7 +37,7 @@ static bool classify_output(Exchange *exchange, const ChosenOutput *chosen, Tens
 {
     /* With no max_batch_size, a first axis of any size is still taken for a batch. */
     const ServedModel *served = &exchange->served;
-    const Shape declared = model_io_spec(served->model, SIDE_OUTPUT, chosen->index).shape;
+    const Shape declared = signature_spec(served->model, SIDE_OUTPUT, chosen->index).shape;
     const bool has_free_rows = declared.rank == UNKNOWN_RANK || declared.dims[0] == UNKNOWN_DIM;
     const Classification how = {
         .count = chosen->classes,
@@ -74,9 +76,9 @@ static void put_cuts(Exchange *exchange)
 {
     const InferState *state = exchange->state;
     bool truncated = false;
-    for (size_t row = 0; row < state->call.rows; row++)
+    for (size_t row = 0; row < state->call.result_count; row++)
         truncated |= generation_result(exchange->job, row)->truncated;
-    const bool reached_limit = tensor_call_reached_limit(exchange->served.model, exchange->job);
+    const bool reached_limit = inference_reached_limit(exchange->job);
     if (!truncated && !reached_limit)
         return;
     Buffer *out = &exchange->reply.body;
@@ -104,7 +106,7 @@ static bool finish(Exchange *exchange, Error *err)
 {
     const Model *model = exchange->served.model;
     InferState *state = exchange->state;
-    const Tensor *all = tensor_call_outputs(model, exchange->job, &exchange->arena, err);
+    const Tensor *all = inference_outputs(exchange->job, err);
     Tensor *tensors = arena_alloc(&exchange->arena, state->output_count, sizeof *tensors, err);
     if (!all || !tensors)
         return false;
@@ -115,7 +117,7 @@ static bool finish(Exchange *exchange, Error *err)
     buffer_append_text(out, ",\"outputs\":[");
     for (size_t i = 0; i < state->output_count; i++) {
         const ChosenOutput *chosen = &state->outputs[i];
-        const char *name = model_io_spec(model, SIDE_OUTPUT, chosen->index).name;
+        const char *name = signature_spec(model, SIDE_OUTPUT, chosen->index).name;
         tensors[i] = all[chosen->index];
         if ((chosen->classes && !classify_output(exchange, chosen, &tensors[i], err)) ||
             !put_output(out, name, &tensors[i], chosen->binary, err))
@@ -126,11 +128,11 @@ static bool finish(Exchange *exchange, Error *err)
     return true;
 }
 
-static void put_event(Exchange *exchange, const GenerationEvent *news)
+static void put_event(Exchange *exchange, const JobEvent *news)
 {
     const GenerationEvent event = generate_open_event(exchange, news);
     Buffer *out = &exchange->reply.body;
-    if (event.tokens.count == 0 && event.beam_count == 0)
+    if (event.piece.tokens.count == 0 && event.beam_count == 0)
         return;
     buffer_printf(out, "{\"row\":%zu", event.input);
     generate_put_progress(out, &event);

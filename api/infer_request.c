@@ -32,7 +32,7 @@ static bool find_named(const Model *model, Side side, const cJSON *item, size_t 
     if (!cJSON_IsString(name))
         return error_set(err, ERR_INVALID, "each of '%ss' must be an object with a string 'name'",
                          side_name(side));
-    return model_io_find(model, side, name->valuestring, index, err);
+    return signature_find(model, side, name->valuestring, index, err);
 }
 
 static bool read_shape(const cJSON *list, const TensorSpec *spec, Shape *out, Error *err)
@@ -107,7 +107,7 @@ static bool read_inputs(const Exchange *exchange, Tensor *inputs, Error *err)
         size_t index = 0;
         if (!find_named(model, SIDE_INPUT, item, &index, err))
             return false;
-        const TensorSpec spec = model_io_spec(model, SIDE_INPUT, index);
+        const TensorSpec spec = signature_spec(model, SIDE_INPUT, index);
         if (inputs[index].dtype != DTYPE_NONE)
             return error_set(err, ERR_INVALID, "input '%s' is given twice", spec.name);
         if (!read_input(item, &spec, request_json_data(json, position++), &binary, &inputs[index],
@@ -124,9 +124,9 @@ static bool read_inputs(const Exchange *exchange, Tensor *inputs, Error *err)
 static bool read_raw_input(const Exchange *exchange, Tensor *input, Error *err)
 {
     const Model *model = exchange->served.model;
-    if (model_io_count(model, SIDE_INPUT) != 1)
+    if (signature_count(model, SIDE_INPUT) != 1)
         return error_set(err, ERR_INVALID, "a body with no JSON needs a model with one input");
-    const TensorSpec spec = model_io_spec(model, SIDE_INPUT, 0);
+    const TensorSpec spec = signature_spec(model, SIDE_INPUT, 0);
     Bytes body = {buffer_text(&exchange->body), exchange->body.size};
     if (spec.dtype == DTYPE_BYTES)
         return tensor_clone(&(Tensor){DTYPE_BYTES, shape_vector(1), &body}, input, err);
@@ -163,7 +163,7 @@ static bool choose_outputs(Exchange *exchange, const cJSON *list, bool binary, E
 {
     const Model *model = exchange->served.model;
     InferState *state = exchange->state;
-    const size_t count = model_io_count(model, SIDE_OUTPUT);
+    const size_t count = signature_count(model, SIDE_OUTPUT);
     state->outputs = arena_alloc(&exchange->arena, count, sizeof *state->outputs, err);
     if (!state->outputs)
         return false;
@@ -172,7 +172,7 @@ static bool choose_outputs(Exchange *exchange, const cJSON *list, bool binary, E
         ChosenOutput chosen = {.binary = binary};
         if (!find_named(model, SIDE_OUTPUT, item, &chosen.index, err))
             return false;
-        const char *name = model_io_spec(model, SIDE_OUTPUT, chosen.index).name;
+        const char *name = signature_spec(model, SIDE_OUTPUT, chosen.index).name;
         for (size_t i = 0; i < state->output_count; i++) {
             if (state->outputs[i].index == chosen.index)
                 return error_set(err, ERR_INVALID, "output '%s' is asked for twice", name);
@@ -208,8 +208,7 @@ static bool take_protocol_parameters(Exchange *exchange, cJSON *root, Error *err
     cJSON *parameters = cJSON_GetObjectItemCaseSensitive(root, "parameters");
     cJSON_DeleteItemFromObjectCaseSensitive(parameters, "binary_data_output");
     return parameters_translate(exchange, parameters, err) &&
-           (model_searches(exchange->served.model) ||
-            refuse_generation_parameters(parameters, err));
+           (exchange->served.model->searches || refuse_generation_parameters(parameters, err));
 }
 
 /* The path chooses the version, so another one in the body would get a wrong model's answer. */
@@ -230,7 +229,7 @@ static bool read_request(Exchange *exchange, Error *err)
     /* KServe's client repeats the model's name in the body. */
     static const char *const keys[] = {"id",         "inputs",        "outputs", "parameters",
                                        "model_name", "model_version", NULL};
-    TensorCall *call = &((InferState *)exchange->state)->call;
+    InferenceRequest *call = &((InferState *)exchange->state)->call;
     if (exchange->has_binary && exchange->json_size == 0)
         return choose_outputs(exchange, NULL, true, err) &&
                read_raw_input(exchange, call->inputs, err);
@@ -253,14 +252,15 @@ bool infer_start(Exchange *exchange, Error *err)
 {
     const Model *model = exchange->served.model;
     InferState *state = exchange->state;
+    state->call.defaults = exchange->served.parameters;
     state->call.stream = exchange->streams;
     state->call.inputs =
-        arena_alloc(&exchange->arena, model_io_count(model, SIDE_INPUT), sizeof(Tensor), err);
+        arena_alloc(&exchange->arena, signature_count(model, SIDE_INPUT), sizeof(Tensor), err);
     if (!state->call.inputs)
         return false;
     if (read_request(exchange, err))
-        exchange->job = tensor_call_create(&exchange->served, &state->call, err);
+        exchange->job = inference_create(exchange->served.model, &state->call, err);
     else
-        tensor_call_free_inputs(model, &state->call);
+        inference_free_inputs(model, &state->call);
     return exchange->job != NULL;
 }

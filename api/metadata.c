@@ -4,9 +4,9 @@
 
 #include "api/exchange.h"
 #include "api/json_writer.h"
-#include "api/signature.h"
 #include "config/version.h"
 #include "engine/runtime/generation.h"
+#include "engine/runtime/inference.h"
 
 static void answer_server(Exchange *exchange)
 {
@@ -52,8 +52,8 @@ static void put_specs(Buffer *out, const char *key, const Model *model, Side sid
 {
     json_put_key(out, key);
     buffer_append_text(out, "[");
-    for (size_t i = 0; i < model_io_count(model, side); i++) {
-        const TensorSpec spec = model_io_spec(model, side, i);
+    for (size_t i = 0; i < signature_count(model, side); i++) {
+        const TensorSpec spec = signature_spec(model, side, i);
         json_put_comma(out);
         buffer_append_text(out, "{\"name\":");
         json_put_text(out, spec.name);
@@ -71,11 +71,11 @@ static void put_metadata_spec(Buffer *out, const Model *model, Side side, const 
 }
 
 /* One string, as the protocol's parameters hold no lists. */
-static void put_languages(Buffer *out, const Model *model)
+static void put_languages(Buffer *out, const Tokenizer *tokenizer)
 {
     Buffer codes = {0};
-    for (size_t i = 0; generation_language(model, i); i++)
-        buffer_printf(&codes, "%s%s", i > 0 ? " " : "", generation_language(model, i));
+    for (size_t i = 0; tokenizer_language_code(tokenizer, i); i++)
+        buffer_printf(&codes, "%s%s", i > 0 ? " " : "", tokenizer_language_code(tokenizer, i));
     json_put_member(out, "languages", codes.data);
     out->failed |= codes.failed;
     buffer_free(&codes);
@@ -84,22 +84,23 @@ static void put_languages(Buffer *out, const Model *model)
 /* What a client must know to make a request that the model accepts. */
 static void put_generation_info(Buffer *out, const ServedModel *served)
 {
-    const GenerationInfo info = generation_info(served->model);
-    if (info.needs_tensors)
+    const Generator *generator = model_generator(served->model, NULL);
+    if (!generator)
         return;
-    json_put_member(out, "family", info.family);
-    buffer_printf(out, ",\"vocabulary_size\":%zu,\"max_input_tokens\":%zu", info.vocabulary_size,
-                  info.max_input_tokens);
+    json_put_member(out, "family", generator->family);
+    buffer_printf(out, ",\"vocabulary_size\":%zu,\"max_input_tokens\":%zu", generator->vocabulary,
+                  generator->max_input_tokens);
     if (served->model->limits.beams > 0)
         buffer_printf(out, ",\"max_beams\":%zu", served->model->limits.beams);
     json_put_member(out, "split", cJSON_GetStringValue(json_get(served->parameters, "split")));
-    put_languages(out, served->model);
-    if (!info.has_tokenizer)
+    if (!generator->tokenizer)
         return;
+    put_languages(out, generator->tokenizer);
     /* A configured prefix names the task, so the example leaves out its own. */
-    const char *task_end = strstr(info.example_input, ": ");
+    const char *task_end = strstr(generator->example_input, ": ");
     const bool has_task = task_end && json_get(served->parameters, "prefix");
-    json_put_member(out, "example_input", has_task ? task_end + strlen(": ") : info.example_input);
+    json_put_member(out, "example_input",
+                    has_task ? task_end + strlen(": ") : generator->example_input);
 }
 
 static void answer_model(Exchange *exchange)
@@ -108,15 +109,14 @@ static void answer_model(Exchange *exchange)
     Buffer *out = open_with_name(exchange);
     buffer_append_text(out, ",\"versions\":[");
     registry_visit(exchange->api->registry, put_version, exchange);
-    buffer_printf(out, "],\"platform\":\"%s\"", model_io_platform(model));
+    buffer_printf(out, "],\"platform\":\"%s\"", model->kind->platform);
     put_specs(out, "inputs", model, SIDE_INPUT, put_metadata_spec);
     put_specs(out, "outputs", model, SIDE_OUTPUT, put_metadata_spec);
 
     buffer_append_text(out, ",\"parameters\":{");
     if (exchange->served.commit[0])
         json_put_member(out, "commit", exchange->served.commit);
-    if (model->generator)
-        put_generation_info(out, &exchange->served);
+    put_generation_info(out, &exchange->served);
     buffer_append_text(out, "}}\n");
 }
 
@@ -130,7 +130,7 @@ static void put_config_spec(Buffer *out, const Model *model, Side side, const Te
     json_put_shape(out, &dims);
     if (side == SIDE_INPUT)
         buffer_printf(out, ",\"format\":\"FORMAT_NONE\",\"optional\":%s",
-                      model->graph ? "false" : "true");
+                      signature_takes_text(model) ? "true" : "false");
 }
 
 static void answer_model_config(Exchange *exchange)
@@ -138,7 +138,7 @@ static void answer_model_config(Exchange *exchange)
     const Model *model = exchange->served.model;
     Buffer *out = open_with_name(exchange);
     buffer_printf(out, ",\"platform\":\"%s\",\"backend\":\"beamd\",\"max_batch_size\":%zu",
-                  model_io_platform(model), model->max_batch_size);
+                  model->kind->platform, model->max_batch_size);
     put_specs(out, "input", model, SIDE_INPUT, put_config_spec);
     put_specs(out, "output", model, SIDE_OUTPUT, put_config_spec);
     buffer_append_text(out, "}\n");

@@ -70,12 +70,11 @@ static void list_model(void *context, const ServedModel *served, ModelState stat
 {
     (void)reason;
     Listing *listing = context;
-    if (state != MODEL_READY || !served->model->generator ||
-        strcmp(served->name, listing->last_name) == 0)
+    const Generator *generator = state == MODEL_READY ? model_generator(served->model, NULL) : NULL;
+    if (!generator || strcmp(served->name, listing->last_name) == 0)
         return;
     listing->last_name = served->name;
-    const GenerationInfo info = generation_info(served->model);
-    if (info.needs_tensors || !info.has_tokenizer)
+    if (!generator->tokenizer)
         return;
     json_put_comma(listing->out);
     put_model(listing->out, served->name);

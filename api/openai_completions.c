@@ -199,13 +199,12 @@ static void put_chunk(Exchange *exchange, size_t index, const Sequence *piece, C
     close_chunk(exchange, cursor->truncated);
 }
 
-static void put_event(Exchange *exchange, const GenerationEvent *news)
+static void put_event(Exchange *exchange, const JobEvent *news)
 {
     const GenerationEvent event = generate_open_event(exchange, news);
     const Completion *completion = exchange->state;
-    if (event.text.size > 0 || event.details.count > 0)
-        put_chunk(exchange, event.input * completion->n,
-                  &(Sequence){.tokens = event.tokens, .text = event.text, .details = event.details},
+    if (event.piece.text.size > 0 || event.piece.details.count > 0)
+        put_chunk(exchange, event.input * completion->n, &event.piece,
                   &completion->streamed[event.input]);
 }
 

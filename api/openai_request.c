@@ -15,7 +15,7 @@ static const char *const own_keys[] = {
 
 static bool check_writes_text(const ServedModel *served, Error *err)
 {
-    return generation_info(served->model).has_tokenizer ||
+    return model_generator(served->model, NULL)->tokenizer ||
            error_set(err, ERR_INVALID,
                      "model '%s' has no tokenizer to write text with; /v2/models/%s/generate gives "
                      "its token ids",

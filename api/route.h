@@ -36,7 +36,7 @@ typedef struct {
     /* Writes the reply, which in a stream is one more event. It may run on any thread. */
     bool (*finish)(Exchange *exchange, Error *err);
     /* Writes one event of a stream, or nothing. */
-    void (*event)(Exchange *exchange, const GenerationEvent *event);
+    void (*event)(Exchange *exchange, const JobEvent *event);
 } Handler;
 
 enum {

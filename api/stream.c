@@ -9,7 +9,7 @@ enum {
     TOKENS_AT_ONCE = 4096 /* a fraction of a millisecond of formatting */
 };
 
-static void put_event(Exchange *exchange, const GenerationEvent *event)
+static void put_event(Exchange *exchange, const JobEvent *event)
 {
     Buffer *out = &exchange->reply.body;
     const size_t start = out->size;
@@ -22,7 +22,7 @@ static void put_event(Exchange *exchange, const GenerationEvent *event)
 }
 
 /* The limit is checked before the new events, which a reader has had no chance to take. */
-static bool put_events(Exchange *exchange, const GenerationEvent *events, Error *err)
+static bool put_events(Exchange *exchange, const JobEvent *events, Error *err)
 {
     const size_t limit = exchange->api->settings->max_unsent_output;
     if (events && reply_unsent_bytes(&exchange->reply) > limit)
@@ -31,7 +31,7 @@ static bool put_events(Exchange *exchange, const GenerationEvent *events, Error 
                          "(--max-unsent-output)",
                          limit);
     mem_use_meter(&exchange->meter);
-    for (const GenerationEvent *event = events; event; event = event->next)
+    for (const JobEvent *event = events; event; event = event->next)
         put_event(exchange, event);
     return limits_stop_metering(&exchange->meter, buffer_check(&exchange->reply.body, err), err);
 }
@@ -42,14 +42,13 @@ void exchange_collect(Exchange *exchange)
     Error outcome;
     const bool has_ended = job_is_done(exchange->job, &outcome);
     bool has_more = false;
-    GenerationEvent *events =
-        exchange->reply.is_stream
-            ? generation_take_events_up_to(exchange->job, TOKENS_AT_ONCE, &has_more)
-            : NULL;
+    JobEvent *events = exchange->reply.is_stream
+                           ? job_take_events(exchange->job, TOKENS_AT_ONCE, &has_more)
+                           : NULL;
     const bool done = has_ended && !has_more;
     const bool ok =
         exchange_check_timeout(exchange, &outcome) && put_events(exchange, events, &outcome);
-    generation_events_free(events);
+    job_events_free(events);
     if (!ok || (done && outcome.code != ERR_NONE)) {
         exchange_fail(exchange, &outcome);
     } else if (done) {

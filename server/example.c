@@ -4,8 +4,7 @@
 #include <string.h>
 
 #include "api/json_writer.h"
-#include "api/signature.h"
-#include "engine/runtime/generation.h"
+#include "engine/runtime/inference.h"
 
 enum {
     MOST_ELEMENTS = 256 /* in a command that someone would paste */
@@ -13,10 +12,10 @@ enum {
 
 static void put_generation_body(const Model *model, Buffer *body)
 {
-    const GenerationInfo info = generation_info(model);
-    if (info.has_tokenizer) {
+    const Generator *generator = model_generator(model, NULL);
+    if (generator->tokenizer) {
         buffer_append_text(body, "{\"text_input\": ");
-        json_put_text(body, info.example_input);
+        json_put_text(body, generator->example_input);
     } else {
         buffer_append_text(body, "{\"input_ids\": [3, 2, 1]");
     }
@@ -28,8 +27,8 @@ static bool put_tensor_body(const Model *model, Buffer *body)
 {
     size_t total = 0;
     buffer_append_text(body, "{\"inputs\":[");
-    for (size_t i = 0; i < model_io_count(model, SIDE_INPUT); i++) {
-        TensorSpec spec = model_io_spec(model, SIDE_INPUT, i);
+    for (size_t i = 0; i < signature_count(model, SIDE_INPUT); i++) {
+        TensorSpec spec = signature_spec(model, SIDE_INPUT, i);
         if (spec.shape.rank == UNKNOWN_RANK)
             spec.shape = shape_vector(1);
         for (int axis = 0; axis < spec.shape.rank; axis++) {
@@ -83,13 +82,13 @@ void example_command(const ServedModel *served, const char *url, bool needs_key,
     const Model *model = served->model;
     Buffer body = {0};
     const char *action = "/generate_stream";
-    if (model->generator)
+    if (model_generator(model, NULL))
         put_generation_body(model, &body);
     else
         action = put_tensor_body(model, &body) ? "/infer" : "";
 
     /* A certificate names the service, and seldom the local address. */
-    buffer_printf(out, "curl %s%s%s/v2/models/", model->generator ? "-N " : "",
+    buffer_printf(out, "curl %s%s%s/v2/models/", model_generator(model, NULL) ? "-N " : "",
                   strncmp(url, "https:", strlen("https:")) == 0 ? "-k " : "", url);
     put_path_segment(served->name, out);
     buffer_append_text(out, action);

@@ -1,144 +1,63 @@
 /* beamd inspect. */
 #include <string.h>
 
-#include "api/signature.h"
 #include "engine/base/memory.h"
 #include "engine/base/sizes.h"
 #include "engine/formats/onnx.h"
-#include "engine/models/generator.h"
-#include "engine/runtime/generation.h"
+#include "engine/graph/census.h"
+#include "engine/runtime/inference.h"
 #include "engine/tensor/npy.h"
 #include "server/commands.h"
 #include "server/session.h"
 
-typedef struct {
-    const char *name;
-    size_t count;
-} OperatorUse;
-
-typedef struct {
-    OperatorUse *items;
-    size_t count;
-    size_t capacity;
-} OperatorUses;
-
-static bool count_operators(OperatorUses *uses, const Graph *graph, Error *err)
+static void put_spec(TensorSpec spec, Buffer *out)
 {
-    for (size_t node = 0; node < graph->node_count; node++) {
-        const char *name = graph->nodes[node].op->name;
-        size_t at = 0;
-        while (at < uses->count && strcmp(uses->items[at].name, name) != 0)
-            at++;
-        if (at == uses->count) {
-            if (!ARRAY_RESERVE(uses->items, uses->capacity, at + 1, err))
-                return false;
-            uses->items[uses->count++] = (OperatorUse){name, 0};
-        }
-        uses->items[at].count++;
-    }
-    for (const Graph *subgraph = graph->subgraphs; subgraph; subgraph = subgraph->next) {
-        if (!count_operators(uses, subgraph, err))
-            return false;
-    }
-    return true;
+    buffer_printf(out, "  %s: %s %s\n", spec.name, dtype_name(spec.dtype),
+                  shape_text(&spec.shape).text);
 }
 
-static int compare_uses(const void *left, const void *right)
+static void put_ports(const char *title, const Graph *graph, const ValueList *ports, Buffer *out)
 {
-    const OperatorUse *a = left;
-    const OperatorUse *b = right;
-    return a->count == b->count ? strcmp(a->name, b->name) : a->count > b->count ? -1 : 1;
-}
-
-static bool put_operators(const char *title, const Graph *graph, Buffer *out, Error *err)
-{
-    OperatorUses uses = {0};
-    const bool ok = count_operators(&uses, graph, err);
-    if (ok && uses.count > 0) {
-        qsort(uses.items, uses.count, sizeof *uses.items, compare_uses);
-        buffer_printf(out, "%s:\n", title);
-        for (size_t i = 0; i < uses.count; i++)
-            buffer_printf(out, "  %5zu %s\n", uses.items[i].count, uses.items[i].name);
-    }
-    free(uses.items);
-    return ok;
-}
-
-static void put_side(const Model *model, Side side, const char *title, Buffer *out)
-{
-    buffer_printf(out, "%s:\n", title);
-    for (size_t i = 0; i < model_io_count(model, side); i++) {
-        const TensorSpec spec = model_io_spec(model, side, i);
-        buffer_printf(out, "  %s: %s %s\n", spec.name, dtype_name(spec.dtype),
-                      shape_text(&spec.shape).text);
-    }
-}
-
-static void put_signature(const Model *model, Buffer *out)
-{
-    put_side(model, SIDE_INPUT, "Inputs", out);
-    put_side(model, SIDE_OUTPUT, "Outputs", out);
+    buffer_append_text(out, title);
+    for (size_t i = 0; i < ports->count; i++)
+        put_spec(graph_spec(graph, ports->ids[i]), out);
 }
 
 /* Loads the model as a server would, since that is the test of whether it is supported. */
-static Model *load_and_measure(const Settings *settings, const char *path, Buffer *out, Error *err)
+static bool describe_model(const Settings *settings, const char *path, Buffer *out, Error *err)
 {
     ServedModel served;
     if (!load_served_model(settings, &(ModelSettings){.source = path}, NULL, &served, err))
-        return NULL;
-    buffer_printf(out, "Size in memory: %.1f MiB (%zu bytes)\n",
-                  (double)served.model->bytes / MEBIBYTE, served.model->bytes);
-    return served.model;
-}
-
-static bool describe_pipeline(const Model *model, Buffer *out, Error *err)
-{
-    const Pipeline *pipeline = model->pipeline;
-    put_signature(model, out);
-    buffer_printf(out, "Takes text: %s\nSteps:\n", model->generator ? "yes" : "no");
-    for (size_t i = 0; i < pipeline->step_count; i++)
-        pipeline_describe_step(pipeline, &pipeline->steps[i], out);
-    bool ok = true;
-    for (size_t i = 0; ok && i < pipeline->step_count; i++) {
-        buffer_append_text(out, "Operators of ");
-        ok = put_operators(pipeline->steps[i].label, pipeline->steps[i].network, out, err);
+        return false;
+    Model *model = served.model;
+    buffer_printf(out, "Size in memory: %.1f MiB (%zu bytes)\n", (double)model->bytes / MEBIBYTE,
+                  model->bytes);
+    Buffer signature = {0};
+    for (Side side = SIDE_INPUT; side <= SIDE_OUTPUT; side++) {
+        buffer_append_text(&signature, side == SIDE_INPUT ? "Inputs:\n" : "Outputs:\n");
+        for (size_t i = 0; i < signature_count(model, side); i++)
+            put_spec(signature_spec(model, side, i), &signature);
     }
-    return ok;
-}
-
-static bool describe_checkpoint(const Model *model, Buffer *out, Error *err)
-{
-    const GenerationInfo info = generation_info(model);
-    buffer_printf(out, "Family: %s\nVocabulary: %zu tokens%s\nLongest input: %zu tokens\n",
-                  info.family, info.vocabulary_size,
-                  info.has_tokenizer ? "" : ", with no tokenizer", info.max_input_tokens);
-    put_signature(model, out);
-    const Transformer *transformer = &model->generator->transformer;
-    return put_operators("Operators that read the input", transformer->reader, out, err) &&
-           put_operators("Operators of each step", transformer->stepper, out, err);
-}
-
-static bool describe_folder(const Settings *settings, const char *path, Buffer *out, Error *err)
-{
-    Model *model = load_and_measure(settings, path, out, err);
-    const bool ok =
-        model && (model->pipeline ? describe_pipeline : describe_checkpoint)(model, out, err);
+    const bool ok = buffer_check(&signature, err) &&
+                    model->kind->describe(model, buffer_text(&signature), out, err);
+    buffer_free(&signature);
     model_release(model);
     return ok;
 }
 
+/* Says what it can of a file, even if that does not load. */
 static bool describe_network(const Settings *settings, const char *path, Buffer *out, Error *err)
 {
     Graph *graph = NULL;
     bool ok = onnx_import_partly(path, &graph, err);
-    if (graph && (ok || err->code == ERR_UNSUPPORTED))
-        put_signature(&(Model){.graph = graph}, out);
-    ok = ok && graph && put_operators("Operators", graph, out, err);
+    if (graph && (ok || err->code == ERR_UNSUPPORTED)) {
+        put_ports("Inputs:\n", graph, &graph->inputs, out);
+        put_ports("Outputs:\n", graph, &graph->outputs, out);
+    }
+    ok = ok && graph && graph_census("Operators", graph, out, err);
     graph_free(graph);
 
-    Model *model = ok ? load_and_measure(settings, path, out, err) : NULL;
-    ok = model && put_operators("Operators after folding and fusing", model->graph, out, err);
-    model_release(model);
+    ok = ok && describe_model(settings, path, out, err);
     if (ok)
         buffer_append_text(out, "Unsupported: nothing\n");
     else if (err->code == ERR_UNSUPPORTED)
@@ -203,7 +122,7 @@ static bool inspect(const Settings *settings, Arguments *arguments, Buffer *out,
         return print_constant(path, tensor->value, options, out, err);
     if (files.commit[0])
         buffer_printf(out, "Commit: %s\n", files.commit);
-    return path_is_folder(path) ? describe_folder(settings, path, out, err)
+    return path_is_folder(path) ? describe_model(settings, path, out, err)
                                 : describe_network(settings, path, out, err);
 }
 

@@ -4,7 +4,7 @@
 #include <strings.h>
 #include <unistd.h>
 
-#include "engine/runtime/generation.h"
+#include "engine/runtime/inference.h"
 
 Scheduler *scheduler_from_settings(const Settings *settings, Error *err)
 {
@@ -50,11 +50,11 @@ static bool check_parameters(const Model *model, const cJSON *parameters, Error 
 {
     if (!parameters || !parameters->child)
         return true;
-    if (!model_searches(model))
+    if (!model->searches)
         return error_set(err, ERR_INVALID,
                          "'%s' is a generation parameter, but this model does not generate",
                          parameters->child->string);
-    return generation_check_defaults(model, parameters, err);
+    return inference_check_defaults(model, parameters, err);
 }
 
 /* A reload reads the labels anew, so each model has its own. */

@@ -30,19 +30,20 @@ static bool run(Runner *runner, Arguments *arguments, Error *err)
     size_t count = 0;
     while (arguments_take(arguments, "input"))
         count++;
-    if (model_searches(model))
+    if (model->searches)
         runner->parameters = take_parameters(arguments, err);
-    if (model_searches(model) ? !runner->parameters : !arguments_check_taken(arguments, err))
+    if (model->searches ? !runner->parameters : !arguments_check_taken(arguments, err))
         return false;
 
     const char *text = arguments->word_count > 1 ? arguments->words[1] : NULL;
-    if (text && (!model->generator || count > 0))
-        return error_set(
-            err, ERR_INVALID, "%s; give each tensor as --input NAME=FILE.npy or NAME=JSON",
-            model->generator ? "text cannot go with --input" : "this model takes no text");
-    if (!model->generator || count > 0)
+    const Generator *generator = model_generator(model, NULL);
+    if (text && (!generator || count > 0))
+        return error_set(err, ERR_INVALID,
+                         "%s; give each tensor as --input NAME=FILE.npy or NAME=JSON",
+                         generator ? "text cannot go with --input" : "this model takes no text");
+    if (!generator || count > 0)
         return run_tensors(runner, arguments, options, err);
-    if (!generation_info(model).has_tokenizer)
+    if (!generator->tokenizer)
         return error_set(
             err, ERR_INVALID,
             "this model has no tokenizer; give ids, as in --input 'input_ids=[[5, 1]]'");

@@ -24,12 +24,12 @@ typedef struct {
     size_t offset;  /* of its end, in the input */
     bool has_failed;
     bool is_end;
-} Slot;
+} LineSlot;
 
 /* A ring of lines, which the main thread fills and a second one prints. So each answer appears once
  * it is known, even while stdin has nothing more to give. */
 typedef struct {
-    Slot *slots;
+    LineSlot *slots;
     size_t size;
     sem_t free_credits;
     sem_t filled_slots;
@@ -66,7 +66,7 @@ static void put_answer(Lines *lines, size_t index, const GenerationResult *resul
                       1);
 }
 
-static bool print_line(Lines *lines, size_t index, const Slot *slot, Buffer *out)
+static bool print_line(Lines *lines, size_t index, const LineSlot *slot, Buffer *out)
 {
     Error err;
     if (slot->has_failed)
@@ -91,7 +91,7 @@ static void *print_lines(void *context)
     size_t printed = 0;
     for (size_t index = 0;; index++) {
         await_semaphore(&lines->filled_slots);
-        const Slot slot = lines->slots[index % lines->size];
+        const LineSlot slot = lines->slots[index % lines->size];
         if (slot.is_end)
             break;
         if (!lines->cannot_write && print_line(lines, index, &slot, &out))
@@ -108,7 +108,7 @@ static void *print_lines(void *context)
     return NULL;
 }
 
-static void submit_line(const Runner *runner, const LineReader *reader, Slot *slot)
+static void submit_line(const Runner *runner, const LineReader *reader, LineSlot *slot)
 {
     /* Files that were joined may have a byte order mark at the start of any line. */
     const size_t bom = utf8_bom_size(buffer_text(&reader->line), reader->line.size);
@@ -129,12 +129,13 @@ static void submit_line(const Runner *runner, const LineReader *reader, Slot *sl
 static bool submit_lines(const Runner *runner, Lines *lines, Error *err)
 {
     LineReader reader = {.limit = runner->max_line_size};
-    Slot slot = {0};
+    LineSlot slot = {0};
     for (size_t at = 0; !slot.is_end; at = at + 1 < lines->size ? at + 1 : 0) {
         const bool is_end = lines->cannot_write || !line_reader_next(&reader);
-        slot = (Slot){.credits = 1 + size_min(reader.line.size / BYTES_PER_CREDIT, lines->size - 1),
-                      .offset = reader.offset,
-                      .is_end = is_end};
+        slot = (LineSlot){.credits =
+                              1 + size_min(reader.line.size / BYTES_PER_CREDIT, lines->size - 1),
+                          .offset = reader.offset,
+                          .is_end = is_end};
         for (size_t i = 0; i < slot.credits; i++)
             await_semaphore(&lines->free_credits);
         if (!is_end)
@@ -162,7 +163,8 @@ bool run_lines(Runner *runner, Error *err)
     runner->pattern = create_text_job(runner, ".", 1, false, err);
     if (!runner->pattern)
         return false;
-    Lines lines = {.slots = mem_alloc(runner->window, sizeof(Slot), err), .size = runner->window};
+    Lines lines = {.slots = mem_alloc(runner->window, sizeof(LineSlot), err),
+                   .size = runner->window};
     if (!lines.slots)
         return false;
     if (isatty(STDIN_FILENO))

@@ -3,8 +3,8 @@
 
 #include "api/json_scan.h"
 #include "api/tensor_json.h"
-#include "api/v2/tensor_call.h"
 #include "engine/base/memory.h"
+#include "engine/runtime/inference.h"
 #include "engine/tensor/npy.h"
 #include "server/cli/cuts.h"
 #include "server/session.h"
@@ -40,11 +40,11 @@ static bool read_input(const Model *model, const char *word, Tensor *inputs, Err
                          word);
     char *name = mem_copy(word, (size_t)(equals - word), err);
     size_t index = 0;
-    const bool found = name && model_io_find(model, SIDE_INPUT, name, &index, err);
+    const bool found = name && signature_find(model, SIDE_INPUT, name, &index, err);
     free(name);
     if (!found)
         return false;
-    const TensorSpec spec = model_io_spec(model, SIDE_INPUT, index);
+    const TensorSpec spec = signature_spec(model, SIDE_INPUT, index);
     if (inputs[index].dtype != DTYPE_NONE)
         return error_set(err, ERR_INVALID, "input '%s' is given twice", spec.name);
     return read_value(equals + 1, spec.dtype, &inputs[index], err) ||
@@ -55,14 +55,14 @@ static bool print_outputs(const Model *model, const Tensor *outputs, PrintOption
                           Error *err)
 {
     Buffer out = {0};
-    for (size_t i = 0; i < model_io_count(model, SIDE_OUTPUT); i++)
-        tensor_print_named(model_io_spec(model, SIDE_OUTPUT, i).name, &outputs[i], options, &out);
+    for (size_t i = 0; i < signature_count(model, SIDE_OUTPUT); i++)
+        tensor_print_named(signature_spec(model, SIDE_OUTPUT, i).name, &outputs[i], options, &out);
     const bool ok = flush_text(&out, err);
     buffer_free(&out);
     return ok;
 }
 
-static Job *create_job(const Runner *runner, const Arguments *arguments, TensorCall *call,
+static Job *create_job(const Runner *runner, const Arguments *arguments, InferenceRequest *call,
                        Error *err)
 {
     for (size_t i = 0; i < arguments->option_count; i++) {
@@ -70,18 +70,17 @@ static Job *create_job(const Runner *runner, const Arguments *arguments, TensorC
         if (strcmp(option->key, "input") == 0 &&
             !read_input(runner->served.model, option->value ? option->value : "", call->inputs,
                         err)) {
-            tensor_call_free_inputs(runner->served.model, call);
+            inference_free_inputs(runner->served.model, call);
             return NULL;
         }
     }
-    return tensor_call_create(&runner->served, call, err);
+    return inference_create(runner->served.model, call, err);
 }
 
 static void report_cuts(const Runner *runner, const Job *job, size_t rows)
 {
     /* A pipeline keeps no results for its rows. */
-    if (rows == 0 && !asked_length(runner->parameters) &&
-        tensor_call_reached_limit(runner->served.model, job))
+    if (rows == 0 && !asked_length(runner->parameters) && inference_reached_limit(job))
         fputs("beamd: " OUTPUT_CUT "\n", stderr);
     for (size_t row = 0; row < rows; row++) {
         const char *cuts = describe_cuts(generation_result(job, row), SIZE_MAX, runner->parameters);
@@ -94,17 +93,18 @@ bool run_tensors(const Runner *runner, const Arguments *arguments, PrintOptions 
 {
     const Model *model = runner->served.model;
     Arena arena = {0};
-    TensorCall call = {
-        .inputs = arena_alloc(&arena, model_io_count(model, SIDE_INPUT), sizeof(Tensor), err),
+    InferenceRequest call = {
+        .inputs = arena_alloc(&arena, signature_count(model, SIDE_INPUT), sizeof(Tensor), err),
+        .defaults = runner->served.parameters,
         .parameters = runner->parameters,
     };
     Job *job = call.inputs ? create_job(runner, arguments, &call, err) : NULL;
     const Tensor *outputs = NULL;
     if (job && scheduler_submit(runner->scheduler, job, NULL, NULL, err) && job_wait(job, err))
-        outputs = tensor_call_outputs(model, job, &arena, err);
+        outputs = inference_outputs(job, err);
     const bool ok = outputs && print_outputs(model, outputs, options, err);
     if (ok)
-        report_cuts(runner, job, call.rows);
+        report_cuts(runner, job, call.result_count);
     job_release(job);
     arena_free(&arena);
     return ok;

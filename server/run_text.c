@@ -50,10 +50,13 @@ static bool stream_job(Job *job, sem_t *news, Buffer *out, Error *err)
     for (bool done = false; !done;) {
         await_semaphore(news);
         done = job_is_done(job, err);
-        GenerationEvent *events = generation_take_events(job);
-        for (const GenerationEvent *event = events; event; event = event->next)
-            buffer_append(out, event->text.data, event->text.size);
-        generation_events_free(events);
+        bool has_more;
+        JobEvent *events = job_take_events(job, SIZE_MAX, &has_more);
+        for (const JobEvent *event = events; event; event = event->next) {
+            const Buffer *text = &((const GenerationEvent *)event)->piece.text;
+            buffer_append(out, text->data, text->size);
+        }
+        job_events_free(events);
         if (!flush_text(out, err))
             return false;
     }

@@ -31,6 +31,12 @@ bool meter_may_enter(Meter *meter);
 /* Says why: ERR_INVALID if they could never fit, else ERR_BUSY or ERR_CANCELLED. Gives false. */
 bool meter_explain(const Meter *meter, Error *err);
 
+/* Adds bytes, or says why not. With no meter, or no quota, any fit. */
+static inline bool meter_keep(Meter *meter, size_t bytes, Error *err)
+{
+    return !meter || !meter->quota || meter_add(meter, bytes) || meter_explain(meter, err);
+}
+
 /* Takes off `bytes`, or all that it has. */
 void meter_remove(Meter *meter, size_t bytes);
 

@@ -3,59 +3,6 @@
 #include "engine/base/memory.h"
 #include "engine/base/sizes.h"
 
-static size_t top_bytes(const TokenDetail *detail)
-{
-    size_t bytes = 0;
-    for (size_t i = 0; i < detail->top_count; i++)
-        bytes += sizeof *detail->top + detail->top[i].text.size;
-    return bytes;
-}
-
-/* One allocation, in which the texts follow the tokens. */
-static TopToken *copy_top(const TokenDetail *detail, Error *err)
-{
-    TopToken *copy = mem_alloc(top_bytes(detail), 1, err);
-    if (!copy)
-        return NULL;
-    char *text = (char *)(copy + detail->top_count);
-    for (size_t i = 0; i < detail->top_count; i++) {
-        copy[i] = detail->top[i];
-        copy[i].text.data = memcpy(text, copy[i].text.data, copy[i].text.size);
-        text += copy[i].text.size;
-    }
-    return copy;
-}
-
-bool token_details_append(TokenDetails *list, const TokenDetail *items, size_t count, Error *err)
-{
-    if (!ARRAY_RESERVE(list->items, list->capacity, list->count + count, err))
-        return false;
-    for (size_t i = 0; i < count; i++) {
-        TokenDetail copy = items[i];
-        copy.top = NULL;
-        if (copy.top_count > 0 && !(copy.top = copy_top(&items[i], err)))
-            return false;
-        list->items[list->count++] = copy;
-    }
-    return true;
-}
-
-size_t token_details_bytes(const TokenDetails *list)
-{
-    size_t bytes = list->capacity * sizeof *list->items;
-    for (size_t i = 0; i < list->count; i++)
-        bytes += top_bytes(&list->items[i]);
-    return bytes;
-}
-
-void token_details_free(TokenDetails *list)
-{
-    for (size_t i = 0; i < list->count; i++)
-        free(list->items[i].top);
-    free(list->items);
-    *list = (TokenDetails){0};
-}
-
 static bool is_special(const Transcript *transcript, Token token)
 {
     return transcript->tokenizer && tokenizer_is_special(transcript->tokenizer, token);

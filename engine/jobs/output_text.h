@@ -1,8 +1,7 @@
 /* From a hypothesis's tokens to what the user gets: text without its stop string, and details. */
 #pragma once
 
-#include "engine/runtime/generation.h"
-#include "engine/search/search.h"
+#include "engine/jobs/sequence.h"
 
 /* Starts as {.tokenizer, .constraints, .lead, .follows_text}. */
 typedef struct {
@@ -31,8 +30,3 @@ typedef enum {
 bool transcript_extend(Transcript *transcript, Hypothesis hypothesis, Transcribing how,
                        Sequence *out, Error *err);
 void transcript_free(Transcript *transcript);
-
-/* Copies the items, with their top tokens. */
-bool token_details_append(TokenDetails *list, const TokenDetail *items, size_t count, Error *err);
-size_t token_details_bytes(const TokenDetails *list);
-void token_details_free(TokenDetails *list);

@@ -1,9 +1,32 @@
 #include "engine/jobs/search_settings.h"
 
+#include <sys/random.h>
+
 #include "engine/base/sizes.h"
 
-bool limits_check_search(const Model *model, const GenerationOptions *options, Error *err)
+bool search_settings_read(SearchSettings *settings, const cJSON *defaults, const cJSON *parameters,
+                          Error *err)
 {
+    const Generator *generator = settings->generator;
+    GenerationOptions *options = &settings->options;
+    return generator->read_options(generator->context, options, err) &&
+           options_read(options, defaults, generator->vocabulary, err) &&
+           options_read(options, parameters, generator->vocabulary, err) &&
+           options_check(options, err) &&
+           constraints_read(&settings->constraints, options, generator->output_tokenizer,
+                            generator->vocabulary, !generator->has_encoder, err);
+}
+
+void search_settings_free(SearchSettings *settings)
+{
+    options_free(&settings->options);
+    constraints_free(&settings->constraints);
+}
+
+bool search_settings_begin(SearchSettings *settings, Error *err)
+{
+    const Model *model = settings->model;
+    GenerationOptions *options = &settings->options;
     const size_t beams = options_width(options);
     if (model->limits.beams > 0 && beams > model->limits.beams)
         return error_set(err, ERR_INVALID,
@@ -11,7 +34,9 @@ bool limits_check_search(const Model *model, const GenerationOptions *options, E
                          "lower 'num_beams' or 'num_return_sequences'%s",
                          beams, model->limits.beams,
                          options->force_words.count > 0 ? ", but 'force_words' needs 4" : "");
-    return true;
+    return !options->do_sample || options->has_seed ||
+           getentropy(&options->seed, sizeof options->seed) == 0 ||
+           error_set(err, ERR_SYSTEM, "the system gave no random seed");
 }
 
 /* Gives the new tokens that the options ask for, or else the default. */
@@ -39,10 +64,13 @@ static size_t least_tokens(const GenerationOptions *options, size_t prompt)
     return has_least ? options->min_length - prompt : 0;
 }
 
-bool limits_choose_lengths(const Model *model, const GenerationOptions *options,
-                           const Constraints *constraints, const cJSON *parameters, size_t prompt,
-                           size_t room, Lengths *out, Error *err)
+bool search_settings_lengths(const SearchSettings *settings, const cJSON *parameters, size_t prompt,
+                             Lengths *out, Error *err)
 {
+    const Model *model = settings->model;
+    const GenerationOptions *options = &settings->options;
+    const Constraints *constraints = &settings->constraints;
+    const size_t room = settings->generator->max_positions + 1 - prompt;
     const size_t limit = model->limits.output_tokens > 0 ? model->limits.output_tokens : SIZE_MAX;
     const size_t given = constraints_given_tokens(constraints, options, prompt);
     if (given > 0 && given >= size_min(room, limit))

@@ -1,4 +1,4 @@
-/* Inside the runtime: how wide and how long a search may be. */
+/* What a request asks of all its searches, within the limits of the model and its operator. */
 #pragma once
 
 #include "engine/base/json.h"
@@ -18,11 +18,23 @@ typedef struct {
     size_t least_max; /* that a lack of memory may cut that to: no less, if the request gave it */
 } Lengths;
 
-/* Refuses too many beams. */
-bool limits_check_search(const Model *model, const GenerationOptions *options, Error *err);
+typedef struct {
+    const Model *model;
+    const Generator *generator;
+    GenerationOptions options; /* its strings are gone once the request is read */
+    Constraints constraints;
+} SearchSettings;
 
-/* The model has `room` for that many tokens after the prompt, and any length is cut to that. One
+/* Given the first two fields, lays objects of defaults and then parameters, either of which may be
+ * NULL, over the model's own options. Free the settings even if this fails. */
+bool search_settings_read(SearchSettings *settings, const cJSON *defaults, const cJSON *parameters,
+                          Error *err);
+void search_settings_free(SearchSettings *settings);
+
+/* Readies them for one request: refuses too many beams, and draws a seed if none was given. */
+bool search_settings_begin(SearchSettings *settings, Error *err);
+
+/* Any length is cut to the positions that the model has after a prompt of this many tokens. One
  * past the operator's limit is refused if the request's `parameters` gave it, and otherwise cut. */
-bool limits_choose_lengths(const Model *model, const GenerationOptions *options,
-                           const Constraints *constraints, const cJSON *parameters, size_t prompt,
-                           size_t room, Lengths *out, Error *err);
+bool search_settings_lengths(const SearchSettings *settings, const cJSON *parameters, size_t prompt,
+                             Lengths *out, Error *err);

@@ -1,68 +1,86 @@
 /* From searches to events and results. A document's sentences are reported in their order, however
  * they finish. */
-#include <math.h>
-#include <string.h>
+#include "engine/jobs/searches.h"
 
 #include "engine/base/memory.h"
-#include "engine/jobs/searches.h"
+#include "engine/runtime/stats.h"
 
 enum {
     /* A reader that falls this far behind misses drafts, which are provisional anyway. */
-    MOST_WAITING_DRAFT_TOKENS = 1 << 20,
-    EVENT_OVERHEAD_TOKENS = 32, /* what an event costs its reader, besides its tokens */
+    MOST_WAITING_TOKENS = 1 << 20,
 };
 
-static void free_sequence(Sequence *sequence)
+bool generation_check_search_count(size_t count, Error *err)
 {
-    token_list_free(&sequence->tokens);
-    buffer_free(&sequence->text);
-    token_details_free(&sequence->details);
+    return count <= MAX_SEARCHES ||
+           error_set(err, ERR_INVALID,
+                     "a request may have up to %d inputs, rows or sentences; send it in parts",
+                     MAX_SEARCHES);
 }
 
-static void free_sequences(Sequence *sequences, size_t count)
+void searches_describe(const Searches *searches, size_t index, Work *work)
 {
-    for (size_t i = 0; sequences && i < count; i++)
-        free_sequence(&sequences[i]);
-    free(sequences);
+    const SearchSettings *settings = &searches->settings;
+    const Part *part = &searches->parts[index];
+    const bool has_encoder = settings->generator->has_encoder;
+    const size_t length = part->source.count;
+    work->spec = (SearchSpec){
+        .options = &settings->options,
+        .constraints = &settings->constraints,
+        .vocabulary = settings->generator->vocabulary,
+        .scores_are_final = settings->generator->scores_are_final,
+        .prompt = has_encoder ? &searches->decoder_start : part->source.ids,
+        .prompt_length = has_encoder ? 1 : length,
+        .source = part->source.ids,
+        .source_length = length,
+        .follows_text = constraints_follow_text(&settings->constraints, part->follows_text),
+        .given_tokens = part->lengths.given_tokens,
+        .min_new_tokens = part->lengths.min_new_tokens,
+        .max_new_tokens = part->lengths.max_new_tokens,
+        .seed = settings->options.seed + (settings->options.has_seed ? 0 : index)};
+
+    /* A translation or a summary seldom has twice the tokens of its input. */
+    const size_t usual =
+        has_encoder && length > 0 ? size_max(2 * length, part->lengths.min_new_tokens) : SIZE_MAX;
+    work->likely_tokens = length + size_min(part->lengths.max_new_tokens, usual);
 }
 
-void generation_events_free(GenerationEvent *events)
+static void stop_reporting(Part *part)
 {
-    while (events) {
-        GenerationEvent *next = events->next;
-        token_list_free(&events->tokens);
-        buffer_free(&events->text);
-        token_details_free(&events->details);
-        free_sequences(events->beams, events->beam_count);
-        free(events);
-        events = next;
+    if (part->reported)
+        transcript_free(part->reported);
+    free(part->reported);
+    part->reported = NULL;
+}
+
+void searches_clear(Searches *searches)
+{
+    for (size_t i = 0; i < searches->part_count; i++) {
+        Part *part = &searches->parts[i];
+        token_list_free(&part->source);
+        stop_reporting(part);
+        sequence_free(&part->unsent);
+        sequences_free(part->sequences, part->sequence_count);
     }
-}
-
-void generation_free_parts(GenerationJob *job)
-{
-    for (size_t i = 0; i < job->part_count; i++) {
-        token_list_free(&job->parts[i].source);
-        free_sequence(&job->parts[i].unsent);
-        free_sequences(job->parts[i].sequences, job->parts[i].sequence_count);
+    for (size_t i = 0; i < searches->input_count; i++) {
+        const GenerationResult *result = &searches->inputs[i].result;
+        sequences_free(result->sequences, result->sequence_count);
     }
-    for (size_t i = 0; i < job->input_count; i++)
-        free_sequences(job->inputs[i].result.sequences, job->inputs[i].result.sequence_count);
-    free(job->parts);
-    job->parts = NULL;
-    job->part_count = job->input_count = 0;
+    free(searches->parts);
+    arena_free(&searches->arena);
+    *searches = (Searches){.settings = searches->settings};
 }
 
-static Transcript transcript_for(const GenerationJob *job, const Search *search, const char *lead)
+static Transcript transcript_for(const Searches *searches, const Search *search, const char *lead)
 {
-    return (Transcript){.tokenizer = job->output_tokenizer,
-                        .constraints = &job->constraints,
+    return (Transcript){.tokenizer = searches->output_tokenizer,
+                        .constraints = &searches->settings.constraints,
                         .lead = lead,
                         .follows_text = search_spec(search)->follows_text};
 }
 
 /* Copies a search's results once it is over, and its live hypotheses before that. */
-static Sequence *copy_hypotheses(const GenerationJob *job, const char *lead, const Search *search,
+static Sequence *copy_hypotheses(const Searches *searches, const char *lead, const Search *search,
                                  size_t *count, Error *err)
 {
     const bool is_over = search_rows(search) == 0;
@@ -73,12 +91,12 @@ static Sequence *copy_hypotheses(const GenerationJob *job, const char *lead, con
         if (!is_over)
             found.details = NULL;
         sequences[i] = (Sequence){.score = found.score, .finish_reason = found.finish_reason};
-        Transcript transcript = transcript_for(job, search, lead);
+        Transcript transcript = transcript_for(searches, search, lead);
         const bool ok = transcript_extend(
             &transcript, found, is_over ? TRANSCRIBE_ALL : TRANSCRIBE_DRAFT, &sequences[i], err);
         transcript_free(&transcript);
         if (!ok) {
-            free_sequences(sequences, wanted);
+            sequences_free(sequences, wanted);
             return NULL;
         }
     }
@@ -87,26 +105,19 @@ static Sequence *copy_hypotheses(const GenerationJob *job, const char *lead, con
 }
 
 /* Adds what has newly become final to what the part has not sent. */
-static bool settle(const GenerationJob *job, Part *part, const Search *search, Transcript *reported,
-                   Error *err)
+static bool settle(const Searches *searches, Part *part, const Search *search, Error *err)
 {
-    if (!reported->constraints)
-        *reported = transcript_for(job, search, part->separator);
+    if (!part->reported) {
+        const Transcript start = transcript_for(searches, search, part->separator);
+        if (!(part->reported = mem_copy(&start, sizeof start, err)))
+            return false;
+    }
     const Transcribing how = search_rows(search) == 0 ? TRANSCRIBE_ALL : TRANSCRIBE_SETTLED;
-    return transcript_extend(reported, search_settled(search), how, &part->unsent, err);
-}
-
-static bool append_sequence(TokenList *tokens, Buffer *text, TokenDetails *details,
-                            const Sequence *more, Error *err)
-{
-    buffer_append(text, more->text.data, more->text.size);
-    return token_list_append(tokens, more->tokens.ids, more->tokens.count, err) &&
-           token_details_append(details, more->details.items, more->details.count, err) &&
-           buffer_check(text, err);
+    return transcript_extend(part->reported, search_settled(search), how, &part->unsent, err);
 }
 
 /* A document is one sequence: its sentences in their white space, with their mean score. */
-static bool join_sentences(GenerationJob *job, JobInput *input, Error *err)
+static bool join_sentences(Searches *searches, SearchInput *input, Error *err)
 {
     Sequence *whole = input->result.sequences = mem_alloc(1, sizeof *whole, err);
     if (!whole)
@@ -114,8 +125,8 @@ static bool join_sentences(GenerationJob *job, JobInput *input, Error *err)
     input->result.sequence_count = 1;
     whole->finish_reason = FINISH_EOS;
     for (size_t i = input->first_part; i < input->end_part; i++) {
-        const Sequence *sentence = &job->parts[i].sequences[0];
-        if (!append_sequence(&whole->tokens, &whole->text, &whole->details, sentence, err))
+        const Sequence *sentence = &searches->parts[i].sequences[0];
+        if (!sequence_append(whole, sentence, err))
             return false;
         whole->score += sentence->score / (float)(input->end_part - input->first_part);
         if (sentence->finish_reason != FINISH_EOS && whole->finish_reason != FINISH_LENGTH)
@@ -125,227 +136,149 @@ static bool join_sentences(GenerationJob *job, JobInput *input, Error *err)
     return buffer_check(&whole->text, err);
 }
 
-static bool complete_input(GenerationJob *job, JobInput *input, Error *err)
+static bool complete_input(Searches *searches, SearchInput *input, Error *err)
 {
     GenerationResult *result = &input->result;
-    if (job->is_split) {
-        if (!join_sentences(job, input, err))
+    if (searches->is_split) {
+        if (!join_sentences(searches, input, err))
             return false;
     } else {
-        Part *part = &job->parts[input->first_part];
+        Part *part = &searches->parts[input->first_part];
         result->sequences = part->sequences;
         result->sequence_count = part->sequence_count;
         part->sequences = NULL;
     }
     for (size_t i = 0; i < result->sequence_count; i++)
         result->output_tokens += result->sequences[i].tokens.count;
-    stats_count_tokens(job->job.model->stats, result->input_tokens, result->output_tokens);
+    stats_count_tokens(searches->job->model->stats, result->input_tokens, result->output_tokens);
     return true;
 }
 
 /* Moves past the parts that are done, gathering into `event` all that is final up to there. */
-static bool catch_up(GenerationJob *job, GenerationEvent *event, Error *err)
+static bool catch_up(Searches *searches, GenerationEvent *event, Error *err)
 {
-    JobInput *input = &job->inputs[event->input];
+    SearchInput *input = &searches->inputs[event->input];
     for (; input->current_part < input->end_part; input->current_part++) {
-        Part *part = &job->parts[input->current_part];
-        if (!append_sequence(&event->tokens, &event->text, &event->details, &part->unsent, err))
+        Part *part = &searches->parts[input->current_part];
+        if (!sequence_append(&event->piece, &part->unsent, err))
             return false;
-        free_sequence(&part->unsent);
+        sequence_free(&part->unsent);
         if (part->sequence_count == 0)
             return true;
     }
-    buffer_append_text(&event->text, input->ending);
-    return buffer_check(&event->text, err) && complete_input(job, input, err);
+    buffer_append_text(&event->piece.text, input->ending);
+    return buffer_check(&event->piece.text, err) && complete_input(searches, input, err);
 }
 
-static size_t drafted_tokens(const GenerationEvent *event)
+static void free_event(JobEvent *base)
 {
-    return event->beams ? event->beam_count * event->beams[0].tokens.count : 0;
+    GenerationEvent *event = (GenerationEvent *)base;
+    sequence_free(&event->piece);
+    sequences_free(event->beams, event->beam_count);
+    free(event);
 }
 
 /* Takes over `beams`, which may be NULL. */
-static bool publish(GenerationJob *job, size_t input, Sequence *beams, size_t count, Error *err)
+static bool publish(Searches *searches, size_t input, Sequence *beams, size_t count, Error *err)
 {
     GenerationEvent *event = mem_alloc(1, sizeof *event, err);
     if (!event) {
-        free_sequences(beams, count);
+        sequences_free(beams, count);
         return false;
     }
-    *event = (GenerationEvent){.input = input, .beams = beams, .beam_count = count};
-    const bool ok = catch_up(job, event, err);
-    if (ok && job->stream && (event->tokens.count > 0 || event->text.size > 0 || event->beams)) {
-        *job->events_end = event;
-        job->events_end = &event->next;
-        job->drafted_tokens += drafted_tokens(event);
-        job_notify(&job->job);
-    } else {
-        generation_events_free(event);
-    }
+    *event = (GenerationEvent){
+        .event.free = free_event, .input = input, .beams = beams, .beam_count = count};
+    const bool ok = catch_up(searches, event, err);
+    const Sequence *piece = &event->piece;
+    event->event.weight = piece->tokens.count * (1 + searches->settings.options.top_logprobs) +
+                          (beams ? count * beams[0].tokens.count : 0);
+    if (ok && searches->streams && (piece->tokens.count > 0 || piece->text.size > 0 || beams))
+        job_emit(searches->job, &event->event);
+    else
+        free_event(&event->event);
     return ok;
 }
 
 /* A result is held again in its joined document, and in its events. */
-static size_t kept_bytes(const GenerationJob *job, const Part *part)
+static size_t kept_bytes(const Searches *searches, const Part *part)
 {
     size_t bytes = 0;
-    for (const Sequence *at = part->sequences; at < part->sequences + part->sequence_count; at++)
-        bytes += sizeof *at + at->tokens.capacity * sizeof(Token) + at->text.capacity +
-                 token_details_bytes(&at->details);
-    return bytes * (1 + job->is_split + job->stream);
+    for (size_t i = 0; i < part->sequence_count; i++)
+        bytes += sequence_bytes(&part->sequences[i]);
+    return bytes * (1 + searches->is_split + searches->streams);
 }
 
-static bool is_current(const GenerationJob *job, const Part *part)
+static bool is_current(const Searches *searches, const Part *part)
 {
-    return job->parts + job->inputs[part->input].current_part == part;
+    return searches->parts + searches->inputs[part->input].current_part == part;
 }
 
-static bool wants_draft(GenerationJob *job, const Part *part)
+static bool wants_draft(Searches *searches, const Part *part)
 {
-    if (!job->options.draft)
+    if (!searches->settings.options.draft)
         return false;
-    pthread_mutex_lock(&job->job.lock);
-    const bool wants = is_current(job, part) && job->drafted_tokens < MOST_WAITING_DRAFT_TOKENS;
-    pthread_mutex_unlock(&job->job.lock);
+    pthread_mutex_lock(&searches->job->lock);
+    const bool wants =
+        is_current(searches, part) && searches->job->event_weight < MOST_WAITING_TOKENS;
+    pthread_mutex_unlock(&searches->job->lock);
     return wants;
 }
 
-static bool report_step(GenerationJob *job, Part *part, const Search *search, Transcript *reported,
-                        Error *err)
+static bool report_step(Searches *searches, Part *part, const Search *search, Error *err)
 {
     size_t count = 0;
     Sequence *beams = NULL;
-    if (wants_draft(job, part) && !(beams = copy_hypotheses(job, NULL, search, &count, err)))
+    if (wants_draft(searches, part) &&
+        !(beams = copy_hypotheses(searches, NULL, search, &count, err)))
         return false;
-    pthread_mutex_lock(&job->job.lock);
-    bool ok = settle(job, part, search, reported, err);
-    if (ok && is_current(job, part))
-        ok = publish(job, part->input, beams, count, err);
+    pthread_mutex_lock(&searches->job->lock);
+    bool ok = settle(searches, part, search, err);
+    if (ok && is_current(searches, part))
+        ok = publish(searches, part->input, beams, count, err);
     else
-        free_sequences(beams, count);
-    pthread_mutex_unlock(&job->job.lock);
+        sequences_free(beams, count);
+    pthread_mutex_unlock(&searches->job->lock);
     return ok;
 }
 
-static bool report_end(GenerationJob *job, Part *part, const Search *search, Transcript *reported,
-                       Error *err)
+static bool report_end(Searches *searches, Part *part, const Search *search, Error *err)
 {
     size_t count = 0;
-    Sequence *results = copy_hypotheses(job, part->separator, search, &count, err);
+    Sequence *results = copy_hypotheses(searches, part->separator, search, &count, err);
     if (!results)
         return false;
-    pthread_mutex_lock(&job->job.lock);
+    pthread_mutex_lock(&searches->job->lock);
     part->sequences = results;
     part->sequence_count = count;
-    const bool ok = (!job->stream || settle(job, part, search, reported, err)) &&
-                    job_keep_locked(&job->job, kept_bytes(job, part), err) &&
-                    (!is_current(job, part) || publish(job, part->input, NULL, 0, err));
-    pthread_mutex_unlock(&job->job.lock);
+    const bool ok = (!searches->streams || settle(searches, part, search, err)) &&
+                    meter_keep(&searches->job->meter, kept_bytes(searches, part), err) &&
+                    (!is_current(searches, part) || publish(searches, part->input, NULL, 0, err));
+    pthread_mutex_unlock(&searches->job->lock);
+    stop_reporting(part);
     return ok;
 }
 
 /* Hypotheses are copied before the job is locked, or the event loop would wait for that. */
-bool generation_report(GenerationJob *job, size_t part, const Search *search, Transcript *reported,
-                       Error *err)
+bool searches_report(Searches *searches, size_t index, const Search *search, Error *err)
 {
     if (search_rows(search) == 0)
-        return report_end(job, &job->parts[part], search, reported, err);
-    return !job->stream || report_step(job, &job->parts[part], search, reported, err);
+        return report_end(searches, &searches->parts[index], search, err);
+    return !searches->streams || report_step(searches, &searches->parts[index], search, err);
 }
 
-bool generation_report_empty(GenerationJob *job, size_t input, Error *err)
+bool searches_report_empty(Searches *searches, size_t input, Error *err)
 {
-    return publish(job, input, NULL, 0, err);
+    return publish(searches, input, NULL, 0, err);
 }
 
-GenerationEvent *generation_take_events_up_to(Job *base, size_t tokens, bool *has_more)
+bool searches_reached_limit(const Searches *searches)
 {
-    GenerationJob *job = (GenerationJob *)base;
-    pthread_mutex_lock(&base->lock);
-    GenerationEvent *events = job->events;
-    GenerationEvent **end = &events;
-    for (size_t taken = 0; *end && taken < tokens; end = &(*end)->next) {
-        taken += EVENT_OVERHEAD_TOKENS + (*end)->tokens.count * (1 + job->options.top_logprobs) +
-                 drafted_tokens(*end);
-        job->drafted_tokens -= drafted_tokens(*end);
-    }
-    job->events = *end;
-    *end = NULL;
-    *has_more = job->events != NULL;
-    if (*has_more)
-        job_notify(base);
-    else
-        job->events_end = &job->events;
-    pthread_mutex_unlock(&base->lock);
-    return events;
-}
-
-GenerationEvent *generation_take_events(Job *job)
-{
-    bool has_more;
-    return generation_take_events_up_to(job, SIZE_MAX, &has_more);
-}
-
-const GenerationResult *generation_result(const Job *job, size_t input)
-{
-    return &((const GenerationJob *)job)->inputs[input].result;
-}
-
-bool generation_reached_limit(const Job *base)
-{
-    for (size_t input = 0; input < ((const GenerationJob *)base)->input_count; input++) {
-        const GenerationResult *result = generation_result(base, input);
+    for (size_t input = 0; input < searches->input_count; input++) {
+        const GenerationResult *result = &searches->inputs[input].result;
         for (size_t i = 0; i < result->sequence_count; i++) {
             if (result->sequences[i].finish_reason == FINISH_LENGTH)
                 return true;
         }
     }
     return false;
-}
-
-static void fill_cell(const GenerationTable *table, size_t cell, const Sequence *sequence,
-                      int64_t padding)
-{
-    const size_t length = (size_t)table->sequences.shape.dims[2];
-    int64_t *ids = (int64_t *)table->sequences.data + cell * length;
-    for (size_t i = 0; i < length; i++)
-        ids[i] = i < sequence->tokens.count ? sequence->tokens.ids[i] : padding;
-    ((int64_t *)table->lengths.data)[cell] = (int64_t)sequence->tokens.count;
-    ((float *)table->scores.data)[cell] = sequence->score;
-    ((Bytes *)table->texts.data)[cell] = (Bytes){buffer_text(&sequence->text), sequence->text.size};
-}
-
-static bool make_column(Arena *arena, DType dtype, Shape shape, Tensor *out, Error *err)
-{
-    tensor_describe(out, dtype, &shape);
-    out->data = arena_alloc_aligned(arena, tensor_bytes(out), err);
-    return out->data != NULL;
-}
-
-bool generation_tabulate(const Job *base, int64_t padding, Arena *arena, GenerationTable *out,
-                         Error *err)
-{
-    static const Sequence none = {.score = -INFINITY};
-    const GenerationJob *job = (const GenerationJob *)base;
-    const size_t width = job->options.num_return_sequences;
-    size_t length = 0;
-    for (size_t row = 0; row < job->input_count; row++) {
-        const GenerationResult *result = &job->inputs[row].result;
-        for (size_t i = 0; i < result->sequence_count; i++)
-            length = size_max(length, result->sequences[i].tokens.count);
-    }
-    const Shape cells = shape_matrix(job->input_count, width);
-    const Shape tokens = {3, {cells.dims[0], cells.dims[1], (int64_t)length}};
-    if (!make_column(arena, DTYPE_I64, tokens, &out->sequences, err) ||
-        !make_column(arena, DTYPE_I64, cells, &out->lengths, err) ||
-        !make_column(arena, DTYPE_F32, cells, &out->scores, err) ||
-        !make_column(arena, DTYPE_BYTES, cells, &out->texts, err))
-        return false;
-    for (size_t row = 0; row < job->input_count; row++) {
-        const GenerationResult *result = &job->inputs[row].result;
-        for (size_t i = 0; i < width; i++)
-            fill_cell(out, row * width + i,
-                      i < result->sequence_count ? &result->sequences[i] : &none, padding);
-    }
-    return true;
 }

@@ -1,11 +1,8 @@
-/* Inside the runtime: a generation job, shared by the code that reads its request, the batch that
- * computes it and the code that reports it. */
+/* A job's searches under one set of settings, from their sources to their events and results. */
 #pragma once
 
 #include "engine/jobs/output_text.h"
 #include "engine/jobs/search_settings.h"
-#include "engine/models/generator.h"
-#include "engine/models/pipeline/run.h"
 #include "engine/runtime/generation.h"
 #include "engine/runtime/task.h"
 
@@ -16,6 +13,7 @@ typedef struct {
     TokenList source;
     bool follows_text; /* the source is a prompt that has some */
     Lengths lengths;
+    Transcript *reported; /* while it streams */
 
     /* Under the job's lock. */
     Sequence unsent; /* final, and not yet in an event */
@@ -31,67 +29,41 @@ typedef struct {
     /* Under the job's lock. */
     size_t current_part; /* the first that is not done */
     GenerationResult result;
-} JobInput;
+} SearchInput;
 
 typedef struct {
-    Job job;
-    Arena arena;
-    GenerationOptions options; /* its strings are gone once the request is read */
-    Constraints constraints;
-    Job *pattern; /* owns the memory of those two, unless it is NULL */
+    Job *job;
+    SearchSettings settings;
     Token decoder_start;
-    const PipelineStep *unrolled;      /* NULL for a checkpoint */
     const Tokenizer *output_tokenizer; /* NULL to give ids alone */
-    bool stream;
+    bool streams;
     bool is_split;
-    JobInput *inputs;
+    Arena arena;
+    SearchInput *inputs;
     size_t input_count;
     Part *parts;
     size_t part_count;
     size_t part_capacity;
+} Searches;
 
-    /* For a job that goes in stages. A stage with no parts has one task, and no search. */
-    size_t first_task;   /* of the stage */
-    PipelineWork *works; /* one for each of the stage's tasks */
-    bool (*conclude)(Task *task, size_t most_bytes, Error *err); /* a task that succeeded */
+/* Those of a job that generation_create made. */
+Searches *generation_searches(const Job *job);
 
-    /* Under the job's lock. */
-    GenerationEvent *events;
-    GenerationEvent **events_end;
-    size_t drafted_tokens; /* in the beams of those events */
-} GenerationJob;
+/* Tokenizes a request's inputs into parts, under settings that are already read. In sources.c. */
+bool searches_read_sources(Searches *searches, const GenerationRequest *request, Error *err);
 
-enum {
-    PIPELINE_COPIES = 3 /* of a value that a step may hold: the last one's, its input and output */
-};
+/* For a plan's `describe`. */
+void searches_describe(const Searches *searches, size_t index, Work *work);
 
-/* Parts of a JobKind, for jobs that start with a GenerationJob. */
-TaskNeeds generation_needs(const Job *job, size_t part);
-size_t generation_seat_rows(const BatchPlace *place);
-void generation_destroy(Job *base);
-
-/* Lays defaults and then parameters over a model's own options, checks them and settles a seed. */
-bool generation_override_options(GenerationOptions *options, const cJSON *defaults,
-                                 const cJSON *parameters, size_t vocabulary, Error *err);
-
-/* Tokenizes a request's inputs into parts, under options that are already read. */
-bool generation_read_inputs(GenerationJob *job, const GenerationRequest *request, Error *err);
-
-SearchSpec generation_spec(const GenerationJob *job, size_t part);
-
-/* Reports a search after each step: what has become final and, at its end, its results.
- * `reported` starts as {0}. */
-bool generation_report(GenerationJob *job, size_t part, const Search *search, Transcript *reported,
-                       Error *err);
+/* For a plan's `progress`: emits what has become final and, at a search's end, keeps its results.
+ */
+bool searches_report(Searches *searches, size_t index, const Search *search, Error *err);
 
 /* Completes a document that has no sentences. */
-bool generation_report_empty(GenerationJob *job, size_t input, Error *err);
+bool searches_report_empty(Searches *searches, size_t input, Error *err);
 
-/* Frees the parts and results, and leaves the job with none. */
-void generation_free_parts(GenerationJob *job);
+/* Whether a length limit ended any sequence of the results. */
+bool searches_reached_limit(const Searches *searches);
 
-/* The batches that a seat keeps for a checkpoint or a pipeline, in generation_batch.c. */
-size_t generation_batch_count(const BatchPlace *place);
-void *generation_batch_open(const BatchPlace *place, Error *err);
-void generation_batch_turn(void *batch);
-void generation_batch_close(void *batch);
+/* Frees all but the settings, and leaves no parts or results. */
+void searches_clear(Searches *searches);

@@ -1,35 +1,32 @@
-/* A pipeline's tensor request goes in stages: one task for each stretch of run steps, and one
- * search for each row of an unroll step. The task that ends a stage begins the next. */
-#include "engine/runtime/pipeline_job.h"
-
+/* The job that takes tensors through a pipeline, or an ONNX model. It goes in stages: one task for
+ * each stretch of run steps, and one search for each row of an unroll step. The task that ends a
+ * stage begins the next. */
 #include "engine/base/memory.h"
-#include "engine/jobs/search_settings.h"
-#include "engine/jobs/searches.h"
+#include "engine/jobs/sequence_table.h"
+#include "engine/jobs/tensor_interface.h"
+#include "engine/models/pipeline/run.h"
 #include "engine/tensor/rows.h"
 
 /* What a request asks of one unroll step. */
 typedef struct {
-    GenerationOptions options;
-    Constraints constraints;
+    Searches searches;
     Lengths lengths;
     int64_t padding;
 } Unrolling;
 
 typedef struct {
-    GenerationJob generation; /* its options, parts and results are those of the stage */
+    Job job;
     const Pipeline *pipeline;
-    bool stream;
-    Unrolling *unrollings; /* by step */
-    Tensor *values;
-    Tensor *outputs;    /* views of values */
-    bool reached_limit; /* in any stage */
+    Unrolling *unrollings; /* by step; NULL when there are none */
+    Tensor *values;        /* by ValueId, and then views of those that are outputs */
+    bool reached_limit;    /* in any stage */
 
     size_t step; /* the stage's first */
     size_t end_step;
-    size_t task_bytes;
-    Tensor *collected; /* [rows, yields] */
+    size_t first_task;
+    PipelineWork *works; /* one for each of its tasks */
+    Tensor *collected;   /* [rows, yields] */
     size_t collected_count;
-    size_t value_bytes; /* that the job is known to keep */
     atomic_size_t tasks_left;
 } PipelineJob;
 
@@ -37,13 +34,11 @@ static bool read_unrolling(const Model *model, const PipelineStep *step, const c
                            const cJSON *parameters, Unrolling *out, Error *err)
 {
     static const char *const for_text[] = {"prefix", "split", "source_lang", "target_lang"};
-    GenerationOptions *options = &out->options;
-    const Tokenizer *tokenizer = model->generator ? model->generator->output_tokenizer : NULL;
+    SearchSettings *settings = &out->searches.settings;
+    *settings = (SearchSettings){.model = model, .generator = &step->generator};
     out->padding = step->padding;
-    if (!pipeline_step_options(step, options, err) ||
-        !generation_override_options(options, defaults, parameters, step->vocabulary, err) ||
-        !constraints_read(&out->constraints, options, tokenizer, step->vocabulary, false, err) ||
-        !limits_check_search(model, options, err) ||
+    if (!search_settings_read(settings, defaults, parameters, err) ||
+        !search_settings_begin(settings, err) ||
         !pipeline_read_padding(defaults, &out->padding, err) ||
         !pipeline_read_padding(parameters, &out->padding, err))
         return false;
@@ -51,27 +46,21 @@ static bool read_unrolling(const Model *model, const PipelineStep *step, const c
         if (json_get(parameters, for_text[i]))
             return error_set(err, ERR_INVALID, "'%s' needs text, not tensors", for_text[i]);
     }
-    if (options_decoder_start(options) == NO_TOKEN)
+    out->searches.decoder_start = options_decoder_start(&settings->options);
+    if (out->searches.decoder_start == NO_TOKEN)
         return error_set(err, ERR_INVALID, "the search needs a 'decoder_start_token_id'; set one");
-    return limits_choose_lengths(model, options, &out->constraints, parameters, 1,
-                                 PIPELINE_MOST_STEPS, &out->lengths, err);
+    return search_settings_lengths(settings, parameters, 1, &out->lengths, err);
 }
 
-static void free_unrolling(Unrolling *unrolling)
+static bool check_defaults(const Model *model, const cJSON *defaults, Error *err)
 {
-    options_free(&unrolling->options);
-    constraints_free(&unrolling->constraints);
-}
-
-bool pipeline_check_defaults(const Model *model, const cJSON *defaults, Error *err)
-{
-    const Pipeline *pipeline = model->pipeline;
+    const Pipeline *pipeline = model_pipeline(model);
     bool ok = true;
     for (size_t i = 0; ok && i < pipeline->step_count; i++) {
         Unrolling unrolling = {0};
         ok = !pipeline->steps[i].unrolls ||
              read_unrolling(model, &pipeline->steps[i], defaults, NULL, &unrolling, err);
-        free_unrolling(&unrolling);
+        search_settings_free(&unrolling.searches.settings);
     }
     return ok;
 }
@@ -104,103 +93,92 @@ static bool collects(const PipelineStep *step)
     return false;
 }
 
-static bool add_searches(PipelineJob *job, const PipelineStep *step, size_t rows, Error *err)
+static size_t bytes_of(const Tensor *tensors, size_t count)
 {
-    GenerationJob *generation = &job->generation;
-    if (!generation_check_search_count(rows, err))
+    size_t bytes = 0;
+    for (size_t i = 0; tensors && i < count; i++)
+        bytes += tensors[i].data ? tensor_bytes(&tensors[i]) : 0;
+    return bytes;
+}
+
+static bool begin_searches(PipelineJob *job, const PipelineStep *step, Error *err)
+{
+    Unrolling *unrolling = &job->unrollings[job->step];
+    Searches *searches = &unrolling->searches;
+    UnrollSize size;
+    if (!pipeline_measure_unroll(job->pipeline, step, job->values, &size, err) ||
+        !generation_check_search_count(size.rows, err))
         return false;
-    generation->parts = mem_alloc(rows, sizeof *generation->parts, err);
-    generation->inputs = arena_alloc(&generation->arena, rows, sizeof *generation->inputs, err);
-    generation->works = arena_alloc(&generation->arena, rows, sizeof *generation->works, err);
-    job->collected_count = collects(step) ? rows * step->yield_count : 0;
+    searches->job = &job->job;
+    searches->streams = job->job.streams && job->step == job->pipeline->last_unroll;
+    searches->parts = mem_alloc(size.rows, sizeof *searches->parts, err);
+    searches->inputs = arena_alloc(&searches->arena, size.rows, sizeof *searches->inputs, err);
+    job->works = mem_alloc(size.rows, sizeof *job->works, err);
+    job->collected_count = collects(step) ? size.rows * step->yield_count : 0;
     job->collected = mem_alloc(job->collected_count, sizeof *job->collected, err);
-    if (!generation->parts || !generation->inputs || !generation->works || !job->collected)
+    if (!searches->parts || !searches->inputs || !job->works || !job->collected)
         return false;
 
-    generation->part_count = generation->input_count = rows;
-    for (size_t row = 0; row < rows; row++) {
-        Part *part = &generation->parts[row];
-        *part = (Part){.input = row, .lengths = job->unrollings[job->step].lengths};
-        generation->inputs[row] =
-            (JobInput){.first_part = row, .end_part = row + 1, .ending = "", .current_part = row};
-        generation->works[row] =
-            (PipelineWork){job->values, job->step, job->step, row,
-                           collects(step) ? job->collected + row * step->yield_count : NULL};
-        if (generation->options.encoder_no_repeat_ngram_size > 0 &&
-            !read_source(job, row, rows, &part->source, err))
+    job->end_step++;
+    job->tasks_left = searches->part_count = searches->input_count = size.rows;
+    for (size_t row = 0; row < size.rows; row++) {
+        Part *part = &searches->parts[row];
+        *part = (Part){.input = row, .lengths = unrolling->lengths};
+        searches->inputs[row] = (SearchInput){
+            .first_part = row, .end_part = row + 1, .ending = "", .current_part = row};
+        job->works[row] = (PipelineWork){
+            .values = job->values,
+            .row_bytes = size.row_bytes,
+            .next_step = job->step,
+            .end_step = job->step,
+            .row = row,
+            .collected = collects(step) ? job->collected + row * step->yield_count : NULL};
+        if (searches->settings.options.encoder_no_repeat_ngram_size > 0 &&
+            !read_source(job, row, size.rows, &part->source, err))
             return false;
     }
     return true;
 }
 
-static bool begin_searches(PipelineJob *job, Error *err)
-{
-    GenerationJob *generation = &job->generation;
-    const PipelineStep *step = &job->pipeline->steps[job->step];
-    UnrollSize size;
-    if (!pipeline_measure_unroll(job->pipeline, step, job->values, &size, err))
-        return false;
-    options_free(&generation->options);
-    generation->options = job->unrollings[job->step].options;
-    job->unrollings[job->step].options = (GenerationOptions){0};
-    constraints_free(&generation->constraints);
-    generation->constraints = job->unrollings[job->step].constraints;
-    job->unrollings[job->step].constraints = (Constraints){0};
-    generation->decoder_start = options_decoder_start(&generation->options);
-    generation->unrolled = step;
-    generation->stream = job->stream && job->step == job->pipeline->last_unroll;
-
-    job->end_step = job->step + 1;
-    job->tasks_left = size.rows;
-    job->task_bytes = size.row_bytes * options_width(&generation->options);
-    return add_searches(job, step, size.rows, err);
-}
-
 static bool begin_runs(PipelineJob *job, Error *err)
 {
     const Pipeline *pipeline = job->pipeline;
-    GenerationJob *generation = &job->generation;
     while (job->end_step < pipeline->step_count && !pipeline->steps[job->end_step].unrolls)
         job->end_step++;
+    const PipelineWork work = {.values = job->values,
+                               .meter = &job->job.meter,
+                               .row_bytes = bytes_of(job->values, pipeline->graph->value_count),
+                               .next_step = job->step,
+                               .end_step = job->end_step};
     job->tasks_left = 1;
-    job->task_bytes = job->value_bytes;
-
-    generation->stream = false;
-    generation->works = arena_alloc(&generation->arena, 1, sizeof *generation->works, err);
-    if (!generation->works)
-        return false;
-    generation->works[0] =
-        (PipelineWork){.values = job->values, .next_step = job->step, .end_step = job->end_step};
-    return true;
+    job->works = mem_copy(&work, sizeof work, err);
+    return job->works != NULL;
 }
 
-/* Sets `tasks_left`, which stays 0 after the last stage. */
+/* Sets `tasks_left`. */
 static bool begin_stage(PipelineJob *job, Error *err)
 {
-    const Graph *graph = job->pipeline->graph;
+    const PipelineStep *step = &job->pipeline->steps[job->end_step];
     job->step = job->end_step;
-    job->generation.first_task = job->generation.job.task_count;
-    if (job->step < job->pipeline->step_count)
-        return job->pipeline->steps[job->step].unrolls ? begin_searches(job, err)
-                                                       : begin_runs(job, err);
-    for (size_t i = 0; i < graph->outputs.count; i++)
-        job->outputs[i] = *pipeline_value(job->pipeline, job->values, graph->outputs.ids[i]);
-    return true;
+    job->first_task = job->job.task_count;
+    free(job->works);
+    job->works = NULL;
+    return step->unrolls ? begin_searches(job, step, err) : begin_runs(job, err);
 }
 
 static bool stack_collected(const PipelineJob *job, size_t yield, size_t most_bytes, Tensor *out,
                             Error *err)
 {
-    const size_t rows = job->generation.input_count;
+    const size_t rows = job->unrollings[job->step].searches.input_count;
     Tensor *parts = mem_alloc(rows, sizeof *parts, err);
     for (size_t row = 0; parts && row < rows; row++)
-        parts[row] = job->generation.works[row].collected[yield];
+        parts[row] = job->works[row].collected[yield];
     const bool ok = parts && tensor_stack(parts, rows, rows, most_bytes, out, err);
     free(parts);
     return ok;
 }
 
-static bool make_value(const PipelineJob *job, const GenerationTable *table, size_t index,
+static bool make_value(const PipelineJob *job, const SequenceTable *table, size_t index,
                        size_t most_bytes, Error *err)
 {
     const Yield *yield = &job->pipeline->steps[job->step].yields[index];
@@ -221,125 +199,169 @@ static bool make_value(const PipelineJob *job, const GenerationTable *table, siz
 static bool end_searches(PipelineJob *job, size_t most_bytes, Error *err)
 {
     const PipelineStep *step = &job->pipeline->steps[job->step];
-    Arena scratch = {0};
-    GenerationTable table;
-    bool ok = generation_tabulate(&job->generation.job, job->unrollings[job->step].padding,
-                                  &scratch, &table, err) &&
+    Unrolling *unrolling = &job->unrollings[job->step];
+    Searches *searches = &unrolling->searches;
+    SequenceTable table;
+    bool ok = searches_tabulate(searches, unrolling->padding, &table, err) &&
               pipeline_check_padding(step, &table.sequences, err);
-    for (size_t i = 0; ok && i < step->yield_count; i++)
+    size_t bytes = 0;
+    for (size_t i = 0; ok && i < step->yield_count; i++) {
         ok = make_value(job, &table, i, most_bytes, err);
-    arena_free(&scratch);
-    job->reached_limit |= generation_reached_limit(&job->generation.job);
-    generation_free_parts(&job->generation);
+        bytes += bytes_of(&job->values[step->yields[i].value], 1);
+    }
+    job->reached_limit |= searches_reached_limit(searches);
+    searches_clear(searches);
     tensors_free(job->collected, job->collected_count);
     job->collected = NULL;
-    return ok || error_prefix(err, "%s", step->label);
+    return ok ? job_keep(&job->job, bytes, err) : error_prefix(err, "%s", step->label);
 }
 
-static size_t bytes_of(const Tensor *tensors, size_t count)
+static void describe(const Job *base, size_t index, Work *work)
 {
-    size_t bytes = 0;
-    for (size_t i = 0; tensors && i < count; i++)
-        bytes += tensors[i].data ? tensor_bytes(&tensors[i]) : 0;
-    return bytes;
+    const PipelineJob *job = (const PipelineJob *)base;
+    work->inputs = &job->works[index - job->first_task];
+    if (job->pipeline->steps[job->step].unrolls)
+        searches_describe(&job->unrollings[job->step].searches, index - job->first_task, work);
 }
 
-static bool keep_new_values(PipelineJob *job, Error *err)
+static bool progress(Task *task, Error *err)
 {
-    const size_t before = job->value_bytes;
-    job->value_bytes = bytes_of(job->values, job->pipeline->graph->value_count);
-    return job_keep(&job->generation.job, job->value_bytes - before, err);
+    PipelineJob *job = (PipelineJob *)task->job;
+    return searches_report(&job->unrollings[job->step].searches, task->index - job->first_task,
+                           task->work.search, err);
 }
 
-static bool conclude(Task *task, size_t most_bytes, Error *err)
+static bool done(Task *task, Error *err)
 {
     PipelineJob *job = (PipelineJob *)task->job;
     const PipelineStep *step = &job->pipeline->steps[job->step];
-    const PipelineWork *work = &job->generation.works[task->index - job->generation.first_task];
-    if (!job_keep(task->job, bytes_of(work->collected, step->yield_count), err))
+    const Tensor *collected = job->works[task->index - job->first_task].collected;
+    if (collected && !job_keep(task->job, bytes_of(collected, step->yield_count), err))
         return false;
     if (atomic_fetch_sub(&job->tasks_left, 1) > 1)
         return true;
-    return (!step->unrolls || end_searches(job, most_bytes, err)) && keep_new_values(job, err) &&
-           begin_stage(job, err) && task_add_tasks(task, job->tasks_left, err);
-}
-
-static TaskNeeds needs(const Job *base, size_t task)
-{
-    const PipelineJob *job = (const PipelineJob *)base;
-    TaskNeeds result = job->generation.part_count > 0
-                           ? generation_needs(base, task - job->generation.first_task)
-                           : (TaskNeeds){.rows = 1};
-    result.guessed_bytes += PIPELINE_COPIES * job->task_bytes;
-    return result;
+    if (step->unrolls && !end_searches(job, task_most_bytes(task), err))
+        return false;
+    return job->end_step == job->pipeline->step_count ||
+           (begin_stage(job, err) && task_add_tasks(task, job->tasks_left, err));
 }
 
 static void destroy(Job *base)
 {
     PipelineJob *job = (PipelineJob *)base;
-    for (size_t i = 0; job->unrollings && i < job->pipeline->step_count; i++)
-        free_unrolling(&job->unrollings[i]);
+    for (size_t i = 0; job->unrollings && i < job->pipeline->step_count; i++) {
+        searches_clear(&job->unrollings[i].searches);
+        search_settings_free(&job->unrollings[i].searches.settings);
+    }
+    free(job->unrollings);
+    free(job->works);
     tensors_free(job->collected, job->collected_count);
     tensors_free(job->values, job->pipeline->graph->value_count);
-    generation_destroy(base);
 }
 
-static const JobKind pipeline_kind = {.needs = needs,
-                                      .destroy = destroy,
-                                      .seat_rows = generation_seat_rows,
-                                      .open_batch = generation_batch_open,
-                                      .take_turn = generation_batch_turn,
-                                      .close_batch = generation_batch_close};
+static const Plan plan = {
+    .describe = describe, .progress = progress, .done = done, .destroy = destroy};
 
-static bool read_request(PipelineJob *job, const InferenceRequest *request, Error *err)
+static bool check_input(const Tensor *input, TensorSpec spec, Error *err)
+{
+    if (input->dtype == DTYPE_NONE)
+        return error_set(err, ERR_INVALID, "input '%s' is missing; the model expects %s %s",
+                         spec.name, dtype_name(spec.dtype), shape_text(&spec.shape).text);
+    if (input->dtype != spec.dtype)
+        return error_set(err, ERR_INVALID, "input '%s' is %s, but the model expects %s", spec.name,
+                         dtype_name(input->dtype), dtype_name(spec.dtype));
+    if (!shape_fits(&input->shape, &spec.shape))
+        return error_set(err, ERR_INVALID, "input '%s' has shape %s, but the model expects %s",
+                         spec.name, shape_text(&input->shape).text, shape_text(&spec.shape).text);
+    return true;
+}
+
+/* Leaves NULL for the data that it takes over. */
+static bool take_inputs(PipelineJob *job, Tensor *inputs, Error *err)
+{
+    const Graph *graph = job->pipeline->graph;
+    job->values = mem_alloc(graph->value_count + graph->outputs.count, sizeof *job->values, err);
+    for (size_t i = 0; job->values && i < graph->inputs.count; i++) {
+        if (!check_input(&inputs[i], graph_spec(graph, graph->inputs.ids[i]), err))
+            return false;
+        job->values[graph->inputs.ids[i]] = inputs[i];
+        inputs[i].data = NULL;
+    }
+    return job->values != NULL;
+}
+
+static bool read_unrollings(PipelineJob *job, const InferenceRequest *request, Error *err)
 {
     const Pipeline *pipeline = job->pipeline;
-    Arena *arena = &job->generation.arena;
-    job->stream = request->stream;
-    job->unrollings = arena_alloc(arena, pipeline->step_count, sizeof *job->unrollings, err);
-    job->outputs = arena_alloc(arena, pipeline->graph->outputs.count, sizeof *job->outputs, err);
-    if (!job->unrollings || !job->outputs)
-        return false;
-    for (size_t i = 0; i < pipeline->step_count; i++) {
+    if (pipeline->unroll_count == 0)
+        return true;
+    job->unrollings = mem_alloc(pipeline->step_count, sizeof *job->unrollings, err);
+    for (size_t i = 0; job->unrollings && i < pipeline->step_count; i++) {
         const PipelineStep *step = &pipeline->steps[i];
-        if (step->unrolls && !read_unrolling(job->generation.job.model, step, request->defaults,
+        if (step->unrolls && !read_unrolling(job->job.model, step, request->defaults,
                                              request->parameters, &job->unrollings[i], err))
             return pipeline->unroll_count > 1 && error_prefix(err, "%s", step->label);
     }
-    return begin_stage(job, err);
+    return job->unrollings != NULL;
 }
 
-Job *pipeline_job_create(Model *model, const InferenceRequest *request, Error *err)
+static Job *create(Model *model, InferenceRequest *request, Error *err)
 {
-    const Graph *graph = model->pipeline->graph;
-    PipelineJob *job = job_create(sizeof *job, &pipeline_kind, model, err);
+    PipelineJob *job = job_create(sizeof *job, &plan, model, err);
     if (!job)
         return NULL;
-    Job *base = &job->generation.job;
-    job->generation.events_end = &job->generation.events;
-    job->generation.conclude = conclude;
-    job->pipeline = model->pipeline;
-    job->values = mem_alloc(graph->value_count, sizeof *job->values, err);
-    for (size_t i = 0; job->values && i < graph->inputs.count; i++) {
-        job->values[graph->inputs.ids[i]] = request->inputs[i];
-        request->inputs[i].data = NULL;
-    }
-    if (job->values)
-        job->value_bytes = bytes_of(job->values, graph->value_count);
-    if (!job->values || !read_request(job, request, err)) {
-        job_release(base);
+    job->pipeline = model_pipeline(model);
+    job->job.streams = request->stream;
+    if (!take_inputs(job, request->inputs, err) || !read_unrollings(job, request, err) ||
+        !begin_stage(job, err)) {
+        job_unreference(&job->job);
         return NULL;
     }
-    base->task_count = job->tasks_left;
-    return base;
+    job->job.task_count = job->tasks_left;
+    return &job->job;
 }
 
-const Tensor *pipeline_job_outputs(const Job *job)
+static bool serves(const Model *model)
 {
-    return ((const PipelineJob *)job)->outputs;
+    return model_pipeline(model) != NULL;
 }
 
-bool pipeline_job_reached_limit(const Job *job)
+static const ValueList *ports_of(const Model *model, Side side)
+{
+    const Graph *graph = model_pipeline(model)->graph;
+    return side == SIDE_INPUT ? &graph->inputs : &graph->outputs;
+}
+
+static size_t count_ports(const Model *model, Side side)
+{
+    return ports_of(model, side)->count;
+}
+
+static TensorSpec find_spec(const Model *model, Side side, size_t index)
+{
+    return graph_spec(model_pipeline(model)->graph, ports_of(model, side)->ids[index]);
+}
+
+static const Tensor *outputs(Job *base, Error *err)
+{
+    (void)err;
+    PipelineJob *job = (PipelineJob *)base;
+    const Graph *graph = job->pipeline->graph;
+    Tensor *views = job->values + graph->value_count;
+    for (size_t i = 0; i < graph->outputs.count; i++)
+        views[i] = *pipeline_value(job->pipeline, job->values, graph->outputs.ids[i]);
+    return views;
+}
+
+static bool reached_limit(const Job *job)
 {
     return ((const PipelineJob *)job)->reached_limit;
 }
+
+const TensorInterface pipeline_interface = {.serves = serves,
+                                            .count = count_ports,
+                                            .spec = find_spec,
+                                            .check_defaults = check_defaults,
+                                            .create = create,
+                                            .outputs = outputs,
+                                            .reached_limit = reached_limit};

@@ -4,8 +4,16 @@
 #pragma once
 
 #include "engine/graph/executor.h"
-#include "engine/models/model.h"
 #include "engine/search/search.h"
+
+typedef struct Model Model;
+
+typedef struct {
+    size_t rows;
+    size_t bytes;         /* reserved for it: the most that it can come to hold of those foreseen */
+    size_t guessed_bytes; /* that it may take besides, as it goes */
+    size_t cost;          /* beside the model's other work; 0 when unknown */
+} WorkNeeds;
 
 /* The run that a unit of work needs next. */
 typedef struct {
@@ -18,10 +26,13 @@ typedef struct {
 
 /* Inputs for a model to read, and perhaps a search to run on them. */
 typedef struct {
+    /* Set by its job's plan. */
     const Model *model;
-    Search *search; /* NULL for work that is over once it is read */
-    void *inputs;   /* what the model needs beyond the search's spec, if anything */
+    SearchSpec spec;      /* with no options for work that is over once it is read */
+    size_t likely_tokens; /* that its search will read and write */
+    const void *inputs;   /* what the model needs beyond the spec, if anything */
 
+    Search *search;
     void *state; /* the decoder's, which keeps `next` up to date */
     NextRun next;
     bool failed;

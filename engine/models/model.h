@@ -5,11 +5,12 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#include "engine/base/error.h"
-#include "engine/graph/graph.h"
-#include "engine/kernels/kernels.h"
+#include "engine/base/arena.h"
+#include "engine/base/buffer.h"
+#include "engine/kernels/weights.h"
+#include "engine/models/decoder.h"
+#include "engine/models/generator.h"
 
-typedef struct Generator Generator;
 typedef struct Pipeline Pipeline;
 
 /* On each search, within the model's own. Each is 0 for none. */
@@ -27,12 +28,43 @@ typedef struct {
     SearchLimits limits;
 } ModelOptions;
 
-/* An ONNX model has `graph`, and a checkpoint has `generator`. A pipeline has `pipeline` and
- * `graph`, and with a tokenizer `generator` too. */
+/* Whether a lane's threads work together on one batch, or each on its own. */
+typedef enum {
+    SPREAD_NEVER,
+    SPREAD_ALWAYS,     /* the weights stay in the cache, where a step is too short to split */
+    SPREAD_WHEN_QUICK, /* while runs are too short to split */
+} Spread;
+
+/* All that differs between kinds of model. Each has a file in engine/models/kinds. */
 typedef struct {
-    Graph *graph;         /* its inputs and outputs are the model's */
-    Generator *generator; /* makes tokens of text or ids */
-    Pipeline *pipeline;
+    const char *platform; /* its name in a model's metadata */
+    bool (*recognises)(const char *path);
+
+    /* Sets the model's `self`, `bytes`, `searches` and `spread`. `self` is freed even if it fails.
+     */
+    bool (*load)(Model *model, const char *path, const Packer *packer, Error *err);
+    void (*free)(void *self);
+
+    /* Appends lines for people, among them `signature`, which lists its inputs and outputs. */
+    bool (*describe)(const Model *model, const char *signature, Buffer *out, Error *err);
+
+    /* What jobs can ask of it. Those that it cannot do are NULL. */
+    Generator *(*generator)(const Model *model, Error *err); /* a search from text or ids */
+    const Pipeline *(*pipeline)(const Model *model);         /* steps over named tensors */
+
+    const Decoder *decoder;
+    void (*add_needs)(const Work *work, WorkNeeds *needs); /* to those of its search, if any */
+    bool reserves_memory;                                  /* for all that its work will take */
+
+    /* The rows that a lane holds at once; NULL for `--max-batch-rows` in each batch. */
+    size_t (*lane_rows)(const Model *model, size_t threads);
+} ModelKind;
+
+struct Model {
+    const ModelKind *kind;
+    void *self;    /* the kind's own */
+    bool searches; /* its tensor requests run a search, and so take parameters and have events */
+    Spread spread;
     size_t max_batch_size;
     SearchLimits limits;
     bool is_counted; /* in model_total_bytes */
@@ -40,14 +72,20 @@ typedef struct {
     atomic_size_t references;
     Arena arena;              /* for what its server needs as long as the model, such as labels */
     struct ModelStats *stats; /* its registry's, or NULL */
-} Model;
+};
 
-/* Loads a checkpoint folder, a pipeline's folder or an .onnx file. The caller has the one
- * reference. */
+/* Loads a file or folder of any kind. The caller has the one reference. */
 Model *model_load(const char *path, const ModelOptions *options, Error *err);
 
-/* Whether its tensor requests run a search, and so take parameters and have events. */
-bool model_searches(const Model *model);
+/* NULL when it takes no text or ids to search from; then `err`, unless it is NULL, says why: with
+ * ERR_UNSUPPORTED for a model that was never meant to. */
+const Generator *model_generator(const Model *model, Error *err);
+
+/* NULL when it has no steps over tensors. */
+static inline const Pipeline *model_pipeline(const Model *model)
+{
+    return model->kind->pipeline ? model->kind->pipeline(model) : NULL;
+}
 
 /* The bytes that all loaded models hold. */
 size_t model_total_bytes(void);

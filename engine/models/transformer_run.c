@@ -1,7 +1,7 @@
 #include "engine/models/transformer_run.h"
 
 #include "engine/base/memory.h"
-#include "engine/models/generator.h"
+#include "engine/models/model.h"
 
 enum {
     /* A multiple of every panel width. Prompts are read in chunks of it, and short inputs together
@@ -18,7 +18,7 @@ typedef struct {
 
 static const Transformer *transformer_of(const Work *work)
 {
-    return &work->model->generator->transformer;
+    return work->model->self;
 }
 
 /* A prompt's last token is not read with the rest: it is the first step's input. */

@@ -61,7 +61,7 @@ static Lane *choose_lane(Scheduler *scheduler, HasRoom *has_room, const Job *job
     return best;
 }
 
-bool check_task_fits(const Scheduler *scheduler, TaskNeeds needs, Error *err)
+bool check_task_fits(const Scheduler *scheduler, WorkNeeds needs, Error *err)
 {
     const size_t room = budget_room(&scheduler->budget);
     return needs.bytes <= room ||
@@ -97,15 +97,6 @@ static void unreserve(Scheduler *scheduler, const Task *task)
 {
     budget_unpromise(&scheduler->budget, task->needs.bytes);
     *(task->is_aside ? &scheduler->aside_bytes : &scheduler->planned_bytes) -= planned_for(task);
-}
-
-static Task next_task(Job *job)
-{
-    const TaskNeeds needs = job->kind->needs(job, job->tasks_admitted);
-    return (Task){.job = job,
-                  .index = job->tasks_admitted,
-                  .needs = needs,
-                  .job_rows = needs.rows * job->task_count};
 }
 
 void queue_drop(Scheduler *scheduler, Job *job, const Error *reason)
@@ -163,7 +154,7 @@ void scheduler_admit(Scheduler *scheduler)
         if (is_among(job->model, full, full_count))
             continue;
         Error err;
-        Task task = next_task(job);
+        Task task = job_task(job, job->tasks_admitted);
         if (!check_task_fits(scheduler, task.needs, &err)) { /* the budget has shrunk */
             queue_drop(scheduler, job, &err);
             continue;
@@ -184,7 +175,7 @@ void scheduler_admit(Scheduler *scheduler)
 void queue_admit_if_short(Scheduler *scheduler, Job *job)
 {
     while (choose_lane(scheduler, lane_has_short_room, job, 1)) {
-        Task task = next_task(job);
+        Task task = job_task(job, job->tasks_admitted);
         task.is_short = true;
         Lane *lane = choose_lane(scheduler, lane_has_short_room, job, task.needs.rows);
         if (!lane || !reserve(scheduler, &task, lane, false) || !start_task(scheduler, &task, lane))
@@ -205,7 +196,7 @@ static void admit_short_jobs(Scheduler *scheduler)
 void task_finish(Task *task, const Error *failure)
 {
     Job *job = task->job;
-    Scheduler *scheduler = task->seat->lane->scheduler;
+    Scheduler *scheduler = job->scheduler;
     if (failure)
         job_stop(job, failure);
 

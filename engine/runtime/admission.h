@@ -18,9 +18,16 @@ struct Scheduler {
 };
 
 /* Refuses a task that the budget could never hold. */
-bool check_task_fits(const Scheduler *scheduler, TaskNeeds needs, Error *err);
+bool check_task_fits(const Scheduler *scheduler, WorkNeeds needs, Error *err);
+
+/* Frees the task and its reservation. A failure, unless NULL, stops the whole job. Any thread. */
+void task_finish(Task *task, const Error *failure);
 
 /* The rest need the scheduler's lock. */
+
+/* Admits the tasks that now fit. */
+void scheduler_admit(Scheduler *scheduler);
+
 void queue_add(Scheduler *scheduler, Job *job, bool goes_first);
 void queue_remove(Scheduler *scheduler, Job *job);
 

@@ -3,169 +3,139 @@
  * whose inputs are being read gets as much as the steps take, and narrow ones get steps of their
  * own between those that a wide one makes slow.
  *
- * Large weights should be read once a step, so all of a lane's threads work on one batch. Small
- * ones stay in the cache, where a step is too short to split, so each thread has a batch. */
+ * Large weights should be read once a step, so all of a lane's threads work on one group of tasks.
+ * Where the model's work is too small to split, each thread has a group. */
+#include "engine/runtime/batch.h"
+
 #include <math.h>
 #include <string.h>
 
 #include "engine/base/clock.h"
 #include "engine/base/memory.h"
-#include "engine/jobs/searches.h"
-#include "engine/models/transformer_run.h"
-#include "engine/runtime/runner.h"
 
 #define LEAST_CREDIT_SECONDS 1e-6
+#define QUICK_SECONDS 0.5e-3 /* of a run that gains little from a team */
+#define TINY_SECONDS 10e-6   /* less than a request costs the event loop, which needs a core too */
 
 enum {
-    SMALL_PIPELINE_BYTES = 2 * MEBIBYTE,
-    NARROW_RATIO = 4, /* of a wide request's rows to a narrow one's */
+    NARROW_RATIO = 4 /* of a wide request's rows to a narrow one's */
 };
 
 typedef struct {
-    Member member; /* first, so that a Member pointer leads back here */
-    Transcript report;
-    size_t part;
-} Generating;
-
-typedef struct {
-    Member **items;
+    Task **items;
     size_t count;
     size_t capacity;
-} MemberList;
+} TaskArray;
 
 typedef struct {
     alignas(CACHE_LINE) Runner runner;
+    const BatchPlace *place;
     TaskList arrivals;
-    size_t rows;       /* of members and arrivals */
-    MemberList unread; /* by round */
-    MemberList searching;
+    size_t rows;      /* of all its tasks */
+    TaskArray unread; /* by round */
+    TaskArray searching;
     double reading_credit; /* seconds that each request may be read for before the next step */
     double narrow_credit;  /* seconds of steps for narrow requests alone */
-} Batch;
+} Group;
 
-typedef struct {
-    BatchPlace place;
+struct Batch {
     size_t count;
-    Batch batches[];
-} Batches;
+    Group groups[];
+};
 
-static GenerationJob *job_of(const Member *member)
+static bool is_leaving(const Task *task)
 {
-    return (GenerationJob *)member->task->job;
-}
-
-static bool is_leaving(const Member *member)
-{
-    const Work *work = &member->work;
+    const Work *work = &task->work;
     const bool is_complete =
         !work->next.graph || (work->next.is_step && search_rows(work->search) == 0);
-    return !member->is_running && (work->failed || task_is_stopped(member->task) || is_complete);
+    return !task->is_running && (work->failed || task_is_stopped(task) || is_complete);
 }
 
-static bool open_member(Batch *batch, Generating *generating, Error *err)
+static void finish_task(Group *group, Task *task, const Error *failure)
 {
-    const Task *task = generating->member.task;
-    const GenerationJob *job = job_of(&generating->member);
-    Work *work = &generating->member.work;
-    generating->part = task->index - job->first_task;
-    work->model = job->job.model;
-    work->inputs = job->works ? &job->works[generating->part] : NULL;
-    if (job->part_count > 0) {
-        const SearchSpec spec = generation_spec(job, generating->part);
-        work->search = search_create(&spec, err);
-        if (!work->search)
-            return false;
-    }
-    return batch->runner.decoder->open_work(work, &batch->runner.workspace, err);
-}
-
-static void finish_task(Batch *batch, Task *task, const Error *failure)
-{
-    batch->rows -= task->needs.rows;
-    task_finish(task, failure);
+    group->rows -= task->needs.rows;
+    group->place->finish(task, failure);
 }
 
 /* Requests take turns to have an input read, so one with many does not hold up the next. */
-static void insert_by_round(MemberList *unread, Member *member)
+static void insert_by_round(TaskArray *unread, Task *task)
 {
-    member->round = unread->count > 0 ? unread->items[0]->round : 0;
+    task->round = unread->count > 0 ? unread->items[0]->round : 0;
     size_t at = 0;
     for (size_t i = 0; i < unread->count; i++) {
-        if (unread->items[i]->task->job == member->task->job)
-            member->round = unread->items[i]->round + 1;
-        if (unread->items[i]->round <= member->round)
+        if (unread->items[i]->job == task->job)
+            task->round = unread->items[i]->round + 1;
+        if (unread->items[i]->round <= task->round)
             at = i + 1;
     }
-    memmove(unread->items + at + 1, unread->items + at, (unread->count++ - at) * sizeof member);
-    unread->items[at] = member;
+    memmove(unread->items + at + 1, unread->items + at, (unread->count++ - at) * sizeof task);
+    unread->items[at] = task;
 }
 
-static void join(Batch *batch, Task *task)
+static bool open_work(Group *group, Work *work, Error *err)
+{
+    if (work->spec.options && !(work->search = search_create(&work->spec, err)))
+        return false;
+    return work->model->kind->decoder->open_work(work, &group->runner.workspace, err);
+}
+
+static void join(Group *group, Task *task)
 {
     Error err;
-    const size_t count = batch->unread.count + batch->searching.count + 1;
-    Generating *generating = NULL;
-    if (ARRAY_RESERVE(batch->unread.items, batch->unread.capacity, count, &err) &&
-        ARRAY_RESERVE(batch->searching.items, batch->searching.capacity, count, &err))
-        generating = mem_alloc(1, sizeof *generating, &err);
-    if (!generating) {
-        finish_task(batch, task, &err);
+    const size_t count = group->unread.count + group->searching.count + 1;
+    if (!ARRAY_RESERVE(group->unread.items, group->unread.capacity, count, &err) ||
+        !ARRAY_RESERVE(group->searching.items, group->searching.capacity, count, &err)) {
+        finish_task(group, task, &err);
         return;
     }
-    Member *member = &generating->member;
-    member->task = task;
-    member->work.failed = !open_member(batch, generating, &member->work.error);
-    insert_by_round(&batch->unread, member);
+    task->work.failed = !open_work(group, &task->work, &task->work.error);
+    insert_by_round(&group->unread, task);
 }
 
-static void leave(Batch *batch, Member *member)
+static void leave(Group *group, Task *task)
 {
-    Work *work = &member->work;
-    Workspace *workspace = &batch->runner.workspace;
-    const GenerationJob *job = job_of(member);
-    const bool concludes = job->conclude && !work->failed && !task_is_stopped(member->task);
-    batch->runner.decoder->close_work(work, workspace);
+    Work *work = &task->work;
+    const Plan *plan = task->job->plan;
+    work->model->kind->decoder->close_work(work, &group->runner.workspace);
     search_free(work->search);
-    transcript_free(&((Generating *)member)->report);
-    if (concludes)
-        work->failed = !job->conclude(member->task, pool_limit(&workspace->pool), &work->error);
-    finish_task(batch, member->task, work->failed ? &work->error : NULL);
-    free(member);
+    if (plan->done && !work->failed && !task_is_stopped(task))
+        work->failed = !plan->done(task, &work->error);
+    finish_task(group, task, work->failed ? &work->error : NULL);
 }
 
 /* Lets go of those that have ended, and moves on those that have been read. */
-static void sort_out(Batch *batch, MemberList *list)
+static void sort_out(Group *group, TaskArray *list)
 {
     size_t kept = 0;
     for (size_t i = 0; i < list->count; i++) {
-        Member *member = list->items[i];
-        if (is_leaving(member))
-            leave(batch, member);
-        else if (list == &batch->unread && member->work.next.is_step)
-            batch->searching.items[batch->searching.count++] = member;
+        Task *task = list->items[i];
+        if (is_leaving(task))
+            leave(group, task);
+        else if (list == &group->unread && task->work.next.is_step)
+            group->searching.items[group->searching.count++] = task;
         else
-            list->items[kept++] = member;
+            list->items[kept++] = task;
     }
     list->count = kept;
 }
 
-static bool is_all_for(const MemberList *list, const Job *job)
+static bool is_all_for(const TaskArray *list, const Job *job)
 {
     for (size_t i = 0; i < list->count; i++) {
-        if (list->items[i]->task->job != job)
+        if (list->items[i]->job != job)
             return false;
     }
     return true;
 }
 
-static bool serves_several_jobs(const Batch *batch)
+static bool serves_several_jobs(const Group *group)
 {
-    const MemberList *list = batch->unread.count > 0 ? &batch->unread : &batch->searching;
-    const Job *job = list->count > 0 ? list->items[0]->task->job : NULL;
-    return !is_all_for(&batch->unread, job) || !is_all_for(&batch->searching, job);
+    const TaskArray *list = group->unread.count > 0 ? &group->unread : &group->searching;
+    const Job *job = list->count > 0 ? list->items[0]->job : NULL;
+    return !is_all_for(&group->unread, job) || !is_all_for(&group->searching, job);
 }
 
-static size_t count_reading_jobs(const MemberList *unread)
+static size_t count_reading_jobs(const TaskArray *unread)
 {
     size_t count = 1;
     while (count < unread->count && unread->items[count]->round == unread->items[0]->round)
@@ -175,152 +145,169 @@ static size_t count_reading_jobs(const MemberList *unread)
 
 /* Returns whether it is time for a step. A request that is alone, and no stream, is read first, as
  * its steps then have the most rows. */
-static bool read_inputs(Batch *batch)
+static bool read_inputs(Group *group)
 {
-    MemberList *unread = &batch->unread;
+    TaskArray *unread = &group->unread;
     const bool is_shared =
-        batch->searching.count > 0 &&
-        (batch->runner.workspace.pool.serves_several || job_of(batch->searching.items[0])->stream);
+        group->searching.count > 0 &&
+        (group->runner.workspace.pool.serves_several || group->searching.items[0]->job->streams);
     const double jobs = (double)count_reading_jobs(unread);
     const double start = clock_seconds();
-    const double until = start + fmin(TURN_SECONDS, is_shared ? batch->reading_credit * jobs : 1);
+    const double until = start + fmin(TURN_SECONDS, is_shared ? group->reading_credit * jobs : 1);
     double now = start;
     for (; unread->count > 0 && now < until; now = clock_seconds()) {
-        runner_read(&batch->runner, unread->items, unread->count, until);
-        sort_out(batch, unread);
+        runner_read(&group->runner, unread->items, unread->count, until);
+        sort_out(group, unread);
     }
-    batch->reading_credit = is_shared ? batch->reading_credit - (now - start) / jobs : 0;
-    return unread->count == 0 || (is_shared && batch->reading_credit < LEAST_CREDIT_SECONDS);
+    group->reading_credit = is_shared ? group->reading_credit - (now - start) / jobs : 0;
+    return unread->count == 0 || (is_shared && group->reading_credit < LEAST_CREDIT_SECONDS);
 }
 
 /* Moves the searches of narrow requests to the front, and counts them if they are a small part of a
  * step. `wide_part` is the part that the widest request has. */
-static size_t find_narrow(MemberList *searching, double *wide_part)
+static size_t find_narrow(TaskArray *searching, double *wide_part)
 {
     size_t widest = 0, rows = 0;
     for (size_t i = 0; i < searching->count; i++) {
-        widest = size_max(widest, searching->items[i]->task->job_rows);
-        rows += searching->items[i]->task->needs.rows;
+        widest = size_max(widest, searching->items[i]->job_rows);
+        rows += searching->items[i]->needs.rows;
     }
     size_t count = 0, narrow_rows = 0;
     for (size_t i = 0; i < searching->count; i++) {
-        Member *member = searching->items[i];
-        if (NARROW_RATIO * member->task->job_rows > widest)
+        Task *task = searching->items[i];
+        if (NARROW_RATIO * task->job_rows > widest)
             continue;
         searching->items[i] = searching->items[count];
-        searching->items[count++] = member;
-        narrow_rows += member->task->needs.rows;
+        searching->items[count++] = task;
+        narrow_rows += task->needs.rows;
     }
     *wide_part = widest < rows ? (double)widest / (double)rows : 1;
     return NARROW_RATIO * narrow_rows <= rows ? count : 0;
 }
 
-static void step(Batch *batch)
+static void step(Group *group)
 {
     double wide_part;
-    const size_t narrow_count = find_narrow(&batch->searching, &wide_part);
-    const bool is_narrow = narrow_count > 0 && batch->narrow_credit > 0;
-    const size_t count = is_narrow ? narrow_count : batch->searching.count;
+    const size_t narrow_count = find_narrow(&group->searching, &wide_part);
+    const bool is_narrow = narrow_count > 0 && group->narrow_credit > 0;
+    const size_t count = is_narrow ? narrow_count : group->searching.count;
     const double start = clock_seconds();
-    runner_step(&batch->runner, batch->searching.items, count);
+    runner_step(&group->runner, group->searching.items, count);
     const double seconds = clock_seconds() - start;
-    batch->reading_credit = seconds + (batch->unread.count > 0 ? batch->reading_credit : 0);
-    batch->narrow_credit =
-        is_narrow ? batch->narrow_credit - seconds
-                  : seconds * wide_part + (narrow_count > 0 ? batch->narrow_credit : 0);
+    group->reading_credit = seconds + (group->unread.count > 0 ? group->reading_credit : 0);
+    group->narrow_credit =
+        is_narrow ? group->narrow_credit - seconds
+                  : seconds * wide_part + (narrow_count > 0 ? group->narrow_credit : 0);
 
     for (size_t i = 0; i < count; i++) {
-        Generating *generating = (Generating *)batch->searching.items[i];
-        Work *work = &generating->member.work;
-        work->failed =
-            work->failed || !generation_report(job_of(&generating->member), generating->part,
-                                               work->search, &generating->report, &work->error);
+        Task *task = group->searching.items[i];
+        Work *work = &task->work;
+        work->failed = work->failed || !task->job->plan->progress(task, &work->error);
     }
-    sort_out(batch, &batch->searching);
+    sort_out(group, &group->searching);
 }
 
-static void take_turn(Batch *batch)
+static void take_turn(Group *group)
 {
-    while (!STAILQ_EMPTY(&batch->arrivals))
-        join(batch, task_list_pop(&batch->arrivals));
-    runner_drop_unwanted(&batch->runner);
-    sort_out(batch, &batch->searching);
-    sort_out(batch, &batch->unread);
-    batch->runner.workspace.pool.serves_several = serves_several_jobs(batch);
-    if (batch->unread.count == 0 || read_inputs(batch))
-        step(batch);
+    while (!STAILQ_EMPTY(&group->arrivals))
+        join(group, task_list_pop(&group->arrivals));
+    runner_drop_unwanted(&group->runner);
+    sort_out(group, &group->searching);
+    sort_out(group, &group->unread);
+    /* Inputs that wait hold no memory. */
+    group->runner.workspace.pool.serves_several =
+        group->searching.count > 0 && serves_several_jobs(group);
+    if (group->unread.count == 0 || read_inputs(group))
+        step(group);
 }
 
 static void take_turns_side_by_side(void *context, size_t begin, size_t end, size_t thread)
 {
     (void)thread;
-    Batches *all = context;
-    for (Batch *batch = all->batches + begin; batch < all->batches + end; batch++)
-        take_turn(batch);
-}
-
-static void deal_tasks(Batches *all)
-{
-    TaskList tasks = STAILQ_HEAD_INITIALIZER(tasks);
-    seat_take_tasks(all->place.seat, &tasks);
-    for (Task *task; (task = task_list_pop(&tasks));) {
-        Batch *lightest = all->batches;
-        for (Batch *batch = all->batches; batch < all->batches + all->count; batch++)
-            lightest = batch->rows < lightest->rows ? batch : lightest;
-        lightest->rows += task->needs.rows;
-        STAILQ_INSERT_TAIL(&lightest->arrivals, task, link);
+    Batch *batch = context;
+    for (Group *group = batch->groups + begin; group < batch->groups + end; group++) {
+        group->runner.workspace.team = NULL;
+        take_turn(group);
     }
 }
 
-void generation_batch_turn(void *argument)
+/* Whether each thread should have a group of its own just now. */
+static bool is_spread(const Batch *batch)
 {
-    Batches *all = argument;
-    deal_tasks(all);
+    const Runner *first = &batch->groups[0].runner;
+    if (first->model->spread != SPREAD_WHEN_QUICK)
+        return true;
+    bool is_quick = first->latest_seconds > TINY_SECONDS && first->latest_seconds <= QUICK_SECONDS;
+    for (const Group *group = batch->groups; group < batch->groups + batch->count; group++)
+        is_quick &= group->rows == 0 || group->runner.latest_seconds <= QUICK_SECONDS;
+    return is_quick;
+}
+
+static void deal(Group *groups, size_t count, Task *task)
+{
+    Group *lightest = groups;
+    for (Group *group = groups; group < groups + count; group++)
+        lightest = group->rows < lightest->rows ? group : lightest;
+    lightest->rows += task->needs.rows;
+    STAILQ_INSERT_TAIL(&lightest->arrivals, task, link);
+}
+
+void batch_take_turn(Batch *batch, TaskList *arrivals)
+{
+    Team *team = batch->groups[0].place->team;
+    const bool spreads = is_spread(batch);
+    while (!STAILQ_EMPTY(arrivals))
+        deal(batch->groups, spreads ? batch->count : 1, task_list_pop(arrivals));
     size_t busy_count = 0;
-    Batch *busy = all->batches;
-    for (Batch *batch = all->batches; batch < all->batches + all->count; batch++) {
-        batch->runner.workspace.team = NULL;
-        busy_count += batch->rows > 0;
-        busy = batch->rows > 0 ? batch : busy;
+    for (size_t i = 0; i < batch->count; i++)
+        busy_count += batch->groups[i].rows > 0;
+    if (spreads && busy_count > 1) {
+        team_run(team, take_turns_side_by_side, batch, batch->count, 1);
+        return;
     }
-    if (busy_count > 1) {
-        team_run(all->place.team, take_turns_side_by_side, all, all->count, 1);
-    } else {
-        busy->runner.workspace.team = all->place.team;
-        take_turn(busy);
+    for (Group *group = batch->groups; group < batch->groups + batch->count; group++) {
+        group->runner.workspace.team = team;
+        if (group->rows > 0)
+            take_turn(group);
     }
 }
 
-size_t generation_batch_count(const BatchPlace *place)
+static size_t count_groups(const BatchPlace *place, const Model *model)
 {
-    const Model *model = place->model;
-    return model->pipeline && model->bytes <= SMALL_PIPELINE_BYTES ? team_size(place->team) : 1;
+    return model->spread == SPREAD_NEVER ? 1 : team_size(place->team);
 }
 
-void *generation_batch_open(const BatchPlace *place, Error *err)
+size_t batch_rows(const BatchPlace *place, const Model *model)
 {
-    const Model *model = place->model;
-    const size_t count = generation_batch_count(place);
-    Batches *all = mem_alloc_aligned(sizeof *all + count * sizeof(Batch), err);
-    if (!all)
+    if (model->kind->lane_rows)
+        return model->kind->lane_rows(model, team_size(place->team));
+    return place->options->max_batch_rows * count_groups(place, model);
+}
+
+Batch *batch_open(const BatchPlace *place, const Model *model, Error *err)
+{
+    const size_t count = count_groups(place, model);
+    Batch *batch = mem_alloc_aligned(sizeof *batch + count * sizeof(Group), err);
+    if (!batch)
         return NULL;
-    *all = (Batches){.place = *place, .count = count};
-    for (Batch *batch = all->batches; batch < all->batches + count; batch++) {
-        const Decoder *decoder = model->pipeline ? &pipeline_decoder : &transformer_decoder;
-        *batch = (Batch){.runner = {place_workspace(place), decoder, model->stats}};
-        batch->runner.workspace.pool.is_reserved = !model->pipeline;
-        STAILQ_INIT(&batch->arrivals);
+    batch->count = count;
+    const Workspace workspace = {
+        .kernels = place->options->kernels,
+        .pool = {.budget = place->budget, .is_reserved = model->kind->reserves_memory},
+        .max_loop_turns = place->options->max_loop_turns};
+    for (Group *group = batch->groups; group < batch->groups + count; group++) {
+        *group = (Group){.runner = {.workspace = workspace, .model = model}, .place = place};
+        STAILQ_INIT(&group->arrivals);
     }
-    return all;
+    return batch;
 }
 
-void generation_batch_close(void *argument)
+void batch_close(Batch *batch)
 {
-    Batches *all = argument;
-    for (Batch *batch = all->batches; batch < all->batches + all->count; batch++) {
-        runner_free(&batch->runner);
-        free(batch->unread.items);
-        free(batch->searching.items);
+    for (size_t i = 0; batch && i < batch->count; i++) {
+        runner_free(&batch->groups[i].runner);
+        free(batch->groups[i].unread.items);
+        free(batch->groups[i].searching.items);
     }
-    free(all);
+    free(batch);
 }

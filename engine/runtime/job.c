@@ -1,14 +1,19 @@
 #include "engine/base/memory.h"
 #include "engine/runtime/task.h"
 
-void *job_create(size_t size, const JobKind *kind, Model *model, Error *err)
+enum {
+    EVENT_OVERHEAD = 32 /* what an event costs its reader, besides its weight */
+};
+
+void *job_create(size_t size, const Plan *plan, Model *model, Error *err)
 {
     Job *job = mem_alloc(1, size, err);
     if (!job)
         return NULL;
-    job->kind = kind;
+    job->plan = plan;
     job->model = model ? model_retain(model) : NULL;
     job->references = 1;
+    job->events_end = &job->events;
     pthread_mutex_init(&job->lock, NULL);
     pthread_cond_init(&job->ended, NULL);
     return job;
@@ -18,7 +23,8 @@ void job_unreference(Job *job)
 {
     if (atomic_fetch_sub(&job->references, 1) > 1)
         return;
-    job->kind->destroy(job);
+    job->plan->destroy(job);
+    job_events_free(job->events);
     meter_remove(&job->meter, SIZE_MAX);
     model_release(job->model);
     pthread_cond_destroy(&job->ended);
@@ -34,7 +40,7 @@ void job_stop(Job *job, const Error *reason)
     pthread_mutex_unlock(&job->lock);
 }
 
-void job_notify(Job *job)
+static void notify(Job *job)
 {
     if (job->notify)
         job->notify(job->context);
@@ -45,15 +51,61 @@ Meter *job_meter(Job *job)
     return &job->meter;
 }
 
-bool job_keep_locked(Job *job, size_t bytes, Error *err)
+void job_emit(Job *job, JobEvent *event)
 {
-    return !job->meter.quota || meter_add(&job->meter, bytes) || meter_explain(&job->meter, err);
+    *job->events_end = event;
+    job->events_end = &event->next;
+    job->event_weight += event->weight;
+    notify(job);
+}
+
+JobEvent *job_take_events(Job *job, size_t most_weight, bool *has_more)
+{
+    pthread_mutex_lock(&job->lock);
+    JobEvent *events = job->events;
+    JobEvent **end = &events;
+    for (size_t taken = 0; *end && taken < most_weight; end = &(*end)->next) {
+        taken += EVENT_OVERHEAD + (*end)->weight;
+        job->event_weight -= (*end)->weight;
+    }
+    job->events = *end;
+    *end = NULL;
+    *has_more = job->events != NULL;
+    if (*has_more)
+        notify(job);
+    else
+        job->events_end = &job->events;
+    pthread_mutex_unlock(&job->lock);
+    return events;
+}
+
+void job_events_free(JobEvent *events)
+{
+    for (JobEvent *next; events; events = next) {
+        next = events->next;
+        events->free(events);
+    }
+}
+
+Task job_task(Job *job, size_t index)
+{
+    Task task = {.work.model = job->model, .job = job, .index = index, .needs.rows = 1};
+    job->plan->describe(job, index, &task.work);
+    const SearchSpec *spec = &task.work.spec;
+    if (spec->options) {
+        task.needs.rows = options_width(spec->options);
+        task.needs.bytes = search_bytes(spec);
+        task.needs.cost = task.needs.rows * task.work.likely_tokens;
+    }
+    job->model->kind->add_needs(&task.work, &task.needs);
+    task.job_rows = task.needs.rows * job->task_count;
+    return task;
 }
 
 bool job_keep(Job *job, size_t bytes, Error *err)
 {
     pthread_mutex_lock(&job->lock);
-    const bool ok = job_keep_locked(job, bytes, err);
+    const bool ok = meter_keep(&job->meter, bytes, err);
     pthread_mutex_unlock(&job->lock);
     return ok;
 }
@@ -63,7 +115,7 @@ void job_end(Job *job)
     pthread_mutex_lock(&job->lock);
     job->done = true;
     pthread_cond_broadcast(&job->ended);
-    job_notify(job);
+    notify(job);
     pthread_mutex_unlock(&job->lock);
 }
 
@@ -85,20 +137,4 @@ bool job_wait(Job *job, Error *err)
     *err = job->error;
     pthread_mutex_unlock(&job->lock);
     return err->code == ERR_NONE;
-}
-
-void job_release(Job *job)
-{
-    static const Error cancelled = {ERR_CANCELLED, "the request was cancelled"};
-    if (!job)
-        return;
-    pthread_mutex_lock(&job->lock);
-    job->notify = NULL;
-    const bool unfinished = job->scheduler && !job->done;
-    pthread_mutex_unlock(&job->lock);
-    if (unfinished) {
-        job_stop(job, &cancelled);
-        scheduler_withdraw(job->scheduler, job);
-    }
-    job_unreference(job);
 }

@@ -1,4 +1,4 @@
-/* One request's work, as its submitter sees it. generation.h and inference.h make jobs. */
+/* One request's work, as its submitter sees it. engine/jobs makes them. */
 #pragma once
 
 #include <stdbool.h>
@@ -11,6 +11,20 @@ typedef struct Job Job;
 /* Called, on any thread, when the job has new events or is done. It must only wake the submitter:
  * it runs under the job's lock. */
 typedef void JobNotify(void *context);
+
+/* Starts each of a job's events. What follows is up to the kind of job. */
+typedef struct JobEvent {
+    struct JobEvent *next;
+    size_t weight; /* what it costs to write, in tokens */
+    void (*free)(struct JobEvent *event);
+} JobEvent;
+
+/* The events since the last call, oldest first, or NULL; all have come once the job is done. It
+ * stops at the one that reaches `most_weight`, and if any are left the job notifies again. */
+JobEvent *job_take_events(Job *job, size_t most_weight, bool *has_more);
+
+/* Frees a list of events. */
+void job_events_free(JobEvent *events);
 
 /* Whether the job has ended. Then outcome->code is ERR_NONE, or says why it failed. */
 bool job_is_done(Job *job, Error *outcome);

@@ -20,18 +20,6 @@ static Seat *find_seat(const Lane *lane, const Model *model)
     return seat;
 }
 
-static BatchPlace place_of(Seat *seat)
-{
-    return (BatchPlace){seat, seat->model, seat->lane->options, seat->lane->team,
-                        seat->lane->budget};
-}
-
-static size_t rows_of(Seat *seat)
-{
-    const BatchPlace place = place_of(seat);
-    return seat->kind->seat_rows(&place);
-}
-
 bool lane_is_running(const Lane *lane, const Model *model)
 {
     const Seat *seat = find_seat(lane, model);
@@ -41,7 +29,7 @@ bool lane_is_running(const Lane *lane, const Model *model)
 bool lane_has_room(const Lane *lane, const Job *job, size_t rows)
 {
     Seat *seat = find_seat(lane, job->model);
-    return !seat || seat->usual.count == 0 || seat->usual.rows + rows <= rows_of(seat);
+    return !seat || seat->usual.count == 0 || seat->usual.rows + rows <= seat->rows;
 }
 
 bool lane_has_short_room(const Lane *lane, const Job *job, size_t rows)
@@ -49,7 +37,7 @@ bool lane_has_short_room(const Lane *lane, const Job *job, size_t rows)
     Seat *seat = find_seat(lane, job->model);
     return seat && seat->usual.count > 0 && job->cost > 0 &&
            job->cost <= seat->usual.cost / seat->usual.count / SHORT_RATIO &&
-           seat->short_rows + rows <= rows_of(seat) / SHORT_RATIO;
+           seat->short_rows + rows <= seat->rows / SHORT_RATIO;
 }
 
 bool lane_add_task(Lane *lane, Task *task, Error *err)
@@ -59,8 +47,9 @@ bool lane_add_task(Lane *lane, Task *task, Error *err)
         seat = mem_alloc(1, sizeof *seat, err);
         if (!seat)
             return false;
-        *seat =
-            (Seat){.lane = lane, .model = model_retain(task->job->model), .kind = task->job->kind};
+        *seat = (Seat){.lane = lane,
+                       .model = model_retain(task->job->model),
+                       .rows = batch_rows(&lane->place, task->job->model)};
         STAILQ_INIT(&seat->new_tasks);
         LIST_INSERT_HEAD(&lane->seats, seat, link);
     }
@@ -69,7 +58,7 @@ bool lane_add_task(Lane *lane, Task *task, Error *err)
     if (seat->task_count++ == 0 && !seat->is_in_turn) {
         /* Idle time earns no more than a first turn. */
         seat->seconds = fmax(seat->seconds, lane->seconds - TURN_SECONDS);
-        team_set_deadline(lane->team, 0);
+        team_set_deadline(lane->place.team, 0);
     }
     if (task->is_short) {
         seat->short_rows += task->needs.rows;
@@ -106,27 +95,15 @@ void lane_evict(Lane *lane, const Model *model)
     pthread_cond_signal(&lane->wake);
 }
 
-void seat_take_tasks(Seat *seat, TaskList *out)
-{
-    pthread_mutex_lock(seat->lane->lock);
-    STAILQ_CONCAT(out, &seat->new_tasks);
-    pthread_mutex_unlock(seat->lane->lock);
-}
-
-static void run_batch(Seat *seat)
+static void run_batch(const BatchPlace *place, Seat *seat, TaskList *arrivals)
 {
     Error err;
-    const BatchPlace place = place_of(seat);
     if (!seat->batch)
-        seat->batch = seat->kind->open_batch(&place, &err);
-    if (seat->batch) {
-        seat->kind->take_turn(seat->batch);
-    } else {
-        TaskList tasks = STAILQ_HEAD_INITIALIZER(tasks);
-        seat_take_tasks(seat, &tasks);
-        while (!STAILQ_EMPTY(&tasks))
-            task_finish(task_list_pop(&tasks), &err);
-    }
+        seat->batch = batch_open(place, seat->model, &err);
+    if (seat->batch)
+        batch_take_turn(seat->batch, arrivals);
+    while (!STAILQ_EMPTY(arrivals))
+        place->finish(task_list_pop(arrivals), &err);
 }
 
 static void charge_running_seat(Lane *lane)
@@ -153,7 +130,7 @@ static Seat *neediest_seat(const Lane *lane, double longest)
 static void set_deadline(Lane *lane)
 {
     const bool is_shared = neediest_seat(lane, INFINITY) != NULL;
-    team_set_deadline(lane->team, is_shared ? lane->charged_until + TURN_SECONDS : INFINITY);
+    team_set_deadline(lane->place.team, is_shared ? lane->charged_until + TURN_SECONDS : INFINITY);
 }
 
 /* Lets go of the lock meanwhile. */
@@ -166,9 +143,11 @@ static void take_turn(Lane *lane, Seat *seat)
     seat->is_in_turn = true;
     seat->turn_began = seat->seconds;
     set_deadline(lane);
+    TaskList arrivals = STAILQ_HEAD_INITIALIZER(arrivals);
+    STAILQ_CONCAT(&arrivals, &seat->new_tasks);
 
     pthread_mutex_unlock(lane->lock);
-    run_batch(seat);
+    run_batch(&lane->place, seat, &arrivals);
     pthread_mutex_lock(lane->lock);
 
     charge_running_seat(lane);
@@ -196,9 +175,8 @@ static void interrupt_turn(void *context)
 
 static void close_seat(Seat *seat)
 {
-    if (seat->batch)
-        seat->kind->close_batch(seat->batch);
-    budget_trim(seat->lane->budget);
+    batch_close(seat->batch);
+    budget_trim(seat->lane->place.budget);
     model_release(seat->model);
     free(seat);
 }
@@ -216,7 +194,7 @@ static void close_unused_seats(Lane *lane)
         pthread_mutex_unlock(lane->lock);
         close_seat(seat);
         pthread_mutex_lock(lane->lock);
-        scheduler_admit(lane->scheduler);
+        lane->admit(lane->scheduler);
     }
 }
 
@@ -249,16 +227,16 @@ static void *run(void *argument)
 
 bool lane_start(Lane *lane, size_t threads, Error *err)
 {
-    lane->team = team_start(threads, err);
-    if (!lane->team)
+    lane->place.team = team_start(threads, err);
+    if (!lane->place.team)
         return false;
-    team_on_deadline(lane->team, interrupt_turn, lane);
+    team_on_deadline(lane->place.team, interrupt_turn, lane);
     pthread_cond_init(&lane->wake, NULL);
     const int failure = pthread_create(&lane->thread, NULL, run, lane);
     if (!failure)
         return true;
     pthread_cond_destroy(&lane->wake);
-    team_stop(lane->team);
+    team_stop(lane->place.team);
     return error_set(err, ERR_SYSTEM, "cannot start a thread: %s", strerror(failure));
 }
 
@@ -270,5 +248,5 @@ void lane_stop(Lane *lane)
     pthread_mutex_unlock(lane->lock);
     pthread_join(lane->thread, NULL);
     pthread_cond_destroy(&lane->wake);
-    team_stop(lane->team);
+    team_stop(lane->place.team);
 }

@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "engine/runtime/task.h"
+#include "engine/runtime/batch.h"
 
 typedef struct Lane Lane;
 
@@ -10,7 +10,7 @@ typedef struct Lane Lane;
 struct Seat {
     Lane *lane;
     Model *model;
-    const JobKind *kind;
+    size_t rows; /* that it holds at once; a larger task gets the seat to itself */
     size_t task_count;
     bool is_evicted; /* it closes as soon as it is unused */
     size_t short_rows;
@@ -27,15 +27,14 @@ struct Seat {
     double turn_began;  /* its `seconds` then */
     double turn_length; /* of its last */
     double last_turn;   /* on clock_seconds */
-    void *batch;        /* the lane's own */
+    Batch *batch;       /* the lane's own */
 };
 
 struct Lane {
     Scheduler *scheduler;
-    const SchedulerOptions *options;
-    pthread_mutex_t *lock; /* the scheduler's */
-    Budget *budget;
-    Team *team;
+    pthread_mutex_t *lock;               /* the scheduler's */
+    void (*admit)(Scheduler *scheduler); /* called under it, when a seat has given memory back */
+    BatchPlace place;
     pthread_t thread;
 
     pthread_cond_t wake;
@@ -47,7 +46,7 @@ struct Lane {
     double seconds;       /* that each seat would have had, were it always busy */
 };
 
-/* Starts a lane whose first four fields are set. */
+/* Starts a lane whose first four fields are set, but for the team. */
 bool lane_start(Lane *lane, size_t threads, Error *err);
 
 /* Waits for its tasks, which the caller has stopped, and for its threads. */

@@ -53,8 +53,8 @@ static void destroy(Job *job)
 
 Job *order_create(const char *name, bool unloads, Error *err)
 {
-    static const JobKind kind = {.destroy = destroy};
-    OrderJob *job = job_create(sizeof *job, &kind, NULL, err);
+    static const Plan plan = {.destroy = destroy};
+    OrderJob *job = job_create(sizeof *job, &plan, NULL, err);
     if (!job)
         return NULL;
     snprintf(job->order.name, sizeof job->order.name, "%s", name);

@@ -24,9 +24,14 @@ struct Lease {
     Lease *next;
 };
 
-static Member *member_of(Work *work)
+static const Decoder *decoder_of(const Runner *runner)
 {
-    return (Member *)work;
+    return runner->model->kind->decoder;
+}
+
+static Task *task_of(Work *work)
+{
+    return (Task *)work;
 }
 
 /* An idle one, with room for `count` members. */
@@ -46,15 +51,16 @@ static Lease *find_lease(Runner *runner, const Graph *graph, size_t count, Error
     return ok ? *link : NULL;
 }
 
-static bool is_waiting(const Member *member)
+static bool is_waiting(const Task *member)
 {
     return !member->is_running && !member->has_stepped && !member->work.failed;
 }
 
-static bool can_join(const Runner *runner, const Member *first, const Member *other)
+static bool can_join(const Runner *runner, const Task *first, const Task *other)
 {
     return other->work.next.graph == first->work.next.graph && !first->is_lone && !other->is_lone &&
-           (!runner->decoder->can_join || runner->decoder->can_join(&first->work, &other->work));
+           (!decoder_of(runner)->can_join ||
+            decoder_of(runner)->can_join(&first->work, &other->work));
 }
 
 /* The run's memory goes back before its tasks finish, so that the next ones find it. */
@@ -64,19 +70,19 @@ static void release_run(Run *run)
     pool_give(&run->workspace->pool, run->scratch);
     run->scratch = NULL;
     while (run->count > 0)
-        member_of(run->members[--run->count])->is_running = false;
+        task_of(run->members[--run->count])->is_running = false;
 }
 
 /* One request's bad data must not fail another, so those of a failed join go again, each alone. */
 static void fail_run(const Runner *runner, Run *run, Error *err)
 {
     const NextRun *next = &run->members[0]->next;
-    const bool retries = run->count > 1 && (!next->is_step || runner->decoder->can_join);
+    const bool retries = run->count > 1 && (!next->is_step || decoder_of(runner)->can_join);
     if (next->label)
         error_format_prefix(err, "%s", next->label);
     for (size_t i = 0; i < run->count; i++) {
         if (retries)
-            member_of(run->members[i])->is_lone = true;
+            task_of(run->members[i])->is_lone = true;
         else
             work_fail(run->members[i], err);
     }
@@ -84,10 +90,10 @@ static void fail_run(const Runner *runner, Run *run, Error *err)
 }
 
 /* Begins a run for candidates[0], and as many of the rest as can join it. NULL if that failed. */
-static Lease *begin_run(Runner *runner, Member *const *candidates, size_t count)
+static Lease *begin_run(Runner *runner, Task *const *candidates, size_t count)
 {
     Error err;
-    Member *first = candidates[0];
+    Task *first = candidates[0];
     Lease *lease = find_lease(runner, first->work.next.graph, count, &err);
     if (!lease) {
         work_fail(&first->work, &err);
@@ -96,8 +102,9 @@ static Lease *begin_run(Runner *runner, Member *const *candidates, size_t count)
     Run *run = &lease->run;
     lease->unread = 0;
     double fill = 0;
+    size_t rows = 0;
     for (size_t i = 0; i < count && fill < 1; i++) {
-        Member *member = candidates[i];
+        Task *member = candidates[i];
         const NextRun *next = &member->work.next;
         if (i > 0 && !(is_waiting(member) && fill + next->fill <= FULL_RUN &&
                        can_join(runner, first, member)))
@@ -106,8 +113,11 @@ static Lease *begin_run(Runner *runner, Member *const *candidates, size_t count)
         run->members[run->count++] = &member->work;
         lease->unread = size_max(lease->unread, next->unread);
         fill += next->fill;
+        rows += member->needs.rows;
     }
-    if (runner->decoder->begin_run(run, &err))
+    if (!runner->model->searches)
+        stats_count_batch(runner->model->stats, rows);
+    if (decoder_of(runner)->begin_run(run, &err))
         return lease;
     fail_run(runner, run, &err);
     return NULL;
@@ -154,30 +164,30 @@ static bool score(const Runner *runner, const Run *run, Error *err)
     team_run(workspace->team, score_rows, &scoring, rows,
              divide_up(SCORES_PER_CALL, scoring.vocabulary));
     pool_give(&workspace->pool, scoring.scratch);
-    stats_count_batch(runner->stats, rows);
+    stats_count_batch(runner->model->stats, rows);
     return true;
 }
 
 static void end_run(Runner *runner, Run *run, bool ok, Error *err)
 {
     const bool is_step = run->members[0]->next.is_step;
-    if (!ok || !runner->decoder->end_run(run, err) || (is_step && !score(runner, run, err))) {
+    if (!ok || !decoder_of(runner)->end_run(run, err) || (is_step && !score(runner, run, err))) {
         fail_run(runner, run, err);
         return;
     }
     for (size_t i = 0; i < run->count; i++) {
         Work *work = run->members[i];
-        member_of(work)->is_lone = false;
-        member_of(work)->has_stepped = is_step;
+        task_of(work)->is_lone = false;
+        task_of(work)->has_stepped = is_step;
         work->failed = (is_step && !search_advance(work->search, &work->error)) ||
-                       !runner->decoder->take_outputs(run, work, &work->error);
+                       !decoder_of(runner)->take_outputs(run, work, &work->error);
     }
     release_run(run);
 }
 
 /* Inputs are read one run at a time, but a smaller one does not wait for a larger. Nor does any
  * wait long for a run whose size did not show how slow it would be. */
-static void start_reading(Runner *runner, Member *const *unread, size_t count)
+static void start_reading(Runner *runner, Task *const *unread, size_t count)
 {
     double passing_size = INFINITY;
     size_t under_way = 0;
@@ -204,7 +214,7 @@ static void start_reading(Runner *runner, Member *const *unread, size_t count)
 static bool is_wanted(const Run *run)
 {
     for (size_t i = 0; i < run->count; i++) {
-        if (!task_is_stopped(member_of(run->members[i])->task))
+        if (!task_is_stopped(task_of(run->members[i])))
             return true;
     }
     return false;
@@ -229,7 +239,18 @@ static Lease *neediest_lease(const Runner *runner)
     return best;
 }
 
-void runner_read(Runner *runner, Member *const *unread, size_t count, double until)
+static bool runs_several_jobs(const Runner *runner, const Lease *current)
+{
+    for (const Lease *lease = runner->leases; lease; lease = lease->next) {
+        for (size_t i = 0; i < lease->run.count; i++) {
+            if (task_of(lease->run.members[i])->job != task_of(current->run.members[0])->job)
+                return true;
+        }
+    }
+    return false;
+}
+
+void runner_read(Runner *runner, Task *const *unread, size_t count, double until)
 {
     const double start = clock_seconds();
     start_reading(runner, unread, count);
@@ -237,6 +258,7 @@ void runner_read(Runner *runner, Member *const *unread, size_t count, double unt
     if (!lease)
         return;
     runner->seconds = fmax(runner->seconds, lease->seconds);
+    runner->workspace.pool.serves_several |= runs_several_jobs(runner, lease);
 
     Error err;
     Execution *execution = lease->run.execution;
@@ -247,11 +269,12 @@ void runner_read(Runner *runner, Member *const *unread, size_t count, double unt
         now = clock_seconds();
     }
     lease->seconds += now - start;
+    runner->latest_seconds = lease->seconds - lease->began;
     if (!ok || execution_is_done(execution))
         end_run(runner, &lease->run, ok, &err);
 }
 
-void runner_step(Runner *runner, Member *const *members, size_t count)
+void runner_step(Runner *runner, Task *const *members, size_t count)
 {
     for (size_t i = 0; i < count; i++)
         members[i]->has_stepped = false;

@@ -14,13 +14,22 @@ static void track(Scheduler *scheduler, Job *job)
     scheduler->load.queued++;
 }
 
-void scheduler_withdraw(Scheduler *scheduler, Job *job)
+void job_release(Job *job)
 {
-    pthread_mutex_lock(&scheduler->lock);
-    queue_remove(scheduler, job);
-    queue_end_if_idle(scheduler, job);
-    scheduler_admit(scheduler);
-    pthread_mutex_unlock(&scheduler->lock);
+    static const Error cancelled = {ERR_CANCELLED, "the request was cancelled"};
+    if (!job)
+        return;
+    pthread_mutex_lock(&job->lock);
+    job->notify = NULL;
+    const bool unfinished = job->scheduler && !job->done;
+    pthread_mutex_unlock(&job->lock);
+    if (unfinished) {
+        pthread_mutex_lock(&job->scheduler->lock);
+        queue_drop(job->scheduler, job, &cancelled);
+        scheduler_admit(job->scheduler);
+        pthread_mutex_unlock(&job->scheduler->lock);
+    }
+    job_unreference(job);
 }
 
 /* Checks that each task could fit, and adds up their cost. */
@@ -30,9 +39,11 @@ static bool measure(const Scheduler *scheduler, Job *job, size_t first, size_t c
     *cost = 0;
     for (size_t task = first; task < first + count; task++) {
         const size_t room = budget_room(&scheduler->budget);
-        if (job->kind->shrink && job->kind->needs(job, task).bytes > room)
-            job->kind->shrink(job, task, room);
-        const TaskNeeds needs = job->kind->needs(job, task);
+        WorkNeeds needs = job_task(job, task).needs;
+        if (needs.bytes > room && job->plan->shrink) {
+            job->plan->shrink(job, task, room);
+            needs = job_task(job, task).needs;
+        }
         if (!check_task_fits(scheduler, needs, err))
             return false;
         *cost += needs.cost;
@@ -54,6 +65,11 @@ bool task_add_tasks(Task *task, size_t count, Error *err)
         queue_add(scheduler, job, true);
     pthread_mutex_unlock(&scheduler->lock);
     return true;
+}
+
+size_t task_most_bytes(const Task *task)
+{
+    return budget_room(&task->job->scheduler->budget);
 }
 
 static bool refuse_queueing(const Scheduler *scheduler, Error *err)
@@ -146,9 +162,9 @@ Scheduler *scheduler_start(const SchedulerOptions *options, Error *err)
     for (size_t i = 0; i < lanes; i++) {
         Lane *lane = &scheduler->lanes[i];
         *lane = (Lane){.scheduler = scheduler,
-                       .options = &scheduler->options,
                        .lock = &scheduler->lock,
-                       .budget = &scheduler->budget};
+                       .admit = scheduler_admit,
+                       .place = {&scheduler->options, &scheduler->budget, task_finish, NULL}};
         if (!lane_start(lane, (options->threads + i) / lanes, err)) {
             scheduler_stop(scheduler);
             return NULL;

@@ -29,6 +29,13 @@ bool tensor_rows_match(const Tensor *a, const Tensor *b, int axis)
     return true;
 }
 
+Tensor rows_view(Rows from, size_t count)
+{
+    Tensor view = tensor_with_rows(from.tensor, 0, count);
+    view.data = (char *)from.tensor->data + from.first * stride_bytes(from.tensor, 0);
+    return view;
+}
+
 void rows_copy(Rows to, Rows from, size_t count)
 {
     const size_t row_bytes = stride_bytes(from.tensor, from.axis);

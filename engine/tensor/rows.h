@@ -21,6 +21,9 @@ Tensor tensor_with_rows(const Tensor *tensor, int axis, size_t count);
 /* Whether two tensors differ in nothing but their number of rows and their data. */
 bool tensor_rows_match(const Tensor *a, const Tensor *b, int axis);
 
+/* `count` rows along axis 0, which share the tensor's data. */
+Tensor rows_view(Rows from, size_t count);
+
 /* Copies `count` rows between tensors whose rows match. */
 void rows_copy(Rows to, Rows from, size_t count);
 

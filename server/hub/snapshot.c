@@ -6,7 +6,9 @@
 
 #include "engine/base/sizes.h"
 #include "engine/base/watched_file.h"
-#include "engine/models/generator.h"
+#include "engine/models/family.h"
+#include "engine/models/kinds/kinds.h"
+#include "engine/models/pipeline/pipeline.h"
 
 static Path path_of(const Snapshot *snapshot, const char *name)
 {
@@ -213,7 +215,7 @@ static bool check_family(const Snapshot *snapshot, const cJSON *config)
 static bool check_small_files(const Snapshot *snapshot)
 {
     const Path folder = hub_cache_snapshot(&snapshot->cache, snapshot->commit);
-    return !snapshot->checks_early || generator_check(folder.text, snapshot->err);
+    return !snapshot->checks_early || checkpoint_check(folder.text, snapshot->err);
 }
 
 /* The weights come last, which spares downloading those of a model that would then be refused. */

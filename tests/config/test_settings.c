@@ -3,7 +3,7 @@
 
 #include "config/machine.h"
 #include "config/model_list.h"
-#include "engine/runtime/generation.h"
+#include "engine/runtime/inference.h"
 #include "tests/support/client.h"
 #include "tests/support/scratch.h"
 #include "tests/support/testing.h"
@@ -146,7 +146,7 @@ static void opens_the_configuration_of_the_first_release(void **state)
     Error err;
     Model *t5 = model_load(
         TINY_T5, &(ModelOptions){.kernels = kernels_select("auto", &err), .threads = 1}, &err);
-    assert_ok(t5 && generation_check_defaults(t5, models[0].parameters, &err), err);
+    assert_ok(t5 && inference_check_defaults(t5, models[0].parameters, &err), err);
     model_release(t5);
     unload(&loaded);
 }

@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <unistd.h>
 
+#include "engine/models/pipeline/pipeline.h"
 #include "engine/runtime/generation.h"
 #include "engine/runtime/inference.h"
 #include "tests/fuzz/fuzz.h"
@@ -39,15 +40,15 @@ static Job *create_job(Model *model, Error *err)
     static cJSON *parameters;
     if (!parameters)
         parameters = cJSON_Parse("{\"max_new_tokens\": 3}");
-    if (model->generator) {
-        const GenerationInput input = generation_info(model).has_tokenizer
+    if (model_generator(model, NULL)) {
+        const GenerationInput input = model_generator(model, NULL)->tokenizer
                                           ? (GenerationInput){.text = "The day", .text_size = 7}
                                           : (GenerationInput){.ids = (int64_t[]){1}, .id_count = 1};
         const GenerationRequest request = {
             .inputs = &input, .input_count = 1, .parameters = parameters};
         return generation_create(model, &request, err);
     }
-    const InferenceRequest request = {.inputs = make_inputs(model->graph)};
+    InferenceRequest request = {.inputs = make_inputs(model_pipeline(model)->graph)};
     Job *job = request.inputs ? inference_create(model, &request, err) : NULL;
     free(request.inputs);
     return job;

@@ -214,24 +214,37 @@ static void assert_same_output(const Sequence *a, const Sequence *b)
     }
 }
 
+GenerationEvent *take_events(Job *job)
+{
+    bool has_more;
+    return (GenerationEvent *)job_take_events(job, SIZE_MAX, &has_more);
+}
+
+void free_events(GenerationEvent *events)
+{
+    job_events_free((JobEvent *)events);
+}
+
 size_t assert_events_join(Job *job)
 {
     Error err;
     const GenerationResult *result = awaited(job);
     Sequence joined = {0};
     size_t count = 0;
-    GenerationEvent *events = generation_take_events(job);
-    for (const GenerationEvent *event = events; event; event = event->next, count++) {
-        assert_int_equal(utf8_valid_prefix(event->text.data, event->text.size), event->text.size);
-        buffer_append(&joined.text, event->text.data, event->text.size);
-        assert_ok(token_list_append(&joined.tokens, event->tokens.ids, event->tokens.count, &err),
+    GenerationEvent *events = take_events(job);
+    for (const GenerationEvent *event = events; event; event = next_event(event), count++) {
+        assert_int_equal(utf8_valid_prefix(event->piece.text.data, event->piece.text.size),
+                         event->piece.text.size);
+        buffer_append(&joined.text, event->piece.text.data, event->piece.text.size);
+        assert_ok(token_list_append(&joined.tokens, event->piece.tokens.ids,
+                                    event->piece.tokens.count, &err),
                   err);
-        assert_ok(
-            token_details_append(&joined.details, event->details.items, event->details.count, &err),
-            err);
+        assert_ok(token_details_append(&joined.details, event->piece.details.items,
+                                       event->piece.details.count, &err),
+                  err);
     }
     assert_same_output(&joined, &result->sequences[0]);
-    generation_events_free(events);
+    free_events(events);
     token_list_free(&joined.tokens);
     buffer_free(&joined.text);
     token_details_free(&joined.details);

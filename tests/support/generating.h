@@ -47,6 +47,15 @@ bool sequence_matches(const Sequence *sequence, const cJSON *expected, double to
 void assert_reference_answer(Scheduler *scheduler, Model *model, const char *name,
                              const cJSON *body);
 
+/* All the events that have come, or NULL. */
+GenerationEvent *take_events(Job *job);
+void free_events(GenerationEvent *events);
+
+static inline const GenerationEvent *next_event(const GenerationEvent *event)
+{
+    return (const GenerationEvent *)event->event.next;
+}
+
 /* Awaits a stream, and checks that its events are whole UTF-8 and join to its best sequence.
  * Gives their number. */
 size_t assert_events_join(Job *job);

@@ -62,7 +62,7 @@ Job *job_of_case(Model *model, const cJSON *item, bool stream, Error *err)
         require(count < COUNT_OF(inputs), "too many inputs");
         inputs[count++] = tensor_of_json(input);
     }
-    const InferenceRequest request = {
+    InferenceRequest request = {
         .inputs = inputs, .parameters = json_get(item, "parameters"), .stream = stream};
     return inference_create(model, &request, err);
 }
@@ -79,5 +79,5 @@ const Tensor *awaited_outputs(Job *job)
 {
     Error err;
     assert_ok(job_wait(job, &err), err);
-    return inference_outputs(job);
+    return inference_outputs(job, &err);
 }

@@ -1,7 +1,17 @@
-#include "engine/models/generator.h"
-
+/* A Hugging Face checkpoint: a transformer, its tokenizer and its generation settings. */
+#include "engine/base/budget.h"
 #include "engine/base/file.h"
 #include "engine/base/memory.h"
+#include "engine/graph/census.h"
+#include "engine/models/kinds/kinds.h"
+#include "engine/models/transformer_run.h"
+
+typedef struct {
+    Transformer transformer; /* first, as its decoder takes the model's `self` for one */
+    Generator generator;
+    Tokenizer *tokenizer;
+    cJSON *generation_config;
+} Checkpoint;
 
 /* Relative positions have no end of their own. */
 enum {
@@ -9,170 +19,142 @@ enum {
     MOST_RELATIVE_POSITIONS = 65536,
 };
 
-static void set_limits(Generator *generator)
+static void set_limits(Checkpoint *checkpoint)
 {
-    Transformer *model = &generator->transformer;
+    Transformer *model = &checkpoint->transformer;
     const size_t declared = model->architecture.max_positions;
-    model->max_positions = generator->max_input_tokens = declared;
+    model->max_positions = checkpoint->generator.max_input_tokens = declared;
     if (model->family->positions != POSITIONS_RELATIVE_BIAS)
         return;
 
-    size_t trained = generator->tokenizer ? tokenizer_max_length(generator->tokenizer) : 0;
+    size_t trained = checkpoint->tokenizer ? tokenizer_max_length(checkpoint->tokenizer) : 0;
     if (trained == 0 || trained > MOST_RELATIVE_POSITIONS)
         trained = declared ? size_min(declared, MOST_RELATIVE_POSITIONS) : RELATIVE_POSITIONS;
-    generator->max_input_tokens = trained;
+    checkpoint->generator.max_input_tokens = trained;
     model->max_positions = size_max(trained, RELATIVE_POSITIONS);
 }
 
-bool generator_options(const Generator *generator, GenerationOptions *out, Error *err)
+static bool read_options(const void *context, GenerationOptions *out, Error *err)
 {
-    if (generator->unrolled)
-        return pipeline_step_options(generator->unrolled, out, err);
+    const Checkpoint *checkpoint = context;
     *out = options_default();
-    return options_read_checkpoint(out, generator->generation_config, generator->vocabulary, err);
+    return options_read_checkpoint(out, checkpoint->generation_config,
+                                   checkpoint->generator.vocabulary, err);
 }
 
 /* Where generation_config.json exists, config.json's generation settings do not count at all. */
-static bool read_generation_config(Generator *generator, const char *folder, Error *err)
+static bool read_generation_config(Checkpoint *checkpoint, const char *folder, Error *err)
 {
     const Path own_file = path_join(folder, "generation_config.json");
     const char *name = "config.json";
     if (path_is_file(own_file.text)) {
         name = path_basename(own_file.text);
-        cJSON_Delete(generator->generation_config);
-        generator->generation_config = json_read_python_file(own_file.text, err);
-        if (!generator->generation_config)
+        cJSON_Delete(checkpoint->generation_config);
+        checkpoint->generation_config = json_read_python_file(own_file.text, err);
+        if (!checkpoint->generation_config)
             return false;
     }
     GenerationOptions options;
-    const bool ok = generator_options(generator, &options, err);
+    const bool ok = read_options(checkpoint, &options, err);
     options_free(&options);
     return ok || error_prefix(err, "%s", name);
 }
 
-static bool read_small_files(Generator *generator, const char *folder, Error *err)
+static bool read_small_files(Checkpoint *checkpoint, const char *folder, Error *err)
 {
-    Transformer *model = &generator->transformer;
-    generator->generation_config =
+    Transformer *model = &checkpoint->transformer;
+    checkpoint->generation_config =
         json_read_python_file(path_join(folder, "config.json").text, err);
-    if (!generator->generation_config)
+    if (!checkpoint->generation_config)
         return false;
-    model->family = family_read(generator->generation_config, &model->architecture, err);
+    model->family = family_read(checkpoint->generation_config, &model->architecture, err);
     if (!model->family)
         return error_prefix(err, "config.json");
-    generator->vocabulary = model->architecture.decoder.vocabulary;
-    if (!read_generation_config(generator, folder, err) ||
-        !tokenizer_open(folder, model->family->model_type, &generator->tokenizer, err))
+    checkpoint->generator.vocabulary = model->architecture.decoder.vocabulary;
+    if (!read_generation_config(checkpoint, folder, err) ||
+        !tokenizer_open(folder, model->family->model_type, &checkpoint->tokenizer, err))
         return false;
-    set_limits(generator);
+    set_limits(checkpoint);
     return true;
 }
 
-bool generator_check(const char *folder, Error *err)
+static void free_checkpoint(void *self)
 {
-    Generator *generator = mem_alloc(1, sizeof *generator, err);
-    const bool ok = generator && read_small_files(generator, folder, err);
-    generator_free(generator);
+    Checkpoint *checkpoint = self;
+    if (!checkpoint)
+        return;
+    graph_free(checkpoint->transformer.reader);
+    graph_free(checkpoint->transformer.stepper);
+    arena_free(&checkpoint->transformer.weights);
+    tokenizer_close(checkpoint->tokenizer);
+    cJSON_Delete(checkpoint->generation_config);
+    free(checkpoint);
+}
+
+bool checkpoint_check(const char *folder, Error *err)
+{
+    Checkpoint *checkpoint = mem_alloc(1, sizeof *checkpoint, err);
+    const bool ok = checkpoint && read_small_files(checkpoint, folder, err);
+    free_checkpoint(checkpoint);
     return ok;
 }
 
-static bool load(Generator *generator, const char *folder, const Packer *packer, Error *err)
+static bool load(Model *model, const char *folder, const Packer *packer, Error *err)
 {
-    Transformer *model = &generator->transformer;
-    if (!read_small_files(generator, folder, err) ||
-        !transformer_load_weights(model, folder, packer, err))
-        return false;
-    generator->family = model->family->model_type;
-    generator->example_input = model->family->example_input;
-    generator->has_encoder = model->family->encoder != NULL;
-    generator->input_vocabulary =
-        (generator->has_encoder ? &model->encoder : &model->decoder)->size.vocabulary;
-    generator->max_positions = model->max_positions;
-    generator->output_tokenizer = generator->tokenizer;
-    return transformer_build_graphs(model, err);
-}
-
-Generator *generator_load(const char *folder, const Packer *packer, Error *err)
-{
-    Generator *generator = mem_alloc(1, sizeof *generator, err);
-    if (generator && load(generator, folder, packer, err))
-        return generator;
-    generator_free(generator);
-    return NULL;
-}
-
-static bool check_takes_text(const Pipeline *pipeline, Error *err)
-{
-    const Graph *graph = pipeline->graph;
-    if (graph->inputs.count != 1 || pipeline->unroll_count != 1)
-        return error_set(
-            err, ERR_BAD_MODEL,
-            "text needs one input and one unroll step, not %zu and %zu; remove 'tokenizer'",
-            graph->inputs.count, pipeline->unroll_count);
-    const TensorSpec spec = graph_spec(graph, graph->inputs.ids[0]);
-    const bool fits = (spec.dtype == DTYPE_I64 || spec.dtype == DTYPE_I32) &&
-                      spec.shape.rank == 2 && spec.shape.dims[1] == UNKNOWN_DIM;
-    return fits || error_set(err, ERR_BAD_MODEL,
-                             "input '%s' is %s %s; to take text it must be INT64 [-1, -1]",
-                             spec.name, dtype_name(spec.dtype), shape_text(&spec.shape).text);
-}
-
-static bool open_named_tokenizer(const cJSON *item, const char *folder, Tokenizer **out, Error *err)
-{
-    Path path;
-    *out =
-        pipeline_read_path(item, folder, &path, err) ? tokenizer_open_file(path.text, err) : NULL;
-    return *out || error_prefix(err, "'%s'", item->string);
-}
-
-static bool read_text_members(Generator *generator, const Pipeline *pipeline, const char *folder,
-                              Error *err)
-{
-    const cJSON *input = json_get(pipeline->document, "tokenizer");
-    const cJSON *output = json_get(pipeline->document, "output_tokenizer");
-    if (!input)
+    if (!path_is_file(path_join(folder, "config.json").text))
         return error_set(err, ERR_BAD_MODEL,
-                         "'output_tokenizer' needs a 'tokenizer' for the input; add one");
-    if (!check_takes_text(pipeline, err) ||
-        !open_named_tokenizer(input, folder, &generator->tokenizer, err))
+                         "the folder has no config.json or pipeline.json; name a checkpoint's "
+                         "folder, a pipeline's or an .onnx file");
+    Checkpoint *checkpoint = model->self = mem_alloc(1, sizeof *checkpoint, err);
+    if (!checkpoint || !read_small_files(checkpoint, folder, err) ||
+        !transformer_load_weights(&checkpoint->transformer, folder, packer, err))
         return false;
-    generator->output_tokenizer = generator->tokenizer;
-    generator->input_vocabulary = tokenizer_id_count(generator->tokenizer);
-    return (!output || open_named_tokenizer(output, folder, &generator->output_tokenizer, err)) &&
-           json_read_string(json_get(pipeline->document, "example"), &generator->example_input,
-                            err);
+    Transformer *transformer = &checkpoint->transformer;
+    Generator *generator = &checkpoint->generator;
+    generator->family = transformer->family->model_type;
+    generator->example_input = transformer->family->example_input;
+    generator->has_encoder = transformer->family->encoder != NULL;
+    generator->input_vocabulary =
+        (generator->has_encoder ? &transformer->encoder : &transformer->decoder)->size.vocabulary;
+    generator->max_positions = transformer->max_positions;
+    generator->tokenizer = generator->output_tokenizer = checkpoint->tokenizer;
+    generator->read_options = read_options;
+    generator->context = checkpoint;
+    model->bytes = transformer->weights.bytes;
+    model->searches = true;
+    return transformer_build_graphs(transformer, err);
 }
 
-bool generator_of_pipeline(const Pipeline *pipeline, const char *folder, Generator **out,
-                           Error *err)
+static bool describe(const Model *model, const char *signature, Buffer *out, Error *err)
 {
-    if (!json_get(pipeline->document, "tokenizer") &&
-        !json_get(pipeline->document, "output_tokenizer"))
-        return true;
-    *out = mem_alloc(1, sizeof **out, err);
-    if (!*out)
-        return false;
-    const PipelineStep *step = &pipeline->steps[pipeline->last_unroll];
-    **out = (Generator){.family = "pipeline",
-                        .example_input = "hello",
-                        .has_encoder = true,
-                        .vocabulary = step->vocabulary,
-                        .max_input_tokens = PIPELINE_MOST_INPUT_TOKENS,
-                        .max_positions = PIPELINE_MOST_STEPS,
-                        .unrolled = step};
-    return read_text_members(*out, pipeline, folder, err) || error_prefix(err, PIPELINE_FILE);
+    const Checkpoint *checkpoint = model->self;
+    const Generator *generator = &checkpoint->generator;
+    buffer_printf(out, "Family: %s\nVocabulary: %zu tokens%s\nLongest input: %zu tokens\n%s",
+                  generator->family, generator->vocabulary,
+                  generator->tokenizer ? "" : ", with no tokenizer", generator->max_input_tokens,
+                  signature);
+    return graph_census("Operators that read the input", checkpoint->transformer.reader, out,
+                        err) &&
+           graph_census("Operators of each step", checkpoint->transformer.stepper, out, err);
 }
 
-void generator_free(Generator *generator)
+static Generator *generator_of(const Model *model, Error *err)
 {
-    if (!generator)
-        return;
-    graph_free(generator->transformer.reader);
-    graph_free(generator->transformer.stepper);
-    arena_free(&generator->transformer.weights);
-    if (generator->output_tokenizer != generator->tokenizer)
-        tokenizer_close(generator->output_tokenizer);
-    tokenizer_close(generator->tokenizer);
-    cJSON_Delete(generator->generation_config);
-    free(generator);
+    (void)err;
+    return &((Checkpoint *)model->self)->generator;
 }
+
+static void add_needs(const Work *work, WorkNeeds *needs)
+{
+    needs->bytes += budget_padded(transformer_state_bytes(work->model->self, &work->spec));
+}
+
+const ModelKind checkpoint_kind = {.platform = "transformers",
+                                   .recognises = path_is_folder,
+                                   .load = load,
+                                   .free = free_checkpoint,
+                                   .describe = describe,
+                                   .generator = generator_of,
+                                   .decoder = &transformer_decoder,
+                                   .add_needs = add_needs,
+                                   .reserves_memory = true};

@@ -186,8 +186,9 @@ Pipeline *pipeline_load(const char *folder, const Kernels *kernels, Team *team, 
     return NULL;
 }
 
-void pipeline_free(Pipeline *pipeline)
+void pipeline_free(void *self)
 {
+    Pipeline *pipeline = self;
     if (!pipeline)
         return;
     for (size_t i = 0; i < pipeline->step_count; i++) {
@@ -196,6 +197,8 @@ void pipeline_free(Pipeline *pipeline)
     }
     free(pipeline->steps);
     graph_free(pipeline->graph);
+    tokenizer_close(pipeline->tokenizer);
+    tokenizer_close(pipeline->output_tokenizer);
     cJSON_Delete(pipeline->document);
     free(pipeline);
 }

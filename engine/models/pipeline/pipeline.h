@@ -4,7 +4,7 @@
 #include "engine/base/buffer.h"
 #include "engine/base/file.h"
 #include "engine/graph/graph.h"
-#include "engine/search/options.h"
+#include "engine/models/generator.h"
 
 #define PIPELINE_FILE "pipeline.json"
 
@@ -64,7 +64,8 @@ typedef struct {
     size_t feed_count;
     Yield *yields;
     size_t yield_count;
-    bool joins; /* the file lets several requests share a run; ask step_may_join */
+    bool joins;       /* the file lets several requests share a run; ask step_may_join */
+    size_t most_rows; /* in such a run; 0 to go by their bytes */
 
     bool unrolls; /* if so, the rest apply */
     size_t scores;
@@ -74,6 +75,7 @@ typedef struct {
     int64_t padding;    /* of its sequences */
     bool has_padding;   /* of its own choosing */
     bool needs_padding; /* it has none, and a later step reads its sequences */
+    Generator generator;
 } PipelineStep;
 
 typedef struct Pipeline {
@@ -84,13 +86,15 @@ typedef struct Pipeline {
     size_t step_count;
     size_t unroll_count;
     size_t last_unroll;
+    Tokenizer *tokenizer; /* these may be NULL */
+    Tokenizer *output_tokenizer;
 } Pipeline;
 
 /* Loads and checks a folder's pipeline, but for its tokenizers. */
 Pipeline *pipeline_load(const char *folder, const Kernels *kernels, Team *team, Error *err);
 
 /* Accepts NULL. */
-void pipeline_free(Pipeline *pipeline);
+void pipeline_free(void *self);
 
 /* Appends a few lines on a step, for people. */
 void pipeline_describe_step(const Pipeline *pipeline, const PipelineStep *step, Buffer *out);

@@ -42,7 +42,7 @@ static bool open_work(Work *work, Workspace *workspace, Error *err)
     PipelineState *state = work->state = mem_alloc(1, sizeof *state, err);
     if (!state)
         return false;
-    state->pipeline = work->model->pipeline;
+    state->pipeline = pipeline_of(work->model);
     if (work->inputs)
         state->work = *(const PipelineWork *)work->inputs;
     else if (!take_source(state, search_spec(work->search), workspace->kernels, err))

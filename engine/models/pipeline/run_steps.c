@@ -11,13 +11,12 @@ static const Tensor *input_of(const PipelineState *state, size_t feed)
                           current_step(state)->feeds[feed].value);
 }
 
-/* The number of rows on which its inputs agree, or 0 if it must run alone. */
-static size_t joinable_rows(const PipelineState *state)
+size_t pipeline_joinable_rows(const Pipeline *pipeline, const PipelineStep *step,
+                              const Tensor *values)
 {
-    const PipelineStep *step = current_step(state);
     size_t rows = UNSET;
     for (size_t i = 0; step_may_join(step) && i < step->feed_count; i++) {
-        const Tensor *input = input_of(state, i);
+        const Tensor *input = pipeline_value(pipeline, values, step->feeds[i].value);
         if (!is_whole(&step->feeds[i], input))
             rows = rows == UNSET || rows == tensor_row_count(input, 0) ? tensor_row_count(input, 0)
                                                                        : 0;
@@ -31,11 +30,13 @@ NextRun run_step_needs(PipelineState *state)
     size_t bytes = 0;
     for (size_t i = 0; i < step->feed_count; i++)
         bytes += step->feeds[i].kind == FEED_FIXED ? 0 : tensor_bytes(input_of(state, i));
-    state->rows = joinable_rows(state);
+    state->rows = pipeline_joinable_rows(state->pipeline, step, state->work.values);
+    const double fill = step->most_rows > 0 ? (double)state->rows / (double)step->most_rows
+                                            : (double)bytes / MOST_JOINED_BYTES;
     return (NextRun){.graph = step->network,
                      .label = step->label,
                      .unread = bytes,
-                     .fill = state->rows > 0 ? (double)bytes / MOST_JOINED_BYTES : 1};
+                     .fill = state->rows > 0 ? fill : 1};
 }
 
 bool run_step_can_join(const PipelineState *a, const PipelineState *b)
@@ -82,13 +83,16 @@ static bool take_output(const Run *run, PipelineState *state, const Yield *yield
 {
     const Tensor *output = execution_output(run->execution, yield->output);
     Tensor *value = &state->work.values[yield->value];
-    if (run->count == 1)
-        return tensor_clone(output, value, err);
+    const Rows rows = {output, yield->axis, state->first_row};
+    if (run->count == 1 || yield->axis == 0) {
+        const Tensor part = run->count == 1 ? *output : rows_view(rows, state->rows);
+        return meter_keep(state->work.meter, tensor_clone_bytes(&part), err) &&
+               tensor_clone(&part, value, err);
+    }
     *value = tensor_with_rows(output, yield->axis, state->rows);
-    if (!tensor_allocate(value, err))
+    if (!meter_keep(state->work.meter, tensor_bytes(value), err) || !tensor_allocate(value, err))
         return false;
-    rows_copy((Rows){value, yield->axis, 0}, (Rows){output, yield->axis, state->first_row},
-              state->rows);
+    rows_copy((Rows){value, yield->axis, 0}, rows, state->rows);
     return true;
 }
 

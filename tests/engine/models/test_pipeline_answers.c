@@ -2,6 +2,7 @@
 #include <math.h>
 #include <stdio.h>
 
+#include "engine/models/pipeline/pipeline.h"
 #include "engine/tensor/element.h"
 #include "tests/support/generating.h"
 #include "tests/support/piping.h"
@@ -22,9 +23,11 @@ static void check_case(Scheduler *scheduler, const Kernels *kernels, const cJSON
     Model *model = open_pipeline(name, kernels);
     Job *job = submit_case(scheduler, model, item, false);
     const Tensor *outputs = awaited_outputs(job);
-    assert_int_equal(model->graph->outputs.count, cJSON_GetArraySize(json_get(item, "outputs")));
-    for (size_t i = 0; i < model->graph->outputs.count; i++) {
-        const TensorSpec spec = graph_spec(model->graph, model->graph->outputs.ids[i]);
+    assert_int_equal(model_pipeline(model)->graph->outputs.count,
+                     cJSON_GetArraySize(json_get(item, "outputs")));
+    for (size_t i = 0; i < model_pipeline(model)->graph->outputs.count; i++) {
+        const TensorSpec spec =
+            graph_spec(model_pipeline(model)->graph, model_pipeline(model)->graph->outputs.ids[i]);
         const Tensor expected =
             tensor_of_json(cJSON_GetArrayItem(json_get(item, "outputs"), (int)i));
         char what[200];

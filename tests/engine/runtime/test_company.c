@@ -27,7 +27,8 @@ static Model *open_model(const char *path, size_t max_batch_size)
 static Job *submit_row(Scheduler *scheduler, Model *model, int seed)
 {
     Error err;
-    const TensorSpec spec = graph_spec(model->graph, model->graph->inputs.ids[0]);
+    const TensorSpec spec =
+        graph_spec(model_pipeline(model)->graph, model_pipeline(model)->graph->inputs.ids[0]);
     Tensor row = {.dtype = spec.dtype, .shape = spec.shape};
     for (int axis = 0; axis < row.shape.rank; axis++)
         row.shape.dims[axis] = axis == 0 ? 1 : 4;
@@ -60,8 +61,10 @@ static void check_company(Model *model, Model *reference)
         awaited_outputs(jobs[i]);
     for (int i = 0; i < REQUESTS; i++) {
         Job *alone = submit_row(scheduler, reference, i);
-        for (size_t j = 0; j < model->graph->outputs.count; j++)
-            assert_tensors_equal(graph_spec(model->graph, model->graph->outputs.ids[j]).name,
+        for (size_t j = 0; j < model_pipeline(model)->graph->outputs.count; j++)
+            assert_tensors_equal(graph_spec(model_pipeline(model)->graph,
+                                            model_pipeline(model)->graph->outputs.ids[j])
+                                     .name,
                                  &awaited_outputs(jobs[i])[j], &awaited_outputs(alone)[j]);
         job_release(alone);
         job_release(jobs[i]);
@@ -78,7 +81,7 @@ static void max_batch_size_joins_only_rows_that_stay_apart(void **state)
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         Model *model = open_model(case_path(names[i]).text, 32);
         check_company(model, model);
-        assert_int_equal(model->graph->mixes_rows, i == 1);
+        assert_int_equal(model_pipeline(model)->steps->network->mixes_rows, i == 1);
         model_release(model);
     }
 }
@@ -94,8 +97,8 @@ static unsigned steps_found_mixing(const char *name, bool says_independent)
     Model *model = open_model(pipeline_folder_of_text(text).text, 0);
     check_company(model, model);
     unsigned found = 0;
-    for (size_t i = 0; i < model->pipeline->step_count; i++)
-        found |= (unsigned)model->pipeline->steps[i].network->mixes_rows << i;
+    for (size_t i = 0; i < model_pipeline(model)->step_count; i++)
+        found |= (unsigned)model_pipeline(model)->steps[i].network->mixes_rows << i;
     model_release(model);
     cJSON_Delete(document);
     free(text);
@@ -133,9 +136,9 @@ static void the_first_release_s_pipeline_gives_the_bundled_answers(void **state)
     Model *bundled = open_model("config/pronounce", 0);
     check_company(released, bundled);
     check_company(bundled, released);
-    for (size_t i = 0; i < bundled->pipeline->step_count; i++) {
-        assert_true(step_may_join(&bundled->pipeline->steps[i]));
-        assert_false(step_may_join(&released->pipeline->steps[i]));
+    for (size_t i = 0; i < model_pipeline(bundled)->step_count; i++) {
+        assert_true(step_may_join(&model_pipeline(bundled)->steps[i]));
+        assert_false(step_may_join(&model_pipeline(released)->steps[i]));
     }
     model_release(released);
     model_release(bundled);

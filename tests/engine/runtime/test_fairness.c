@@ -187,7 +187,7 @@ static void a_client_that_leaves_frees_its_work_within_a_step(void **state)
     /* Encoding: beside a stream, a long input takes many of its steps. */
     job = submit_long_input(scheduler);
     step_lane(&hold, 3);
-    assert_null(generation_take_events(job));
+    assert_null(take_events(job));
     assert_leaves(scheduler, &hold, job, alone);
 
     /* Streaming, and waiting for a whole answer. */

@@ -1,5 +1,6 @@
 /* Tensor jobs, on a graph of one embedding look-up in a table whose row i is (i, -i). */
 #include "engine/base/memory.h"
+#include "engine/models/kinds/kinds.h"
 #include "engine/ops/embedding.h"
 #include "engine/runtime/inference.h"
 #include "tests/support/generating.h"
@@ -48,9 +49,10 @@ static Model *make_model(size_t max_batch_size)
                   value_list_add(&graph->outputs, vectors, &err),
               err);
     graph_plan(graph);
-    model->graph = graph;
+    model->kind = &onnx_kind;
     model->max_batch_size = max_batch_size;
     model->references = 1;
+    assert_ok(onnx_model_adopt(model, graph, &err), err);
     return model;
 }
 
@@ -71,7 +73,7 @@ static void assert_looked_up(Job *job, int first, size_t count)
 {
     Error err;
     assert_ok(job_wait(job, &err), err);
-    const Tensor *vectors = inference_outputs(job);
+    const Tensor *vectors = inference_outputs(job, &err);
     const Shape shape = shape_matrix(count, 2);
     assert_true(shape_equal(&vectors->shape, &shape));
     for (size_t i = 0; i < count; i++)

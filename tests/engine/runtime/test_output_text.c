@@ -44,7 +44,7 @@ static void only_a_prompt_with_text_is_followed_by_a_space(void **state)
     Error err;
     Checkpoint llama = checkpoint_open("llama", kernels_available(0));
     TokenList the = {0};
-    assert_ok(tokenizer_encode(llama.model->generator->tokenizer, "the", 3,
+    assert_ok(tokenizer_encode(model_generator(llama.model, NULL)->tokenizer, "the", 3,
                                &(EncodeOptions){.bare = true}, &the, NULL, &err),
               err);
     for (size_t i = 0; i < COUNT_OF(cases); i++) {

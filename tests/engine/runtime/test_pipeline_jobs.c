@@ -1,4 +1,5 @@
 /* Pipelines in the scheduler: company, streams, failures and cancellation. */
+#include "engine/models/pipeline/pipeline.h"
 #include "tests/support/client.h"
 #include "tests/support/generating.h"
 #include "tests/support/piping.h"
@@ -41,7 +42,9 @@ static cJSON *varied_request(const Model *model, int seed, int first_id)
         "'do_sample': true, 'seed': 7, 'num_beams': 1, 'num_return_sequences': 3",
         "'eos_token_id': 2, 'min_new_tokens': 3, 'length_penalty': 1",
     };
-    const char *temperature = model->graph->inputs.count == 1 ? NULL : seed % 3 ? "0.5" : "2";
+    const char *temperature = model_pipeline(model)->graph->inputs.count == 1 ? NULL
+                              : seed % 3                                      ? "0.5"
+                                                                              : "2";
     return make_request(seed, first_id, temperature, settings[seed % (int)COUNT_OF(settings)]);
 }
 
@@ -71,8 +74,8 @@ static void check_in_company(Model *model, Job *const *alone, SchedulerOptions o
     for (int i = 0; i < REQUESTS; i++) {
         job_release(unwanted[REQUESTS - 1 - i]);
         const Tensor *outputs = awaited_outputs(good[i]);
-        for (size_t j = 0; j < model->graph->outputs.count; j++)
-            assert_tensors_equal("in company", &outputs[j], &inference_outputs(alone[i])[j]);
+        for (size_t j = 0; j < model_pipeline(model)->graph->outputs.count; j++)
+            assert_tensors_equal("in company", &outputs[j], &awaited_outputs(alone[i])[j]);
         Error err;
         if (bad[i])
             assert_refused(job_wait(bad[i], &err), err, ERR_INVALID, "step 1 (encoder.onnx): ");
@@ -138,7 +141,7 @@ static void ids_stream_before_the_end_and_join_to_the_answer(void **state)
     cJSON *request = make_request(3, 1, NULL, "'max_new_tokens': 200");
     Job *whole = submit_case(scheduler, model, request, false);
     const int64_t *expected = awaited_outputs(whole)[0].data;
-    assert_null(generation_take_events(whole));
+    assert_null(take_events(whole));
 
     Error err;
     Pause pause = {0};
@@ -152,16 +155,16 @@ static void ids_stream_before_the_end_and_join_to_the_answer(void **state)
     awaited_outputs(job);
 
     size_t sent[2] = {0};
-    GenerationEvent *events = generation_take_events(job);
-    require(events && events->tokens.count < STEPS / 2, "the first event came late");
-    for (const GenerationEvent *event = events; event; event = event->next) {
-        for (size_t i = 0; i < event->tokens.count; i++)
-            assert_int_equal(event->tokens.ids[i],
+    GenerationEvent *events = take_events(job);
+    require(events && events->piece.tokens.count < STEPS / 2, "the first event came late");
+    for (const GenerationEvent *event = events; event; event = next_event(event)) {
+        for (size_t i = 0; i < event->piece.tokens.count; i++)
+            assert_int_equal(event->piece.tokens.ids[i],
                              expected[event->input * STEPS + sent[event->input]++]);
     }
     assert_int_equal(sent[0], STEPS);
     assert_int_equal(sent[1], STEPS);
-    generation_events_free(events);
+    free_events(events);
     job_release(job);
     job_release(whole);
     cJSON_Delete(request);

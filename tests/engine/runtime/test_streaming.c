@@ -15,7 +15,7 @@ static void pieces_join_to_the_unstreamed_answer(void **state)
             Job *stream = submit_body(scheduler, checkpoint.model, body, true);
             const size_t events = assert_events_join(stream);
             assert_same_result(awaited(stream), awaited(plain));
-            assert_null(generation_take_events(plain));
+            assert_null(take_events(plain));
             if (json_get(json_get(body, "parameters"), "num_beams")->valueint > 1) {
                 beam_searches++;
                 streamed_early += events > 1;
@@ -39,16 +39,16 @@ static void a_draft_shows_the_live_beams_of_each_step(void **state)
                            "\"num_beams\": 3, \"min_new_tokens\": 6, \"max_new_tokens\": 6}}",
                            true);
     awaited(job);
-    GenerationEvent *events = generation_take_events(job);
+    GenerationEvent *events = take_events(job);
     size_t step = 0;
-    for (const GenerationEvent *event = events; event && event->beams; event = event->next) {
+    for (const GenerationEvent *event = events; event && event->beams; event = next_event(event)) {
         step++;
         assert_int_equal(event->beam_count, 3);
         assert_int_equal(event->beams[2].tokens.count, step);
         assert_true(event->beams[0].score >= event->beams[2].score);
     }
     assert_int_equal(step, 5);
-    generation_events_free(events);
+    free_events(events);
     job_release(job);
     checkpoint_close(&t5);
     scheduler_stop(scheduler);
@@ -65,16 +65,16 @@ static void drafts_that_nobody_reads_do_not_pile_up(void **state)
                     "\"min_new_tokens\": 300, \"max_new_tokens\": 300}}",
                     true);
     awaited(job);
-    GenerationEvent *events = generation_take_events(job);
+    GenerationEvent *events = take_events(job);
     size_t drafts = 0;
     size_t tokens = 0;
-    for (const GenerationEvent *event = events; event; event = event->next) {
+    for (const GenerationEvent *event = events; event; event = next_event(event)) {
         drafts += event->beams != NULL;
-        tokens += event->tokens.count;
+        tokens += event->piece.tokens.count;
     }
     assert_int_equal(drafts, 256); /* by when 32 beams have shown a million tokens */
     assert_int_equal(tokens, 300);
-    generation_events_free(events);
+    free_events(events);
     job_release(job);
     checkpoint_close(&model);
     scheduler_stop(scheduler);

@@ -213,7 +213,7 @@ static Job *run_alone(Scheduler *scheduler, Model *model, const cJSON *body)
     const GenerationResult *result = awaited(job);
     for (size_t i = 0; i < result->sequence_count; i++) {
         check_constraints(&result->sequences[i], parameters);
-        check_cut(&result->sequences[i], parameters, model->generator);
+        check_cut(&result->sequences[i], parameters, model_generator(model, NULL));
         check_details(&result->sequences[i], parameters);
     }
     return job;

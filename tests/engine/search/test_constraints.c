@@ -148,7 +148,7 @@ static void stops_and_bad_words_find_either_form_of_an_accent(void **state)
                                                        {DECOMPOSED, DECOMPOSED},
                                                        {"\xE0\xA7\x9F", "\xE0\xA7\x9F"}};
     Checkpoint gpt2 = checkpoint_open("gpt2", kernels_available(0));
-    const Generator *generator = gpt2.model->generator;
+    const Generator *generator = model_generator(gpt2.model, NULL);
     for (size_t i = 0; i < COUNT_OF(typed_and_written); i++) {
         cJSON *typed = cJSON_CreateString(typed_and_written[i][0]);
         GenerationOptions options = {.stop = {typed, 1}, .bad_words = {typed, 1}};
@@ -226,16 +226,16 @@ static void a_draft_has_no_part_of_a_stop_string(void **state)
 {
     Model *model = open_pronounce();
     Job *job = run(*state, model, "either", "'stop': 'DH ER0', 'draft': true");
-    GenerationEvent *events = generation_take_events(job);
+    GenerationEvent *events = take_events(job);
     size_t beams = 0;
-    for (const GenerationEvent *event = events; event; event = event->next) {
+    for (const GenerationEvent *event = events; event; event = next_event(event)) {
         for (size_t i = 0; i < event->beam_count; i++, beams++) {
             const Buffer *text = &event->beams[i].text;
             assert_true(text->size < 2 || strcmp(text->data + text->size - 2, "DH") != 0);
         }
     }
     assert_true(beams >= 8);
-    generation_events_free(events);
+    free_events(events);
     job_release(job);
     model_release(model);
 }
