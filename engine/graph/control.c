@@ -6,8 +6,8 @@
 #include <string.h>
 
 #include "engine/base/memory.h"
-#include "engine/graph/slot.h"
 #include "engine/ops/control.h"
+#include "engine/ops/general/arguments.h"
 #include "engine/ops/general/copy.h"
 
 /* A node's inputs are [leading, carried, scanned, captured], and so are those of the body of a Loop
@@ -22,12 +22,10 @@ typedef struct {
 
 struct Control {
     const Node *node;
-    Execution *outer;
-    Workspace *workspace;
-    RowGuard guard;
+    Frame *outer;
     Layout layout;
-    const Graph *graph;
-    Execution *body;
+    Frame body;
+    Control *inner; /* of the body's next node */
     bool is_in_body;
     bool goes_on;
     int64_t turn;
@@ -91,7 +89,7 @@ bool control_check(const Node *node, Error *err)
 static const Slot *input(const Control *control, size_t index)
 {
     const ValueId id = control->node->inputs[index];
-    return id == NO_VALUE ? NULL : execution_slot(control->outer, id);
+    return id == NO_VALUE ? NULL : &control->outer->slots[id];
 }
 
 /* Leaves *out as it is when `slot` is NULL. */
@@ -105,7 +103,7 @@ static bool read_scalar(const Control *control, const Slot *slot, const char *ro
         return error_set(err, ERR_INVALID, "%s must be one %s, not %s %s", role, dtype_name(dtype),
                          dtype_name(tensor->dtype), shape_text(&tensor->shape).text);
     memcpy(out, tensor->data, dtype_size(dtype));
-    return rows_require(&control->guard, slot_is_common(slot), err);
+    return rows_require(&control->outer->guard, slot_is_common(slot), err);
 }
 
 /* An entry of one of Scan's lists of axes and directions. */
@@ -134,7 +132,7 @@ static bool count_scan_turns(Control *control, Error *err)
                              around.length);
         control->turns = (int64_t)around.length;
         const RowLayout *rows = &input(control, control->layout.carried + i)->layout;
-        if (!rows_require(&control->guard,
+        if (!rows_require(&control->outer->guard,
                           !rows->counts && (!rows->run || rows->axis != around.axis), err))
             return false;
     }
@@ -143,7 +141,7 @@ static bool count_scan_turns(Control *control, Error *err)
 
 static bool count_turn(const Control *control, Error *err)
 {
-    const size_t most = control->workspace->max_loop_turns;
+    const size_t most = control->outer->workspace->max_loop_turns;
     return control->layout.kind == CONTROL_IF || ++control->outermost->all_turns <= most ||
            most == 0 ||
            error_set(err, ERR_INVALID,
@@ -165,7 +163,7 @@ static ValueId origin_of(const Graph *graph, ValueId id)
  * condition on, or has a constant one. */
 static bool takes_every_turn(const Control *control)
 {
-    const Graph *body = control->graph;
+    const Graph *body = control->body.graph;
     if (control->layout.kind != CONTROL_LOOP)
         return true;
     const ValueId condition = origin_of(body, body->outputs.ids[0]);
@@ -178,7 +176,7 @@ static bool takes_every_turn(const Control *control)
 /* Refuses at once a loop that is sure to pass the limit. */
 static bool check_turns(const Control *control, Error *err)
 {
-    const size_t most = control->workspace->max_loop_turns;
+    const size_t most = control->outer->workspace->max_loop_turns;
     return most == 0 || control->turns <= (int64_t)most || !takes_every_turn(control) ||
            error_set(err, ERR_INVALID,
                      "it is asked for %" PRId64 " turns, and the limit is %zu (--max-loop-turns)",
@@ -188,7 +186,7 @@ static bool check_turns(const Control *control, Error *err)
 static bool choose_body(Control *control, Error *err)
 {
     const Node *node = control->node;
-    control->graph = body_named(node, "body");
+    control->body.graph = body_named(node, "body");
     if (control->layout.kind == CONTROL_SCAN)
         return count_scan_turns(control, err);
     if (control->layout.kind == CONTROL_LOOP) {
@@ -201,29 +199,25 @@ static bool choose_body(Control *control, Error *err)
     bool holds = false;
     if (!read_scalar(control, input(control, 0), "the condition", DTYPE_BOOL, &holds, err))
         return false;
-    control->graph = body_named(node, holds ? "then_branch" : "else_branch");
+    control->body.graph = body_named(node, holds ? "then_branch" : "else_branch");
     control->turns = 1;
     return true;
 }
 
-Control *control_start(const Node *node, Execution *outer, Control *parent, Workspace *workspace,
-                       RowGuard guard, Error *err)
+static Control *start(const Node *node, Frame *outer, Control *parent, Error *err)
 {
     Control *control = mem_alloc(1, sizeof(Control) + node->output_count * sizeof(Slot), err);
     if (!control)
         return NULL;
-    *control = (Control){node, outer, workspace, guard, layout_of(node), .goes_on = true};
+    *control = (Control){node, outer, layout_of(node), .body.guard = outer->guard, .goes_on = true};
     control->outermost = parent ? parent->outermost : control;
     for (size_t i = 0; i < control->layout.carried; i++)
         control->results[i] = slot_share(input(control, control->layout.leading + i));
-    if (choose_body(control, err) && check_turns(control, err))
-        control->body = execution_create(control->graph, workspace, err);
-    if (!control->body) {
-        control_free(control);
-        return NULL;
-    }
-    execution_set_parent(control->body, control, guard);
-    return control;
+    if (choose_body(control, err) && check_turns(control, err) &&
+        frame_init(&control->body, control->body.graph, outer->workspace, err))
+        return control;
+    control_free(control);
+    return NULL;
 }
 
 void control_free(Control *control)
@@ -231,8 +225,9 @@ void control_free(Control *control)
     if (!control)
         return;
     for (size_t i = 0; i < control->node->output_count; i++)
-        pool_give(&control->workspace->pool, control->results[i].buffer);
-    execution_free(control->body);
+        pool_give(&control->outer->workspace->pool, control->results[i].buffer);
+    control_free(control->inner);
+    frame_free(&control->body);
     free(control);
 }
 
@@ -241,7 +236,7 @@ static bool allocate(const Control *control, DType dtype, const Shape *shape, Sl
     size_t bytes;
     *out = (Slot){.tensor = {dtype, *shape, NULL}};
     if (tensor_measure(&out->tensor, &bytes, err))
-        out->tensor.data = out->buffer = pool_take(&control->workspace->pool, bytes, err);
+        out->tensor.data = out->buffer = pool_take(&control->outer->workspace->pool, bytes, err);
     return out->buffer != NULL;
 }
 
@@ -259,8 +254,9 @@ static bool slice_input(const Control *control, size_t index, Slot *out, Error *
         return false;
     const bool is_reversed = listed(control->node, "scan_input_directions", index);
     const size_t position = is_reversed ? control->turns - 1 - control->turn : control->turn;
-    copy_slice(control->workspace->kernels, &(Slice){whole, around, position, 1, out->buffer},
-               SOURCE, 0, shape_count(&whole->shape));
+    copy_slice(control->outer->workspace->kernels,
+               &(Slice){whole, around, position, 1, out->buffer}, SOURCE, 0,
+               shape_count(&whole->shape));
     out->layout = scanned->layout;
     out->layout.axis -= scanned->layout.axis > around.axis;
     return true;
@@ -287,16 +283,16 @@ static bool body_input(Control *control, size_t index, Slot *out, Error *err)
 
 static bool begin_turn(Control *control, Error *err)
 {
-    const ValueList *inputs = &control->graph->inputs;
+    const ValueList *inputs = &control->body.graph->inputs;
     const size_t skipped = control->node->input_count - inputs->count;
     if (!count_turn(control, err))
         return false;
-    execution_restart(control->body);
+    control->body.next_node = 0;
     for (size_t i = 0; i < inputs->count; i++) {
         Slot slot;
         if (!body_input(control, skipped + i, &slot, err))
             return false;
-        execution_put(control->body, inputs->ids[i], slot);
+        frame_put(&control->body, inputs->ids[i], slot);
     }
     return true;
 }
@@ -313,11 +309,11 @@ static bool push(const Control *control, Slot *stack, const Slot *slot, Error *e
                          dtype_name(part->dtype), shape_text(&part->shape).text);
     const bool rows_stay = count == 0 || (slot->layout.run == stack->layout.run &&
                                           slot->layout.axis == stack->layout.axis);
-    if (!rows_require(&control->guard,
+    if (!rows_require(&control->outer->guard,
                       rows_stay && !slot->layout.counts && !slot->layout.is_numbered, err))
         return false;
     if ((count & (count - 1)) == 0) {
-        Pool *pool = &control->workspace->pool;
+        Pool *pool = &control->outer->workspace->pool;
         void *grown = pool_take(pool, size_max(2 * count, 1) * bytes, err);
         if (!grown)
             return false;
@@ -332,19 +328,19 @@ static bool push(const Control *control, Slot *stack, const Slot *slot, Error *e
 
 static bool end_turn(Control *control, Error *err)
 {
-    const ValueId *ids = control->graph->outputs.ids;
+    const ValueId *ids = control->body.graph->outputs.ids;
     if (control->layout.kind == CONTROL_LOOP &&
-        !read_scalar(control, execution_slot(control->body, *ids++), "the body's condition",
-                     DTYPE_BOOL, &control->goes_on, err))
+        !read_scalar(control, &control->body.slots[*ids++], "the body's condition", DTYPE_BOOL,
+                     &control->goes_on, err))
         return false;
     for (size_t i = 0; i < control->node->output_count; i++) {
-        const Slot *slot = execution_slot(control->body, ids[i]);
+        const Slot *slot = &control->body.slots[ids[i]];
         if (i < control->layout.kept)
             control->results[i] = slot_share(slot);
         else if (!push(control, &control->results[i], slot, err))
             return false;
     }
-    execution_end(control->body);
+    frame_clear(&control->body);
     control->turn++;
     return true;
 }
@@ -352,8 +348,9 @@ static bool end_turn(Control *control, Error *err)
 /* With no turn to learn from, a part is as the body declares it, and open dimensions are empty. */
 static Tensor declared_part(const Control *control, size_t output)
 {
-    const ValueId id = control->graph->outputs.ids[output + (control->layout.kind == CONTROL_LOOP)];
-    Tensor part = control->graph->values[id].tensor;
+    const ValueId id =
+        control->body.graph->outputs.ids[output + (control->layout.kind == CONTROL_LOOP)];
+    Tensor part = control->body.graph->values[id].tensor;
     part.dtype = part.dtype ? part.dtype : DTYPE_F32;
     part.shape.rank = part.shape.rank == UNKNOWN_RANK ? 0 : part.shape.rank;
     for (int axis = 0; axis < part.shape.rank; axis++)
@@ -387,9 +384,9 @@ static bool finish_stack(Control *control, size_t output, Error *err)
     for (size_t turn = 0; turn < around.length && bytes > 0; turn++) {
         const Slice slice = {&whole.tensor, around, is_reversed ? around.length - 1 - turn : turn,
                              1, (char *)stack->buffer + turn * bytes};
-        copy_slice(control->workspace->kernels, &slice, TARGET, 0, shape_count(&shape));
+        copy_slice(control->outer->workspace->kernels, &slice, TARGET, 0, shape_count(&shape));
     }
-    pool_give(&control->workspace->pool, stack->buffer);
+    pool_give(&control->outer->workspace->pool, stack->buffer);
     whole.layout = stack->layout;
     whole.layout.axis += stack->layout.run && stack->layout.axis >= axis;
     *stack = whole;
@@ -404,20 +401,38 @@ static bool put_outputs(Control *control, Error *err)
             continue;
         if (i >= control->layout.kept && !finish_stack(control, i, err))
             return false;
-        execution_put(control->outer, node->outputs[i], slot_move(&control->results[i]));
+        frame_put(control->outer, node->outputs[i], slot_move(&control->results[i]));
     }
     return true;
 }
 
-bool control_step(Control *control, bool *is_done, Error *err)
+/* The last step puts the node's outputs, and frees the control. */
+static bool step(Control **active, Error *err)
 {
-    *is_done = !control->is_in_body && (!control->goes_on || control->turn >= control->turns);
-    if (*is_done)
-        return put_outputs(control, err);
-    if (!control->is_in_body && !begin_turn(control, err))
+    Control *control = *active;
+    Frame *body = &control->body;
+    if (!control->is_in_body && (!control->goes_on || control->turn >= control->turns)) {
+        const bool ok = put_outputs(control, err);
+        control_free(control);
+        *active = NULL;
+        return ok;
+    }
+    if ((!control->is_in_body && !begin_turn(control, err)) ||
+        (!frame_is_done(body) && !control_step_frame(body, &control->inner, control, err)))
         return false;
-    if (!execution_is_done(control->body) && !execution_step(control->body, err))
-        return false;
-    control->is_in_body = !execution_is_done(control->body);
+    control->is_in_body = !frame_is_done(body);
     return control->is_in_body || end_turn(control, err);
+}
+
+bool control_step_frame(Frame *frame, Control **control, Control *parent, Error *err)
+{
+    const Node *node = &frame->graph->nodes[frame->next_node];
+    if (op_is_control(node->op) && !*control)
+        *control = start(node, frame, parent, err);
+    if (op_is_control(node->op) ? !*control || !step(control, err)
+                                : !frame_run_operator(frame, node, err))
+        return error_prefix(err, "node '%s' (%s)", node->name, node->op->name);
+    if (!*control)
+        frame_advance(frame, node);
+    return true;
 }

@@ -1,21 +1,7 @@
 /* Runs a planned graph one node at a time, so that its caller can pause or cancel between nodes. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-
-#include "engine/base/pool.h"
-#include "engine/base/team.h"
-#include "engine/graph/graph.h"
-#include "engine/graph/rows.h"
-
-/* What one thread computes with. */
-typedef struct {
-    const Kernels *kernels;
-    Team *team; /* NULL to run alone */
-    Pool pool;
-    size_t max_loop_turns; /* of a loop, with those inside it; 0 for any number */
-} Workspace;
+#include "engine/graph/frame.h"
 
 typedef struct Execution Execution;
 
@@ -56,7 +42,3 @@ const Slot *execution_slot(const Execution *execution, ValueId id);
 
 /* Takes over the slot's reference. The value must hold none. */
 void execution_put(Execution *execution, ValueId id, Slot slot);
-
-/* Makes an execution the body of a control, and part of the run that `guard` has. */
-struct Control;
-void execution_set_parent(Execution *execution, struct Control *parent, RowGuard guard);

@@ -24,6 +24,17 @@ bool node_is_plain(const Node *node)
     return strncmp(node->op->name, "Random", strlen("Random")) != 0;
 }
 
+Node *match(const Rewriter *rw, ValueId id, const char *op)
+{
+    Node *node = match_producer(rw, id);
+    return node_is(node, op) ? node : NULL;
+}
+
+Node *match_sole(const Rewriter *rw, ValueId id, const char *op)
+{
+    return match_readers(rw, id) == 1 ? match(rw, id, op) : NULL;
+}
+
 bool match_scalar(const Rewriter *rw, ValueId id, int most_rank, float *value)
 {
     const Tensor *tensor = match_constant(rw, id);

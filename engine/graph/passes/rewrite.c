@@ -151,17 +151,6 @@ Node *match_producer(const Rewriter *rw, ValueId id)
     return &rw->graph->nodes[rw->uses[id].producer];
 }
 
-Node *match(const Rewriter *rw, ValueId id, const char *op)
-{
-    Node *node = match_producer(rw, id);
-    return node_is(node, op) ? node : NULL;
-}
-
-Node *match_sole(const Rewriter *rw, ValueId id, const char *op)
-{
-    return match_readers(rw, id) == 1 ? match(rw, id, op) : NULL;
-}
-
 size_t match_readers(const Rewriter *rw, ValueId id)
 {
     return id == NO_VALUE ? 0 : rw->uses[id].readers;

@@ -2,8 +2,7 @@
  * is called by its `role`. */
 #pragma once
 
-#include "engine/base/sizes.h"
-#include "engine/ops/op.h"
+#include "engine/ops/general/walk.h"
 
 /* Describes an output, and refuses a shape whose sizes could overflow. Accepts an omitted one. */
 bool op_describe(Tensor *out, DType dtype, const Shape *shape, Error *err);
@@ -19,6 +18,30 @@ bool op_require_rank(const Tensor *tensor, const char *role, int least, int most
 
 /* Fails unless inputs from `first` on are all given, and all of one type. */
 bool op_require_alike(const OpPlan *plan, size_t first, Error *err);
+
+/* Fails unless every input from `first` to before `end` is FP32 or omitted. */
+bool op_require_floats(const OpPlan *plan, size_t first, size_t end, Error *err);
+
+/* Accepts NULL, for an omitted input. */
+bool op_require_shape(const Tensor *tensor, const char *role, Shape shape, Error *err);
+
+/* For an image whose channels are last. */
+bool op_require_channels(const Tensor *x, size_t channels, Error *err);
+
+static inline const float *floats_of(const Tensor *tensor)
+{
+    return tensor ? tensor->data : NULL;
+}
+
+static inline size_t dim(const Tensor *tensor, int axis)
+{
+    return (size_t)tensor->shape.dims[axis < 0 ? axis + tensor->shape.rank : axis];
+}
+
+static inline bool is_empty(const Tensor *tensor)
+{
+    return shape_count(&tensor->shape) == 0;
+}
 
 /* Fails for a result of more than MAX_RANK dimensions. */
 bool op_require_room(size_t rank, Error *err);
@@ -64,14 +87,6 @@ bool op_resolve_axes(const Integers *given, int rank, Axes *out, Error *err);
  * where their input's channels are already last. */
 #define CHANNEL_AXIS PASS_PREFIX "channel_axis"
 
-/* A tensor seen as [outer, length, inner] around one axis. */
-typedef struct {
-    int axis;
-    size_t outer;
-    size_t length;
-    size_t inner;
-} Around;
-
 bool op_around(const Shape *shape, int64_t axis, Around *out, Error *err);
 
 /* Element-wise work is dealt out in items of whole cache lines. */
@@ -98,3 +113,24 @@ static inline Interval elements_interval(const Tensor *tensor, const OpWork *wor
     return (Interval){work->begin * ELEMENTS_PER_ITEM,
                       size_min(work->end * ELEMENTS_PER_ITEM, shape_count(&tensor->shape))};
 }
+
+/* Whether threads would have about equal work if each took whole images. */
+static inline bool shares_evenly(const OpPlan *plan, size_t batch)
+{
+    return batch % plan->threads == 0 || batch > 4 * plan->threads;
+}
+
+/* Adds to the plan's shared scratch memory, and gives the offset for shared_at. */
+size_t shared_reserve(OpPlan *plan, size_t bytes);
+
+/* Likewise for floats of a shape that may overflow. */
+bool shared_reserve_floats(OpPlan *plan, Shape shape, size_t *offset, Error *err);
+
+static inline void *shared_at(const OpPlan *plan, size_t offset)
+{
+    return (char *)plan->shared + offset;
+}
+
+/* Writes row `row`, along the last axis, of an FP32 tensor's broadcast to `to` into `spare`, unless
+ * the tensor holds it already. Gives the row. */
+const float *broadcast_row(const Tensor *tensor, const Shape *to, size_t row, float *spare);

@@ -3,16 +3,9 @@
 #include <string.h>
 
 enum {
-    SHORT_BYTES = 32,     /* up to here a loop beats a call to memcpy */
-    TRANSPOSED_ROWS = 32, /* moved together, so that whole cache lines are read */
+    SHORT_BYTES = 32, /* up to here a loop beats a call to memcpy */
     TRANSPOSED_COLUMNS = 64,
 };
-
-typedef struct {
-    Walk walk;
-    ptrdiff_t offset;
-    size_t item; /* elements */
-} StridedCopy;
 
 /* Inlined with a constant size. */
 static inline __attribute__((always_inline)) void
@@ -64,14 +57,6 @@ void copy_line(void *target, ptrdiff_t target_step, const void *source, ptrdiff_
               (WalkAxis){.length = 1}, size);
 }
 
-/* Whether the source is dense across rows, and not along them. */
-static bool transposes(const Walk *walk)
-{
-    const WalkAxis *axes = walk->axes;
-    return axes[0].strides[TARGET] == 1 && axes[0].strides[SOURCE] > 1 &&
-           axes[1].strides[SOURCE] == 1;
-}
-
 static void copy_transposed(const Kernels *kernels, const Patch *patch, size_t size, char *target,
                             const char *source)
 {
@@ -111,7 +96,7 @@ void copy_walk(const Kernels *kernels, const Walk *walk, size_t size, void *targ
     for (Patch patch = patch_before(walk, begin, end); patch_next(&patch);) {
         row.length = patch.length;
         rows.length = patch.rows;
-        if (transposes(walk))
+        if (copy_transposes(walk))
             copy_transposed(kernels, &patch, size, target, source);
         else
             copy_rows((char *)target + patch.offsets[TARGET] * (ptrdiff_t)size,
@@ -146,73 +131,4 @@ void copy_slice(const Kernels *kernels, const Slice *slice, int whole_is, size_t
     walk_add(&walk, rows);
     copy_walk(kernels, &walk, size, arrays[TARGET], arrays[SOURCE], elements_before(slice, begin),
               elements_before(slice, end));
-}
-
-Strided strided_of(const Shape *shape)
-{
-    Strided window = {.rank = shape->rank};
-    memcpy(window.dims, shape->dims, sizeof shape->dims);
-    shape_strides(shape, window.strides);
-    return window;
-}
-
-Strided strided_permute(const Strided *window, const int *order)
-{
-    Strided permuted = *window;
-    for (int axis = 0; axis < window->rank; axis++) {
-        permuted.dims[axis] = window->dims[order[axis]];
-        permuted.strides[axis] = window->strides[order[axis]];
-    }
-    return permuted;
-}
-
-/* Brings the axis along which the source is dense next to that along which the target is. */
-static void pair_dense_axes(Walk *walk)
-{
-    for (int at = 2; at < walk->rank && walk->axes[0].strides[SOURCE] > 1; at++) {
-        const WalkAxis axis = walk->axes[at];
-        if (axis.strides[SOURCE] == 1) {
-            walk->axes[at] = walk->axes[1];
-            walk->axes[1] = axis;
-        }
-    }
-}
-
-bool strided_configure(OpPlan *plan, const Strided *window, const Shape *shape, Error *err)
-{
-    const Tensor *x = plan->in[0];
-    if (!op_describe(plan->out[0], x->dtype, shape, err))
-        return false;
-    if (shape_count(shape) == 0)
-        return true;
-
-    StridedCopy *copy = OP_STATE(StridedCopy, plan);
-    Walk *walk = &copy->walk;
-    walk_init(walk);
-    for (int axis = window->rank - 1; axis >= 0; axis--)
-        walk_add(walk, (WalkAxis){(size_t)window->dims[axis],
-                                  {(ptrdiff_t)walk->count, window->strides[axis]}});
-    plan->is_view = walk->count == shape_count(&x->shape) &&
-                    (walk->rank == 0 || (walk->rank == 1 && walk->axes[0].strides[SOURCE] == 1));
-    if (plan->is_view)
-        return true;
-
-    pair_dense_axes(walk);
-    copy->offset = window->offset;
-    copy->item = ELEMENTS_PER_ITEM;
-    if (transposes(walk))
-        copy->item = walk->axes[0].length * size_min(walk->axes[1].length, TRANSPOSED_ROWS);
-    plan->phases[0] = (OpPhase){divide_up(walk->count, copy->item), divide_up(copy->item, 2)};
-    return true;
-}
-
-bool strided_run(const OpPlan *plan, const OpWork *work, Error *err)
-{
-    (void)err;
-    const StridedCopy *copy = OP_STATE(const StridedCopy, plan);
-    const size_t size = dtype_size(plan->in[0]->dtype);
-    copy_walk(plan->kernels, &copy->walk, size, plan->out[0]->data,
-              (const char *)plan->in[0]->data + (size_t)copy->offset * size,
-              work->begin * copy->item, size_min(work->end * copy->item, copy->walk.count));
-    return true;
 }

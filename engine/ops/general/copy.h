@@ -1,7 +1,6 @@
 /* The strided copy under every operator that only moves elements. It knows their size alone. */
 #pragma once
 
-#include "engine/ops/general/arguments.h"
 #include "engine/ops/general/walk.h"
 
 /* Elements of any DType's size, or dense runs of them. A source step of 0 repeats one. */
@@ -11,7 +10,16 @@ void copy_line(void *target, ptrdiff_t target_step, const void *source, ptrdiff_
 enum {
     TARGET,
     SOURCE,
+    TRANSPOSED_ROWS = 32, /* moved together, so that whole cache lines are read */
 };
+
+/* Whether the source is dense across rows, and not along them. */
+static inline bool copy_transposes(const Walk *walk)
+{
+    const WalkAxis *axes = walk->axes;
+    return axes[0].strides[TARGET] == 1 && axes[0].strides[SOURCE] > 1 &&
+           axes[1].strides[SOURCE] == 1;
+}
 
 /* Copies elements [begin, end) of a walk over the arrays TARGET and SOURCE. */
 void copy_walk(const Kernels *kernels, const Walk *walk, size_t size, void *target,
@@ -28,22 +36,3 @@ typedef struct {
 
 /* Copies what a slice has of the whole's elements [begin, end). `whole_is` TARGET or SOURCE. */
 void copy_slice(const Kernels *kernels, const Slice *slice, int whole_is, size_t begin, size_t end);
-
-/* A strided look at a tensor's elements, outermost axis first. */
-typedef struct {
-    int rank;
-    int64_t dims[WALK_RANK];
-    ptrdiff_t strides[WALK_RANK];
-    ptrdiff_t offset;
-} Strided;
-
-/* All of a dense tensor. */
-Strided strided_of(const Shape *shape);
-
-/* Axis i of the result is axis order[i] of `window`. */
-Strided strided_permute(const Strided *window, const int *order);
-
-/* Plans to fill the first output, of this shape, with a window on the first input. The output
- * becomes a view if the window is all of that input in order. The operator runs strided_run. */
-bool strided_configure(OpPlan *plan, const Strided *window, const Shape *shape, Error *err);
-bool strided_run(const OpPlan *plan, const OpWork *work, Error *err);

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "engine/ops/general/arguments.h"
-#include "engine/ops/general/copy.h"
+#include "engine/ops/general/strided.h"
 
 /* For a window whose axes are the output's. */
 static bool configure_same_axes(OpPlan *plan, const Strided *window, Error *err)

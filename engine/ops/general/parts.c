@@ -1,6 +1,7 @@
 /* Concat and Split: copies between a whole and its slices along one axis. */
 #include <inttypes.h>
 
+#include "engine/ops/general/arguments.h"
 #include "engine/ops/general/copy.h"
 
 typedef struct {

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "engine/ops/general/arguments.h"
 #include "engine/ops/general/copy.h"
 #include "engine/ops/general/numbers.h"
 

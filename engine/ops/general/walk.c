@@ -1,7 +1,5 @@
 #include "engine/ops/general/walk.h"
 
-#include "engine/base/sizes.h"
-
 void walk_init(Walk *walk)
 {
     walk->rank = 0;
@@ -112,4 +110,29 @@ bool shape_broadcast_with(Shape *shape, const Shape *other, Error *err)
     }
     *shape = both;
     return true;
+}
+
+size_t broadcast_index(const Shape *from, const Shape *to, size_t index)
+{
+    size_t found = 0;
+    size_t stride = 1;
+    for (int back = 1; back <= from->rank; back++) {
+        const size_t length = (size_t)to->dims[to->rank - back];
+        if (from->dims[from->rank - back] != 1) {
+            found += index % length * stride;
+            stride *= length;
+        }
+        index /= length;
+    }
+    return found;
+}
+
+bool broadcasts_to(const Shape *from, const Shape *to)
+{
+    bool fits = from->rank <= to->rank;
+    for (int back = 1; back <= from->rank && fits; back++) {
+        const int64_t length = from->dims[from->rank - back];
+        fits = length == 1 || length == to->dims[to->rank - back];
+    }
+    return fits;
 }

@@ -1,6 +1,7 @@
 /* Visits the elements of up to three strided arrays together, a rectangle at a time. */
 #pragma once
 
+#include "engine/base/sizes.h"
 #include "engine/ops/op.h"
 
 enum {
@@ -54,8 +55,21 @@ static inline ptrdiff_t patch_offset(const Patch *patch, size_t array, size_t ro
            (ptrdiff_t)column * axes[0].strides[array];
 }
 
+/* A tensor seen as [outer, length, inner] around one axis. */
+typedef struct {
+    int axis;
+    size_t outer;
+    size_t length;
+    size_t inner;
+} Around;
+
 /* The strides of a dense tensor. */
 void shape_strides(const Shape *shape, ptrdiff_t strides[MAX_RANK]);
 
 /* Widens *shape to what it and `other` broadcast to. */
 bool shape_broadcast_with(Shape *shape, const Shape *other, Error *err);
+
+/* The index in a tensor of shape `from` of element `index` of its broadcast to `to`. */
+size_t broadcast_index(const Shape *from, const Shape *to, size_t index);
+
+bool broadcasts_to(const Shape *from, const Shape *to);

@@ -5,7 +5,7 @@ static bool activate_configure(OpPlan *plan, Error *err)
     tensor_describe(plan->out[0], DTYPE_F32, &plan->in[0]->shape);
     plan->in_place = true;
     plan->phases[0] = (OpPhase){.items = shape_count(&plan->in[0]->shape), .cost = 1};
-    return require_floats(plan, 0, 1, err);
+    return op_require_floats(plan, 0, 1, err);
 }
 
 static bool activate_run(const OpPlan *plan, const OpWork *work, Error *err)

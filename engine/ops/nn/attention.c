@@ -55,7 +55,8 @@ static bool read_inputs(AttentionState *state, const OpPlan *plan, Error *err)
     const Node *node = plan->node;
     const int rank = plan->in[IN_QUERIES]->shape.rank;
     Split queries;
-    if (!require_floats(plan, 0, IN_MASK, err) || !require_floats(plan, IN_PAST, IN_LENGTHS, err) ||
+    if (!op_require_floats(plan, 0, IN_MASK, err) ||
+        !op_require_floats(plan, IN_PAST, IN_LENGTHS, err) ||
         !op_require_rank(plan->in[IN_QUERIES], "Q", 3, 4, err) ||
         !split_heads(plan->in[IN_QUERIES], node_int(node, "q_num_heads", 0), &queries, err))
         return false;
@@ -104,7 +105,7 @@ static bool plan_join(AttentionState *state, OpPlan *plan, Error *err)
     for (size_t i = 0; i < 2 && state->joins; i++) {
         Shape shape = state->fresh[i].shape;
         shape.dims[2] = (int64_t)heads->past;
-        if (!require_shape(op_input(plan, IN_PAST + i), "the past", shape, err))
+        if (!op_require_shape(op_input(plan, IN_PAST + i), "the past", shape, err))
             return false;
         shape.dims[2] = (int64_t)heads->key_count;
         if (op_output(plan, OUT_PRESENT + i)
@@ -124,7 +125,7 @@ static bool plan_mask(AttentionState *state, OpPlan *plan, const Shape *scores, 
     const Tensor *lengths = op_input(plan, IN_LENGTHS);
     const size_t keys = state->heads.key_count;
     if (!op_require_rank(mask, "the mask", 1, 4, err) ||
-        !require_shape(lengths, "nonpad_kv_seqlen", shape_vector(state->heads.batches), err) ||
+        !op_require_shape(lengths, "nonpad_kv_seqlen", shape_vector(state->heads.batches), err) ||
         (lengths && !op_require_dtype(lengths, "nonpad_kv_seqlen", DTYPE_I64, err)) ||
         (mask && mask->dtype != DTYPE_BOOL && !op_require_dtype(mask, "the mask", DTYPE_F32, err)))
         return false;

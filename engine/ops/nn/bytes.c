@@ -14,41 +14,9 @@ Quantization bytes_of_output(const Node *node)
                 : (Quantization){0};
 }
 
-bool bytes_pack(const MatrixStack *stack, size_t index, const Node *node, const Tensor *weights,
-                const Packer *packer, Packed *out, Error *err)
-{
-    const size_t width = packer->kernels->panel_width;
-    *out = packed_describe(DTYPE_I8, stack->depth, stack->columns, width);
-    out->data = arena_alloc_aligned(packer->arena, packed_bytes(out), err);
-    out->scales = arena_alloc(packer->arena, stack->columns, sizeof *out->scales, err);
-    out->sums = arena_alloc(packer->arena, stack->columns, sizeof *out->sums, err);
-    if (!out->data || !out->scales || !out->sums)
-        return false;
-
-    const Tensor *steps = &node_attribute(node, FUSED_STEPS)->value;
-    const int8_t *matrix = (const int8_t *)weights->data + index * stack->depth * stack->columns;
-    const size_t stride = stack->transposed ? 1 : stack->columns;
-    for (size_t c = 0; c < round_up(stack->columns, width); c++) {
-        int8_t *packed = (int8_t *)packed_panel(out, c / width) + c % width * WORD_BYTES;
-        const size_t start = stack->transposed ? c * stack->depth : c;
-        int32_t sum = 0;
-        for (size_t k = 0; k < stack->depth; k++) {
-            const int8_t value = c < stack->columns ? matrix[start + k * stride] : 0;
-            packed[k / WORD_BYTES * width * WORD_BYTES + k % WORD_BYTES] = value;
-            sum += value;
-        }
-        if (c < stack->columns) {
-            out->sums[c] = sum;
-            out->scales[c] =
-                floats_of(steps)[(index * stack->columns + c) % shape_count(&steps->shape)];
-        }
-    }
-    return true;
-}
-
 bool bytes_configure(Quantization *how, const OpPlan *plan, const Packed *weights, Error *err)
 {
-    if (!require_floats(plan, has_bytes(weights) ? 1 : 0, INPUT_ZERO, err))
+    if (!op_require_floats(plan, has_bytes(weights) ? 1 : 0, INPUT_ZERO, err))
         return false;
     *how = (Quantization){.dtype = plan->kernels->byte_type, .scale = 1};
     return op_scalar(plan, INPUT_SCALE, "the scale", DTYPE_F32, &how->scale, err) &&

@@ -2,7 +2,7 @@
  * each column as an attribute, and the input as the kernels' type of byte. */
 #pragma once
 
-#include "engine/ops/nn/stack.h"
+#include "engine/ops/nn/fused.h"
 
 /* Either one step for each column, or one for all. */
 #define FUSED_STEPS PASS_PREFIX "steps"
@@ -37,10 +37,6 @@ Quantization bytes_quantization(float scale, const Tensor *zero);
 
 /* Its type is DTYPE_NONE if the node does not quantise its result. */
 Quantization bytes_of_output(const Node *node);
-
-/* Packs matrix `index` of a stack of I8. */
-bool bytes_pack(const MatrixStack *stack, size_t index, const Node *node, const Tensor *weights,
-                const Packer *packer, Packed *out, Error *err);
 
 /* Checks the type of each input, which depends on the weights', and reads the quantisation. */
 bool bytes_configure(Quantization *how, const OpPlan *plan, const Packed *weights, Error *err);

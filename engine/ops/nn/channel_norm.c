@@ -2,7 +2,7 @@
 #include <inttypes.h>
 #include <math.h>
 
-#include "engine/ops/nn/common.h"
+#include "engine/ops/nn/fused.h"
 
 static bool batch_prepare(Node *node, const Tensor *const *constants, const Packer *packer,
                           Error *err)
@@ -18,7 +18,7 @@ static bool batch_configure(OpPlan *plan, Error *err)
 {
     static const char *const roles[] = {"the scale", "the bias", "the mean", "the variance"};
     const Tensor *x = plan->in[0];
-    if (!require_floats(plan, 0, 5, err) || !op_require_rank(x, "the input", 1, MAX_RANK, err))
+    if (!op_require_floats(plan, 0, 5, err) || !op_require_rank(x, "the input", 1, MAX_RANK, err))
         return false;
     Around *image = OP_STATE(Around, plan);
     *image = (Around){.outer = 1, .length = 1, .inner = dim(x, 0)};
@@ -27,7 +27,7 @@ static bool batch_configure(OpPlan *plan, Error *err)
         return false;
     const size_t channels = image->length;
     for (size_t i = 0; i < COUNT_OF(roles); i++) {
-        if (!require_shape(plan->in[1 + i], roles[i], shape_vector(channels), err))
+        if (!op_require_shape(plan->in[1 + i], roles[i], shape_vector(channels), err))
             return false;
     }
     tensor_describe(plan->out[0], DTYPE_F32, &x->shape);
@@ -80,7 +80,7 @@ typedef struct {
 static bool group_configure(OpPlan *plan, Error *err)
 {
     const Tensor *x = plan->in[0];
-    if (!require_floats(plan, 0, 3, err) || !op_require_rank(x, "the input", 2, MAX_RANK, err))
+    if (!op_require_floats(plan, 0, 3, err) || !op_require_rank(x, "the input", 2, MAX_RANK, err))
         return false;
     const size_t channels = dim(x, 1);
     const int64_t groups = node_int(plan->node, "num_groups", (int64_t)channels);
@@ -90,8 +90,8 @@ static bool group_configure(OpPlan *plan, Error *err)
     /* Before opset 21, GroupNormalization's scale was for each group. */
     const bool by_group = plan->node->opset < 21 && shape_count(&plan->in[1]->shape) != channels;
     const size_t scales = by_group ? (size_t)groups : channels;
-    if (!require_shape(plan->in[1], "the scale", shape_vector(scales), err) ||
-        !require_shape(plan->in[2], "the bias", shape_vector(scales), err))
+    if (!op_require_shape(plan->in[1], "the scale", shape_vector(scales), err) ||
+        !op_require_shape(plan->in[2], "the bias", shape_vector(scales), err))
         return false;
 
     GroupState *state = OP_STATE(GroupState, plan);
@@ -135,7 +135,7 @@ static bool lrn_prepare(Node *node, const Tensor *const *constants, const Packer
 static bool lrn_configure(OpPlan *plan, Error *err)
 {
     const Tensor *x = plan->in[0];
-    if (!require_floats(plan, 0, 1, err) || !op_require_rank(x, "the input", 2, MAX_RANK, err))
+    if (!op_require_floats(plan, 0, 1, err) || !op_require_rank(x, "the input", 2, MAX_RANK, err))
         return false;
     tensor_describe(plan->out[0], DTYPE_F32, &x->shape);
     plan->phases[0] = (OpPhase){shape_count(&x->shape) / size_max(dim(x, -1), 1), 32 * dim(x, -1)};

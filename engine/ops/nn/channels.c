@@ -1,5 +1,5 @@
 /* Moves between ONNX's layout of images and the one that convolution and pooling compute in. */
-#include "engine/ops/general/copy.h"
+#include "engine/ops/general/strided.h"
 #include "engine/ops/nn/fused.h"
 
 int channels_last_source(int axis, int rank)

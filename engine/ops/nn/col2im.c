@@ -9,7 +9,7 @@ static bool col2im_configure(OpPlan *plan, Error *err)
     const Tensor *x = plan->in[0];
     Shape image;
     Shape block;
-    if (!require_floats(plan, 0, 1, err) || !op_require_rank(x, "the input", 3, 3, err) ||
+    if (!op_require_floats(plan, 0, 1, err) || !op_require_rank(x, "the input", 3, 3, err) ||
         !op_shape(plan, 1, "image_shape", &image, err) ||
         !op_shape(plan, 2, "block_shape", &block, err) ||
         !window_read(window, plan->node, block.dims, block.rank, err))
@@ -26,7 +26,7 @@ static bool col2im_configure(OpPlan *plan, Error *err)
         return false;
     const Shape windows = window_output_shape(window, 1, 1);
     if (!op_describe(&plane, DTYPE_F32, &windows, err) ||
-        !require_shape(
+        !op_require_shape(
             x, "the input",
             (Shape){3, {dim(x, 0), shape.dims[1] * window->places, shape_count(&windows)}}, err))
         return false;

@@ -2,7 +2,7 @@
  * cases of Einsum and MatMul that are not one FP32 multiplication. */
 #pragma once
 
-#include "engine/ops/nn/common.h"
+#include "engine/ops/general/arguments.h"
 
 enum {
     MAX_LABELS = 2 * MAX_RANK,

@@ -22,7 +22,7 @@ static Method choose_method(const Node *node, const Tensor *weights, size_t grou
 {
     const size_t filters = dim(weights, 0);
     const size_t members = dim(weights, -1);
-    if (gives_integers(node) || weights->dtype != DTYPE_F32)
+    if (node->op == &op_exact_conv || weights->dtype != DTYPE_F32)
         return METHOD_PATCHES;
     if (groups > 1 && filters == groups * members && (members == 1 || members == 4 || members == 8))
         return METHOD_DEPTHWISE;
@@ -41,6 +41,7 @@ static bool read_filters(const Node *node, const Tensor *weights, ConvState *sta
                          "%zu filters of %zu channels cannot form %" PRId64 " groups", filters,
                          dim(weights, -1), groups);
 
+    state->gives_integers = node->op == &op_exact_conv;
     state->method = choose_method(node, weights, (size_t)groups);
     const size_t count = state->method == METHOD_DEPTHWISE ? 1 : (size_t)groups;
     state->filters = (MatrixStack){.input = INPUT_WEIGHTS,
@@ -141,9 +142,10 @@ static bool conv_configure(OpPlan *plan, Error *err)
     const size_t channels = dim(&weights, -1) * (size_t)node_int(plan->node, "group", 1);
     if (!bytes_configure(&state->how, plan, state->filters.packed, err) ||
         !window_fit(&state->window, x, err) ||
-        !require_shape(op_input(plan, INPUT_BIAS), "the bias", shape_vector(dim(&weights, 0)), err))
+        !op_require_shape(op_input(plan, INPUT_BIAS), "the bias", shape_vector(dim(&weights, 0)),
+                          err))
         return false;
-    if (!require_channels(x, channels, err))
+    if (!op_require_channels(x, channels, err))
         return false;
 
     const Shape shape = window_output_shape(&state->window, dim(x, 0), dim(&weights, 0));
@@ -151,7 +153,7 @@ static bool conv_configure(OpPlan *plan, Error *err)
                             &plan->phases[PHASE_EPILOGUE], err))
         return false;
     state->out_how = bytes_of_output(plan->node);
-    if (gives_integers(plan->node) || state->out_how.dtype)
+    if (state->gives_integers || state->out_how.dtype)
         plan->out[0]->dtype = state->out_how.dtype ? state->out_how.dtype : DTYPE_I32;
     if (is_empty(plan->out[0]))
         return true;

@@ -69,7 +69,7 @@ static void multiply_block(const OpPlan *plan, const Block *block, void *scratch
     for (size_t row = 0; row < job.rows && has_bytes(&job.b); row++)
         scales[row] = state->how;
     job.a_scales = scales;
-    if (gives_integers(plan->node))
+    if (state->gives_integers)
         matmul_exactly(plan->kernels, &job, block->first_panel, block->end_panel);
     else
         plan->kernels->matmul(&job, block->first_panel, block->end_panel);

@@ -23,6 +23,7 @@ typedef struct {
     MatrixStack filters;
     Epilogue epilogue;
     Method method;
+    bool gives_integers;
     Quantization how;
     Quantization out_how; /* of DTYPE_NONE unless the output is bytes */
     size_t results; /* the offset in a thread's scratch memory of those still to be quantised */
@@ -31,11 +32,6 @@ typedef struct {
     size_t block;   /* pixels in an item */
     size_t parts;   /* items between which a block's panels are shared out */
 } ConvState;
-
-static inline bool gives_integers(const Node *node)
-{
-    return node->op == &op_exact_conv;
-}
 
 void conv_compute_block(const OpPlan *plan, size_t item, void *scratch);
 

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "engine/ops/linear.h"
+#include "engine/ops/nn/fused.h"
 #include "engine/ops/nn/stack.h"
 #include "engine/ops/nn/window.h"
 
@@ -125,11 +126,11 @@ static bool transpose_configure(OpPlan *plan, Error *err)
         return false;
 
     const size_t outputs = filters->count * (filters->columns / state->window.places);
-    if (!require_floats(plan, 0, INPUT_BIAS + 1, err) ||
-        !require_shape(op_input(plan, INPUT_BIAS), "the bias", shape_vector(outputs), err) ||
+    if (!op_require_floats(plan, 0, INPUT_BIAS + 1, err) ||
+        !op_require_shape(op_input(plan, INPUT_BIAS), "the bias", shape_vector(outputs), err) ||
         !window_take_input(&state->window, x, err) || !fit_output(&state->window, plan->node, err))
         return false;
-    if (!require_channels(x, filters->count * filters->depth, err))
+    if (!op_require_channels(x, filters->count * filters->depth, err))
         return false;
 
     const Shape shape = window_output_shape(&state->window, dim(x, 0), outputs);

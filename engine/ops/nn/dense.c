@@ -3,6 +3,7 @@
 #include "engine/ops/nn/bytes.h"
 #include "engine/ops/nn/epilogue.h"
 #include "engine/ops/nn/fused.h"
+#include "engine/ops/nn/stack.h"
 
 enum {
     MOST_JOINED = 3, /* queries, keys and values */

@@ -2,7 +2,7 @@
  * unless the residual turns out to need broadcasting: then a phase of their own does. */
 #pragma once
 
-#include "engine/ops/nn/common.h"
+#include "engine/ops/nn/fused.h"
 
 typedef struct {
     Shape shape; /* of the product */

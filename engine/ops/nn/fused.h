@@ -1,7 +1,22 @@
 /* Operators that only passes make. */
 #pragma once
 
-#include "engine/ops/nn/common.h"
+#include "engine/ops/general/arguments.h"
+
+/* Attributes that passes give to the nodes that they fuse. */
+#define FUSED_ACTIVATION PASS_PREFIX "activation"
+
+enum {
+    /* The inputs of Conv and Dense. */
+    INPUT_WEIGHTS = 1,
+    INPUT_BIAS = 2,
+    INPUT_RESIDUAL = 3,
+};
+
+static inline Activation node_activation(const Node *node)
+{
+    return (Activation)node_int(node, FUSED_ACTIVATION, ACTIVATION_NONE);
+}
 
 /* (x, constant matrix, optional constant bias, optional residual) -> activation(x * matrix + bias +
  * residual). The attribute transB is Gemm's; with it present, x must be a matrix too. */

@@ -57,7 +57,7 @@ static bool fused_attention_configure(OpPlan *plan, Error *err)
     }
     Shape scores;
     Shape mixed;
-    if (!require_floats(plan, 0, MASK + 1, err) ||
+    if (!op_require_floats(plan, 0, MASK + 1, err) ||
         !op_require_rank(mask, "the mask", 0, RANK, err) ||
         !multiply_shapes(views[QUERIES].shape, views[KEYS].shape, &scores, err) ||
         (mask && !shape_broadcast_with(&scores, &mask->shape, err)) ||

@@ -1,7 +1,7 @@
 /* The functions that a recurrent operator's `activations` attribute names. */
 #pragma once
 
-#include "engine/ops/nn/common.h"
+#include "engine/ops/general/arguments.h"
 
 typedef struct GateKind GateKind;
 

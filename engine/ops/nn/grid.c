@@ -48,14 +48,14 @@ static bool sample_configure(OpPlan *plan, Error *err)
     const Tensor *x = plan->in[0];
     const Tensor *grid = plan->in[1];
     const int rank = x->shape.rank;
-    if (!require_floats(plan, 0, 2, err) ||
+    if (!op_require_floats(plan, 0, 2, err) ||
         !op_require_rank(x, "the input", 3, 2 + MOST_AXES, err) ||
         !op_require_rank(grid, "the grid", rank, rank, err))
         return false;
     Shape shape = grid->shape;
     shape.dims[0] = x->shape.dims[0];
     shape.dims[rank - 1] = rank - 2;
-    if (!require_shape(grid, "the grid", shape, err))
+    if (!op_require_shape(grid, "the grid", shape, err))
         return false;
     shape.dims[rank - 1] = x->shape.dims[rank - 1];
     if (!op_describe(plan->out[0], DTYPE_F32, &shape, err))
@@ -136,7 +136,7 @@ static bool sample_run(const OpPlan *plan, const OpWork *work, Error *err)
 static bool affine_configure(OpPlan *plan, Error *err)
 {
     Shape image;
-    if (!require_floats(plan, 0, 1, err) || !op_shape(plan, 1, "size", &image, err))
+    if (!op_require_floats(plan, 0, 1, err) || !op_shape(plan, 1, "size", &image, err))
         return false;
     if (image.rank != 4 && image.rank != 5)
         return error_set(err, ERR_INVALID, "size must have 4 or 5 values, not %d", image.rank);
@@ -144,7 +144,7 @@ static bool affine_configure(OpPlan *plan, Error *err)
     Shape shape = {1, {image.dims[0]}};
     shape_append(&shape, &image, 2, image.rank);
     shape.dims[shape.rank++] = axes;
-    if (!require_shape(plan->in[0], "theta", (Shape){3, {image.dims[0], axes, axes + 1}}, err) ||
+    if (!op_require_shape(plan->in[0], "theta", (Shape){3, {image.dims[0], axes, axes + 1}}, err) ||
         !op_describe(plan->out[0], DTYPE_F32, &shape, err))
         return false;
     plan->phases[0] = (OpPhase){shape_span(&shape, 0, shape.rank - 1), 64};

@@ -1,7 +1,7 @@
 /* Attention for every head of a batch, over tensors of any layout. */
 #pragma once
 
-#include "engine/ops/nn/common.h"
+#include "engine/ops/general/arguments.h"
 
 /* Where element [batch][head][row][column] lies. Strides count elements, and are 0 to broadcast. */
 typedef struct {

@@ -1,7 +1,7 @@
 /* LayerNormalization and RMSNormalization. Passes also make them with no scale. */
 #include <math.h>
 
-#include "engine/ops/nn/common.h"
+#include "engine/ops/general/arguments.h"
 
 typedef struct {
     Norm norm;
@@ -30,7 +30,7 @@ static bool layer_norm_configure(OpPlan *plan, Error *err)
     const Tensor *bias = op_input(plan, 2);
     int axis;
     Shape shape = x->shape;
-    if (!require_floats(plan, 0, 3, err) ||
+    if (!op_require_floats(plan, 0, 3, err) ||
         !op_resolve_axis(node_int(plan->node, "axis", -1), x->shape.rank, &axis, err) ||
         (scale && !shape_broadcast_with(&shape, &scale->shape, err)) ||
         (bias && !shape_broadcast_with(&shape, &bias->shape, err)))

@@ -48,7 +48,7 @@ static bool pool_configure(OpPlan *plan, Error *err)
     Window *window = OP_STATE(Window, plan);
     const Tensor *x = plan->in[0];
     const bool has_bytes = x->dtype == DTYPE_U8 || x->dtype == DTYPE_I8;
-    if (!(has_bytes && pooling->kind == POOL_MAX) && !require_floats(plan, 0, 1, err))
+    if (!(has_bytes && pooling->kind == POOL_MAX) && !op_require_floats(plan, 0, 1, err))
         return false;
 
     Shape shape;
@@ -185,9 +185,9 @@ static bool unpool_configure(OpPlan *plan, Error *err)
     const Tensor *x = plan->in[0];
     const Tensor *wanted = op_input(plan, 2);
     Window window;
-    if (!require_floats(plan, 0, 1, err) ||
+    if (!op_require_floats(plan, 0, 1, err) ||
         !op_require_dtype(plan->in[1], "the indices", DTYPE_I64, err) ||
-        !require_shape(plan->in[1], "the indices", x->shape, err) ||
+        !op_require_shape(plan->in[1], "the indices", x->shape, err) ||
         !window_read(&window, plan->node, NULL, 0, err) ||
         !op_require_rank(x, "the input", window.rank + 2, window.rank + 2, err))
         return false;

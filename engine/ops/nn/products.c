@@ -157,7 +157,7 @@ static bool matmul_configure(OpPlan *plan, Error *err)
         products.batch.rank = products.left_batch.rank = products.right_batch.rank = 0;
     }
     state->products = products;
-    return require_floats(plan, 1, 2, err) && plan_products(&state->products, plan, &shape, err);
+    return op_require_floats(plan, 1, 2, err) && plan_products(&state->products, plan, &shape, err);
 }
 
 static bool gemm_configure(OpPlan *plan, Error *err)
@@ -168,7 +168,7 @@ static bool gemm_configure(OpPlan *plan, Error *err)
     const Tensor *c = op_input(plan, 2);
     const bool flips_a = node_int(plan->node, "transA", 0) != 0;
     const bool flips_b = node_int(plan->node, "transB", 0) != 0;
-    if (!require_floats(plan, 0, 3, err) || !op_require_rank(a, "A", 2, 2, err) ||
+    if (!op_require_floats(plan, 0, 3, err) || !op_require_rank(a, "A", 2, 2, err) ||
         !op_require_rank(b, "B", 2, 2, err))
         return false;
     if (dim(a, !flips_a) != dim(b, flips_b))

@@ -55,7 +55,7 @@ static bool plan_scaling(OpPlan *plan, const Tensor *scale, const Tensor *zero, 
     } else {
         plan->crossed_axes = axis_bit(scaling->around.axis);
     }
-    return require_shape(given, scale ? "the scale" : "the zero point", shape, err);
+    return op_require_shape(given, scale ? "the scale" : "the zero point", shape, err);
 }
 
 static size_t scale_index(const Scaling *scaling, const Shape *shape, size_t element)
@@ -153,7 +153,7 @@ static bool quantize_configure(OpPlan *plan, Error *err)
     if (!is_quantized(dtype))
         return error_set(err, ERR_UNSUPPORTED, "the zero point cannot be %s", dtype_name(dtype));
     tensor_describe(plan->out[0], dtype, &plan->in[0]->shape);
-    return require_floats(plan, 0, 1, err) && plan_scaling(plan, plan->in[1], zero, err);
+    return op_require_floats(plan, 0, 1, err) && plan_scaling(plan, plan->in[1], zero, err);
 }
 
 static bool dequantize_configure(OpPlan *plan, Error *err)
@@ -189,7 +189,8 @@ static bool dynamic_configure(OpPlan *plan, Error *err)
     plan->phases[PHASE_RANGES] = (OpPhase){RANGE_PARTS, shape_count(&x->shape) / RANGE_PARTS / 4};
     plan->phases[PHASE_SCALE].items = 1;
     plan->phases[PHASE_QUANTIZE] = elements_phase(x, COST_VECTOR);
-    return require_floats(plan, 0, 1, err) && op_describe(plan->out[0], DTYPE_U8, &x->shape, err) &&
+    return op_require_floats(plan, 0, 1, err) &&
+           op_describe(plan->out[0], DTYPE_U8, &x->shape, err) &&
            op_describe(op_output(plan, 1), DTYPE_F32, &(Shape){0}, err) &&
            op_describe(op_output(plan, 2), DTYPE_U8, &(Shape){0}, err);
 }

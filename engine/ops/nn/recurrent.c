@@ -104,13 +104,13 @@ static bool check_inputs(const Recurrence *all, const OpPlan *plan, Error *err)
     if (dim(plan->in[0], 2) != all->weights[0].depth)
         return error_set(err, ERR_INVALID, "the input is %s, but its last dimension must be %zu",
                          shape_text(&plan->in[0]->shape).text, all->weights[0].depth);
-    if (!require_shape(op_input(plan, IN_BIAS), "B", shape_matrix(all->directions, 2 * width),
-                       err) ||
-        !require_shape(op_input(plan, IN_INITIAL), "initial_h", state_shape(all), err) ||
-        !require_shape(op_input(plan, IN_INITIAL + 1), "initial_c", state_shape(all), err) ||
-        !require_shape(op_input(plan, IN_PEEPHOLES), "P",
-                       shape_matrix(all->directions, 3 * all->size), err) ||
-        !require_shape(lengths, "sequence_lens", shape_vector(all->batch), err) ||
+    if (!op_require_shape(op_input(plan, IN_BIAS), "B", shape_matrix(all->directions, 2 * width),
+                          err) ||
+        !op_require_shape(op_input(plan, IN_INITIAL), "initial_h", state_shape(all), err) ||
+        !op_require_shape(op_input(plan, IN_INITIAL + 1), "initial_c", state_shape(all), err) ||
+        !op_require_shape(op_input(plan, IN_PEEPHOLES), "P",
+                          shape_matrix(all->directions, 3 * all->size), err) ||
+        !op_require_shape(lengths, "sequence_lens", shape_vector(all->batch), err) ||
         (lengths && !op_require_dtype(lengths, "sequence_lens", DTYPE_I32, err)))
         return false;
     for (size_t row = 0; lengths && row < all->batch; row++) {
@@ -177,8 +177,8 @@ static bool recurrent_configure(OpPlan *plan, Error *err)
     Recurrence *all = OP_STATE(Recurrence, plan);
     *all = *(const Recurrence *)plan->node->params;
     const Tensor *x = plan->in[0];
-    if (!require_floats(plan, 0, IN_LENGTHS, err) ||
-        !require_floats(plan, IN_INITIAL, IN_PEEPHOLES + 1, err) ||
+    if (!op_require_floats(plan, 0, IN_LENGTHS, err) ||
+        !op_require_floats(plan, IN_INITIAL, IN_PEEPHOLES + 1, err) ||
         !op_require_rank(x, "the input", 3, 3, err))
         return false;
     for (size_t i = 0; i < 2; i++) {

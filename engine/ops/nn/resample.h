@@ -1,7 +1,7 @@
 /* Which input positions each output position of Resize reads, along one axis. */
 #pragma once
 
-#include "engine/ops/nn/common.h"
+#include "engine/ops/general/arguments.h"
 
 typedef enum {
     RESAMPLE_NEAREST,

@@ -62,7 +62,7 @@ static bool read_list(const Tensor **list, const char *role, DType dtype, size_t
     if (*list && is_empty(*list))
         *list = NULL;
     return !*list || (op_require_dtype(*list, role, dtype, err) &&
-                      require_shape(*list, role, shape_vector(count), err));
+                      op_require_shape(*list, role, shape_vector(count), err));
 }
 
 static bool apply_sizes(ResampledAxis *all, const Axes *axes, const int64_t *sizes, Aspect aspect,
@@ -170,7 +170,7 @@ static bool resize_configure(OpPlan *plan, Error *err)
     const Tensor *x = plan->in[0];
     const bool computes = state->how.mode != RESAMPLE_NEAREST || state->how.map == COORDINATES_CROP;
     ResampledAxis axes[MAX_RANK] = {0};
-    if ((computes && !require_floats(plan, 0, 1, err)) || !read_axes(axes, plan, err))
+    if ((computes && !op_require_floats(plan, 0, 1, err)) || !read_axes(axes, plan, err))
         return false;
     Shape shape = x->shape;
     for (int i = 0; i < shape.rank; i++)

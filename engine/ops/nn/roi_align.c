@@ -37,10 +37,10 @@ static bool roi_configure(OpPlan *plan, Error *err)
 {
     const Tensor *x = plan->in[0];
     const Tensor *images = plan->in[2];
-    if (!require_floats(plan, 0, 2, err) || !op_require_rank(x, "the input", 4, 4, err) ||
+    if (!op_require_floats(plan, 0, 2, err) || !op_require_rank(x, "the input", 4, 4, err) ||
         !op_require_indices(images, "batch_indices", err) ||
         !op_require_rank(images, "batch_indices", 1, 1, err) ||
-        !require_shape(plan->in[1], "rois", shape_matrix(dim(images, 0), 4), err))
+        !op_require_shape(plan->in[1], "rois", shape_matrix(dim(images, 0), 4), err))
         return false;
     for (size_t i = 0; i < dim(images, 0); i++) {
         if ((uint64_t)index_at(images, i) >= dim(x, 0) || is_empty(x))

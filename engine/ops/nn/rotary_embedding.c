@@ -1,7 +1,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "engine/ops/nn/common.h"
+#include "engine/ops/general/arguments.h"
 
 typedef struct {
     size_t heads;
@@ -17,9 +17,9 @@ static bool rotary_configure(OpPlan *plan, Error *err)
     const Tensor *cosines = plan->in[1];
     const Tensor *positions = op_input(plan, 3);
     const int table_rank = positions ? 2 : 3;
-    if (!require_floats(plan, 0, 3, err) || !op_require_rank(x, "the input", 3, 4, err) ||
+    if (!op_require_floats(plan, 0, 3, err) || !op_require_rank(x, "the input", 3, 4, err) ||
         !op_require_rank(cosines, "cos_cache", table_rank, table_rank, err) ||
-        !require_shape(plan->in[2], "sin_cache", cosines->shape, err) ||
+        !op_require_shape(plan->in[2], "sin_cache", cosines->shape, err) ||
         !op_require_rank(positions, "position_ids", 2, 2, err) ||
         (positions && !op_require_dtype(positions, "position_ids", DTYPE_I64, err)))
         return false;

@@ -60,8 +60,8 @@ static bool separable_configure(OpPlan *plan, Error *err)
     SeparableState *state = OP_STATE(SeparableState, plan);
     const Tensor *x = plan->in[0];
     state->window = params->window;
-    if (!require_floats(plan, 0, 1, err) || !window_fit(&state->window, x, err) ||
-        !require_channels(x, input_channels(params), err))
+    if (!op_require_floats(plan, 0, 1, err) || !window_fit(&state->window, x, err) ||
+        !op_require_channels(x, input_channels(params), err))
         return false;
     state->window.channels = params->filter.weights.columns;
     const Shape shape =

@@ -2,7 +2,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "engine/ops/nn/common.h"
+#include "engine/ops/general/arguments.h"
 
 enum {
     LINES_AT_ONCE = 16, /* that are turned into rows, when the axis is not the last */
@@ -101,7 +101,7 @@ static bool line_configure(OpPlan *plan, Error *err)
     const int rank = x->shape.rank;
     const bool flattens = plan->node->opset < function->flattens_before;
     int axis;
-    if (!require_floats(plan, 0, 1, err) ||
+    if (!op_require_floats(plan, 0, 1, err) ||
         !op_resolve_axis(node_int(plan->node, "axis", flattens ? 1 : -1), rank, &axis, err))
         return false;
     tensor_describe(plan->out[0], DTYPE_F32, &x->shape);

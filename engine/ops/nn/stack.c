@@ -34,6 +34,38 @@ static bool pack_floats(const MatrixStack *stack, size_t index, const Tensor *we
     return packed;
 }
 
+static bool pack_bytes(const MatrixStack *stack, size_t index, const Node *node,
+                       const Tensor *weights, const Packer *packer, Packed *out, Error *err)
+{
+    const size_t width = packer->kernels->panel_width;
+    *out = packed_describe(DTYPE_I8, stack->depth, stack->columns, width);
+    out->data = arena_alloc_aligned(packer->arena, packed_bytes(out), err);
+    out->scales = arena_alloc(packer->arena, stack->columns, sizeof *out->scales, err);
+    out->sums = arena_alloc(packer->arena, stack->columns, sizeof *out->sums, err);
+    if (!out->data || !out->scales || !out->sums)
+        return false;
+
+    const Tensor *steps = &node_attribute(node, FUSED_STEPS)->value;
+    const int8_t *matrix = (const int8_t *)weights->data + index * stack->depth * stack->columns;
+    const size_t stride = stack->transposed ? 1 : stack->columns;
+    for (size_t c = 0; c < round_up(stack->columns, width); c++) {
+        int8_t *packed = (int8_t *)packed_panel(out, c / width) + c % width * WORD_BYTES;
+        const size_t start = stack->transposed ? c * stack->depth : c;
+        int32_t sum = 0;
+        for (size_t k = 0; k < stack->depth; k++) {
+            const int8_t value = c < stack->columns ? matrix[start + k * stride] : 0;
+            packed[k / WORD_BYTES * width * WORD_BYTES + k % WORD_BYTES] = value;
+            sum += value;
+        }
+        if (c < stack->columns) {
+            out->sums[c] = sum;
+            out->scales[c] =
+                floats_of(steps)[(index * stack->columns + c) % shape_count(&steps->shape)];
+        }
+    }
+    return true;
+}
+
 static MatrixStack *find(const PackedStacks *all, const void *data)
 {
     const int32_t place = all ? string_map_get(&all->places, (const char *)&data, sizeof data) : -1;
@@ -72,7 +104,7 @@ static bool pack_anew(MatrixStack *stack, const Node *node, const Tensor *consta
     stack->packed = packed;
     const bool is_bytes = constant->dtype == DTYPE_I8; /* whose scales are the node's own */
     for (size_t i = 0; i < stack->count; i++) {
-        if (is_bytes ? !bytes_pack(stack, i, node, constant, packer, &packed[i], err)
+        if (is_bytes ? !pack_bytes(stack, i, node, constant, packer, &packed[i], err)
                      : !pack_floats(stack, i, constant, packer, &packed[i], err))
             return false;
     }

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "engine/base/string_map.h"
-#include "engine/ops/nn/common.h"
+#include "engine/ops/general/arguments.h"
 
 /* FP32 matrices that lie one after another in an input. */
 typedef struct {

@@ -2,9 +2,9 @@
 #include <math.h>
 #include <string.h>
 
+#include "engine/ops/general/arguments.h"
 #include "engine/ops/general/keys.h"
 #include "engine/ops/general/numbers.h"
-#include "engine/ops/nn/common.h"
 
 enum {
     PHASE_CHOOSE, /* for each class of each image, into its own part of the output */
@@ -28,9 +28,9 @@ static bool suppression_configure(OpPlan *plan, Error *err)
     const Tensor *scores = plan->in[1];
     Limits *limits = OP_STATE(Limits, plan);
     *limits = (Limits){.least_score = -INFINITY};
-    if (!require_floats(plan, 0, 2, err) || !op_require_rank(scores, "scores", 3, 3, err) ||
-        !require_shape(plan->in[0], "boxes", (Shape){3, {dim(scores, 0), dim(scores, 2), 4}},
-                       err) ||
+    if (!op_require_floats(plan, 0, 2, err) || !op_require_rank(scores, "scores", 3, 3, err) ||
+        !op_require_shape(plan->in[0], "boxes", (Shape){3, {dim(scores, 0), dim(scores, 2), 4}},
+                          err) ||
         !op_scalar(plan, 2, "max_output_boxes_per_class", DTYPE_I64, &limits->most, err) ||
         !op_scalar(plan, 3, "iou_threshold", DTYPE_F32, &limits->overlap, err) ||
         !op_scalar(plan, 4, "score_threshold", DTYPE_F32, &limits->least_score, err))

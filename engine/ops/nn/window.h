@@ -1,7 +1,7 @@
 /* The geometry of convolution and pooling, over images of [batch, ..., channels]. */
 #pragma once
 
-#include "engine/ops/nn/common.h"
+#include "engine/ops/general/arguments.h"
 
 enum {
     WINDOW_AXES = 3

@@ -1,0 +1,45 @@
+/* The values of one graph or body, and how far its run has come. It runs all operators but If, Loop
+ * and Scan. */
+#pragma once
+
+#include "engine/base/team.h"
+#include "engine/graph/rows.h"
+
+/* What one thread computes with. */
+typedef struct {
+    const Kernels *kernels;
+    Team *team; /* NULL to run alone */
+    Pool pool;
+    size_t max_loop_turns; /* of a loop, with those inside it; 0 for any number */
+} Workspace;
+
+typedef struct {
+    const Graph *graph;
+    Workspace *workspace;
+    Slot *slots; /* one for each of the graph's values */
+    const Tensor **in;
+    Tensor **out;
+    size_t next_node;
+    size_t held; /* slots with a buffer */
+    RowGuard guard;
+    OpPlan plan;
+} Frame;
+
+/* For a frame of zeros. Free it even after a failure. */
+bool frame_init(Frame *frame, const Graph *graph, Workspace *workspace, Error *err);
+void frame_free(Frame *frame);
+
+/* Returns its buffers to the pool. */
+void frame_clear(Frame *frame);
+
+/* Takes over the slot's reference. The value must hold none. */
+void frame_put(Frame *frame, ValueId id, Slot slot);
+
+/* For the next node: the first computes it, and the second moves past it. */
+bool frame_run_operator(Frame *frame, const Node *node, Error *err);
+void frame_advance(Frame *frame, const Node *node);
+
+static inline bool frame_is_done(const Frame *frame)
+{
+    return frame->next_node == frame->graph->node_count;
+}

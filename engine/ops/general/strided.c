@@ -1,0 +1,81 @@
+#include "engine/ops/general/strided.h"
+
+#include <string.h>
+
+#include "engine/ops/general/arguments.h"
+#include "engine/ops/general/copy.h"
+
+typedef struct {
+    Walk walk;
+    ptrdiff_t offset;
+    size_t item; /* elements */
+} StridedCopy;
+
+Strided strided_of(const Shape *shape)
+{
+    Strided window = {.rank = shape->rank};
+    memcpy(window.dims, shape->dims, sizeof shape->dims);
+    shape_strides(shape, window.strides);
+    return window;
+}
+
+Strided strided_permute(const Strided *window, const int *order)
+{
+    Strided permuted = *window;
+    for (int axis = 0; axis < window->rank; axis++) {
+        permuted.dims[axis] = window->dims[order[axis]];
+        permuted.strides[axis] = window->strides[order[axis]];
+    }
+    return permuted;
+}
+
+/* Brings the axis along which the source is dense next to that along which the target is. */
+static void pair_dense_axes(Walk *walk)
+{
+    for (int at = 2; at < walk->rank && walk->axes[0].strides[SOURCE] > 1; at++) {
+        const WalkAxis axis = walk->axes[at];
+        if (axis.strides[SOURCE] == 1) {
+            walk->axes[at] = walk->axes[1];
+            walk->axes[1] = axis;
+        }
+    }
+}
+
+bool strided_configure(OpPlan *plan, const Strided *window, const Shape *shape, Error *err)
+{
+    const Tensor *x = plan->in[0];
+    if (!op_describe(plan->out[0], x->dtype, shape, err))
+        return false;
+    if (shape_count(shape) == 0)
+        return true;
+
+    StridedCopy *copy = OP_STATE(StridedCopy, plan);
+    Walk *walk = &copy->walk;
+    walk_init(walk);
+    for (int axis = window->rank - 1; axis >= 0; axis--)
+        walk_add(walk, (WalkAxis){(size_t)window->dims[axis],
+                                  {(ptrdiff_t)walk->count, window->strides[axis]}});
+    plan->is_view = walk->count == shape_count(&x->shape) &&
+                    (walk->rank == 0 || (walk->rank == 1 && walk->axes[0].strides[SOURCE] == 1));
+    if (plan->is_view)
+        return true;
+
+    pair_dense_axes(walk);
+    copy->offset = window->offset;
+    copy->item = ELEMENTS_PER_ITEM;
+    if (copy_transposes(walk))
+        copy->item = walk->axes[0].length * size_min(walk->axes[1].length, TRANSPOSED_ROWS);
+    plan->phases[0] = (OpPhase){divide_up(walk->count, copy->item), divide_up(copy->item, 2)};
+    return true;
+}
+
+bool strided_run(const OpPlan *plan, const OpWork *work, Error *err)
+{
+    (void)err;
+    const StridedCopy *copy = OP_STATE(const StridedCopy, plan);
+    const size_t size = dtype_size(plan->in[0]->dtype);
+    copy_walk(plan->kernels, &copy->walk, size, plan->out[0]->data,
+              (const char *)plan->in[0]->data + (size_t)copy->offset * size,
+              work->begin * copy->item, size_min(work->end * copy->item, copy->walk.count));
+    return true;
+}
