@@ -123,13 +123,16 @@ static bool place_outputs(Frame *frame, const Node *node, Error *err)
 static void run_items(void *context, size_t begin, size_t end, size_t thread)
 {
     PhaseRun *run = context;
+    Error err;
+    err.code = ERR_NONE;
     const OpWork work = {.phase = run->phase,
                          .turn = run->turn,
                          .begin = begin,
                          .end = end,
-                         .scratch = run->scratch + thread * run->scratch_stride};
-    Error err;
-    if (!run->plan->node->op->run(run->plan, &work, &err) && !atomic_exchange(&run->failed, true))
+                         .scratch = run->scratch + thread * run->scratch_stride,
+                         .err = &err};
+    run->plan->node->op->run(run->plan, &work);
+    if (err.code != ERR_NONE && !atomic_exchange(&run->failed, true))
         *run->err = err;
 }
 

@@ -11,27 +11,24 @@ static bool embedding_configure(OpPlan *plan, Error *err)
     return op_require_dtype(plan->in[0], "the ids", DTYPE_I32, err);
 }
 
-static bool embedding_run(const OpPlan *plan, const OpWork *work, Error *err)
+static void embedding_run(const OpPlan *plan, const OpWork *work)
 {
     const EmbeddingParams *params = plan->node->params;
     const Packed *table = &params->table;
     const int32_t *ids = plan->in[0]->data;
     const float *addend = op_input(plan, 1) ? plan->in[1]->data : NULL;
     for (size_t row = work->begin; row < work->end; row++) {
-        if (ids[row] < 0 || (size_t)ids[row] >= table->columns)
-            return error_set(err, ERR_INVALID, "id %d is out of range for a table of %zu rows",
-                             ids[row], table->columns);
+        if (ids[row] < 0 || (size_t)ids[row] >= table->columns) {
+            error_format(work->err, ERR_INVALID, "id %d is out of range for a table of %zu rows",
+                         ids[row], table->columns);
+            return;
+        }
         float *out = (float *)plan->out[0]->data + row * table->depth;
         packed_read_column(table, (size_t)ids[row], out);
         for (size_t i = 0; i < table->depth; i++)
             out[i] = out[i] * params->scale + (addend ? addend[row * table->depth + i] : 0);
     }
-    return true;
 }
 
-const OpDef op_embedding = {.name = "Embedding",
-                            .min_inputs = 1,
-                            .max_inputs = 2,
-                            .max_outputs = 1,
-                            .configure = embedding_configure,
+const OpDef op_embedding = {"Embedding",         1, 2, 1, .configure = embedding_configure,
                             .run = embedding_run};

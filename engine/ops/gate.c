@@ -12,9 +12,8 @@ static bool gate_configure(OpPlan *plan, Error *err)
     return true;
 }
 
-static bool gate_run(const OpPlan *plan, const OpWork *work, Error *err)
+static void gate_run(const OpPlan *plan, const OpWork *work)
 {
-    (void)err;
     const Activation *activation = plan->node->params;
     const size_t width = (size_t)plan->out[0]->shape.dims[1];
     for (size_t row = work->begin; row < work->end; row++) {
@@ -23,12 +22,6 @@ static bool gate_run(const OpPlan *plan, const OpWork *work, Error *err)
         plan->kernels->activate(out, gate, width, *activation);
         plan->kernels->multiply(out, out, gate + width, width);
     }
-    return true;
 }
 
-const OpDef op_gate = {.name = "Gate",
-                       .min_inputs = 1,
-                       .max_inputs = 1,
-                       .max_outputs = 1,
-                       .configure = gate_configure,
-                       .run = gate_run};
+const OpDef op_gate = {"Gate", 1, 1, 1, .configure = gate_configure, .run = gate_run};

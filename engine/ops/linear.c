@@ -115,9 +115,8 @@ static Quantization quantize_row(const Kernels *kernels, void *out, const float 
     return how;
 }
 
-static bool linear_run(const OpPlan *plan, const OpWork *work, Error *err)
+static void linear_run(const OpPlan *plan, const OpWork *work)
 {
-    (void)err;
     Matmul job = describe(plan);
     if (job.b.dtype == DTYPE_I8) {
         const size_t words = row_words(&job.b);
@@ -127,19 +126,13 @@ static bool linear_run(const OpPlan *plan, const OpWork *work, Error *err)
             for (size_t row = work->begin; row < work->end; row++)
                 scales[row] = quantize_row(plan->kernels, bytes + row * words,
                                            job.a + row * job.a_stride, job.b.depth);
-            return true;
+            return;
         }
         job.a_bytes = bytes;
         job.a_stride = words;
         job.a_scales = scales;
     }
     matmul_items(plan->kernels, &job, work->begin, work->end);
-    return true;
 }
 
-const OpDef op_linear = {.name = "Linear",
-                         .min_inputs = 1,
-                         .max_inputs = 2,
-                         .max_outputs = 1,
-                         .configure = linear_configure,
-                         .run = linear_run};
+const OpDef op_linear = {"Linear", 1, 2, 1, .configure = linear_configure, .run = linear_run};

@@ -16,20 +16,13 @@ static bool norm_configure(OpPlan *plan, Error *err)
     return true;
 }
 
-static bool norm_run(const OpPlan *plan, const OpWork *work, Error *err)
+static void norm_run(const OpPlan *plan, const OpWork *work)
 {
-    (void)err;
     const Norm *norm = plan->node->params;
     const float *x = plan->in[0]->data;
     float *out = plan->out[0]->data;
     for (size_t row = work->begin; row < work->end; row++)
         plan->kernels->normalize(out + row * norm->size, x + row * norm->size, norm);
-    return true;
 }
 
-const OpDef op_norm = {.name = "Norm",
-                       .min_inputs = 1,
-                       .max_inputs = 1,
-                       .max_outputs = 1,
-                       .configure = norm_configure,
-                       .run = norm_run};
+const OpDef op_norm = {"Norm", 1, 1, 1, .configure = norm_configure, .run = norm_run};

@@ -104,6 +104,7 @@ typedef struct {
     size_t begin;
     size_t end;
     void *scratch;
+    Error *err; /* for bad data; setting it fails the node */
 } OpWork;
 
 /* The executor names the node in errors, so these need not. */
@@ -114,14 +115,15 @@ struct OpDef {
     size_t max_outputs;
     const void *variant; /* tells apart operators that share functions */
 
-    /* Optional, once at load: refuses what is unsupported, and may set node->params in the packer's
-     * arena. constants[i] is NULL unless input i is constant. Setting node->inputs[i] to NO_VALUE
-     * lets go of a constant that has been packed. */
+    /* Optional, once at load. Both refuse what is unsupported, the first by attributes alone. The
+     * second may set node->params in the packer's arena. constants[i] is NULL unless input i is
+     * constant. Setting node->inputs[i] to NO_VALUE lets go of a constant that has been packed. */
+    bool (*check)(const Node *node, Error *err);
     bool (*prepare)(Node *node, const Tensor *const *constants, const Packer *packer, Error *err);
     bool (*configure)(OpPlan *plan, Error *err);
-    /* Does not allocate, and fails only on bad data. A phase of one item may shrink the shape of an
-     * output that `configure` could only bound. */
-    bool (*run)(const OpPlan *plan, const OpWork *work, Error *err);
+    /* Does not allocate. A phase of one item may shrink the shape of an output that `configure`
+     * could only bound. */
+    void (*run)(const OpPlan *plan, const OpWork *work);
 
     /* What graph_compile sees to. */
     bool needs_f32;       /* a model of 16-bit floats that uses it is widened */

@@ -159,14 +159,12 @@ static bool attention_configure(OpPlan *plan, Error *err)
     return true;
 }
 
-static bool attention_run(const OpPlan *plan, const OpWork *work, Error *err)
+static void attention_run(const OpPlan *plan, const OpWork *work)
 {
-    (void)err;
     for (size_t item = work->begin; item < work->end; item++) {
         const HeadWork head = head_work(plan, item);
         attend_head(plan, &head, work->scratch);
     }
-    return true;
 }
 
 static bool store_configure(OpPlan *plan, Error *err)
@@ -178,15 +176,13 @@ static bool store_configure(OpPlan *plan, Error *err)
     return true;
 }
 
-static bool store_run(const OpPlan *plan, const OpWork *work, Error *err)
+static void store_run(const OpPlan *plan, const OpWork *work)
 {
-    (void)err;
     const AttentionParams *params = plan->node->params;
     for (size_t item = work->begin; item < work->end; item++) {
         const HeadWork head = head_work(plan, item);
         pack_head(plan, &head, kv_cache_head(head.segment->cache, params->layer, head.head));
     }
-    return true;
 }
 
 const OpDef op_ragged_attention = {.name = "RaggedAttention",

@@ -13,9 +13,8 @@ static bool angles_configure(OpPlan *plan, Error *err)
     return op_require_dtype(plan->in[0], "the positions", DTYPE_I32, err);
 }
 
-static bool angles_run(const OpPlan *plan, const OpWork *work, Error *err)
+static void angles_run(const OpPlan *plan, const OpWork *work)
 {
-    (void)err;
     const RotaryParams *params = plan->node->params;
     const int32_t *positions = plan->in[0]->data;
     const size_t half = params->head_size / 2;
@@ -24,7 +23,6 @@ static bool angles_run(const OpPlan *plan, const OpWork *work, Error *err)
         for (size_t i = 0; i < half; i++)
             sincosf((float)positions[row] * params->frequencies[i], &out[half + i], &out[i]);
     }
-    return true;
 }
 
 static bool rotate_configure(OpPlan *plan, Error *err)
@@ -37,9 +35,8 @@ static bool rotate_configure(OpPlan *plan, Error *err)
     return true;
 }
 
-static bool rotate_run(const OpPlan *plan, const OpWork *work, Error *err)
+static void rotate_run(const OpPlan *plan, const OpWork *work)
 {
-    (void)err;
     const RotaryParams *params = plan->node->params;
     const size_t width = (size_t)plan->in[0]->shape.dims[1];
     const size_t half = params->head_size / 2;
@@ -52,19 +49,9 @@ static bool rotate_run(const OpPlan *plan, const OpWork *work, Error *err)
         for (size_t head = 0; head < params->heads; head++)
             plan->kernels->rotate(out + head * params->head_size, cosines, cosines + half, half);
     }
-    return true;
 }
 
-const OpDef op_rotary_angles = {.name = "RotaryAngles",
-                                .min_inputs = 1,
-                                .max_inputs = 1,
-                                .max_outputs = 1,
-                                .configure = angles_configure,
+const OpDef op_rotary_angles = {"RotaryAngles",   1, 1, 1, .configure = angles_configure,
                                 .run = angles_run};
 
-const OpDef op_rotate = {.name = "Rotate",
-                         .min_inputs = 2,
-                         .max_inputs = 2,
-                         .max_outputs = 1,
-                         .configure = rotate_configure,
-                         .run = rotate_run};
+const OpDef op_rotate = {"Rotate", 2, 2, 1, .configure = rotate_configure, .run = rotate_run};

@@ -9,6 +9,8 @@ enum {
 
 static bool prepare(const Graph *graph, Node *node, const Packer *packer, Error *err)
 {
+    if (node->op->check && !node->op->check(node, err))
+        return false;
     if (!node->op->prepare)
         return true;
     const Tensor **constants = mem_alloc(node->input_count, sizeof *constants, err);

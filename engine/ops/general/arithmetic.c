@@ -5,13 +5,6 @@
 #include "engine/ops/general/numbers.h"
 #include "engine/ops/general/walk.h"
 
-static bool compute(const Kernels *kernels, Binary operation, DType working, Arrays arrays,
-                    Error *err)
-{
-    return kernels->combine_numbers(&arrays, working, operation) ||
-           error_set(err, ERR_INVALID, "an integer is divided by zero");
-}
-
 /* The two types differ only for a power. */
 static DType working_type(Binary operation, DType a, DType b)
 {
@@ -71,8 +64,8 @@ static bool compute_blocks(const Kernels *kernels, Binary operation, const Tenso
             }
             void *target = tensor_at(out, patch->position + row * patch->length + i);
             const Arrays arrays = {is_direct ? target : &blocks[2], read[0], read[1], n};
-            if (!compute(kernels, operation, working, arrays, err))
-                return false;
+            if (!kernels->combine_numbers(&arrays, working, operation))
+                return error_set(err, ERR_INVALID, "an integer is divided by zero");
             if (!is_direct)
                 numbers_convert(kernels, target, out->dtype, &blocks[2], working, n);
         }
@@ -103,13 +96,14 @@ bool binary_apply(const Kernels *kernels, Binary operation, const Tensor *out, c
     return true;
 }
 
-bool binary_apply_dense(const Kernels *kernels, Binary operation, DType dtype, void *out,
-                        const void *a, const void *b, size_t n, Error *err)
+void binary_apply_dense(const Kernels *kernels, Binary operation, DType dtype, void *out,
+                        const void *a, const void *b, size_t n)
 {
     const Shape shape = shape_vector(n);
     if (working_type(operation, dtype, dtype) == dtype)
-        return compute(kernels, operation, dtype, (Arrays){out, a, b, n}, err);
-    return binary_apply(kernels, operation, &(Tensor){dtype, shape, out},
-                        &(Tensor){dtype, shape, (void *)a}, &(Tensor){dtype, shape, (void *)b},
-                        (Interval){0, n}, err);
+        kernels->combine_numbers(&(Arrays){out, a, b, n}, dtype, operation);
+    else
+        binary_apply(kernels, operation, &(Tensor){dtype, shape, out},
+                     &(Tensor){dtype, shape, (void *)a}, &(Tensor){dtype, shape, (void *)b},
+                     (Interval){0, n}, NULL);
 }

@@ -8,6 +8,6 @@
 bool binary_apply(const Kernels *kernels, Binary operation, const Tensor *out, const Tensor *a,
                   const Tensor *b, Interval interval, Error *err);
 
-/* The same for `n` dense elements of one type, and an operation that keeps it. */
-bool binary_apply_dense(const Kernels *kernels, Binary operation, DType dtype, void *out,
-                        const void *a, const void *b, size_t n, Error *err);
+/* The same for `n` dense elements of one type, and an operation that keeps it and cannot fail. */
+void binary_apply_dense(const Kernels *kernels, Binary operation, DType dtype, void *out,
+                        const void *a, const void *b, size_t n);

@@ -64,27 +64,24 @@ static bool shift_configure(OpPlan *plan, Error *err)
     return configure_as(plan, is_left ? BINARY_SHIFT_LEFT : BINARY_SHIFT_RIGHT, err);
 }
 
-static bool binary_run(const OpPlan *plan, const OpWork *work, Error *err)
+static void binary_run(const OpPlan *plan, const OpWork *work)
 {
     const Tensor *out = plan->out[0];
-    for (size_t i = 1; i < plan->node->input_count; i++) {
-        if (!binary_apply(plan->kernels, *OP_STATE(const Binary, plan), out,
-                          i == 1 ? plan->in[0] : out, plan->in[i], elements_interval(out, work),
-                          err))
-            return false;
-    }
-    return true;
+    for (size_t i = 1; i < plan->node->input_count; i++)
+        binary_apply(plan->kernels, *OP_STATE(const Binary, plan), out, i == 1 ? plan->in[0] : out,
+                     plan->in[i], elements_interval(out, work), work->err);
 }
 
-static bool mean_run(const OpPlan *plan, const OpWork *work, Error *err)
+static void mean_run(const OpPlan *plan, const OpWork *work)
 {
     const Tensor *out = plan->out[0];
     const int64_t count = (int64_t)plan->node->input_count;
     Block block;
     const Tensor divisor = {.dtype = out->dtype, .data = &block};
     numbers_convert(plan->kernels, &block, out->dtype, &count, DTYPE_I64, 1);
-    return binary_run(plan, work, err) && binary_apply(plan->kernels, BINARY_DIVIDE, out, out,
-                                                       &divisor, elements_interval(out, work), err);
+    binary_run(plan, work);
+    binary_apply(plan->kernels, BINARY_DIVIDE, out, out, &divisor, elements_interval(out, work),
+                 work->err);
 }
 
 typedef struct {
@@ -118,7 +115,7 @@ static bool clip_configure(OpPlan *plan, Error *err)
     return true;
 }
 
-static bool clip_run(const OpPlan *plan, const OpWork *work, Error *err)
+static void clip_run(const OpPlan *plan, const OpWork *work)
 {
     const Clip *clip = OP_STATE(const Clip, plan);
     const Tensor *x = plan->in[0];
@@ -128,18 +125,16 @@ static bool clip_run(const OpPlan *plan, const OpWork *work, Error *err)
         plan->kernels->map((float *)out->data + interval.begin,
                            (const float *)x->data + interval.begin, interval.end - interval.begin,
                            &clip->mapping);
-        return true;
+        return;
     }
     for (size_t i = 0; i < 2; i++) {
         if (!clip->has_bound[i])
             continue;
         const Tensor bound = {.dtype = x->dtype, .data = (void *)&clip->bounds[i]};
-        if (!binary_apply(plan->kernels, i ? BINARY_MIN : BINARY_MAX, out, x, &bound, interval,
-                          err))
-            return false;
+        binary_apply(plan->kernels, i ? BINARY_MIN : BINARY_MAX, out, x, &bound, interval,
+                     work->err);
         x = out;
     }
-    return true;
 }
 
 static bool where_configure(OpPlan *plan, Error *err)
@@ -201,9 +196,8 @@ static void choose_row(const OpPlan *plan, const Patch *patch, size_t row)
     }
 }
 
-static bool where_run(const OpPlan *plan, const OpWork *work, Error *err)
+static void where_run(const OpPlan *plan, const OpWork *work)
 {
-    (void)err;
     const Interval interval = elements_interval(plan->out[0], work);
     Walk walk;
     walk_broadcast(&walk, &plan->out[0]->shape, plan->in, 3);
@@ -211,7 +205,6 @@ static bool where_run(const OpPlan *plan, const OpWork *work, Error *err)
         for (size_t row = 0; row < patch.rows; row++)
             choose_row(plan, &patch, row);
     }
-    return true;
 }
 
 #define ROW(name, least, most, operation, runner)                                                  \

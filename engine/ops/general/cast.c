@@ -3,10 +3,8 @@
 #include "engine/ops/general/numbers.h"
 #include "engine/ops/onnx_types.h"
 
-static bool cast_prepare(Node *node, const Tensor *const *constants, const Packer *packer,
-                         Error *err)
+static bool cast_check(const Node *node, Error *err)
 {
-    (void)constants, (void)packer;
     const int64_t to = node_int(node, "to", 0);
     return (onnx_dtype(to) != DTYPE_NONE && onnx_dtype(to) != DTYPE_BYTES) ||
            error_set(err, ERR_UNSUPPORTED, "casting to %s is unsupported", onnx_type_name(to));
@@ -34,15 +32,13 @@ static bool cast_like_configure(OpPlan *plan, Error *err)
     return configure_to(plan, plan->in[1]->dtype, err);
 }
 
-static bool cast_run(const OpPlan *plan, const OpWork *work, Error *err)
+static void cast_run(const OpPlan *plan, const OpWork *work)
 {
-    (void)err;
     const Tensor *x = plan->in[0];
     const Tensor *out = plan->out[0];
     const Interval interval = elements_interval(x, work);
     numbers_convert(plan->kernels, tensor_at(out, interval.begin), out->dtype,
                     tensor_at(x, interval.begin), x->dtype, interval.end - interval.begin);
-    return true;
 }
 
 static bool bit_cast_configure(OpPlan *plan, Error *err)
@@ -60,8 +56,8 @@ static bool bit_cast_configure(OpPlan *plan, Error *err)
 }
 
 const OpDef cast_ops[] = {
-    {"BitCast", 1, 1, 1, .prepare = cast_prepare, .configure = bit_cast_configure, .run = cast_run},
-    {"Cast", 1, 1, 1, .prepare = cast_prepare, .configure = cast_configure, .run = cast_run},
+    {"BitCast", 1, 1, 1, .check = cast_check, .configure = bit_cast_configure, .run = cast_run},
+    {"Cast", 1, 1, 1, .check = cast_check, .configure = cast_configure, .run = cast_run},
     {"CastLike", 2, 2, 1, .configure = cast_like_configure, .run = cast_run},
     {0},
 };

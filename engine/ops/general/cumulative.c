@@ -75,7 +75,7 @@ typedef struct {
 } Lines;
 
 /* Each step reads the totals that the one before it wrote. */
-static bool run_in_place(const OpPlan *plan, Lines lines, Error *err)
+static void run_in_place(const OpPlan *plan, Lines lines)
 {
     const Running *running = OP_STATE(const Running, plan);
     const Tensor *out = plan->out[0];
@@ -84,15 +84,13 @@ static bool run_in_place(const OpPlan *plan, Lines lines, Error *err)
         const void *terms = tensor_at(plan->in[0], lines.start);
         if (i == 0)
             memcpy(tensor_at(out, at), terms, lines.width * dtype_size(out->dtype));
-        else if (!binary_apply_dense(plan->kernels, running->operation, out->dtype,
-                                     tensor_at(out, at), tensor_at(out, at - lines.step), terms,
-                                     lines.width, err))
-            return false;
+        else
+            binary_apply_dense(plan->kernels, running->operation, out->dtype, tensor_at(out, at),
+                               tensor_at(out, at - lines.step), terms, lines.width);
     }
-    return true;
 }
 
-static bool run_widened(const OpPlan *plan, Lines lines, const Tensor *neutral, Error *err)
+static void run_widened(const OpPlan *plan, Lines lines, const Tensor *neutral)
 {
     const Running *running = OP_STATE(const Running, plan);
     const Kernels *kernels = plan->kernels;
@@ -109,16 +107,14 @@ static bool run_widened(const OpPlan *plan, Lines lines, const Tensor *neutral, 
         const void *terms = numbers_read(kernels, &block, working, plan->in[0], at, apart, n);
         if (width == 1)
             accumulate(running, &block, terms, n, &carried);
-        else if (!binary_apply_dense(kernels, running->operation, working, &carried, &carried,
-                                     terms, n, err))
-            return false;
+        else
+            binary_apply_dense(kernels, running->operation, working, &carried, &carried, terms, n);
         numbers_write(kernels, plan->out[0], at + lines.shift, apart,
                       width == 1 ? &block : &carried, working, n);
     }
-    return true;
 }
 
-static bool run_lines(const OpPlan *plan, Lines lines, Error *err)
+static void run_lines(const OpPlan *plan, Lines lines)
 {
     const Running *running = OP_STATE(const Running, plan);
     const Tensor *out = plan->out[0];
@@ -135,11 +131,13 @@ static bool run_lines(const OpPlan *plan, Lines lines, Error *err)
         lines.shift = lines.step;
         lines.length--;
     }
-    return running->width == WIDEST_ROW ? run_in_place(plan, lines, err)
-                                        : run_widened(plan, lines, &neutral, err);
+    if (running->width == WIDEST_ROW)
+        run_in_place(plan, lines);
+    else
+        run_widened(plan, lines, &neutral);
 }
 
-static bool running_run(const OpPlan *plan, const OpWork *work, Error *err)
+static void running_run(const OpPlan *plan, const OpWork *work)
 {
     const Around around = OP_STATE(const Running, plan)->around;
     const size_t width = OP_STATE(const Running, plan)->width;
@@ -150,10 +148,8 @@ static bool running_run(const OpPlan *plan, const OpWork *work, Error *err)
                              .step = around.inner,
                              .length = around.length,
                              .width = size_min(width, around.inner - column)};
-        if (!run_lines(plan, lines, err))
-            return false;
+        run_lines(plan, lines);
     }
-    return true;
 }
 
 const OpDef cumulative_ops[] = {

@@ -46,9 +46,8 @@ static double determinant(double *matrix, size_t n)
     return product;
 }
 
-static bool det_run(const OpPlan *plan, const OpWork *work, Error *err)
+static void det_run(const OpPlan *plan, const OpWork *work)
 {
-    (void)err;
     const Tensor *x = plan->in[0];
     const size_t n = (size_t)x->shape.dims[x->shape.rank - 1];
     for (size_t item = work->begin; item < work->end; item++) {
@@ -57,7 +56,6 @@ static bool det_run(const OpPlan *plan, const OpWork *work, Error *err)
         const double result = determinant(work->scratch, n);
         numbers_write(plan->kernels, plan->out[0], item, 1, &result, DTYPE_F64, 1);
     }
-    return true;
 }
 
 const OpDef determinant_ops[] = {

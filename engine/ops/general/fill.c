@@ -40,12 +40,10 @@ static bool constant_of_shape_configure(OpPlan *plan, Error *err)
            describe_filled(plan, value->dtype, &shape, err);
 }
 
-static bool constant_of_shape_run(const OpPlan *plan, const OpWork *work, Error *err)
+static void constant_of_shape_run(const OpPlan *plan, const OpWork *work)
 {
-    (void)err;
     fill_interval(plan->out[0], elements_interval(plan->out[0], work),
                   constant_value(plan->node)->data);
-    return true;
 }
 
 /* Start, limit and delta. */
@@ -91,9 +89,8 @@ static bool range_configure(OpPlan *plan, Error *err)
     return describe_filled(plan, dtype, &shape, err);
 }
 
-static bool range_run(const OpPlan *plan, const OpWork *work, Error *err)
+static void range_run(const OpPlan *plan, const OpWork *work)
 {
-    (void)err;
     const Range range = *OP_STATE(const Range, plan);
     const Tensor *out = plan->out[0];
     const DType working = dtype_widest(out->dtype);
@@ -113,13 +110,10 @@ static bool range_run(const OpPlan *plan, const OpWork *work, Error *err)
         if (!is_direct)
             numbers_write(plan->kernels, out, first, 1, &block, working, n);
     }
-    return true;
 }
 
-static bool eye_prepare(Node *node, const Tensor *const *constants, const Packer *packer,
-                        Error *err)
+static bool eye_check(const Node *node, Error *err)
 {
-    (void)constants, (void)packer;
     const int64_t code = node_int(node, "dtype", 1);
     return onnx_dtype(code) != DTYPE_NONE ||
            error_set(err, ERR_UNSUPPORTED, "type %s is unsupported", onnx_type_name(code));
@@ -134,9 +128,8 @@ static bool eye_configure(OpPlan *plan, Error *err)
            op_require_numbers(plan->out[0], "the result", err);
 }
 
-static bool eye_run(const OpPlan *plan, const OpWork *work, Error *err)
+static void eye_run(const OpPlan *plan, const OpWork *work)
 {
-    (void)err;
     const Tensor *out = plan->out[0];
     const size_t columns = (size_t)out->shape.dims[1];
     const size_t diagonal = (size_t)node_int(plan->node, "k", 0);
@@ -148,7 +141,6 @@ static bool eye_run(const OpPlan *plan, const OpWork *work, Error *err)
         if (column < columns && at >= interval.begin && at < interval.end)
             numbers_write(plan->kernels, out, at, 1, &(int64_t){1}, DTYPE_I64, 1);
     }
-    return true;
 }
 
 static bool one_hot_configure(OpPlan *plan, Error *err)
@@ -199,20 +191,18 @@ static void switch_on(const OpPlan *plan, Interval interval)
     }
 }
 
-static bool one_hot_run(const OpPlan *plan, const OpWork *work, Error *err)
+static void one_hot_run(const OpPlan *plan, const OpWork *work)
 {
-    (void)err;
     if (work->phase == 0)
         fill_interval(plan->out[0], elements_interval(plan->out[0], work), plan->in[2]->data);
     else
         switch_on(plan, elements_interval(plan->in[0], work));
-    return true;
 }
 
 const OpDef fill_ops[] = {
     {"ConstantOfShape", 1, 1, 1, .configure = constant_of_shape_configure,
      .run = constant_of_shape_run},
-    {"EyeLike", 1, 1, 1, .prepare = eye_prepare, .configure = eye_configure, .run = eye_run},
+    {"EyeLike", 1, 1, 1, .check = eye_check, .configure = eye_configure, .run = eye_run},
     {"OneHot", 3, 3, 1, .configure = one_hot_configure, .run = one_hot_run},
     {"Range", 3, 3, 1, .configure = range_configure, .run = range_run},
     {0},

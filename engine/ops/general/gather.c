@@ -67,9 +67,8 @@ static bool gather_configure(OpPlan *plan, Error *err)
     return describe_slices(plan, &shape, table->inner, err);
 }
 
-static bool gather_run(const OpPlan *plan, const OpWork *work, Error *err)
+static void gather_run(const OpPlan *plan, const OpWork *work)
 {
-    (void)err;
     const Around table = *OP_STATE(const Around, plan);
     const Tensor indices = *plan->in[1];
     const size_t count = shape_count(&indices.shape);
@@ -88,7 +87,6 @@ static bool gather_run(const OpPlan *plan, const OpWork *work, Error *err)
         }
         fetch(plan, first, offsets, n, table.inner);
     }
-    return true;
 }
 
 static bool gather_elements_configure(OpPlan *plan, Error *err)
@@ -121,7 +119,7 @@ static inline __attribute__((always_inline)) bool pick_patch(const OpPlan *plan,
     return true;
 }
 
-static bool gather_elements_run(const OpPlan *plan, const OpWork *work, Error *err)
+static void gather_elements_run(const OpPlan *plan, const OpWork *work)
 {
     const ElementIndex *index = OP_STATE(const ElementIndex, plan);
     const DType index_type = plan->in[1]->dtype;
@@ -131,10 +129,9 @@ static bool gather_elements_run(const OpPlan *plan, const OpWork *work, Error *e
                               : size == 4             ? pick_patch(plan, &patch, DTYPE_I64, 4)
                               : size == 8             ? pick_patch(plan, &patch, DTYPE_I64, 8)
                                                       : pick_patch(plan, &patch, DTYPE_I64, size);
-        if (!is_valid)
-            return element_index_check(index, plan, err);
+        if (!is_valid && !element_index_check(index, plan, work->err))
+            return;
     }
-    return true;
 }
 
 static bool gather_nd_configure(OpPlan *plan, Error *err)
@@ -145,9 +142,8 @@ static bool gather_nd_configure(OpPlan *plan, Error *err)
            describe_slices(plan, &index->shape, index->slice, err);
 }
 
-static bool gather_nd_run(const OpPlan *plan, const OpWork *work, Error *err)
+static void gather_nd_run(const OpPlan *plan, const OpWork *work)
 {
-    (void)err;
     const TupleIndex *index = OP_STATE(const TupleIndex, plan);
     for (size_t first = work->begin; first < work->end; first += BLOCK) {
         size_t offsets[BLOCK];
@@ -156,7 +152,6 @@ static bool gather_nd_run(const OpPlan *plan, const OpWork *work, Error *err)
             offsets[i] = tuple_index_offset(index, &plan->in[0]->shape, plan->in[1], first + i);
         fetch(plan, first, offsets, n, index->slice);
     }
-    return true;
 }
 
 static size_t count_true(const Tensor *conditions, size_t length)
@@ -183,9 +178,8 @@ static bool compress_configure(OpPlan *plan, Error *err)
     return op_describe(plan->out[0], plan->in[0]->dtype, &shape, err);
 }
 
-static bool compress_run(const OpPlan *plan, const OpWork *work, Error *err)
+static void compress_run(const OpPlan *plan, const OpWork *work)
 {
-    (void)err;
     const Around table = *OP_STATE(const Around, plan);
     const uint8_t *conditions = plan->in[1]->data;
     const size_t kept = (size_t)plan->out[0]->shape.dims[table.axis];
@@ -198,7 +192,6 @@ static bool compress_run(const OpPlan *plan, const OpWork *work, Error *err)
             fetch(plan, outer * kept + first, offsets, n, table.inner);
         }
     }
-    return true;
 }
 
 static bool reverse_sequence_configure(OpPlan *plan, Error *err)
@@ -222,9 +215,8 @@ static bool reverse_sequence_configure(OpPlan *plan, Error *err)
     return describe_slices(plan, shape, shape_span(shape, 2, shape->rank), err);
 }
 
-static bool reverse_sequence_run(const OpPlan *plan, const OpWork *work, Error *err)
+static void reverse_sequence_run(const OpPlan *plan, const OpWork *work)
 {
-    (void)err;
     const int time_axis = *OP_STATE(const int, plan);
     const Shape *shape = &plan->in[0]->shape;
     const size_t columns = (size_t)shape->dims[1];
@@ -237,7 +229,6 @@ static bool reverse_sequence_run(const OpPlan *plan, const OpWork *work, Error *
         const size_t offset = (at[0] * columns + at[1]) * slice;
         fetch(plan, item, &offset, 1, slice);
     }
-    return true;
 }
 
 const OpDef gather_ops[] = {

@@ -42,9 +42,8 @@ static bool noise_configure(OpPlan *plan, Error *err)
            error_set(err, ERR_SYSTEM, "the system gave no random seed");
 }
 
-static bool noise_run(const OpPlan *plan, const OpWork *work, Error *err)
+static void noise_run(const OpPlan *plan, const OpWork *work)
 {
-    (void)err;
     const Noise noise = *OP_STATE(const Noise, plan);
     const Interval interval = elements_interval(plan->out[0], work);
     for (size_t first = interval.begin; first < interval.end; first += BLOCK) {
@@ -59,7 +58,6 @@ static bool noise_run(const OpPlan *plan, const OpWork *work, Error *err)
         }
         numbers_write(plan->kernels, plan->out[0], first, 1, &block, DTYPE_F64, n);
     }
-    return true;
 }
 
 #define NOISE(name, inputs, normal)                                                                \

@@ -28,9 +28,9 @@ static bool non_zero_configure(OpPlan *plan, Error *err)
     return op_describe(plan->out[0], DTYPE_I64, &shape, err);
 }
 
-static bool non_zero_run(const OpPlan *plan, const OpWork *work, Error *err)
+static void non_zero_run(const OpPlan *plan, const OpWork *work)
 {
-    (void)work, (void)err;
+    (void)work;
     const Shape shape = plan->in[0]->shape;
     const int last = shape.rank - 1;
     size_t positions[BLOCK] = {0};
@@ -50,7 +50,6 @@ static bool non_zero_run(const OpPlan *plan, const OpWork *work, Error *err)
                 out[axis * total] = at[axis];
         }
     }
-    return true;
 }
 
 const OpDef non_zero_ops[] = {

@@ -79,9 +79,8 @@ static void best_across(const OpPlan *plan, size_t outer, size_t column)
     }
 }
 
-static bool arg_run(const OpPlan *plan, const OpWork *work, Error *err)
+static void arg_run(const OpPlan *plan, const OpWork *work)
 {
-    (void)err;
     const size_t inner = OP_STATE(const Order, plan)->around.inner;
     const size_t blocks = divide_up(inner, BLOCK);
     for (size_t item = work->begin; item < work->end; item++) {
@@ -90,7 +89,6 @@ static bool arg_run(const OpPlan *plan, const OpWork *work, Error *err)
         else
             best_across(plan, item / blocks, item % blocks * BLOCK);
     }
-    return true;
 }
 
 const OpDef order_ops[] = {

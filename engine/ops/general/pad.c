@@ -80,9 +80,8 @@ static void copy_padded(const Pad *pad, char *target, const char *source, size_t
     }
 }
 
-static bool pad_run(const OpPlan *plan, const OpWork *work, Error *err)
+static void pad_run(const OpPlan *plan, const OpWork *work)
 {
-    (void)err;
     const Pad *pad = OP_STATE(const Pad, plan);
     const Tensor *out = plan->out[0];
     const size_t size = dtype_size(out->dtype);
@@ -104,7 +103,6 @@ static bool pad_run(const OpPlan *plan, const OpWork *work, Error *err)
                 copy_padded(pad, target, plane + (size_t)at * source_bytes, length, inner * size);
         }
     }
-    return true;
 }
 
 static int64_t positive_part(int64_t value)
@@ -158,10 +156,8 @@ static bool read_mode(const Node *node, PadMode *mode, Error *err)
     return is_known;
 }
 
-static bool pad_prepare(Node *node, const Tensor *const *constants, const Packer *packer,
-                        Error *err)
+static bool pad_check(const Node *node, Error *err)
 {
-    (void)constants, (void)packer;
     return read_mode(node, &(PadMode){0}, err);
 }
 
@@ -236,9 +232,8 @@ static bool trilu_configure(OpPlan *plan, Error *err)
     return op_describe(plan->out[0], x->dtype, &x->shape, err);
 }
 
-static bool trilu_run(const OpPlan *plan, const OpWork *work, Error *err)
+static void trilu_run(const OpPlan *plan, const OpWork *work)
 {
-    (void)err;
     const Triangle *triangle = OP_STATE(const Triangle, plan);
     const Tensor *x = plan->in[0];
     const size_t rows = (size_t)x->shape.dims[x->shape.rank - 2];
@@ -255,12 +250,11 @@ static bool trilu_run(const OpPlan *plan, const OpWork *work, Error *err)
                 (kept.end - kept.begin) * size);
         memset(target + cleared.begin * size, 0, (cleared.end - cleared.begin) * size);
     }
-    return true;
 }
 
 const OpDef pad_ops[] = {
     {"CenterCropPad", 2, 2, 1, .configure = center_configure, .run = pad_run},
-    {"Pad", 1, 4, 1, .prepare = pad_prepare, .configure = pad_configure, .run = pad_run},
+    {"Pad", 1, 4, 1, .check = pad_check, .configure = pad_configure, .run = pad_run},
     {"Trilu", 1, 2, 1, .configure = trilu_configure, .run = trilu_run},
     {0},
 };

@@ -37,9 +37,8 @@ static bool concat_configure(OpPlan *plan, Error *err)
     return op_around(&shape, axis, &OP_STATE(Parts, plan)->whole, err);
 }
 
-static bool concat_run(const OpPlan *plan, const OpWork *work, Error *err)
+static void concat_run(const OpPlan *plan, const OpWork *work)
 {
-    (void)err;
     const Around *whole = &OP_STATE(const Parts, plan)->whole;
     const Interval interval = elements_interval(plan->out[0], work);
     Slice slice = {.whole = plan->out[0], .around = *whole};
@@ -48,7 +47,6 @@ static bool concat_run(const OpPlan *plan, const OpWork *work, Error *err)
         slice.part = plan->in[i]->data;
         copy_slice(plan->kernels, &slice, TARGET, interval.begin, interval.end);
     }
-    return true;
 }
 
 static size_t part_size(const Parts *parts, size_t index)
@@ -136,9 +134,8 @@ static bool split_configure(OpPlan *plan, Error *err)
     return true;
 }
 
-static bool split_run(const OpPlan *plan, const OpWork *work, Error *err)
+static void split_run(const OpPlan *plan, const OpWork *work)
 {
-    (void)err;
     const Parts *parts = OP_STATE(const Parts, plan);
     const Interval interval = elements_interval(plan->in[0], work);
     Slice slice = {.whole = plan->in[0], .around = parts->whole};
@@ -149,7 +146,6 @@ static bool split_run(const OpPlan *plan, const OpWork *work, Error *err)
         slice.part = plan->out[i]->data;
         copy_slice(plan->kernels, &slice, SOURCE, interval.begin, interval.end);
     }
-    return true;
 }
 
 const OpDef parts_ops[] = {

@@ -194,14 +194,12 @@ static void join_pieces(const OpPlan *plan)
     }
 }
 
-static bool reduce_run(const OpPlan *plan, const OpWork *work, Error *err)
+static void reduce_run(const OpPlan *plan, const OpWork *work)
 {
-    (void)err;
     if (work->phase == 0)
         fold_pieces(plan, work);
     else
         join_pieces(plan);
-    return true;
 }
 
 static void plan_work(OpPlan *plan, Reduce *reduce)

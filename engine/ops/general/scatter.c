@@ -21,6 +21,8 @@ typedef struct {
     };
 } Scatter;
 
+typedef void Update(const OpPlan *plan, const OpWork *work);
+
 static bool read_reduction(const Node *node, Scatter *scatter, Error *err)
 {
     static const char *const names[] = {"none", "add", "mul", "max", "min", NULL};
@@ -34,10 +36,8 @@ static bool read_reduction(const Node *node, Scatter *scatter, Error *err)
     return true;
 }
 
-static bool scatter_prepare(Node *node, const Tensor *const *constants, const Packer *packer,
-                            Error *err)
+static bool scatter_check(const Node *node, Error *err)
 {
-    (void)constants, (void)packer;
     return read_reduction(node, &(Scatter){0}, err);
 }
 
@@ -61,28 +61,32 @@ static bool configure_update(OpPlan *plan, const Tensor *updates, const Shape *e
     return op_describe(plan->out[0], x->dtype, &x->shape, err);
 }
 
-static bool copy_input(const OpPlan *plan, const OpWork *work)
+/* Does phase 0, and hands phase 1 to the operator's variant. */
+static void scatter_run(const OpPlan *plan, const OpWork *work)
 {
+    if (work->phase == 1) {
+        (*(Update *const *)plan->node->op->variant)(plan, work);
+        return;
+    }
     const Tensor *x = plan->in[0];
     const Interval interval = elements_interval(x, work);
     if (plan->out[0]->data != x->data)
         memcpy(tensor_at(plan->out[0], interval.begin), tensor_at(x, interval.begin),
                (interval.end - interval.begin) * dtype_size(x->dtype));
-    return true;
 }
 
 /* Applies `n` updates from `first` on to the output's elements from `offset` on. */
-static bool update(const OpPlan *plan, size_t offset, size_t first, size_t n, Error *err)
+static void update(const OpPlan *plan, size_t offset, size_t first, size_t n)
 {
     const Scatter *scatter = OP_STATE(const Scatter, plan);
     const Tensor *out = plan->out[0];
     void *target = tensor_at(out, offset);
     const void *source = tensor_at(plan->in[2], first);
     if (scatter->combines)
-        return binary_apply_dense(plan->kernels, scatter->operation, out->dtype, target, target,
-                                  source, n, err);
-    memcpy(target, source, n * dtype_size(out->dtype));
-    return true;
+        binary_apply_dense(plan->kernels, scatter->operation, out->dtype, target, target, source,
+                           n);
+    else
+        memcpy(target, source, n * dtype_size(out->dtype));
 }
 
 static bool elements_configure(OpPlan *plan, Error *err)
@@ -92,10 +96,9 @@ static bool elements_configure(OpPlan *plan, Error *err)
            configure_update(plan, plan->in[2], &plan->in[1]->shape, (OpPhase){.items = 1}, err);
 }
 
-static bool elements_run(const OpPlan *plan, const OpWork *work, Error *err)
+static void update_elements(const OpPlan *plan, const OpWork *work)
 {
-    if (work->phase == 0)
-        return copy_input(plan, work);
+    (void)work;
     const Scatter *scatter = OP_STATE(const Scatter, plan);
     const size_t count = scatter->elements.walk.count;
     const bool is_usual = plan->in[0]->dtype == DTYPE_F32 && scatter->operation == BINARY_ADD;
@@ -109,11 +112,10 @@ static bool elements_run(const OpPlan *plan, const OpWork *work, Error *err)
             if (is_usual)
                 out[offsets[i]] =
                     scatter->combines ? out[offsets[i]] + updates[first + i] : updates[first + i];
-            else if (!update(plan, offsets[i], first + i, 1, err))
-                return false;
+            else
+                update(plan, offsets[i], first + i, 1);
         }
     }
-    return true;
 }
 
 static bool tuples_configure(OpPlan *plan, Error *err)
@@ -126,19 +128,15 @@ static bool tuples_configure(OpPlan *plan, Error *err)
     return configure_update(plan, plan->in[2], &index->shape, phase, err);
 }
 
-static bool tuples_run(const OpPlan *plan, const OpWork *work, Error *err)
+static void update_tuples(const OpPlan *plan, const OpWork *work)
 {
-    if (work->phase == 0)
-        return copy_input(plan, work);
     const TupleIndex *index = &OP_STATE(const Scatter, plan)->tuples;
     const size_t column = work->begin * COLUMNS_PER_ITEM;
     const size_t n = size_min(work->end * COLUMNS_PER_ITEM, index->slice) - column;
     for (size_t tuple = 0; tuple < index->tuples; tuple++) {
         const size_t offset = tuple_index_offset(index, &plan->in[0]->shape, plan->in[1], tuple);
-        if (!update(plan, offset + column, tuple * index->slice + column, n, err))
-            return false;
+        update(plan, offset + column, tuple * index->slice + column, n);
     }
-    return true;
 }
 
 static bool check_write_indices(const OpPlan *plan, int64_t length, Error *err)
@@ -179,11 +177,8 @@ static bool cache_configure(OpPlan *plan, Error *err)
                             (OpPhase){cache->outer, (size_t)length * cache->inner}, err);
 }
 
-static bool cache_run(const OpPlan *plan, const OpWork *work, Error *err)
+static void update_cache(const OpPlan *plan, const OpWork *work)
 {
-    (void)err;
-    if (work->phase == 0)
-        return copy_input(plan, work);
     const Around cache = OP_STATE(const Scatter, plan)->cache;
     const Tensor *updates = plan->in[1];
     const Tensor *starts = op_input(plan, 2);
@@ -198,15 +193,16 @@ static bool cache_run(const OpPlan *plan, const OpWork *work, Error *err)
                    cache.inner * dtype_size(updates->dtype));
         }
     }
-    return true;
 }
 
 const OpDef scatter_ops[] = {
-    {"Scatter", 3, 3, 1, .configure = elements_configure, .run = elements_run},
-    {"ScatterElements", 3, 3, 1, .prepare = scatter_prepare, .configure = elements_configure,
-     .run = elements_run},
-    {"ScatterND", 3, 3, 1, .prepare = scatter_prepare, .configure = tuples_configure,
-     .run = tuples_run},
-    {"TensorScatter", 2, 3, 1, .configure = cache_configure, .run = cache_run},
+    {"Scatter", 3, 3, 1, .configure = elements_configure, .run = scatter_run,
+     .variant = &(Update *const){update_elements}},
+    {"ScatterElements", 3, 3, 1, .check = scatter_check, .configure = elements_configure,
+     .run = scatter_run, .variant = &(Update *const){update_elements}},
+    {"ScatterND", 3, 3, 1, .check = scatter_check, .configure = tuples_configure,
+     .run = scatter_run, .variant = &(Update *const){update_tuples}},
+    {"TensorScatter", 2, 3, 1, .configure = cache_configure, .run = scatter_run,
+     .variant = &(Update *const){update_cache}},
     {0},
 };

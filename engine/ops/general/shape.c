@@ -33,11 +33,10 @@ static bool dropout_configure(OpPlan *plan, Error *err)
     return identity_configure(plan, err) && op_describe(mask, DTYPE_BOOL, &plan->in[0]->shape, err);
 }
 
-static bool dropout_run(const OpPlan *plan, const OpWork *work, Error *err)
+static void dropout_run(const OpPlan *plan, const OpWork *work)
 {
-    (void)work, (void)err;
+    (void)work;
     memset(plan->out[1]->data, 1, tensor_bytes(plan->out[1]));
-    return true;
 }
 
 static bool reshape_configure(OpPlan *plan, Error *err)
@@ -144,11 +143,10 @@ static bool size_configure(OpPlan *plan, Error *err)
     return op_describe(plan->out[0], DTYPE_I64, &(Shape){0}, err);
 }
 
-static bool shape_run(const OpPlan *plan, const OpWork *work, Error *err)
+static void shape_run(const OpPlan *plan, const OpWork *work)
 {
-    (void)work, (void)err;
+    (void)work;
     memcpy(plan->out[0]->data, OP_STATE(const Shape, plan)->dims, tensor_bytes(plan->out[0]));
-    return true;
 }
 
 const OpDef shape_ops[] = {

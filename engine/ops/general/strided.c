@@ -69,13 +69,11 @@ bool strided_configure(OpPlan *plan, const Strided *window, const Shape *shape, 
     return true;
 }
 
-bool strided_run(const OpPlan *plan, const OpWork *work, Error *err)
+void strided_run(const OpPlan *plan, const OpWork *work)
 {
-    (void)err;
     const StridedCopy *copy = OP_STATE(const StridedCopy, plan);
     const size_t size = dtype_size(plan->in[0]->dtype);
     copy_walk(plan->kernels, &copy->walk, size, plan->out[0]->data,
               (const char *)plan->in[0]->data + (size_t)copy->offset * size,
               work->begin * copy->item, size_min(work->end * copy->item, copy->walk.count));
-    return true;
 }

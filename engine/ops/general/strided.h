@@ -20,4 +20,4 @@ Strided strided_permute(const Strided *window, const int *order);
 /* Plans to fill the first output, of this shape, with a window on the first input. The output
  * becomes a view if the window is all of that input in order. The operator runs strided_run. */
 bool strided_configure(OpPlan *plan, const Strided *window, const Shape *shape, Error *err);
-bool strided_run(const OpPlan *plan, const OpWork *work, Error *err);
+void strided_run(const OpPlan *plan, const OpWork *work);

@@ -92,9 +92,8 @@ static void select_best(const OpPlan *plan, const Lists *lists, size_t start)
     }
 }
 
-static bool top_k_run(const OpPlan *plan, const OpWork *work, Error *err)
+static void top_k_run(const OpPlan *plan, const OpWork *work)
 {
-    (void)err;
     const TopK *top = OP_STATE(const TopK, plan);
     const size_t inner = top->around.inner;
     const Tensor *values = op_output(plan, 0);
@@ -117,7 +116,6 @@ static bool top_k_run(const OpPlan *plan, const OpWork *work, Error *err)
                 ((int64_t *)indices->data)[at] = (int64_t)index;
         }
     }
-    return true;
 }
 
 const OpDef top_k_ops[] = {

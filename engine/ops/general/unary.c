@@ -125,9 +125,8 @@ static void compute(const OpPlan *plan, void *out, const void *x, size_t n)
     }
 }
 
-static bool unary_run(const OpPlan *plan, const OpWork *work, Error *err)
+static void unary_run(const OpPlan *plan, const OpWork *work)
 {
-    (void)err;
     const DType working = OP_STATE(const UnaryState, plan)->working;
     const Tensor *x = plan->in[0];
     const Tensor *out = plan->out[0];
@@ -135,7 +134,7 @@ static bool unary_run(const OpPlan *plan, const OpWork *work, Error *err)
     if (x->dtype == working && out->dtype == working) {
         compute(plan, tensor_at(out, interval.begin), tensor_at(x, interval.begin),
                 interval.end - interval.begin);
-        return true;
+        return;
     }
     for (size_t i = interval.begin; i < interval.end; i += BLOCK) {
         Block block;
@@ -143,7 +142,6 @@ static bool unary_run(const OpPlan *plan, const OpWork *work, Error *err)
         compute(plan, &block, numbers_read(plan->kernels, &block, working, x, i, 1, n), n);
         numbers_write(plan->kernels, out, i, 1, &block, working, n);
     }
-    return true;
 }
 
 static bool invert_configure(OpPlan *plan, Error *err)
@@ -167,11 +165,9 @@ static void invert(const Tensor *out, const Tensor *x, Interval interval)
         to[i] = from[i] ^ mask;
 }
 
-static bool invert_run(const OpPlan *plan, const OpWork *work, Error *err)
+static void invert_run(const OpPlan *plan, const OpWork *work)
 {
-    (void)err;
     invert(plan->out[0], plan->in[0], elements_interval(plan->in[0], work));
-    return true;
 }
 
 static bool is_nan_configure(OpPlan *plan, Error *err)
@@ -181,14 +177,12 @@ static bool is_nan_configure(OpPlan *plan, Error *err)
     return op_require_numbers(plan->in[0], "the input", err);
 }
 
-static bool is_nan_run(const OpPlan *plan, const OpWork *work, Error *err)
+static void is_nan_run(const OpPlan *plan, const OpWork *work)
 {
     const Tensor *out = plan->out[0];
     const Interval interval = elements_interval(out, work);
-    if (!binary_apply(plan->kernels, BINARY_EQUAL, out, plan->in[0], plan->in[0], interval, err))
-        return false;
+    binary_apply(plan->kernels, BINARY_EQUAL, out, plan->in[0], plan->in[0], interval, work->err);
     invert(out, out, interval);
-    return true;
 }
 
 #define UNARY(name, ...)                                                                           \

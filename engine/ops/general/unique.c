@@ -78,9 +78,9 @@ static void write_index(const Tensor *out, size_t at, size_t value)
         ((int64_t *)out->data)[at] = (int64_t)value;
 }
 
-static bool unique_run(const OpPlan *plan, const OpWork *work, Error *err)
+static void unique_run(const OpPlan *plan, const OpWork *work)
 {
-    (void)work, (void)err;
+    (void)work;
     const Around around = *OP_STATE(const Around, plan);
     const Tensor *x = plan->in[0];
     const Tensor *values = op_output(plan, 0);
@@ -107,7 +107,6 @@ static bool unique_run(const OpPlan *plan, const OpWork *work, Error *err)
         if (plan->out[i] && i != 2)
             plan->out[i]->shape.dims[i == 0 ? around.axis : 0] = (int64_t)count;
     }
-    return true;
 }
 
 const OpDef unique_ops[] = {

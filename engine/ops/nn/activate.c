@@ -8,18 +8,12 @@ static bool activate_configure(OpPlan *plan, Error *err)
     return op_require_floats(plan, 0, 1, err);
 }
 
-static bool activate_run(const OpPlan *plan, const OpWork *work, Error *err)
+static void activate_run(const OpPlan *plan, const OpWork *work)
 {
-    (void)err;
     plan->kernels->activate((float *)plan->out[0]->data + work->begin,
                             floats_of(plan->in[0]) + work->begin, work->end - work->begin,
                             node_activation(plan->node));
-    return true;
 }
 
-const OpDef op_activate = {.name = "Activate",
-                           .min_inputs = 1,
-                           .max_inputs = 1,
-                           .max_outputs = 1,
-                           .configure = activate_configure,
+const OpDef op_activate = {"Activate",         1, 1, 1, .configure = activate_configure,
                            .run = activate_run};

@@ -225,9 +225,8 @@ static void write_mask_row(const OpPlan *plan, size_t row)
     }
 }
 
-static bool attention_run(const OpPlan *plan, const OpWork *work, Error *err)
+static void attention_run(const OpPlan *plan, const OpWork *work)
 {
-    (void)err;
     const AttentionState *state = OP_STATE(const AttentionState, plan);
     if (work->phase == PHASE_ATTEND) {
         const Tensor *scores = op_output(plan, OUT_SCORES);
@@ -240,7 +239,7 @@ static bool attention_run(const OpPlan *plan, const OpWork *work, Error *err)
                                .out = plan->out[0]->data,
                                .scores = scores ? scores->data : NULL};
         heads_run(&state->heads, &data, plan, work);
-        return true;
+        return;
     }
     for (size_t item = work->begin; item < work->end; item++) {
         if (work->phase == PHASE_MASK) {
@@ -250,16 +249,10 @@ static bool attention_run(const OpPlan *plan, const OpWork *work, Error *err)
             join(plan, 1, item);
         }
     }
-    return true;
 }
 
 const OpDef attention_ops[] = {
-    {.name = "Attention",
-     .min_inputs = 3,
-     .max_inputs = 7,
-     .max_outputs = 4,
-     .needs_f32 = true,
-     .configure = attention_configure,
+    {"Attention", 3, 7, 4, .needs_f32 = true, .configure = attention_configure,
      .run = attention_run},
     {0},
 };

@@ -37,15 +37,13 @@ static bool kernel_bytes_configure(OpPlan *plan, Error *err)
     return true;
 }
 
-static bool kernel_bytes_run(const OpPlan *plan, const OpWork *work, Error *err)
+static void kernel_bytes_run(const OpPlan *plan, const OpWork *work)
 {
-    (void)err;
     const uint8_t *x = plan->in[0]->data;
     uint8_t *out = plan->out[0]->data;
     const Interval interval = elements_interval(plan->in[0], work);
     SIMD_FOR (size_t i = interval.begin; i < interval.end; i++)
         out[i] = x[i] ^ 0x80;
-    return true;
 }
 
 const OpDef op_kernel_bytes = {"KernelBytes",          1, 1, 1, .configure = kernel_bytes_configure,

@@ -4,10 +4,8 @@
 
 #include "engine/ops/nn/fused.h"
 
-static bool batch_prepare(Node *node, const Tensor *const *constants, const Packer *packer,
-                          Error *err)
+static bool batch_check(const Node *node, Error *err)
 {
-    (void)constants, (void)packer;
     if (node_int(node, "training_mode", 0) != 0 || node_int(node, "spatial", 1) != 1)
         return error_set(err, ERR_UNSUPPORTED,
                          "only inference with statistics for each channel is supported");
@@ -40,9 +38,8 @@ static bool batch_configure(OpPlan *plan, Error *err)
     return true;
 }
 
-static bool batch_run(const OpPlan *plan, const OpWork *work, Error *err)
+static void batch_run(const OpPlan *plan, const OpWork *work)
 {
-    (void)err;
     const size_t n = plan->phases[0].items;
     float *scales = plan->shared;
     float *shifts = scales + n;
@@ -52,7 +49,7 @@ static bool batch_run(const OpPlan *plan, const OpWork *work, Error *err)
             scales[c] = floats_of(plan->in[1])[c] / sqrtf(floats_of(plan->in[4])[c] + epsilon);
             shifts[c] = floats_of(plan->in[2])[c] - floats_of(plan->in[3])[c] * scales[c];
         }
-        return true;
+        return;
     }
     const Activation activation = node_activation(plan->node);
     const size_t inner = OP_STATE(const Around, plan)->inner;
@@ -67,7 +64,6 @@ static bool batch_run(const OpPlan *plan, const OpWork *work, Error *err)
         if (activation != ACTIVATION_NONE)
             plan->kernels->activate(out, out, length, activation);
     }
-    return true;
 }
 
 typedef struct {
@@ -106,9 +102,8 @@ static bool group_configure(OpPlan *plan, Error *err)
     return true;
 }
 
-static bool group_run(const OpPlan *plan, const OpWork *work, Error *err)
+static void group_run(const OpPlan *plan, const OpWork *work)
 {
-    (void)err;
     const GroupState *state = OP_STATE(const GroupState, plan);
     const size_t length = state->norm.size / state->segments;
     for (size_t item = work->begin; item < work->end; item++) {
@@ -121,13 +116,10 @@ static bool group_run(const OpPlan *plan, const OpWork *work, Error *err)
                                           floats_of(plan->in[2])[at]);
         }
     }
-    return true;
 }
 
-static bool lrn_prepare(Node *node, const Tensor *const *constants, const Packer *packer,
-                        Error *err)
+static bool lrn_check(const Node *node, Error *err)
 {
-    (void)constants, (void)packer;
     return node_int(node, "size", 0) >= 1 ||
            error_set(err, ERR_BAD_MODEL, "size must be at least 1");
 }
@@ -142,9 +134,8 @@ static bool lrn_configure(OpPlan *plan, Error *err)
     return true;
 }
 
-static bool lrn_run(const OpPlan *plan, const OpWork *work, Error *err)
+static void lrn_run(const OpPlan *plan, const OpWork *work)
 {
-    (void)err;
     const size_t size = (size_t)node_int(plan->node, "size", 1);
     const float share = node_float(plan->node, "alpha", 1e-4F) / (float)size;
     const float beta = node_float(plan->node, "beta", 0.75F);
@@ -161,34 +152,19 @@ static bool lrn_run(const OpPlan *plan, const OpWork *work, Error *err)
             out[c] = x[c] * powf(bias + share * squares, -beta);
         }
     }
-    return true;
 }
 
 #define GROUPED(title)                                                                             \
     {                                                                                              \
-        .name = title, .min_inputs = 3, .max_inputs = 3, .max_outputs = 1, .needs_f32 = true,      \
-        .configure = group_configure, .run = group_run                                             \
+        title, 3, 3, 1, .needs_f32 = true, .configure = group_configure, .run = group_run          \
     }
 
 const OpDef channel_norm_ops[] = {
-    {.name = "BatchNormalization",
-     .min_inputs = 5,
-     .max_inputs = 5,
-     .max_outputs = 1,
-     .needs_f32 = true,
-     .prepare = batch_prepare,
-     .configure = batch_configure,
-     .run = batch_run},
+    {"BatchNormalization", 5, 5, 1, .needs_f32 = true, .check = batch_check,
+     .configure = batch_configure, .run = batch_run},
     GROUPED("GroupNormalization"),
     GROUPED("InstanceNormalization"),
-    {.name = "LRN",
-     .min_inputs = 1,
-     .max_inputs = 1,
-     .max_outputs = 1,
-     .needs_f32 = true,
-     .channels_last = 1,
-     .prepare = lrn_prepare,
-     .configure = lrn_configure,
-     .run = lrn_run},
+    {"LRN", 1, 1, 1, .needs_f32 = true, .channels_last = 1, .check = lrn_check,
+     .configure = lrn_configure, .run = lrn_run},
     {0},
 };

@@ -36,9 +36,8 @@ static bool col2im_configure(OpPlan *plan, Error *err)
     return true;
 }
 
-static bool col2im_run(const OpPlan *plan, const OpWork *work, Error *err)
+static void col2im_run(const OpPlan *plan, const OpWork *work)
 {
-    (void)err;
     const Window *window = OP_STATE(const Window, plan);
     const size_t windows = dim(plan->in[0], 2);
     const size_t area = shape_span(&plan->out[0]->shape, 2, plan->out[0]->shape.rank);
@@ -54,7 +53,6 @@ static bool col2im_run(const OpPlan *plan, const OpWork *work, Error *err)
             }
         }
     }
-    return true;
 }
 
 const OpDef col2im_ops[] = {

@@ -37,9 +37,8 @@ static void combine_block(const OpPlan *plan, const Patch *patch, size_t row, si
     kernels->quantize(out, reals[0], n, &params->out);
 }
 
-static bool combine_bytes_run(const OpPlan *plan, const OpWork *work, Error *err)
+static void combine_bytes_run(const OpPlan *plan, const OpWork *work)
 {
-    (void)err;
     const Interval interval = elements_interval(plan->out[0], work);
     Walk walk;
     walk_broadcast(&walk, &plan->out[0]->shape, plan->in, 2);
@@ -49,12 +48,7 @@ static bool combine_bytes_run(const OpPlan *plan, const OpWork *work, Error *err
                 combine_block(plan, &patch, row, first);
         }
     }
-    return true;
 }
 
-const OpDef op_combine_bytes = {.name = "CombineBytes",
-                                .min_inputs = 2,
-                                .max_inputs = 2,
-                                .max_outputs = 1,
-                                .configure = combine_bytes_configure,
-                                .run = combine_bytes_run};
+const OpDef op_combine_bytes = {
+    "CombineBytes", 2, 2, 1, .configure = combine_bytes_configure, .run = combine_bytes_run};

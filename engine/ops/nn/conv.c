@@ -171,9 +171,8 @@ static bool conv_configure(OpPlan *plan, Error *err)
     return true;
 }
 
-static bool conv_run(const OpPlan *plan, const OpWork *work, Error *err)
+static void conv_run(const OpPlan *plan, const OpWork *work)
 {
-    (void)err;
     const ConvState *state = OP_STATE(const ConvState, plan);
     if (work->phase == PHASE_PACK)
         stack_pack(&state->filters, plan, plan->in[INPUT_WEIGHTS]->data, work);
@@ -181,27 +180,19 @@ static bool conv_run(const OpPlan *plan, const OpWork *work, Error *err)
         epilogue_run(&state->epilogue, plan, work);
     for (size_t item = work->begin; item < work->end && work->phase == PHASE_MULTIPLY; item++)
         conv_compute_block(plan, item, work->scratch);
-    return true;
 }
 
-const OpDef op_exact_conv = {.name = "ExactConv",
-                             .min_inputs = 2,
-                             .max_inputs = 2,
-                             .max_outputs = 1,
+const OpDef op_exact_conv = {"ExactConv",
+                             2,
+                             2,
+                             1,
                              .channels_last = 2,
                              .prepare = conv_prepare,
                              .configure = conv_configure,
                              .run = conv_run};
 
 const OpDef conv_ops[] = {
-    {.name = "Conv",
-     .min_inputs = 2,
-     .max_inputs = 3,
-     .max_outputs = 1,
-     .needs_f32 = true,
-     .channels_last = 2,
-     .prepare = conv_prepare,
-     .configure = conv_configure,
-     .run = conv_run},
+    {"Conv", 2, 3, 1, .needs_f32 = true, .channels_last = 2, .prepare = conv_prepare,
+     .configure = conv_configure, .run = conv_run},
     {0},
 };

@@ -214,9 +214,8 @@ static void do_image(const OpPlan *plan, size_t image, float *shares)
     collect_pixels(plan, shares, (float *)out->data + image * pixels * dim(out, -1), 0, pixels);
 }
 
-static bool transpose_run(const OpPlan *plan, const OpWork *work, Error *err)
+static void transpose_run(const OpPlan *plan, const OpWork *work)
 {
-    (void)err;
     const TransposeState *state = OP_STATE(const TransposeState, plan);
     if (work->phase == PHASE_PACK) {
         stack_pack(&state->filters, plan, plan->in[INPUT_WEIGHTS]->data, work);
@@ -229,18 +228,10 @@ static bool transpose_run(const OpPlan *plan, const OpWork *work, Error *err)
         collect_pixels(plan, shared_at(plan, state->offset), plan->out[0]->data, work->begin,
                        work->end);
     }
-    return true;
 }
 
 const OpDef conv_transpose_ops[] = {
-    {.name = "ConvTranspose",
-     .min_inputs = 2,
-     .max_inputs = 3,
-     .max_outputs = 1,
-     .needs_f32 = true,
-     .channels_last = 2,
-     .prepare = transpose_prepare,
-     .configure = transpose_configure,
-     .run = transpose_run},
+    {"ConvTranspose", 2, 3, 1, .needs_f32 = true, .channels_last = 2, .prepare = transpose_prepare,
+     .configure = transpose_configure, .run = transpose_run},
     {0},
 };

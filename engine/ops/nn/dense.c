@@ -112,19 +112,18 @@ static bool dense_configure(OpPlan *plan, Error *err)
     return true;
 }
 
-static bool dense_run(const OpPlan *plan, const OpWork *work, Error *err)
+static void dense_run(const OpPlan *plan, const OpWork *work)
 {
-    (void)err;
     const DenseState *state = OP_STATE(const DenseState, plan);
     Quantization *scales = plan->phases[PHASE_SCALES].items ? shared_at(plan, state->scales) : NULL;
     if (work->phase == PHASE_SCALES) {
         for (size_t row = work->begin; scales && row < work->end; row++)
             scales[row] = state->how;
-        return true;
+        return;
     }
     if (work->phase == PHASE_EPILOGUE) {
         epilogue_run(&state->epilogue, plan, work);
-        return true;
+        return;
     }
     for (size_t i = 0, first = 0; first < work->end; first = state->ends[i++]) {
         if (work->begin >= state->ends[i])
@@ -140,13 +139,12 @@ static bool dense_run(const OpPlan *plan, const OpWork *work, Error *err)
         matmul_items(plan->kernels, &job, size_max(work->begin, first) - first,
                      size_min(work->end, state->ends[i]) - first);
     }
-    return true;
 }
 
-const OpDef op_dense = {.name = "Dense",
-                        .min_inputs = 2,
-                        .max_inputs = INPUT_ZERO + 1,
-                        .max_outputs = MOST_JOINED,
+const OpDef op_dense = {"Dense",
+                        2,
+                        INPUT_ZERO + 1,
+                        MOST_JOINED,
                         .prepare = dense_prepare,
                         .configure = dense_configure,
                         .run = dense_run};

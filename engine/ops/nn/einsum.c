@@ -171,9 +171,8 @@ static void multiply(const EinsumState *state, const OpPlan *plan, const OpWork 
     }
 }
 
-static bool einsum_run(const OpPlan *plan, const OpWork *work, Error *err)
+static void einsum_run(const OpPlan *plan, const OpWork *work)
 {
-    (void)err;
     const EinsumState *state = OP_STATE(const EinsumState, plan);
     if (!state->multiplies) {
         contraction_run(&state->contraction, plan, work);
@@ -189,17 +188,10 @@ static bool einsum_run(const OpPlan *plan, const OpWork *work, Error *err)
     } else {
         rearrange(plan, SIDE_OUT, work->begin, work->end);
     }
-    return true;
 }
 
 const OpDef einsum_ops[] = {
-    {.name = "Einsum",
-     .min_inputs = 1,
-     .max_inputs = MOST_TERMS,
-     .max_outputs = 1,
-     .needs_f32 = true,
-     .takes_f64 = true,
-     .configure = einsum_configure,
-     .run = einsum_run},
+    {"Einsum", 1, MOST_TERMS, 1, .needs_f32 = true, .takes_f64 = true,
+     .configure = einsum_configure, .run = einsum_run},
     {0},
 };

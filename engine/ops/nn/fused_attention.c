@@ -92,21 +92,15 @@ static bool fused_attention_configure(OpPlan *plan, Error *err)
     return true;
 }
 
-static bool fused_attention_run(const OpPlan *plan, const OpWork *work, Error *err)
+static void fused_attention_run(const OpPlan *plan, const OpWork *work)
 {
-    (void)err;
     const HeadData data = {.queries = plan->in[QUERIES]->data,
                            .keys = plan->in[KEYS]->data,
                            .values = plan->in[VALUES]->data,
                            .mask = floats_of(op_input(plan, MASK)),
                            .out = plan->out[0]->data};
     heads_run(OP_STATE(const Heads, plan), &data, plan, work);
-    return true;
 }
 
-const OpDef op_fused_attention = {.name = "FusedAttention",
-                                  .min_inputs = 3,
-                                  .max_inputs = 4,
-                                  .max_outputs = 1,
-                                  .configure = fused_attention_configure,
-                                  .run = fused_attention_run};
+const OpDef op_fused_attention = {
+    "FusedAttention", 3, 4, 1, .configure = fused_attention_configure, .run = fused_attention_run};

@@ -101,9 +101,8 @@ static size_t sources_along(const GridParams *params, float coordinate, size_t p
     return count;
 }
 
-static bool sample_run(const OpPlan *plan, const OpWork *work, Error *err)
+static void sample_run(const OpPlan *plan, const OpWork *work)
 {
-    (void)err;
     const Tensor *x = plan->in[0];
     const int axes = x->shape.rank - 2;
     const size_t channels = dim(x, -1);
@@ -130,7 +129,6 @@ static bool sample_run(const OpPlan *plan, const OpWork *work, Error *err)
         plan->kernels->mix_rows(out, weights,
                                 &(ScatteredRows){starts, 0, count, channels, DTYPE_F32});
     }
-    return true;
 }
 
 static bool affine_configure(OpPlan *plan, Error *err)
@@ -151,9 +149,8 @@ static bool affine_configure(OpPlan *plan, Error *err)
     return true;
 }
 
-static bool affine_run(const OpPlan *plan, const OpWork *work, Error *err)
+static void affine_run(const OpPlan *plan, const OpWork *work)
 {
-    (void)err;
     const Tensor *out = plan->out[0];
     const size_t axes = dim(out, -1);
     const double aligned = node_int(plan->node, "align_corners", 0) != 0;
@@ -176,7 +173,6 @@ static bool affine_run(const OpPlan *plan, const OpWork *work, Error *err)
             ((float *)out->data)[point * axes + row] = (float)sum;
         }
     }
-    return true;
 }
 
 const OpDef grid_ops[] = {

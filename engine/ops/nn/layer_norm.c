@@ -97,13 +97,12 @@ static void scale_rows(const OpPlan *plan, const OpWork *work)
     }
 }
 
-static bool layer_norm_run(const OpPlan *plan, const OpWork *work, Error *err)
+static void layer_norm_run(const OpPlan *plan, const OpWork *work)
 {
-    (void)err;
     const LayerNormState *state = OP_STATE(const LayerNormState, plan);
     if (work->phase == 1) {
         scale_rows(plan, work);
-        return true;
+        return;
     }
     float *out = state->deferred ? shared_at(plan, state->offset) : plan->out[0]->data;
     for (size_t row = work->begin; row < work->end; row++) {
@@ -112,23 +111,12 @@ static bool layer_norm_run(const OpPlan *plan, const OpWork *work, Error *err)
             write_statistics(plan, &state->norm, x, row);
         plan->kernels->normalize(out + row * state->norm.size, x, &state->norm);
     }
-    return true;
 }
 
 const OpDef layer_norm_ops[] = {
-    {.name = "LayerNormalization",
-     .min_inputs = 1,
-     .max_inputs = 3,
-     .max_outputs = 3,
-     .needs_f32 = true,
-     .configure = layer_norm_configure,
+    {"LayerNormalization", 1, 3, 3, .needs_f32 = true, .configure = layer_norm_configure,
      .run = layer_norm_run},
-    {.name = "RMSNormalization",
-     .min_inputs = 1,
-     .max_inputs = 2,
-     .max_outputs = 1,
-     .needs_f32 = true,
-     .configure = layer_norm_configure,
+    {"RMSNormalization", 1, 2, 1, .needs_f32 = true, .configure = layer_norm_configure,
      .run = layer_norm_run},
     {0},
 };

@@ -16,10 +16,8 @@ typedef struct {
     bool is_global;
 } Pooling;
 
-static bool pool_prepare(Node *node, const Tensor *const *constants, const Packer *packer,
-                         Error *err)
+static bool pool_check(const Node *node, Error *err)
 {
-    (void)constants, (void)packer;
     const Pooling *pooling = node->op->variant;
     if (pooling->kind == POOL_LP && node_int(node, "p", 2) < 1)
         return error_set(err, ERR_BAD_MODEL, "p must be at least 1");
@@ -151,9 +149,8 @@ static void take_norms(float *out, const WindowRun *run, double p)
     }
 }
 
-static bool pool_run(const OpPlan *plan, const OpWork *work, Error *err)
+static void pool_run(const OpPlan *plan, const OpWork *work)
 {
-    (void)err;
     const PoolKind kind = ((const Pooling *)plan->node->op->variant)->kind;
     const Window *window = OP_STATE(const Window, plan);
     const bool counts_padding = node_int(plan->node, "count_include_pad", 0) != 0;
@@ -177,7 +174,6 @@ static bool pool_run(const OpPlan *plan, const OpWork *work, Error *err)
                                           0);
         }
     }
-    return true;
 }
 
 static bool unpool_configure(OpPlan *plan, Error *err)
@@ -210,26 +206,27 @@ static bool unpool_configure(OpPlan *plan, Error *err)
     return op_describe(plan->out[0], DTYPE_F32, &shape, err);
 }
 
-static bool unpool_run(const OpPlan *plan, const OpWork *work, Error *err)
+static void unpool_run(const OpPlan *plan, const OpWork *work)
 {
     (void)work;
     const int64_t *indices = plan->in[1]->data;
     const size_t size = shape_count(&plan->out[0]->shape);
     float *out = memset(plan->out[0]->data, 0, size * sizeof *out);
     for (size_t i = 0, count = shape_count(&plan->in[0]->shape); i < count; i++) {
-        if ((uint64_t)indices[i] >= size)
-            return error_set(err, ERR_INVALID, "index %" PRId64 " is out of range for %zu elements",
-                             indices[i], size);
+        if ((uint64_t)indices[i] >= size) {
+            error_format(work->err, ERR_INVALID,
+                         "index %" PRId64 " is out of range for %zu elements", indices[i], size);
+            return;
+        }
         out[indices[i]] = floats_of(plan->in[0])[i];
     }
-    return true;
 }
 
 #define POOL(title, outputs, ...)                                                                  \
     {                                                                                              \
-        .name = title, .min_inputs = 1, .max_inputs = 1, .max_outputs = outputs,                   \
-        .variant = &(const Pooling){__VA_ARGS__}, .needs_f32 = true, .channels_last = 1,           \
-        .prepare = pool_prepare, .configure = pool_configure, .run = pool_run                      \
+        title, 1, 1, outputs, .variant = &(const Pooling){__VA_ARGS__}, .needs_f32 = true,         \
+                              .channels_last = 1, .check = pool_check,                             \
+                              .configure = pool_configure, .run = pool_run                         \
     }
 
 const OpDef pooling_ops[] = {
@@ -237,12 +234,6 @@ const OpDef pooling_ops[] = {
     POOL("AveragePool", 1, POOL_AVERAGE, false),
     POOL("LpPool", 1, POOL_LP, false),
     POOL("GlobalLpPool", 1, POOL_LP, true),
-    {.name = "MaxUnpool",
-     .min_inputs = 2,
-     .max_inputs = 3,
-     .max_outputs = 1,
-     .needs_f32 = true,
-     .configure = unpool_configure,
-     .run = unpool_run},
+    {"MaxUnpool", 2, 3, 1, .needs_f32 = true, .configure = unpool_configure, .run = unpool_run},
     {0},
 };

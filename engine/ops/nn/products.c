@@ -275,9 +275,8 @@ static void scale_and_add(const OpPlan *plan, const OpWork *work)
     }
 }
 
-static bool product_run(const OpPlan *plan, const OpWork *work, Error *err)
+static void product_run(const OpPlan *plan, const OpWork *work)
 {
-    (void)err;
     const ProductState *state = OP_STATE(const ProductState, plan);
     const Tensor *a = plan->in[0];
     if (a->dtype != DTYPE_F32)
@@ -296,27 +295,14 @@ static bool product_run(const OpPlan *plan, const OpWork *work, Error *err)
         multiply(&state->products, plan, work);
     else
         scale_and_add(plan, work);
-    return true;
 }
 
 const OpDef op_exact_matmul = {"ExactMatMul",     2, 2, 1, .configure = matmul_configure,
                                .run = product_run};
 
 const OpDef products_ops[] = {
-    {.name = "MatMul",
-     .min_inputs = 2,
-     .max_inputs = 2,
-     .max_outputs = 1,
-     .needs_f32 = true,
-     .takes_f64 = true,
-     .configure = matmul_configure,
+    {"MatMul", 2, 2, 1, .needs_f32 = true, .takes_f64 = true, .configure = matmul_configure,
      .run = product_run},
-    {.name = "Gemm",
-     .min_inputs = 2,
-     .max_inputs = 3,
-     .max_outputs = 1,
-     .needs_f32 = true,
-     .configure = gemm_configure,
-     .run = product_run},
+    {"Gemm", 2, 3, 1, .needs_f32 = true, .configure = gemm_configure, .run = product_run},
     {0},
 };

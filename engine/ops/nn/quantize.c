@@ -101,9 +101,8 @@ static void quantize_one(const Tensor *out, size_t i, float real, const Quantiza
 }
 
 /* Converts whichever way leads from the input's type to the output's. */
-static bool scaling_run(const OpPlan *plan, const OpWork *work, Error *err)
+static void scaling_run(const OpPlan *plan, const OpWork *work)
 {
-    (void)err;
     const Scaling *scaling = OP_STATE(const Scaling, plan);
     const Tensor *x = plan->in[0];
     const Tensor *out = plan->out[0];
@@ -128,7 +127,6 @@ static bool scaling_run(const OpPlan *plan, const OpWork *work, Error *err)
             }
         }
     }
-    return true;
 }
 
 static bool is_quantized(DType dtype)
@@ -136,10 +134,8 @@ static bool is_quantized(DType dtype)
     return is_byte(dtype) || dtype == DTYPE_U16 || dtype == DTYPE_I16;
 }
 
-static bool quantize_prepare(Node *node, const Tensor *const *constants, const Packer *packer,
-                             Error *err)
+static bool quantize_check(const Node *node, Error *err)
 {
-    (void)constants, (void)packer;
     const int64_t type = node_int(node, "output_dtype", 0);
     return type == 0 || is_quantized(onnx_dtype(type)) ||
            error_set(err, ERR_UNSUPPORTED, "quantising to %s is unsupported", onnx_type_name(type));
@@ -208,9 +204,8 @@ static void choose_scale(const OpPlan *plan, DynamicScratch *scratch)
         *(uint8_t *)plan->out[2]->data = (uint8_t)zero;
 }
 
-static bool dynamic_run(const OpPlan *plan, const OpWork *work, Error *err)
+static void dynamic_run(const OpPlan *plan, const OpWork *work)
 {
-    (void)err;
     DynamicScratch *scratch = plan->shared;
     const Tensor *x = plan->in[0];
     if (work->phase == PHASE_SCALE) {
@@ -229,7 +224,6 @@ static bool dynamic_run(const OpPlan *plan, const OpWork *work, Error *err)
                                        count * (part + 1) / RANGE_PARTS - first);
         }
     }
-    return true;
 }
 
 static bool as_column_configure(OpPlan *plan, Error *err)
@@ -249,7 +243,7 @@ const OpDef quantize_ops[] = {
      .needs_f32 = true},
     {"DynamicQuantizeLinear", 1, 1, 3, .configure = dynamic_configure, .run = dynamic_run,
      .needs_f32 = true},
-    {"QuantizeLinear", 2, 3, 1, .prepare = quantize_prepare, .configure = quantize_configure,
+    {"QuantizeLinear", 2, 3, 1, .check = quantize_check, .configure = quantize_configure,
      .run = scaling_run, .needs_f32 = true},
     {0},
 };

@@ -364,13 +364,12 @@ static void multiply_panel(const Recurrence *all, const OpPlan *plan, size_t ite
     cell_multiply(&walk.step, item % items / panels, item % panels, item % panels + 1);
 }
 
-static bool recurrent_run(const OpPlan *plan, const OpWork *work, Error *err)
+static void recurrent_run(const OpPlan *plan, const OpWork *work)
 {
-    (void)err;
     const Recurrence *all = OP_STATE(const Recurrence, plan);
     if (work->phase < PHASE_PROJECT) {
         stack_pack(&all->weights[work->phase], plan, plan->in[IN_W + work->phase]->data, work);
-        return true;
+        return;
     }
     for (size_t item = work->begin; item < work->end; item++) {
         if (work->phase == PHASE_PROJECT)
@@ -382,14 +381,13 @@ static bool recurrent_run(const OpPlan *plan, const OpWork *work, Error *err)
         else if (work->turn < all->steps)
             multiply_panel(all, plan, item);
     }
-    return true;
 }
 
 #define RECURRENT(title, cell, inputs, outputs)                                                    \
     {                                                                                              \
-        .name = title, .min_inputs = 3, .max_inputs = inputs, .max_outputs = outputs,              \
-        .variant = &cell, .needs_f32 = true, .prepare = recurrent_prepare,                         \
-        .configure = recurrent_configure, .run = recurrent_run                                     \
+        title, 3, inputs, outputs, .variant = &cell, .needs_f32 = true,                            \
+                                   .prepare = recurrent_prepare, .configure = recurrent_configure, \
+                                   .run = recurrent_run                                            \
     }
 
 const OpDef recurrent_ops[] = {

@@ -263,20 +263,18 @@ static void run_pass(const OpPlan *plan, size_t index, const OpWork *work)
     }
 }
 
-static bool resize_run(const OpPlan *plan, const OpWork *work, Error *err)
+static void resize_run(const OpPlan *plan, const OpWork *work)
 {
-    (void)err;
     const ResizeState *state = OP_STATE(const ResizeState, plan);
     if (work->phase > 0) {
         run_pass(plan, work->phase - 1, work);
-        return true;
+        return;
     }
     for (const Pass *pass = state->passes + work->begin; pass < state->passes + work->end; pass++) {
         Source *sources = shared_at(plan, pass->sources);
         for (size_t position = 0; position < pass->axis.output; position++)
             resample_sources(&state->how, &pass->axis, position, sources + position * pass->width);
     }
-    return true;
 }
 
 const OpDef resize_ops[] = {

@@ -133,7 +133,7 @@ static void pool_bin(const OpPlan *plan, float *image, const Bin *down, const Bi
         plan->kernels->affine_uniform(out, out, channels, 1 / (float)count, 0);
 }
 
-static bool roi_run(const OpPlan *plan, const OpWork *work, Error *err)
+static void roi_run(const OpPlan *plan, const OpWork *work)
 {
     const Tensor *x = plan->in[0];
     const Tensor *out = plan->out[0];
@@ -141,13 +141,13 @@ static bool roi_run(const OpPlan *plan, const OpWork *work, Error *err)
         const size_t region = item / dim(out, 2) / dim(out, 1);
         const Bin down = bin_along(plan, region, 1, item / dim(out, 2) % dim(out, 1));
         const Bin across = bin_along(plan, region, 2, item % dim(out, 2));
-        if (!check_samples(&down, dim(out, 1), err) || !check_samples(&across, dim(out, 2), err))
-            return false;
+        if (!check_samples(&down, dim(out, 1), work->err) ||
+            !check_samples(&across, dim(out, 2), work->err))
+            return;
         pool_bin(plan,
                  (float *)x->data + index_at(plan->in[2], region) * shape_span(&x->shape, 1, 4),
                  &down, &across, (float *)out->data + item * dim(out, 3));
     }
-    return true;
 }
 
 const OpDef roi_align_ops[] = {

@@ -52,7 +52,7 @@ static bool rotary_configure(OpPlan *plan, Error *err)
     return true;
 }
 
-static bool rotary_run(const OpPlan *plan, const OpWork *work, Error *err)
+static void rotary_run(const OpPlan *plan, const OpWork *work)
 {
     const RotaryState *state = OP_STATE(const RotaryState, plan);
     const Tensor *positions = op_input(plan, 3);
@@ -67,10 +67,12 @@ static bool rotary_run(const OpPlan *plan, const OpWork *work, Error *err)
         if (positions) {
             const int64_t position = ((const int64_t *)positions->data)[row];
             row = (size_t)position;
-            if (row >= dim(plan->in[1], 0))
-                return error_set(err, ERR_INVALID,
-                                 "position %" PRId64 " is out of range for a table of %zu",
-                                 position, dim(plan->in[1], 0));
+            if (row >= dim(plan->in[1], 0)) {
+                error_format(work->err, ERR_INVALID,
+                             "position %" PRId64 " is out of range for a table of %zu", position,
+                             dim(plan->in[1], 0));
+                return;
+            }
         }
         const float *cosines = floats_of(plan->in[1]) + row * state->half;
         const float *sines = floats_of(plan->in[2]) + row * state->half;
@@ -84,16 +86,10 @@ static bool rotary_run(const OpPlan *plan, const OpWork *work, Error *err)
             out[2 * i + 1] = x[2 * i + 1] * cosines[i] + x[2 * i] * sines[i];
         }
     }
-    return true;
 }
 
 const OpDef rotary_embedding_ops[] = {
-    {.name = "RotaryEmbedding",
-     .min_inputs = 3,
-     .max_inputs = 4,
-     .max_outputs = 1,
-     .needs_f32 = true,
-     .configure = rotary_configure,
+    {"RotaryEmbedding", 3, 4, 1, .needs_f32 = true, .configure = rotary_configure,
      .run = rotary_run},
     {0},
 };

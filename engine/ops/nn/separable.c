@@ -150,9 +150,8 @@ static void compute_band(const OpPlan *plan, size_t image, Interval band, char *
     }
 }
 
-static bool separable_run(const OpPlan *plan, const OpWork *work, Error *err)
+static void separable_run(const OpPlan *plan, const OpWork *work)
 {
-    (void)err;
     const size_t bands = OP_STATE(const SeparableState, plan)->bands;
     const size_t lines = dim(plan->out[0], 1);
     for (size_t item = work->begin; item < work->end; item++) {
@@ -160,12 +159,7 @@ static bool separable_run(const OpPlan *plan, const OpWork *work, Error *err)
         compute_band(plan, item / bands,
                      (Interval){lines * band / bands, lines * (band + 1) / bands}, work->scratch);
     }
-    return true;
 }
 
-const OpDef op_separable = {.name = "SeparableConv",
-                            .min_inputs = 1,
-                            .max_inputs = 1,
-                            .max_outputs = 1,
-                            .configure = separable_configure,
+const OpDef op_separable = {"SeparableConv",     1, 1, 1, .configure = separable_configure,
                             .run = separable_run};

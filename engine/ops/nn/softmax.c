@@ -86,10 +86,8 @@ static void lp_normalize(const OpPlan *plan, Rows rows)
     combine_rows(plan->kernels, rows, norms, BINARY_DIVIDE);
 }
 
-static bool line_prepare(Node *node, const Tensor *const *constants, const Packer *packer,
-                         Error *err)
+static bool line_check(const Node *node, Error *err)
 {
-    (void)constants, (void)packer;
     const int64_t p = node_int(node, "p", 2);
     return p == 1 || p == 2 || error_set(err, ERR_BAD_MODEL, "p must be 1 or 2");
 }
@@ -120,9 +118,8 @@ static bool line_configure(OpPlan *plan, Error *err)
     return true;
 }
 
-static bool line_run(const OpPlan *plan, const OpWork *work, Error *err)
+static void line_run(const OpPlan *plan, const OpWork *work)
 {
-    (void)err;
     const LineFunction *function = plan->node->op->variant;
     const size_t length = OP_STATE(const LineState, plan)->length;
     const size_t inner = OP_STATE(const LineState, plan)->inner;
@@ -131,7 +128,7 @@ static bool line_run(const OpPlan *plan, const OpWork *work, Error *err)
             function->map(plan, (Rows){(float *)plan->out[0]->data + row * length,
                                        floats_of(plan->in[0]) + row * length,
                                        size_min(ROWS_AT_ONCE, work->end - row), length});
-        return true;
+        return;
     }
     const size_t bundles = divide_up(inner, LINES_AT_ONCE);
     for (size_t item = work->begin; item < work->end; item++) {
@@ -145,14 +142,12 @@ static bool line_run(const OpPlan *plan, const OpWork *work, Error *err)
         function->map(plan, (Rows){rows, rows, lines, length});
         plan->kernels->transpose(&(Transposition){out, rows, length, lines, inner, length});
     }
-    return true;
 }
 
 #define LINE(title, ...)                                                                           \
     {                                                                                              \
-        .name = title, .min_inputs = 1, .max_inputs = 1, .max_outputs = 1,                         \
-        .variant = &(const LineFunction){__VA_ARGS__}, .needs_f32 = true, .prepare = line_prepare, \
-        .configure = line_configure, .run = line_run                                               \
+        title, 1, 1, 1, .variant = &(const LineFunction){__VA_ARGS__}, .needs_f32 = true,          \
+                        .check = line_check, .configure = line_configure, .run = line_run          \
     }
 
 const OpDef softmax_ops[] = {

@@ -130,14 +130,13 @@ static size_t choose(const OpPlan *plan, size_t line, Keyed *ranked)
     return kept;
 }
 
-static bool suppression_run(const OpPlan *plan, const OpWork *work, Error *err)
+static void suppression_run(const OpPlan *plan, const OpWork *work)
 {
-    (void)err;
     size_t *counts = plan->shared;
     if (work->phase == PHASE_CHOOSE) {
         for (size_t line = work->begin; line < work->end; line++)
             counts[line] = choose(plan, line, work->scratch);
-        return true;
+        return;
     }
     const size_t most = (size_t)OP_STATE(const Limits, plan)->most;
     int64_t *out = plan->out[0]->data;
@@ -146,7 +145,6 @@ static bool suppression_run(const OpPlan *plan, const OpWork *work, Error *err)
         memmove(out + total * COLUMNS, out + line * most * COLUMNS,
                 counts[line] * COLUMNS * sizeof *out);
     plan->out[0]->shape.dims[0] = (int64_t)total;
-    return true;
 }
 
 const OpDef suppression_ops[] = {
