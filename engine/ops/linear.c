@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "engine/ops/general/arguments.h"
+
 enum {
     ROW_BLOCK_BYTES = 512 * 1024, /* of the left side, which stays in cache while panels pass */
     LEAST_BLOCK_TILES = 12,       /* enough arithmetic to hide reading a panel from memory */
@@ -52,6 +54,20 @@ void matmul_items(const Kernels *kernels, const Matmul *job, size_t begin, size_
     }
 }
 
+Matmul linear_matmul(const LinearParams *layer, const float *x, size_t rows, float *out,
+                     const float *residual)
+{
+    return (Matmul){.a = x,
+                    .a_stride = row_words(&layer->weights),
+                    .rows = rows,
+                    .b = layer->weights,
+                    .out = out,
+                    .out_stride = layer->weights.columns,
+                    .bias = layer->bias,
+                    .residual = residual,
+                    .activation = layer->activation};
+}
+
 enum {
     PHASE_QUANTIZE,
     PHASE_MULTIPLY
@@ -59,18 +75,8 @@ enum {
 
 static Matmul describe(const OpPlan *plan)
 {
-    const LinearParams *params = plan->node->params;
-    const Tensor *x = plan->in[0];
-    const Tensor *residual = op_input(plan, 1);
-    return (Matmul){.a = x->data,
-                    .a_stride = params->weights.depth,
-                    .rows = shape_span(&x->shape, 0, x->shape.rank - 1),
-                    .b = params->weights,
-                    .out = plan->out[0]->data,
-                    .out_stride = params->weights.columns,
-                    .bias = params->bias,
-                    .residual = residual ? residual->data : NULL,
-                    .activation = params->activation};
+    return linear_matmul(plan->node->params, plan->in[0]->data, count_lines(plan->in[0]),
+                         plan->out[0]->data, floats_of(op_input(plan, 1)));
 }
 
 static bool linear_configure(OpPlan *plan, Error *err)
@@ -78,15 +84,12 @@ static bool linear_configure(OpPlan *plan, Error *err)
     const LinearParams *params = plan->node->params;
     const Tensor *x = plan->in[0];
     const Tensor *residual = op_input(plan, 1);
-    if (!op_require_dtype(x, "the input", DTYPE_F32, err))
+    if (!op_require_dtype(x, "the input", DTYPE_F32, err) ||
+        !op_require_depth(x, params->weights.depth, err))
         return false;
-    const int last = x->shape.rank - 1;
-    if (last < 0 || (size_t)x->shape.dims[last] != params->weights.depth)
-        return error_set(err, ERR_INVALID, "the input is %s, but its last dimension must be %zu",
-                         shape_text(&x->shape).text, params->weights.depth);
 
     Shape shape = x->shape;
-    shape.dims[last] = (int64_t)params->weights.columns;
+    shape.dims[shape.rank - 1] = (int64_t)params->weights.columns;
     if (residual && (residual->dtype != DTYPE_F32 || !shape_equal(&residual->shape, &shape)))
         return error_set(err, ERR_INVALID, "the residual must be FP32 %s", shape_text(&shape).text);
     tensor_describe(plan->out[0], DTYPE_F32, &shape);
@@ -119,17 +122,16 @@ static void linear_run(const OpPlan *plan, const OpWork *work)
 {
     Matmul job = describe(plan);
     if (job.b.dtype == DTYPE_I8) {
-        const size_t words = row_words(&job.b);
+        const size_t words = job.a_stride;
         uint32_t *bytes = plan->shared;
         Quantization *scales = (Quantization *)(bytes + job.rows * words);
         if (work->phase == PHASE_QUANTIZE) {
             for (size_t row = work->begin; row < work->end; row++)
                 scales[row] = quantize_row(plan->kernels, bytes + row * words,
-                                           job.a + row * job.a_stride, job.b.depth);
+                                           job.a + row * job.b.depth, job.b.depth);
             return;
         }
         job.a_bytes = bytes;
-        job.a_stride = words;
         job.a_scales = scales;
     }
     matmul_items(plan->kernels, &job, work->begin, work->end);

@@ -12,6 +12,10 @@ typedef struct {
  */
 extern const OpDef op_linear;
 
+/* The layer on dense rows, which are bytes if its weights are. */
+Matmul linear_matmul(const LinearParams *layer, const float *x, size_t rows, float *out,
+                     const float *residual);
+
 /* A multiplication as work for threads: blocks of rows by panels. */
 OpPhase matmul_phase(const Kernels *kernels, const Matmul *job);
 void matmul_items(const Kernels *kernels, const Matmul *job, size_t begin, size_t end);

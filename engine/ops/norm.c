@@ -1,18 +1,16 @@
 #include "engine/ops/norm.h"
 
+#include "engine/ops/general/arguments.h"
+
 static bool norm_configure(OpPlan *plan, Error *err)
 {
     const Norm *norm = plan->node->params;
     const Tensor *x = plan->in[0];
-    if (!op_require_dtype(x, "the input", DTYPE_F32, err))
+    if (!op_require_dtype(x, "the input", DTYPE_F32, err) || !op_require_depth(x, norm->size, err))
         return false;
-    const int last = x->shape.rank - 1;
-    if (last < 0 || (size_t)x->shape.dims[last] != norm->size)
-        return error_set(err, ERR_INVALID, "the input is %s, but its last dimension must be %zu",
-                         shape_text(&x->shape).text, norm->size);
     tensor_describe(plan->out[0], DTYPE_F32, &x->shape);
     plan->in_place = true;
-    plan->phases[0] = (OpPhase){.items = shape_span(&x->shape, 0, last), .cost = norm->size};
+    plan->phases[0] = (OpPhase){.items = count_lines(x), .cost = norm->size};
     return true;
 }
 

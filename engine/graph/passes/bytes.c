@@ -66,8 +66,7 @@ static bool has_one_byte_scale(const Rewriter *rw, ValueId x, ValueId scale, Val
         return true;
     const Tensor *point = match_constant(rw, zero);
     float number;
-    return point && shape_count(&point->shape) == 1 &&
-           (point->dtype == DTYPE_U8 || point->dtype == DTYPE_I8) &&
+    return point && shape_count(&point->shape) == 1 && is_8_bit(point->dtype) &&
            (scale == NO_VALUE || match_scalar(rw, scale, 1, &number));
 }
 

@@ -9,8 +9,7 @@ static bool match_quantization(const Rewriter *rw, const Node *node, Quantizatio
 {
     const Tensor *zero = match_constant(rw, node_input(node, 2));
     float scale;
-    if (!zero || shape_count(&zero->shape) != 1 ||
-        (zero->dtype != DTYPE_U8 && zero->dtype != DTYPE_I8) ||
+    if (!zero || shape_count(&zero->shape) != 1 || !is_8_bit(zero->dtype) ||
         !match_scalar(rw, node_input(node, 1), 1, &scale))
         return false;
     *out = bytes_quantization(scale, zero);

@@ -110,7 +110,7 @@ bool op_shape(const OpPlan *plan, size_t input, const char *name, Shape *out, Er
 
 bool op_resolve_axes(const Integers *given, int rank, Axes *out, Error *err)
 {
-    *out = (Axes){0};
+    *out = (Axes){.is_given = given->is_given};
     for (size_t i = 0; i < (given->is_given ? given->count : (size_t)rank); i++) {
         int axis = (int)i;
         if (given->is_given && !op_resolve_axis(given->values[i], rank, &axis, err))
@@ -121,6 +121,13 @@ bool op_resolve_axes(const Integers *given, int rank, Axes *out, Error *err)
         out->list[out->count++] = axis;
     }
     return true;
+}
+
+bool op_axes(const OpPlan *plan, size_t input, const char *name, Axes *out, Error *err)
+{
+    Integers given;
+    return op_integers(plan, input, name, &given, err) &&
+           op_resolve_axes(&given, plan->in[0]->shape.rank, out, err);
 }
 
 bool op_around(const Shape *shape, int64_t axis, Around *out, Error *err)
@@ -149,6 +156,13 @@ bool op_require_shape(const Tensor *tensor, const char *role, Shape shape, Error
     return !tensor || shape_equal(&tensor->shape, &shape) ||
            error_set(err, ERR_INVALID, "%s must be %s, not %s", role, shape_text(&shape).text,
                      shape_text(&tensor->shape).text);
+}
+
+bool op_require_depth(const Tensor *x, size_t depth, Error *err)
+{
+    return (x->shape.rank > 0 && dim(x, -1) == depth) ||
+           error_set(err, ERR_INVALID, "the input is %s, but its last dimension must be %zu",
+                     shape_text(&x->shape).text, depth);
 }
 
 bool op_require_channels(const Tensor *x, size_t channels, Error *err)

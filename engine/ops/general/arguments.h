@@ -25,7 +25,8 @@ bool op_require_floats(const OpPlan *plan, size_t first, size_t end, Error *err)
 /* Accepts NULL, for an omitted input. */
 bool op_require_shape(const Tensor *tensor, const char *role, Shape shape, Error *err);
 
-/* For an image whose channels are last. */
+/* Both are about the last axis: of what is multiplied or normalised, and of an image. */
+bool op_require_depth(const Tensor *x, size_t depth, Error *err);
 bool op_require_channels(const Tensor *x, size_t channels, Error *err);
 
 static inline const float *floats_of(const Tensor *tensor)
@@ -36,6 +37,17 @@ static inline const float *floats_of(const Tensor *tensor)
 static inline size_t dim(const Tensor *tensor, int axis)
 {
     return (size_t)tensor->shape.dims[axis < 0 ? axis + tensor->shape.rank : axis];
+}
+
+/* Of those along the last axis. */
+static inline size_t count_lines(const Tensor *tensor)
+{
+    return shape_span(&tensor->shape, 0, tensor->shape.rank - 1);
+}
+
+static inline bool is_8_bit(DType dtype)
+{
+    return dtype == DTYPE_U8 || dtype == DTYPE_I8;
 }
 
 static inline bool is_empty(const Tensor *tensor)
@@ -78,10 +90,14 @@ typedef struct {
     int list[MAX_RANK];
     size_t count;
     bool has[MAX_RANK];
+    bool is_given;
 } Axes;
 
 /* A list that is not given stands for every axis. */
 bool op_resolve_axes(const Integers *given, int rank, Axes *out, Error *err);
+
+/* Reads a list of the first input's axes, as op_integers does. */
+bool op_axes(const OpPlan *plan, size_t input, const char *name, Axes *out, Error *err);
 
 /* BatchNormalization and global pooling work in either layout. A pass sets this attribute to -1
  * where their input's channels are already last. */

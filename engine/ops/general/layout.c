@@ -16,15 +16,13 @@ static bool configure_same_axes(OpPlan *plan, const Strided *window, Error *err)
 static bool transpose_configure(OpPlan *plan, Error *err)
 {
     const Shape *from = &plan->in[0]->shape;
-    Integers given;
     Axes order;
-    if (!op_integers(plan, 1, "perm", &given, err) ||
-        !op_resolve_axes(&given, from->rank, &order, err))
+    if (!op_axes(plan, 1, "perm", &order, err))
         return false;
     if (order.count != (size_t)from->rank)
         return error_set(err, ERR_INVALID, "the input is %s, but perm has %zu axes",
                          shape_text(from).text, order.count);
-    for (int axis = 0; axis < from->rank && !given.is_given; axis++)
+    for (int axis = 0; axis < from->rank && !order.is_given; axis++)
         order.list[axis] = from->rank - 1 - axis;
     const Strided whole = strided_of(from);
     const Strided window = strided_permute(&whole, order.list);
@@ -56,17 +54,14 @@ static bool slice_configure(OpPlan *plan, Error *err)
     const Shape *from = &plan->in[0]->shape;
     Integers starts;
     Integers ends;
-    Integers given_axes;
     Integers steps;
     Axes axes;
     if (!op_integers(plan, 1, "starts", &starts, err) ||
-        !op_integers(plan, 2, "ends", &ends, err) ||
-        !op_integers(plan, 3, "axes", &given_axes, err) ||
-        !op_integers(plan, 4, "steps", &steps, err) ||
-        !op_resolve_axes(&given_axes, from->rank, &axes, err))
+        !op_integers(plan, 2, "ends", &ends, err) || !op_integers(plan, 4, "steps", &steps, err) ||
+        !op_axes(plan, 3, "axes", &axes, err))
         return false;
     if (ends.count != starts.count || (steps.is_given && steps.count != starts.count) ||
-        (given_axes.is_given ? axes.count != starts.count : axes.count < starts.count))
+        (axes.is_given ? axes.count != starts.count : axes.count < starts.count))
         return error_set(
             err, ERR_INVALID,
             "starts, ends, axes and steps must have one length, at most the rank of %s",
@@ -90,13 +85,9 @@ static bool expand_configure(OpPlan *plan, Error *err)
     Shape shape;
     if (!op_shape(plan, 1, "shape", &shape, err) || !shape_broadcast_with(&shape, from, err))
         return false;
-    const Strided whole = strided_of(from);
-    Strided window = {.rank = shape.rank};
-    memcpy(window.dims, shape.dims, sizeof shape.dims);
-    for (int axis = 0; axis < from->rank; axis++) {
-        if (from->dims[axis] != 1)
-            window.strides[shape.rank - from->rank + axis] = whole.strides[axis];
-    }
+    Strided window = strided_of(&shape);
+    for (int axis = 0; axis < shape.rank; axis++)
+        window.strides[axis] = (ptrdiff_t)broadcast_stride(from, shape.rank - axis);
     return strided_configure(plan, &window, &shape, err);
 }
 

@@ -168,7 +168,6 @@ static bool pad_configure(OpPlan *plan, Error *err)
     const float old_value = node_float(plan->node, "value", 0);
     Pad *pad = OP_STATE(Pad, plan);
     Integers pads;
-    Integers given_axes;
     Axes axes;
     pad->value = (Bytes){0};
     if (x->dtype != DTYPE_BYTES)
@@ -177,8 +176,7 @@ static bool pad_configure(OpPlan *plan, Error *err)
         !op_scalar(plan, 2, "constant_value", x->dtype, &pad->value, err))
         return false;
     if (!read_mode(plan->node, &pad->mode, err) || !op_integers(plan, 1, "pads", &pads, err) ||
-        !op_integers(plan, 3, "axes", &given_axes, err) ||
-        !op_resolve_axes(&given_axes, x->shape.rank, &axes, err))
+        !op_axes(plan, 3, "axes", &axes, err))
         return false;
     if (pads.count != 2 * axes.count)
         return error_set(err, ERR_INVALID, "pads must have %zu values, not %zu", 2 * axes.count,
@@ -190,12 +188,9 @@ static bool center_configure(OpPlan *plan, Error *err)
 {
     const Shape *from = &plan->in[0]->shape;
     Shape wanted;
-    Integers given_axes;
     Axes axes;
     if (!op_shape(plan, 1, "shape", &wanted, err) ||
-        !op_describe(&(Tensor){0}, DTYPE_U8, &wanted, err) ||
-        !op_integers(plan, 2, "axes", &given_axes, err) ||
-        !op_resolve_axes(&given_axes, from->rank, &axes, err))
+        !op_describe(&(Tensor){0}, DTYPE_U8, &wanted, err) || !op_axes(plan, 2, "axes", &axes, err))
         return false;
     if ((size_t)wanted.rank != axes.count)
         return error_set(err, ERR_INVALID, "shape must have %zu values, not %d", axes.count,

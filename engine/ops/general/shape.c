@@ -83,14 +83,12 @@ static bool flatten_configure(OpPlan *plan, Error *err)
 static bool squeeze_configure(OpPlan *plan, Error *err)
 {
     const Shape *from = &plan->in[0]->shape;
-    Integers given;
     Axes axes;
-    if (!op_integers(plan, 1, "axes", &given, err) ||
-        !op_resolve_axes(&given, from->rank, &axes, err))
+    if (!op_axes(plan, 1, "axes", &axes, err))
         return false;
     Shape shape = {0};
     for (int axis = 0; axis < from->rank; axis++) {
-        if (given.count > 0 ? !axes.has[axis] : from->dims[axis] != 1)
+        if (axes.is_given && axes.count > 0 ? !axes.has[axis] : from->dims[axis] != 1)
             shape.dims[shape.rank++] = from->dims[axis];
         else if (from->dims[axis] != 1)
             return error_set(err, ERR_INVALID, "cannot squeeze axis %d of %s, which is not 1", axis,

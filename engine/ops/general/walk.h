@@ -69,6 +69,13 @@ void shape_strides(const Shape *shape, ptrdiff_t strides[MAX_RANK]);
 /* Widens *shape to what it and `other` broadcast to. */
 bool shape_broadcast_with(Shape *shape, const Shape *other, Error *err);
 
+/* The stride along the axis `back` from the end, or 0 where the shape broadcasts along it. */
+static inline size_t broadcast_stride(const Shape *shape, int back)
+{
+    const int axis = shape->rank - back;
+    return axis < 0 || shape->dims[axis] == 1 ? 0 : shape_span(shape, axis + 1, shape->rank);
+}
+
 /* The index in a tensor of shape `from` of element `index` of its broadcast to `to`. */
 size_t broadcast_index(const Shape *from, const Shape *to, size_t index);
 

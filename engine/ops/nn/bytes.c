@@ -26,7 +26,7 @@ bool bytes_configure(Quantization *how, const OpPlan *plan, const Packed *weight
 static bool kernel_bytes_configure(OpPlan *plan, Error *err)
 {
     const Tensor *x = plan->in[0];
-    if (x->dtype != DTYPE_U8 && x->dtype != DTYPE_I8)
+    if (!is_8_bit(x->dtype))
         return error_set(err, ERR_UNSUPPORTED, "a quantised input cannot be %s",
                          dtype_name(x->dtype));
     tensor_describe(plan->out[0], plan->kernels->byte_type, &x->shape);

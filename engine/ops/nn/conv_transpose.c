@@ -3,7 +3,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "engine/ops/linear.h"
 #include "engine/ops/nn/fused.h"
 #include "engine/ops/nn/stack.h"
 #include "engine/ops/nn/window.h"
@@ -77,13 +76,12 @@ static bool fit_output(Window *window, const Node *node, Error *err)
 static Matmul describe(const OpPlan *plan)
 {
     const TransposeState *state = OP_STATE(const TransposeState, plan);
-    const MatrixStack *filters = &state->filters;
-    const Tensor *x = plan->in[0];
-    return (Matmul){.a_stride = dim(x, -1),
-                    .rows = shape_span(&x->shape, state->by_image ? 1 : 0, x->shape.rank - 1),
-                    .b = packed_describe(DTYPE_F32, filters->depth, filters->columns,
-                                         plan->kernels->panel_width),
-                    .out_stride = filters->count * filters->columns};
+    const Shape *x = &plan->in[0]->shape;
+    Matmul job =
+        stack_matmul(&state->filters, plan, shape_span(x, state->by_image ? 1 : 0, x->rank - 1));
+    job.a_stride *= state->filters.count;
+    job.out_stride *= state->filters.count;
+    return job;
 }
 
 static bool plan_phases(OpPlan *plan, TransposeState *state, Error *err)
@@ -108,10 +106,8 @@ static bool plan_phases(OpPlan *plan, TransposeState *state, Error *err)
         return true;
     }
     state->offset = shared_reserve(plan, bytes);
-    plan->phases[PHASE_MULTIPLY] = matmul_phase(plan->kernels, &job);
-    plan->phases[PHASE_MULTIPLY].items *= state->filters.count;
-    plan->phases[PHASE_COLLECT] =
-        (OpPhase){shape_span(&out->shape, 0, out->shape.rank - 1), job.out_stride};
+    plan->phases[PHASE_MULTIPLY] = stack_phase(&state->filters, plan, &job);
+    plan->phases[PHASE_COLLECT] = (OpPhase){count_lines(out), job.out_stride};
     return true;
 }
 
@@ -142,14 +138,10 @@ static void multiply(const OpPlan *plan, const float *x, float *shares, size_t b
 {
     const MatrixStack *filters = &OP_STATE(const TransposeState, plan)->filters;
     Matmul job = describe(plan);
-    const size_t items = matmul_phase(plan->kernels, &job).items;
-    for (size_t item = begin; item < end; item++) {
-        const size_t group = item / items;
-        job.a = x + group * filters->depth;
-        job.b = stack_matrix(filters, plan, group);
-        job.out = shares + group * filters->columns;
-        matmul_items(plan->kernels, &job, item % items, item % items + 1);
-    }
+    job.a = x;
+    job.out = shares;
+    stack_multiply(filters, plan, &job, (MatmulSteps){.a = filters->depth, .out = filters->columns},
+                   (Interval){begin, end});
 }
 
 /* Adds the shares that fall on `position`, given the input pixel and place along earlier axes. */
@@ -206,11 +198,11 @@ static void collect_pixels(const OpPlan *plan, const float *shares, float *first
 static void do_image(const OpPlan *plan, size_t image, float *shares)
 {
     const Matmul job = describe(plan);
-    const size_t groups = OP_STATE(const TransposeState, plan)->filters.count;
+    const MatrixStack *filters = &OP_STATE(const TransposeState, plan)->filters;
     const Tensor *out = plan->out[0];
     const size_t pixels = shape_span(&out->shape, 1, out->shape.rank - 1);
     multiply(plan, floats_of(plan->in[0]) + image * job.rows * job.a_stride, shares, 0,
-             matmul_phase(plan->kernels, &job).items * groups);
+             stack_phase(filters, plan, &job).items);
     collect_pixels(plan, shares, (float *)out->data + image * pixels * dim(out, -1), 0, pixels);
 }
 

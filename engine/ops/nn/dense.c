@@ -68,15 +68,8 @@ bool dense_join(Node *node, const Node *other)
 static Matmul describe(const OpPlan *plan, size_t index)
 {
     const LinearParams *part = &((const DenseParams *)plan->node->params)->parts[index];
-    const Tensor *x = plan->in[0];
-    return (Matmul){.a = x->data,
-                    .a_stride = part->weights.depth / (has_bytes(&part->weights) ? WORD_BYTES : 1),
-                    .rows = shape_span(&x->shape, 0, x->shape.rank - 1),
-                    .b = part->weights,
-                    .out = plan->out[index]->data,
-                    .out_stride = part->weights.columns,
-                    .bias = part->bias,
-                    .activation = part->activation};
+    return linear_matmul(part, plan->in[0]->data, count_lines(plan->in[0]), plan->out[index]->data,
+                         NULL);
 }
 
 static bool dense_configure(OpPlan *plan, Error *err)
@@ -86,11 +79,9 @@ static bool dense_configure(OpPlan *plan, Error *err)
     const Tensor *x = plan->in[0];
     if (!bytes_configure(&state->how, plan, &params->parts[0].weights, err) ||
         !op_require_rank(x, "the input", params->needs_matrix ? 2 : 1,
-                         params->needs_matrix ? 2 : MAX_RANK, err))
+                         params->needs_matrix ? 2 : MAX_RANK, err) ||
+        !op_require_depth(x, params->parts[0].weights.depth, err))
         return false;
-    if (dim(x, -1) != params->parts[0].weights.depth)
-        return error_set(err, ERR_INVALID, "the input is %s, but its last dimension must be %zu",
-                         shape_text(&x->shape).text, params->parts[0].weights.depth);
 
     for (size_t i = 0; i < plan->node->output_count; i++) {
         const Matmul job = describe(plan, i);

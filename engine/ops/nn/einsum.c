@@ -1,6 +1,5 @@
 /* Einsum. Two FP32 operands are rearranged into a batch of matrices and multiplied. */
 #include "engine/ops/general/copy.h"
-#include "engine/ops/linear.h"
 #include "engine/ops/nn/einsum_labels.h"
 #include "engine/ops/nn/stack.h"
 
@@ -85,16 +84,6 @@ static float *matrices_of(const OpPlan *plan, Side side)
                                : tensor_of(plan, side)->data;
 }
 
-static Matmul describe(const EinsumState *state, const OpPlan *plan)
-{
-    const size_t *sizes = state->sizes;
-    return (Matmul){.a_stride = sizes[ROLE_DEPTH],
-                    .rows = sizes[ROLE_ROW],
-                    .b = packed_describe(DTYPE_F32, sizes[ROLE_DEPTH], sizes[ROLE_COLUMN],
-                                         plan->kernels->panel_width),
-                    .out_stride = sizes[ROLE_COLUMN]};
-}
-
 /* Whether the matrices would be the operands rearranged. */
 static bool is_multiplication(EinsumState *state, const OpPlan *plan)
 {
@@ -136,11 +125,10 @@ static bool einsum_configure(OpPlan *plan, Error *err)
     state->right = (MatrixStack){.count = state->sizes[ROLE_BATCH],
                                  .depth = state->sizes[ROLE_DEPTH],
                                  .columns = state->sizes[ROLE_COLUMN]};
-    const Matmul job = describe(state, plan);
+    const Matmul job = stack_matmul(&state->right, plan, state->sizes[ROLE_ROW]);
     plan->phases[PHASE_GATHER] = (OpPhase){state->copied[SIDE_LEFT] + state->copied[SIDE_RIGHT], 1};
     plan->phases[PHASE_PACK] = stack_plan(&state->right, plan);
-    plan->phases[PHASE_MULTIPLY] = matmul_phase(plan->kernels, &job);
-    plan->phases[PHASE_MULTIPLY].items *= state->right.count;
+    plan->phases[PHASE_MULTIPLY] = stack_phase(&state->right, plan, &job);
     stack_count(&state->right, plan, job.rows * state->right.count);
     plan->phases[PHASE_SCATTER] = (OpPhase){state->copied[SIDE_OUT], 1};
     return true;
@@ -160,15 +148,11 @@ static void rearrange(const OpPlan *plan, Side side, size_t begin, size_t end)
 
 static void multiply(const EinsumState *state, const OpPlan *plan, const OpWork *work)
 {
-    const size_t items = plan->phases[PHASE_MULTIPLY].items / state->right.count;
-    Matmul job = describe(state, plan);
-    for (size_t item = work->begin; item < work->end; item++) {
-        const size_t row = item / items * job.rows;
-        job.a = matrices_of(plan, SIDE_LEFT) + row * job.a_stride;
-        job.b = stack_matrix(&state->right, plan, item / items);
-        job.out = matrices_of(plan, SIDE_OUT) + row * job.out_stride;
-        matmul_items(plan->kernels, &job, item % items, item % items + 1);
-    }
+    Matmul job = stack_matmul(&state->right, plan, state->sizes[ROLE_ROW]);
+    job.a = matrices_of(plan, SIDE_LEFT);
+    job.out = matrices_of(plan, SIDE_OUT);
+    const MatmulSteps steps = {.a = job.rows * job.a_stride, .out = job.rows * job.out_stride};
+    stack_multiply(&state->right, plan, &job, steps, (Interval){work->begin, work->end});
 }
 
 static void einsum_run(const OpPlan *plan, const OpWork *work)

@@ -11,12 +11,8 @@ enum {
 
 HeadStrides head_strides(const Shape *shape)
 {
-    size_t strides[4] = {0};
-    for (int axis = 0; axis < shape->rank; axis++) {
-        if (shape->dims[axis] != 1)
-            strides[4 - shape->rank + axis] = shape_span(shape, axis + 1, shape->rank);
-    }
-    return (HeadStrides){strides[0], strides[1], strides[2], strides[3]};
+    return (HeadStrides){broadcast_stride(shape, 4), broadcast_stride(shape, 3),
+                         broadcast_stride(shape, 2), broadcast_stride(shape, 1)};
 }
 
 static Attend describe(const Heads *heads, const Kernels *kernels)

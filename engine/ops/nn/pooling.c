@@ -45,8 +45,7 @@ static bool pool_configure(OpPlan *plan, Error *err)
     const Pooling *pooling = plan->node->op->variant;
     Window *window = OP_STATE(Window, plan);
     const Tensor *x = plan->in[0];
-    const bool has_bytes = x->dtype == DTYPE_U8 || x->dtype == DTYPE_I8;
-    if (!(has_bytes && pooling->kind == POOL_MAX) && !op_require_floats(plan, 0, 1, err))
+    if (!(is_8_bit(x->dtype) && pooling->kind == POOL_MAX) && !op_require_floats(plan, 0, 1, err))
         return false;
 
     Shape shape;

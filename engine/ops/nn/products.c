@@ -37,16 +37,6 @@ typedef union {
     Contraction contraction;
 } ProductState;
 
-static Matmul describe(const Products *products, const OpPlan *plan)
-{
-    const MatrixStack *right = &products->right;
-    return (Matmul){
-        .a_stride = right->depth,
-        .rows = products->rows,
-        .b = packed_describe(DTYPE_F32, right->depth, right->columns, plan->kernels->panel_width),
-        .out_stride = right->columns};
-}
-
 static Packing choose_packing(const Products *products, const OpPlan *plan)
 {
     const MatrixStack *right = &products->right;
@@ -66,7 +56,7 @@ static bool plan_products(Products *products, OpPlan *plan, const Shape *shape, 
         return false;
     if (is_empty(plan->out[0]))
         return true;
-    const Matmul job = describe(products, plan);
+    const Matmul job = stack_matmul(&products->right, plan, products->rows);
     products->packing = choose_packing(products, plan);
     if (products->packing == PACK_NONE) {
         plan->phases[PHASE_MULTIPLY] = (OpPhase){1, 16 + job.rows * job.b.depth};
@@ -98,29 +88,23 @@ static Shape batch_of(const Tensor *tensor)
     return batch;
 }
 
-static void label_batch(size_t *strides, const Shape *own, int rank, size_t stride)
-{
-    for (int back = 1; back <= own->rank; back++) {
-        const size_t size = (size_t)own->dims[own->rank - back];
-        strides[rank - back] = size == 1 ? 0 : stride;
-        stride *= size;
-    }
-}
-
 static Contraction as_contraction(const Products *products)
 {
     const int row = products->batch.rank;
     const int column = row + 1;
     const int depth = row + 2;
     Contraction all = {.labels = depth + 1, .kept = depth};
-    for (int axis = 0; axis < row; axis++)
-        all.sizes[axis] = (size_t)products->batch.dims[axis];
     all.sizes[row] = products->rows;
     all.sizes[column] = all.strides[1][depth] = products->right.columns;
     all.sizes[depth] = all.strides[0][row] = products->right.depth;
     all.strides[0][depth] = all.strides[1][column] = 1;
-    label_batch(all.strides[0], &products->left_batch, row, all.sizes[row] * all.sizes[depth]);
-    label_batch(all.strides[1], &products->right_batch, row, all.sizes[depth] * all.sizes[column]);
+    for (int axis = 0; axis < row; axis++) {
+        all.sizes[axis] = (size_t)products->batch.dims[axis];
+        all.strides[0][axis] =
+            broadcast_stride(&products->left_batch, row - axis) * all.sizes[row] * all.sizes[depth];
+        all.strides[1][axis] = broadcast_stride(&products->right_batch, row - axis) *
+                               all.sizes[depth] * all.sizes[column];
+    }
     return all;
 }
 
@@ -199,7 +183,7 @@ static void multiply(const Products *products, const OpPlan *plan, const OpWork 
     const float *left =
         plan->phases[PHASE_FLIP].items ? shared_at(plan, products->flipped) : plan->in[0]->data;
     const size_t items = plan->phases[PHASE_MULTIPLY].items / shape_count(&products->batch);
-    Matmul job = describe(products, plan);
+    Matmul job = stack_matmul(&products->right, plan, products->rows);
     void (*multiply_items)(const Kernels *, const Matmul *, size_t, size_t) =
         plan->node->op == &op_exact_matmul ? matmul_exactly : matmul_items;
     for (size_t item = work->begin; item < work->end;) {
@@ -217,7 +201,7 @@ static void multiply(const Products *products, const OpPlan *plan, const OpWork 
 
 static void pack_and_multiply(const Products *products, const OpPlan *plan, const OpWork *work)
 {
-    Matmul job = describe(products, plan);
+    Matmul job = stack_matmul(&products->right, plan, products->rows);
     const size_t columns = job.b.columns;
     const size_t panels = packed_panels(&job.b);
     job.b.data = work->scratch;

@@ -14,11 +14,6 @@ typedef struct {
     const Shape *broadcast; /* the zero points', if they go by broadcasting instead */
 } Scaling;
 
-static bool is_byte(DType dtype)
-{
-    return dtype == DTYPE_U8 || dtype == DTYPE_I8;
-}
-
 static bool plan_scaling(OpPlan *plan, const Tensor *scale, const Tensor *zero, Error *err)
 {
     const Tensor *x = plan->in[0];
@@ -114,9 +109,9 @@ static void scaling_run(const OpPlan *plan, const OpWork *work)
         const int64_t zero = scaling->zero ? integer_at(scaling->zero, at) : 0;
         const Quantization how = {quantizes ? out->dtype : x->dtype,
                                   scaling->scale ? floats_of(scaling->scale)[at] : 1, (float)zero};
-        if (n > 1 && is_byte(how.dtype) && quantizes) {
+        if (n > 1 && is_8_bit(how.dtype) && quantizes) {
             plan->kernels->quantize(tensor_at(out, first), floats_of(x) + first, n, &how);
-        } else if (n > 1 && is_byte(how.dtype)) {
+        } else if (n > 1 && is_8_bit(how.dtype)) {
             plan->kernels->dequantize((float *)out->data + first, tensor_at(x, first), n, &how);
         } else {
             for (size_t i = first; i < first + n; i++) {
@@ -131,7 +126,7 @@ static void scaling_run(const OpPlan *plan, const OpWork *work)
 
 static bool is_quantized(DType dtype)
 {
-    return is_byte(dtype) || dtype == DTYPE_U16 || dtype == DTYPE_I16;
+    return is_8_bit(dtype) || dtype == DTYPE_U16 || dtype == DTYPE_I16;
 }
 
 static bool quantize_check(const Node *node, Error *err)
@@ -157,7 +152,7 @@ static bool dequantize_configure(OpPlan *plan, Error *err)
     const bool centres = plan->node->op == &op_centre;
     const Tensor *x = plan->in[0];
     const Tensor *zero = op_input(plan, centres ? 1 : 2);
-    if (centres ? !is_byte(x->dtype) : !is_quantized(x->dtype) && x->dtype != DTYPE_I32)
+    if (centres ? !is_8_bit(x->dtype) : !is_quantized(x->dtype) && x->dtype != DTYPE_I32)
         return error_set(err, ERR_UNSUPPORTED, "a quantised input cannot be %s",
                          dtype_name(x->dtype));
     tensor_describe(plan->out[0], DTYPE_F32, &x->shape);

@@ -4,7 +4,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "engine/ops/linear.h"
 #include "engine/ops/nn/cells.h"
 #include "engine/ops/nn/stack.h"
 
@@ -101,10 +100,8 @@ static bool check_inputs(const Recurrence *all, const OpPlan *plan, Error *err)
     if (all->weights[1].columns != all->size || all->weights[0].columns != width ||
         node_int(plan->node, "hidden_size", (int64_t)all->size) != (int64_t)all->size)
         return error_set(err, ERR_BAD_MODEL, "W, R and hidden_size do not agree");
-    if (dim(plan->in[0], 2) != all->weights[0].depth)
-        return error_set(err, ERR_INVALID, "the input is %s, but its last dimension must be %zu",
-                         shape_text(&plan->in[0]->shape).text, all->weights[0].depth);
-    if (!op_require_shape(op_input(plan, IN_BIAS), "B", shape_matrix(all->directions, 2 * width),
+    if (!op_require_depth(plan->in[0], all->weights[0].depth, err) ||
+        !op_require_shape(op_input(plan, IN_BIAS), "B", shape_matrix(all->directions, 2 * width),
                           err) ||
         !op_require_shape(op_input(plan, IN_INITIAL), "initial_h", state_shape(all), err) ||
         !op_require_shape(op_input(plan, IN_INITIAL + 1), "initial_c", state_shape(all), err) ||
@@ -121,17 +118,6 @@ static bool check_inputs(const Recurrence *all, const OpPlan *plan, Error *err)
                              all->steps);
     }
     return true;
-}
-
-static Matmul projection(const Recurrence *all, const OpPlan *plan)
-{
-    const MatrixStack *w = &all->weights[0];
-    return (Matmul){
-        .a = plan->in[0]->data,
-        .a_stride = w->depth,
-        .rows = all->steps * all->batch,
-        .b = packed_describe(DTYPE_F32, w->depth, w->columns, plan->kernels->panel_width),
-        .out_stride = w->columns};
 }
 
 /* Of each gate's weights. */
@@ -194,7 +180,7 @@ static bool recurrent_configure(OpPlan *plan, Error *err)
     const Shape every = all->batch_first
                             ? (Shape){4, {all->batch, all->steps, all->directions, all->size}}
                             : (Shape){4, {all->steps, all->directions, all->batch, all->size}};
-    const Matmul job = projection(all, plan);
+    const Matmul job = stack_matmul(&all->weights[0], plan, count_lines(x));
     if (!check_inputs(all, plan, err) || !op_describe(plan->out[0], DTYPE_F32, &every, err) ||
         !op_describe(op_output(plan, 1), DTYPE_F32, &last, err) ||
         !op_describe(op_output(plan, 2), DTYPE_F32, &last, err) ||
@@ -204,8 +190,7 @@ static bool recurrent_configure(OpPlan *plan, Error *err)
     if (all->batch == 0)
         return true;
 
-    plan->phases[PHASE_PROJECT] = matmul_phase(plan->kernels, &job);
-    plan->phases[PHASE_PROJECT].items *= all->directions;
+    plan->phases[PHASE_PROJECT] = stack_phase(&all->weights[0], plan, &job);
     for (size_t i = 0; i < 2; i++)
         stack_count(&all->weights[i], plan, job.rows * all->directions);
     plan_steps(all, plan);
@@ -220,13 +205,12 @@ static const float *bias_of(const OpPlan *plan, size_t direction, size_t half)
 
 static void project(const Recurrence *all, const OpPlan *plan, size_t item)
 {
-    const size_t items = plan->phases[PHASE_PROJECT].items / all->directions;
-    const size_t direction = item / items;
-    Matmul job = projection(all, plan);
-    job.b = stack_matrix(&all->weights[0], plan, direction);
-    job.bias = bias_of(plan, direction, 0);
-    job.out = (float *)shared_at(plan, all->projected) + direction * job.rows * job.out_stride;
-    matmul_items(plan->kernels, &job, item % items, item % items + 1);
+    Matmul job = stack_matmul(&all->weights[0], plan, count_lines(plan->in[0]));
+    job.a = plan->in[0]->data;
+    job.bias = bias_of(plan, 0, 0);
+    job.out = shared_at(plan, all->projected);
+    const MatmulSteps steps = {.out = job.rows * job.out_stride, .bias = 2 * job.out_stride};
+    stack_multiply(&all->weights[0], plan, &job, steps, (Interval){item, item + 1});
 }
 
 /* Rows of the batch, from `first`, in one direction. */

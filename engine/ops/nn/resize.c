@@ -115,10 +115,8 @@ static bool read_axes(ResampledAxis *all, const OpPlan *plan, Error *err)
     const Tensor *crop = params->how.map == COORDINATES_CROP ? op_input(plan, 1) : NULL;
     const Tensor *scales = params->is_old ? op_list(plan, 1, "scales") : op_input(plan, 2);
     const Tensor *sizes = op_input(plan, 3);
-    Integers listed;
     Axes axes;
-    if (!op_integers(plan, MANY, "axes", &listed, err) ||
-        !op_resolve_axes(&listed, x->shape.rank, &axes, err) ||
+    if (!op_axes(plan, MANY, "axes", &axes, err) ||
         !read_list(&crop, "roi", DTYPE_F32, 2 * axes.count, err) ||
         !read_list(&scales, "scales", DTYPE_F32, axes.count, err) ||
         !read_list(&sizes, "sizes", DTYPE_I64, axes.count, err))

@@ -76,15 +76,7 @@ static bool separable_configure(OpPlan *plan, Error *err)
 static void multiply(const Kernels *kernels, const LinearParams *layer, const float *x, size_t rows,
                      float *out, const float *residual)
 {
-    const Matmul job = {.a = x,
-                        .a_stride = layer->weights.depth,
-                        .rows = rows,
-                        .b = layer->weights,
-                        .out = out,
-                        .out_stride = layer->weights.columns,
-                        .bias = layer->bias,
-                        .residual = residual,
-                        .activation = layer->activation};
+    const Matmul job = linear_matmul(layer, x, rows, out, residual);
     kernels->matmul(&job, 0, packed_panels(&job.b));
 }
 

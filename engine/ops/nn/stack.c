@@ -1,6 +1,7 @@
 #include "engine/ops/nn/stack.h"
 
 #include "engine/base/memory.h"
+#include "engine/ops/linear.h"
 #include "engine/ops/nn/bytes.h"
 
 static bool pack_floats(const MatrixStack *stack, size_t index, const Tensor *weights,
@@ -164,6 +165,35 @@ Packed stack_matrix(const MatrixStack *stack, const OpPlan *plan, size_t index)
     Packed matrix = describe(stack, plan);
     matrix.data = shared_at(plan, stack->offset + index * packed_bytes(&matrix));
     return matrix;
+}
+
+Matmul stack_matmul(const MatrixStack *stack, const OpPlan *plan, size_t rows)
+{
+    return (Matmul){.a_stride = stack->depth,
+                    .rows = rows,
+                    .b = describe(stack, plan),
+                    .out_stride = stack->columns};
+}
+
+OpPhase stack_phase(const MatrixStack *stack, const OpPlan *plan, const Matmul *job)
+{
+    const OpPhase one = matmul_phase(plan->kernels, job);
+    return (OpPhase){one.items * stack->count, one.cost};
+}
+
+void stack_multiply(const MatrixStack *stack, const OpPlan *plan, const Matmul *first,
+                    MatmulSteps steps, Interval items)
+{
+    const size_t each = matmul_phase(plan->kernels, first).items;
+    Matmul job = *first;
+    for (size_t item = items.begin; item < items.end; item++) {
+        const size_t index = item / each;
+        job.a = first->a + index * steps.a;
+        job.b = stack_matrix(stack, plan, index);
+        job.out = first->out + index * steps.out;
+        job.bias = first->bias ? first->bias + index * steps.bias : NULL;
+        matmul_items(plan->kernels, &job, item % each, item % each + 1);
+    }
 }
 
 void stack_count(const MatrixStack *stack, OpPlan *plan, size_t rows)

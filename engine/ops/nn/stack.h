@@ -45,5 +45,20 @@ void stack_pack(const MatrixStack *stack, const OpPlan *plan, const float *sourc
 
 Packed stack_matrix(const MatrixStack *stack, const OpPlan *plan, size_t index);
 
+/* A product of dense rows and any of the matrices, with no data yet. */
+Matmul stack_matmul(const MatrixStack *stack, const OpPlan *plan, size_t rows);
+
+/* How far the left side, the result and the bias move on from one matrix to the next. */
+typedef struct {
+    size_t a;
+    size_t out;
+    size_t bias;
+} MatmulSteps;
+
+/* The work of such a product by each matrix in turn, and some items of it. */
+OpPhase stack_phase(const MatrixStack *stack, const OpPlan *plan, const Matmul *job);
+void stack_multiply(const MatrixStack *stack, const OpPlan *plan, const Matmul *first,
+                    MatmulSteps steps, Interval items);
+
 /* Adds to the plan's load `rows` rows, each of which is multiplied by one of the matrices. */
 void stack_count(const MatrixStack *stack, OpPlan *plan, size_t rows);
