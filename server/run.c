@@ -8,31 +8,32 @@ enum {
     BATCHES_AHEAD = 8 /* so that one long line at the front does not leave the batch empty */
 };
 
-static bool open_runner(const Settings *settings, const char *source, Runner *runner, Error *err)
+static bool open_command(const Settings *settings, const char *source, RunCommand *command,
+                         Error *err)
 {
-    const ModelSettings *model = model_list_pick(&runner->models, settings, source, err);
+    const ModelSettings *model = model_list_pick(&command->models, settings, source, err);
     if (!model)
         return false;
-    runner->max_line_size = settings->max_body_size;
+    command->max_line_size = settings->max_body_size;
     Settings roomy = *settings;
-    roomy.max_queue = runner->window =
+    roomy.max_queue = command->window =
         BATCHES_AHEAD * settings->max_batch_rows * (1 + settings->threads / settings->lane_threads);
-    if (!load_served_model(settings, model, NULL, &runner->served, err))
+    if (!load_served_model(settings, model, NULL, &command->served, err))
         return error_prefix(err, "cannot load model '%s'", model->name);
-    runner->scheduler = scheduler_from_settings(&roomy, err);
-    return runner->scheduler != NULL;
+    command->scheduler = scheduler_from_settings(&roomy, err);
+    return command->scheduler != NULL;
 }
 
-static bool run(Runner *runner, Arguments *arguments, Error *err)
+static bool run(RunCommand *command, Arguments *arguments, Error *err)
 {
-    const Model *model = runner->served.model;
+    const Model *model = command->served.model;
     const PrintOptions options = take_print_options(arguments);
     size_t count = 0;
     while (arguments_take(arguments, "input"))
         count++;
     if (model->searches)
-        runner->parameters = take_parameters(arguments, err);
-    if (model->searches ? !runner->parameters : !arguments_check_taken(arguments, err))
+        command->parameters = take_parameters(arguments, err);
+    if (model->searches ? !command->parameters : !arguments_check_taken(arguments, err))
         return false;
 
     const char *text = arguments->word_count > 1 ? arguments->words[1] : NULL;
@@ -42,12 +43,12 @@ static bool run(Runner *runner, Arguments *arguments, Error *err)
                          "%s; give each tensor as --input NAME=FILE.npy or NAME=JSON",
                          generator ? "text cannot go with --input" : "this model takes no text");
     if (!generator || count > 0)
-        return run_tensors(runner, arguments, options, err);
+        return run_tensors(command, arguments, options, err);
     if (!generator->tokenizer)
         return error_set(
             err, ERR_INVALID,
             "this model has no tokenizer; give ids, as in --input 'input_ids=[[5, 1]]'");
-    return text ? run_text(runner, text, err) : run_lines(runner, err);
+    return text ? run_text(command, text, err) : run_lines(command, err);
 }
 
 static bool start_profile(const Settings *settings, const Model *model, Error *err)
@@ -74,17 +75,17 @@ bool command_run(const Settings *settings, Arguments *arguments, Error *err)
     if (arguments->word_count == 0 || arguments->word_count > 2)
         return error_set(err, ERR_INVALID,
                          "expected: beamd run SOURCE [TEXT], with TEXT in quotes");
-    Runner runner = {0};
+    RunCommand command = {0};
     const bool profiles = arguments_take(arguments, "profile") != NULL;
-    const bool ok = open_runner(settings, arguments->words[0], &runner, err) &&
-                    (!profiles || start_profile(settings, runner.served.model, err)) &&
-                    run(&runner, arguments, err);
-    scheduler_stop(runner.scheduler);
+    const bool ok = open_command(settings, arguments->words[0], &command, err) &&
+                    (!profiles || start_profile(settings, command.served.model, err)) &&
+                    run(&command, arguments, err);
+    scheduler_stop(command.scheduler);
     if (ok && profiles)
         print_profile();
-    job_release(runner.pattern);
-    model_release(runner.served.model);
-    cJSON_Delete(runner.parameters);
-    model_list_free(&runner.models);
+    job_release(command.pattern);
+    model_release(command.served.model);
+    cJSON_Delete(command.parameters);
+    model_list_free(&command.models);
     return ok;
 }

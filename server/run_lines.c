@@ -108,7 +108,7 @@ static void *print_lines(void *context)
     return NULL;
 }
 
-static void submit_line(const Runner *runner, const LineReader *reader, LineSlot *slot)
+static void submit_line(const RunCommand *command, const LineReader *reader, LineSlot *slot)
 {
     /* Files that were joined may have a byte order mark at the start of any line. */
     const size_t bom = utf8_bom_size(buffer_text(&reader->line), reader->line.size);
@@ -121,14 +121,14 @@ static void submit_line(const Runner *runner, const LineReader *reader, LineSlot
     else if (strspn(text, " \t\r\f\v") == size)
         return;
     else
-        slot->job = submit_text(runner, text, size, NULL, NULL, &err);
+        slot->job = submit_text(command, text, size, NULL, NULL, &err);
     slot->has_failed = !slot->job;
     slot->refusal = slot->has_failed ? strdup(err.message) : NULL;
 }
 
-static bool submit_lines(const Runner *runner, Lines *lines, Error *err)
+static bool submit_lines(const RunCommand *command, Lines *lines, Error *err)
 {
-    LineReader reader = {.limit = runner->max_line_size};
+    LineReader reader = {.limit = command->max_line_size};
     LineSlot slot = {0};
     for (size_t at = 0; !slot.is_end; at = at + 1 < lines->size ? at + 1 : 0) {
         const bool is_end = lines->cannot_write || !line_reader_next(&reader);
@@ -139,7 +139,7 @@ static bool submit_lines(const Runner *runner, Lines *lines, Error *err)
         for (size_t i = 0; i < slot.credits; i++)
             await_semaphore(&lines->free_credits);
         if (!is_end)
-            submit_line(runner, &reader, &slot);
+            submit_line(command, &reader, &slot);
         lines->slots[at] = slot;
         sem_post(&lines->filled_slots);
     }
@@ -157,20 +157,20 @@ static bool check_outcome(const Lines *lines, Error *err)
                      lines->failures);
 }
 
-bool run_lines(Runner *runner, Error *err)
+bool run_lines(RunCommand *command, Error *err)
 {
     /* Parameters are read once, so a wrong one is one mistake and a long list one cost. */
-    runner->pattern = create_text_job(runner, ".", 1, false, err);
-    if (!runner->pattern)
+    command->pattern = create_text_job(command, ".", 1, false, err);
+    if (!command->pattern)
         return false;
-    Lines lines = {.slots = mem_alloc(runner->window, sizeof(LineSlot), err),
-                   .size = runner->window};
+    Lines lines = {.slots = mem_alloc(command->window, sizeof(LineSlot), err),
+                   .size = command->window};
     if (!lines.slots)
         return false;
     if (isatty(STDIN_FILENO))
         fputs("Type a line for each answer, and Ctrl-D to end.\n", stderr);
     lines.prints_to_terminal = isatty(STDOUT_FILENO);
-    lines.parameters = runner->parameters;
+    lines.parameters = command->parameters;
     lines.progress = line_progress_start();
     sem_init(&lines.free_credits, 0, (unsigned)lines.size);
     sem_init(&lines.filled_slots, 0, 0);
@@ -178,7 +178,7 @@ bool run_lines(Runner *runner, Error *err)
     bool ok = pthread_create(&printer, NULL, print_lines, &lines) == 0 ||
               error_set(err, ERR_SYSTEM, "cannot start a thread");
     if (ok) {
-        ok = submit_lines(runner, &lines, err);
+        ok = submit_lines(command, &lines, err);
         pthread_join(printer, NULL);
     }
     sem_destroy(&lines.free_credits);

@@ -62,49 +62,51 @@ static bool print_outputs(const Model *model, const Tensor *outputs, PrintOption
     return ok;
 }
 
-static Job *create_job(const Runner *runner, const Arguments *arguments, InferenceRequest *call,
-                       Error *err)
+static Job *create_job(const RunCommand *command, const Arguments *arguments,
+                       InferenceRequest *call, Error *err)
 {
     for (size_t i = 0; i < arguments->option_count; i++) {
         const Option *option = &arguments->options[i];
         if (strcmp(option->key, "input") == 0 &&
-            !read_input(runner->served.model, option->value ? option->value : "", call->inputs,
+            !read_input(command->served.model, option->value ? option->value : "", call->inputs,
                         err)) {
-            inference_free_inputs(runner->served.model, call);
+            inference_free_inputs(command->served.model, call);
             return NULL;
         }
     }
-    return inference_create(runner->served.model, call, err);
+    return inference_create(command->served.model, call, err);
 }
 
-static void report_cuts(const Runner *runner, const Job *job, size_t rows)
+static void report_cuts(const RunCommand *command, const Job *job, size_t rows)
 {
     /* A pipeline keeps no results for its rows. */
-    if (rows == 0 && !asked_length(runner->parameters) && inference_reached_limit(job))
+    if (rows == 0 && !asked_length(command->parameters) && inference_reached_limit(job))
         fputs("beamd: " OUTPUT_CUT "\n", stderr);
     for (size_t row = 0; row < rows; row++) {
-        const char *cuts = describe_cuts(generation_result(job, row), SIZE_MAX, runner->parameters);
+        const char *cuts =
+            describe_cuts(generation_result(job, row), SIZE_MAX, command->parameters);
         if (cuts)
             fprintf(stderr, "beamd: row %zu: %s\n", row + 1, cuts);
     }
 }
 
-bool run_tensors(const Runner *runner, const Arguments *arguments, PrintOptions options, Error *err)
+bool run_tensors(const RunCommand *command, const Arguments *arguments, PrintOptions options,
+                 Error *err)
 {
-    const Model *model = runner->served.model;
+    const Model *model = command->served.model;
     Arena arena = {0};
     InferenceRequest call = {
         .inputs = arena_alloc(&arena, signature_count(model, SIDE_INPUT), sizeof(Tensor), err),
-        .defaults = runner->served.parameters,
-        .parameters = runner->parameters,
+        .defaults = command->served.parameters,
+        .parameters = command->parameters,
     };
-    Job *job = call.inputs ? create_job(runner, arguments, &call, err) : NULL;
+    Job *job = call.inputs ? create_job(command, arguments, &call, err) : NULL;
     const Tensor *outputs = NULL;
-    if (job && scheduler_submit(runner->scheduler, job, NULL, NULL, err) && job_wait(job, err))
+    if (job && scheduler_submit(command->scheduler, job, NULL, NULL, err) && job_wait(job, err))
         outputs = inference_outputs(job, err);
     const bool ok = outputs && print_outputs(model, outputs, options, err);
     if (ok)
-        report_cuts(runner, job, call.result_count);
+        report_cuts(command, job, call.result_count);
     job_release(job);
     arena_free(&arena);
     return ok;

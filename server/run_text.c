@@ -7,7 +7,8 @@
 #include "server/cli/cuts.h"
 #include "server/session.h"
 
-Job *create_text_job(const Runner *runner, const char *text, size_t size, bool stream, Error *err)
+Job *create_text_job(const RunCommand *command, const char *text, size_t size, bool stream,
+                     Error *err)
 {
     if (utf8_valid_prefix(text, strnlen(text, size)) < size) {
         error_format(err, ERR_INVALID, "this is not UTF-8 text, or holds a NUL; save it as UTF-8");
@@ -16,18 +17,18 @@ Job *create_text_job(const Runner *runner, const char *text, size_t size, bool s
     const GenerationInput input = {.text = text, .text_size = size};
     const GenerationRequest request = {.inputs = &input,
                                        .input_count = 1,
-                                       .defaults = runner->served.parameters,
-                                       .parameters = runner->parameters,
+                                       .defaults = command->served.parameters,
+                                       .parameters = command->parameters,
                                        .stream = stream,
-                                       .pattern = runner->pattern};
-    return generation_create(runner->served.model, &request, err);
+                                       .pattern = command->pattern};
+    return generation_create(command->served.model, &request, err);
 }
 
-Job *submit_text(const Runner *runner, const char *text, size_t size, JobNotify *notify,
+Job *submit_text(const RunCommand *command, const char *text, size_t size, JobNotify *notify,
                  void *context, Error *err)
 {
-    Job *job = create_text_job(runner, text, size, notify != NULL, err);
-    if (job && !scheduler_submit(runner->scheduler, job, notify, context, err)) {
+    Job *job = create_text_job(command, text, size, notify != NULL, err);
+    if (job && !scheduler_submit(command->scheduler, job, notify, context, err)) {
         job_release(job);
         return NULL;
     }
@@ -69,15 +70,15 @@ static bool stream_job(Job *job, sem_t *news, Buffer *out, Error *err)
     return flush_text(out, err);
 }
 
-bool run_text(const Runner *runner, const char *text, Error *err)
+bool run_text(const RunCommand *command, const char *text, Error *err)
 {
     sem_t news;
     sem_init(&news, 0, 0);
     Buffer out = {0};
-    Job *job = submit_text(runner, text, strlen(text), post_news, &news, err);
+    Job *job = submit_text(command, text, strlen(text), post_news, &news, err);
     const bool ok = job && stream_job(job, &news, &out, err);
     const char *cuts =
-        ok ? describe_cuts(generation_result(job, 0), SIZE_MAX, runner->parameters) : NULL;
+        ok ? describe_cuts(generation_result(job, 0), SIZE_MAX, command->parameters) : NULL;
     if (cuts)
         fprintf(stderr, "beamd: %s\n", cuts);
     job_release(job);

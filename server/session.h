@@ -16,7 +16,7 @@ typedef struct {
     size_t max_line_size;
     cJSON *parameters; /* of generation, from the command line */
     Job *pattern;      /* a job that has read them already, or NULL */
-} Runner;
+} RunCommand;
 
 /* Takes --full and --indices. */
 PrintOptions take_print_options(Arguments *arguments);
@@ -30,19 +30,20 @@ void return_words_after_flags(Arguments *arguments);
 
 void await_semaphore(sem_t *semaphore);
 
-Job *create_text_job(const Runner *runner, const char *text, size_t size, bool stream, Error *err);
+Job *create_text_job(const RunCommand *command, const char *text, size_t size, bool stream,
+                     Error *err);
 
 /* With `notify`, the job streams. */
-Job *submit_text(const Runner *runner, const char *text, size_t size, JobNotify *notify,
+Job *submit_text(const RunCommand *command, const char *text, size_t size, JobNotify *notify,
                  void *context, Error *err);
 
 /* Streams the best sequence's text. */
-bool run_text(const Runner *runner, const char *text, Error *err);
+bool run_text(const RunCommand *command, const char *text, Error *err);
 
 /* Gives one line of stdout for each line of stdin, in order. A line that fails is reported on
  * stderr and comes out blank; the others still run, and the result is false. */
-bool run_lines(Runner *runner, Error *err);
+bool run_lines(RunCommand *command, Error *err);
 
 /* Runs on each --input NAME=VALUE, and prints every output. */
-bool run_tensors(const Runner *runner, const Arguments *arguments, PrintOptions options,
+bool run_tensors(const RunCommand *command, const Arguments *arguments, PrintOptions options,
                  Error *err);
