@@ -5,7 +5,7 @@
 
 #include "api/head.h"
 #include "api/http/reply.h"
-#include "engine/runtime/generation.h"
+#include "engine/runtime/job.h"
 
 typedef struct Exchange Exchange;
 

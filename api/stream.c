@@ -6,7 +6,7 @@
 #include "engine/base/memory.h"
 
 enum {
-    TOKENS_AT_ONCE = 4096 /* a fraction of a millisecond of formatting */
+    WEIGHT_AT_ONCE = 4096 /* of events: a fraction of a millisecond of formatting */
 };
 
 static void put_event(Exchange *exchange, const JobEvent *event)
@@ -43,7 +43,7 @@ void exchange_collect(Exchange *exchange)
     const bool has_ended = job_is_done(exchange->job, &outcome);
     bool has_more = false;
     JobEvent *events = exchange->reply.is_stream
-                           ? job_take_events(exchange->job, TOKENS_AT_ONCE, &has_more)
+                           ? job_take_events(exchange->job, WEIGHT_AT_ONCE, &has_more)
                            : NULL;
     const bool done = has_ended && !has_more;
     const bool ok =
