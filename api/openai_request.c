@@ -59,11 +59,10 @@ static bool read_search(const cJSON *root, const cJSON *parameters, SearchReques
     const cJSON *returned = json_get(parameters, "num_return_sequences");
     if (n && returned && !cJSON_Compare(n, returned, true))
         return error_set(err, ERR_INVALID, "'n' and 'num_return_sequences' differ; give one");
-    const cJSON *beams = json_get(parameters, "num_beams");
     if (!json_read_size(n ? n : returned, 1, MAX_BEAMS, &out->n, err) ||
         !json_read_size(json_get(root, "best_of"), 1, MAX_BEAMS, &out->best_of, err) ||
-        !json_read_size(beams ? beams : json_get(parameters, "beam_width"), 1, MAX_BEAMS,
-                        &out->num_beams, err) ||
+        !json_read_size(options_find_given(parameters, "num_beams"), 1, MAX_BEAMS, &out->num_beams,
+                        err) ||
         !json_read_bool(json_get(root, "use_beam_search"), &out->use_beam_search, err) ||
         !json_read_number(json_get(parameters, "temperature"), &out->temperature, err) ||
         !json_read_number(json_get(parameters, "top_p"), &out->top_p, err))
