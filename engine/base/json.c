@@ -220,6 +220,11 @@ const cJSON *json_get(const cJSON *object, const char *key)
     return cJSON_IsNull(item) ? NULL : item;
 }
 
+bool json_is_text(const cJSON *item, const char *expected)
+{
+    return cJSON_IsString(item) && strcmp(item->valuestring, expected) == 0;
+}
+
 const char *json_type_name(const cJSON *item)
 {
     if (cJSON_IsBool(item))

@@ -28,6 +28,9 @@ size_t json_restore_nuls(char *text);
 /* An object's member by exact name; NULL when it is absent or null, or `object` is NULL. */
 const cJSON *json_get(const cJSON *object, const char *key);
 
+/* Whether the item, which may be NULL, is this string. */
+bool json_is_text(const cJSON *item, const char *expected);
+
 /* "a string", "a list" and so on, for messages. */
 const char *json_type_name(const cJSON *item);
 

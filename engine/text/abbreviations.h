@@ -3,22 +3,15 @@
 
 #include "engine/text/span.h"
 
-/* Each takes the word without its final full stop. */
+typedef enum {
+    WORD_LEADS_ON,          /* "Dr", "e.g": something always follows */
+    WORD_PRECEDES_NUMBERS,  /* "Fig", "No": an abbreviation when a number follows */
+    WORD_ENDS_LISTS,        /* "etc": an abbreviation that ends a sentence before a capital */
+    WORD_ABBREVIATION,      /* "Inc", "St": one that now and then ends a sentence */
+    WORD_OPENS_SENTENCES,   /* "The", "However": with a capital, seldom a name */
+    WORD_PRECEDES_ORDINALS, /* German, as in "am 3. Oktober" */
+    WORD_FOLLOWS_ORDINALS,
+} WordKind;
 
-/* "Dr", "e.g": something always follows. */
-bool word_leads_on(Span word);
-
-/* "Fig", "No": an abbreviation when a number follows. */
-bool word_precedes_numbers(Span word);
-
-/* "etc": an abbreviation that ends a sentence when a capital follows. */
-bool word_ends_lists(Span word);
-
-/* "Inc", "St": an abbreviation that now and then ends a sentence. */
-bool word_is_abbreviation(Span word);
-
-/* "The", "However": with a capital, it is far likelier to open a sentence than to be a name. */
-bool word_opens_sentences(Span word);
-
-/* Whether a number between these two words is a German ordinal, as in "am 3. Oktober". */
-bool words_frame_ordinal(Span before, Span after);
+/* Takes the word without its final full stop. */
+bool word_is(WordKind kind, Span word);

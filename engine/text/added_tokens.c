@@ -7,7 +7,7 @@
 typedef struct {
     Trie trie; /* gives indices of tokens */
     const AddedToken *tokens;
-} Finder;
+} TokenTrie;
 
 bool added_token_read(const cJSON *json, AddedToken *token, Error *err)
 {
@@ -75,15 +75,15 @@ static bool touches_word(Span text, size_t start, size_t end)
 /* The leftmost match wins, and of those the longest. */
 static bool find_tokens(const Step *step, Span text, Encoding *encoding)
 {
-    const Finder *finder = step->data;
+    const TokenTrie *known = step->data;
     size_t done = 0;
     for (size_t at = 0, end; at < text.size; at = end) {
         int32_t index = 0;
-        const size_t size = finder->trie.root_children[(unsigned char)text.data[at]]
-                                ? trie_longest(&finder->trie, span_from(text, at), &index)
+        const size_t size = known->trie.root_children[(unsigned char)text.data[at]]
+                                ? trie_longest(&known->trie, span_from(text, at), &index)
                                 : 0;
         end = at + (size ? size : 1);
-        const AddedToken *token = size ? &finder->tokens[index] : NULL;
+        const AddedToken *token = size ? &known->tokens[index] : NULL;
         if (!token || (token->single_word && touches_word(text, at, end)))
             continue;
         const size_t start = token->lstrip ? spaces_start(text, done, at) : at;
@@ -123,9 +123,9 @@ static bool normalize(const Chain *chain, Span *text, Arena *arena, Error *err)
 
 bool added_tokens_add_step(AddedTokens *added, bool normalized, Chain *chain, Error *err)
 {
-    Finder *finder = arena_alloc(&added->arena, 1, sizeof *finder, err);
+    TokenTrie *known = arena_alloc(&added->arena, 1, sizeof *known, err);
     TrieEntry *entries = arena_alloc(&added->arena, added->count, sizeof *entries, err);
-    if (!finder || !entries)
+    if (!known || !entries)
         return false;
     size_t count = 0;
     for (size_t i = 0; i < added->count; i++) {
@@ -138,9 +138,9 @@ bool added_tokens_add_step(AddedTokens *added, bool normalized, Chain *chain, Er
     }
     if (normalized && count == 0)
         return true;
-    finder->tokens = added->tokens;
-    return trie_build(&finder->trie, entries, count, &added->arena, err) &&
-           chain_add(chain, (Step){find_tokens, .data = finder}, err);
+    known->tokens = added->tokens;
+    return trie_build(&known->trie, entries, count, &added->arena, err) &&
+           chain_add(chain, (Step){find_tokens, .data = known}, err);
 }
 
 void added_tokens_free(AddedTokens *added)
@@ -148,5 +148,4 @@ void added_tokens_free(AddedTokens *added)
     free(added->tokens);
     string_map_free(&added->indices);
     arena_free(&added->arena);
-    *added = (AddedTokens){0};
 }

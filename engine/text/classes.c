@@ -39,10 +39,19 @@ static const char qwen2_pattern[] =
     "(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\\r\\n\\p{L}\\p{N}]?\\p{L}+|\\p{N}|"
     " ?[^\\s\\p{L}\\p{N}]+[\\r\\n]*|\\s*[\\r\\n]+|\\s+(?!\\S)|\\s+";
 
+#define FAIRSEQ_VOCABULARY                                                                         \
+    .model_file = "sentencepiece.bpe.model", .layout = LAYOUT_FAIRSEQ, .tokens = fairseq_tokens,   \
+    .mask_takes_space = true
+
+#define GPT2_STEPS                                                                                 \
+    .pretokenizers = {{prefix_space, .content = " ", .prepend = PREPEND_CONFIGURED},               \
+                      {split_pattern, .pattern = BYTE_LEVEL_PATTERN},                              \
+                      {.run = spell_bytes}},                                                       \
+    .decoding = {.bytes = BYTES_ALPHABET}
+
 static const TokenizerClass classes[] = {
     {
         .names = "PreTrainedTokenizer TokenizersBackend PythonBackend BloomTokenizer MT5Tokenizer",
-        .model_types = "",
         .model = MODEL_OF_FILE,
         .tokens = no_tokens,
     },
@@ -60,7 +69,6 @@ static const TokenizerClass classes[] = {
     },
     {
         .names = "ByT5Tokenizer",
-        .model_types = "",
         .model = MODEL_BYTES,
         .layout = LAYOUT_BYT5,
         .tokens = t5_tokens,
@@ -84,10 +92,7 @@ static const TokenizerClass classes[] = {
         .names = "MBartTokenizer",
         .model_types = "mbart",
         .model = MODEL_UNIGRAM,
-        .model_file = "sentencepiece.bpe.model",
-        .layout = LAYOUT_FAIRSEQ,
-        .tokens = fairseq_tokens,
-        .mask_takes_space = true,
+        FAIRSEQ_VOCABULARY,
         .pretokenizers = {{.run = split_whitespace}, {split_metaspace, .options = METASPACE_SPLIT}},
         .decoding = {.marks_are_spaces = true, .drop_first_marks = true},
         .frame = {.after = {ROLE_EOS, ROLE_LANGUAGE}},
@@ -96,12 +101,8 @@ static const TokenizerClass classes[] = {
     },
     {
         .names = "MBart50Tokenizer",
-        .model_types = "",
         .model = MODEL_UNIGRAM,
-        .model_file = "sentencepiece.bpe.model",
-        .layout = LAYOUT_FAIRSEQ,
-        .tokens = fairseq_tokens,
-        .mask_takes_space = true,
+        FAIRSEQ_VOCABULARY,
         .normalizers = {{.run = normalize_charsmap}, {normalize_replace, " {2,}", .content = " "}},
         .pretokenizers = {{split_metaspace, .options = METASPACE_SPLIT}},
         .decoding = {.marks_are_spaces = true, .drop_first_marks = true},
@@ -111,12 +112,8 @@ static const TokenizerClass classes[] = {
     },
     {
         .names = "NllbTokenizer",
-        .model_types = "",
         .model = MODEL_BPE,
-        .model_file = "sentencepiece.bpe.model",
-        .layout = LAYOUT_FAIRSEQ,
-        .tokens = fairseq_tokens,
-        .mask_takes_space = true,
+        FAIRSEQ_VOCABULARY,
         .normalizers = {{.run = normalize_charsmap}, {normalize_replace, " {2,}", .content = " "}},
         .pretokenizers = {{split_metaspace, .options = METASPACE_SPLIT}},
         .mask_is_normalized = true,
@@ -155,20 +152,14 @@ static const TokenizerClass classes[] = {
         .model_types = "gpt2",
         .model = MODEL_BPE,
         .tokens = gpt2_tokens,
-        .pretokenizers = {{prefix_space, .prepend = PREPEND_CONFIGURED},
-                          {split_pattern, .pattern = BYTE_LEVEL_PATTERN},
-                          {.run = spell_bytes}},
-        .decoding = {.bytes = BYTES_ALPHABET},
+        GPT2_STEPS,
     },
     {
         .names = "BartTokenizer RobertaTokenizer",
         .model_types = "bart",
         .model = MODEL_BPE,
         .tokens = fairseq_tokens,
-        .pretokenizers = {{prefix_space, .prepend = PREPEND_CONFIGURED},
-                          {split_pattern, .pattern = BYTE_LEVEL_PATTERN},
-                          {.run = spell_bytes}},
-        .decoding = {.bytes = BYTES_ALPHABET},
+        GPT2_STEPS,
         .frame = {ROLE_CLS, {ROLE_SEP}},
     },
     {
@@ -178,13 +169,12 @@ static const TokenizerClass classes[] = {
         .tokens = qwen2_tokens,
         .normalizers = {{normalize_unicode, .options = UTF8PROC_COMPOSE}},
         .pretokenizers = {{split_pattern, .pattern = qwen2_pattern},
-                          {prefix_space, .prepend = PREPEND_CONFIGURED},
+                          {prefix_space, .content = " ", .prepend = PREPEND_CONFIGURED},
                           {.run = spell_bytes}},
         .decoding = {.bytes = BYTES_ALPHABET},
     },
     {
         .names = "LlamaTokenizer",
-        .model_types = "",
         .model = MODEL_BPE,
         .model_file = "tokenizer.model",
         .tokens = llama_tokens,
@@ -216,7 +206,8 @@ const TokenizerClass *tokenizer_class_find(const char *name, const char *model_t
     if (!by_type && wanted.size > 4 && strcmp(name + wanted.size - 4, "Fast") == 0)
         wanted.size -= 4;
     for (size_t i = 0; i < COUNT_OF(classes); i++) {
-        if (is_listed(by_type ? classes[i].model_types : classes[i].names, wanted))
+        const char *list = by_type ? classes[i].model_types : classes[i].names;
+        if (list && is_listed(list, wanted))
             return &classes[i];
     }
     if (by_type)

@@ -11,7 +11,7 @@ typedef enum {
     MODEL_BPE,
     MODEL_SENTENCEPIECE, /* run by that library, with ids from vocab.json */
     MODEL_BYTES,         /* an id for each byte, with no file */
-} ModelKind;
+} SubwordModel;
 
 /* The tokens that tokenizer_config.json names, in the order in which they are added. */
 typedef enum {
@@ -44,8 +44,8 @@ typedef struct {
 
 typedef struct {
     const char *names;       /* with spaces between, and without "Fast" */
-    const char *model_types; /* those that have it when no file names a class */
-    ModelKind model;
+    const char *model_types; /* those that have it when no file names a class, if any */
+    SubwordModel model;
     Layout layout;
     const char *model_file;    /* SentencePiece's; NULL for vocab.json with merges.txt */
     const char *target_file;   /* SentencePiece's for the output, if it has its own */

@@ -1,13 +1,23 @@
 #include "engine/text/detokenizer.h"
 
 #include <ctype.h>
-#include <stdlib.h>
 
+#include "engine/base/memory.h"
 #include "engine/base/sizes.h"
 #include "engine/base/utf8.h"
 #include "engine/text/steps.h"
 
 #define REPLACEMENT_CHAR "\xEF\xBF\xBD"
+
+/* Each buffer holds what its stage cannot pass on yet. */
+struct TextStream {
+    const Detokenizer *detokenizer;
+    bool has_pieces;
+    bool has_text;
+    Buffer bytes;
+    Buffer untrimmed;
+    Buffer uncleaned;
+};
 
 static Span contents(const Buffer *buffer)
 {
@@ -42,10 +52,10 @@ static size_t partial_char_size(Span text)
 }
 
 /* Turns the waiting bytes into text. Unless they are `complete`, those in doubt stay. */
-static void decode_bytes(Detokenizer *state, bool complete)
+static void decode_bytes(TextStream *stream, bool complete)
 {
-    const ByteCoding coding = state->rules->bytes;
-    const Span bytes = contents(&state->bytes);
+    const ByteCoding coding = stream->detokenizer->rules.bytes;
+    const Span bytes = contents(&stream->bytes);
     if (coding == BYTES_RUNS && !complete)
         return;
     const bool spoiled =
@@ -55,7 +65,7 @@ static void decode_bytes(Detokenizer *state, bool complete)
     while (at < bytes.size) {
         const size_t valid = spoiled ? 0 : utf8_valid_prefix(bytes.data + at, bytes.size - at);
         if (valid > 0) {
-            buffer_append(&state->untrimmed, bytes.data + at, valid);
+            buffer_append(&stream->untrimmed, bytes.data + at, valid);
             at += valid;
             continue;
         }
@@ -63,10 +73,10 @@ static void decode_bytes(Detokenizer *state, bool complete)
         if (!complete && at + partial == bytes.size)
             break;
         if (coding != BYTES_VALID)
-            buffer_append_text(&state->untrimmed, REPLACEMENT_CHAR);
+            buffer_append_text(&stream->untrimmed, REPLACEMENT_CHAR);
         at += coding == BYTES_ALPHABET ? size_max(partial, 1) : 1;
     }
-    drop_front(&state->bytes, at);
+    drop_front(&stream->bytes, at);
 }
 
 /* A piece with a character from outside the alphabet, as an added token may be, is plain text. */
@@ -91,31 +101,34 @@ static bool is_byte_piece(Span piece)
            piece.data[5] == '>';
 }
 
-static void add_text_piece(Detokenizer *state, Span piece)
+static void add_text_piece(TextStream *stream, Span piece)
 {
-    const DecodeRules *rules = state->rules;
+    const DecodeRules *rules = &stream->detokenizer->rules;
     const Span mark = span_of(SPACE_MARK);
-    if (rules->join_with_spaces && state->has_pieces)
-        buffer_append_text(&state->untrimmed, " ");
+    if (rules->join_with_spaces && stream->has_pieces)
+        buffer_append_text(&stream->untrimmed, " ");
     for (size_t at = 0, end; at < piece.size; at = end + mark.size) {
         end = rules->marks_are_spaces ? span_find(piece, at, mark) : piece.size;
-        buffer_append(&state->untrimmed, piece.data + at, end - at);
-        if (end < piece.size && (state->has_pieces || !rules->drop_first_marks))
-            buffer_append_text(&state->untrimmed, " ");
+        buffer_append(&stream->untrimmed, piece.data + at, end - at);
+        if (end < piece.size && (stream->has_pieces || !rules->drop_first_marks))
+            buffer_append_text(&stream->untrimmed, " ");
     }
 }
 
-void detokenizer_add(Detokenizer *state, Span piece)
+static void add_id(TextStream *stream, Token id)
 {
-    if (state->rules->bytes == BYTES_ALPHABET) {
-        add_alphabet_piece(&state->bytes, piece);
-    } else if (state->rules->bytes != BYTES_NONE && is_byte_piece(piece)) {
-        buffer_append(&state->bytes, &(char){(char)strtol(piece.data + 3, NULL, 16)}, 1);
+    if (detokenizer_skips(stream->detokenizer, id))
+        return;
+    const Span piece = stream->detokenizer->pieces[id];
+    if (stream->detokenizer->rules.bytes == BYTES_ALPHABET) {
+        add_alphabet_piece(&stream->bytes, piece);
+    } else if (stream->detokenizer->rules.bytes != BYTES_NONE && is_byte_piece(piece)) {
+        buffer_append(&stream->bytes, &(char){(char)strtol(piece.data + 3, NULL, 16)}, 1);
     } else {
-        decode_bytes(state, true);
-        add_text_piece(state, piece);
+        decode_bytes(stream, true);
+        add_text_piece(stream, piece);
     }
-    state->has_pieces = true;
+    stream->has_pieces = true;
 }
 
 /* What Python's strip removes. */
@@ -124,21 +137,21 @@ static bool is_trimmed(int32_t code)
     return char_is_space(code) || (code >= 0x1C && code <= 0x1F);
 }
 
-static void trim(Detokenizer *state)
+static void trim(TextStream *stream)
 {
-    const DecodeRules *rules = state->rules;
-    const Span text = contents(&state->untrimmed);
-    size_t start = rules->drop_first_space && !state->has_text && text.data[0] == ' ';
+    const DecodeRules *rules = &stream->detokenizer->rules;
+    const Span text = contents(&stream->untrimmed);
+    size_t start = rules->drop_first_space && !stream->has_text && text.data[0] == ' ';
     size_t end = text.size;
     if (rules->trim) {
-        while (!state->has_text && start < end && is_trimmed(char_at(text, start)))
+        while (!stream->has_text && start < end && is_trimmed(char_at(text, start)))
             start = char_end(text, start);
         while (end > start && is_trimmed(char_at(text, char_start(text, end))))
             end = char_start(text, end);
     }
-    state->has_text |= end > (rules->trim ? start : 0);
-    drop_front(&state->untrimmed, start);
-    move_front(&state->untrimmed, end - start, &state->uncleaned);
+    stream->has_text |= end > (rules->trim ? start : 0);
+    drop_front(&stream->untrimmed, start);
+    move_front(&stream->untrimmed, end - start, &stream->uncleaned);
 }
 
 /* Replaces in place, by something no longer, and gives the new size. */
@@ -183,16 +196,19 @@ static void clean_up(Buffer *text, bool last, Buffer *out)
     drop_front(text, settled);
 }
 
-bool detokenizer_take(Detokenizer *state, bool last, Buffer *out, Error *err)
+bool text_stream_push(TextStream *stream, const Token *ids, size_t count, bool last, Buffer *out,
+                      Error *err)
 {
-    decode_bytes(state, last);
-    trim(state);
-    if (state->rules->clean_up)
-        clean_up(&state->uncleaned, last, out);
+    for (size_t i = 0; i < count; i++)
+        add_id(stream, ids[i]);
+    decode_bytes(stream, last);
+    trim(stream);
+    if (stream->detokenizer->rules.clean_up)
+        clean_up(&stream->uncleaned, last, out);
     else
-        move_front(&state->uncleaned, state->uncleaned.size, out);
-    return buffer_check(&state->bytes, err) && buffer_check(&state->untrimmed, err) &&
-           buffer_check(&state->uncleaned, err) && buffer_check(out, err);
+        move_front(&stream->uncleaned, stream->uncleaned.size, out);
+    return buffer_check(&stream->bytes, err) && buffer_check(&stream->untrimmed, err) &&
+           buffer_check(&stream->uncleaned, err) && buffer_check(out, err);
 }
 
 static void copy_buffer(Buffer *to, const Buffer *from)
@@ -202,7 +218,7 @@ static void copy_buffer(Buffer *to, const Buffer *from)
         buffer_append(to, from->data, from->size);
 }
 
-void detokenizer_copy(Detokenizer *to, const Detokenizer *from)
+void text_stream_copy(TextStream *to, const TextStream *from)
 {
     to->has_pieces = from->has_pieces;
     to->has_text = from->has_text;
@@ -211,20 +227,74 @@ void detokenizer_copy(Detokenizer *to, const Detokenizer *from)
     copy_buffer(&to->uncleaned, &from->uncleaned);
 }
 
-void detokenizer_restart(Detokenizer *state, bool follows_text)
+void text_stream_restart(TextStream *stream, bool follows_text)
 {
-    detokenizer_copy(state, &(Detokenizer){.has_pieces = follows_text, .has_text = follows_text});
+    text_stream_copy(stream, &(TextStream){.has_pieces = follows_text, .has_text = follows_text});
 }
 
-void detokenizer_drop_partial(Detokenizer *state)
+bool text_stream_is_settled(const TextStream *stream)
 {
-    decode_bytes(state, false);
-    buffer_resize(&state->bytes, utf8_valid_prefix(buffer_text(&state->bytes), state->bytes.size));
+    return stream->has_text &&
+           stream->bytes.size + stream->untrimmed.size + stream->uncleaned.size == 0;
 }
 
-void detokenizer_free(Detokenizer *state)
+TextStream *detokenizer_stream(const Detokenizer *detokenizer, Error *err)
 {
-    buffer_free(&state->bytes);
-    buffer_free(&state->untrimmed);
-    buffer_free(&state->uncleaned);
+    TextStream *stream = mem_alloc(1, sizeof *stream, err);
+    if (stream)
+        stream->detokenizer = detokenizer;
+    return stream;
+}
+
+static void free_buffers(TextStream *stream)
+{
+    buffer_free(&stream->bytes);
+    buffer_free(&stream->untrimmed);
+    buffer_free(&stream->uncleaned);
+}
+
+void text_stream_close(TextStream *stream)
+{
+    if (stream)
+        free_buffers(stream);
+    free(stream);
+}
+
+/* The whole characters that would be left to give, if the stream ended after `id`. */
+static bool peek(const TextStream *stream, Token id, Buffer *out, Error *err)
+{
+    TextStream ended = {.detokenizer = stream->detokenizer};
+    text_stream_copy(&ended, stream);
+    add_id(&ended, id);
+    decode_bytes(&ended, false);
+    buffer_resize(&ended.bytes, utf8_valid_prefix(buffer_text(&ended.bytes), ended.bytes.size));
+    const bool ok = text_stream_push(&ended, NULL, 0, true, out, err);
+    free_buffers(&ended);
+    return ok;
+}
+
+bool text_stream_held_size(const TextStream *stream, size_t *out, Error *err)
+{
+    Buffer held = {0};
+    const bool ok = peek(stream, NO_TOKEN, &held, err);
+    *out = held.size;
+    buffer_free(&held);
+    return ok;
+}
+
+bool text_stream_preview(const TextStream *stream, Token id, Buffer *out, Error *err)
+{
+    Buffer before = {0};
+    Buffer after = {0};
+    const bool ok = peek(stream, NO_TOKEN, &before, err) && peek(stream, id, &after, err);
+    const char *text = buffer_text(&after);
+    size_t same = 0;
+    while (same < size_min(before.size, after.size) && before.data[same] == text[same])
+        same++;
+    while ((text[same] & 0xC0) == 0x80)
+        same--;
+    buffer_append(out, text + same, after.size - same);
+    buffer_free(&before);
+    buffer_free(&after);
+    return ok && buffer_check(out, err);
 }

@@ -1,8 +1,9 @@
-/* Turns pieces back into text, one piece at a time. */
+/* Turns ids back into text, one at a time. */
 #pragma once
 
 #include "engine/base/buffer.h"
 #include "engine/text/span.h"
+#include "engine/text/tokens.h"
 
 typedef enum {
     BYTES_NONE,
@@ -23,28 +24,40 @@ typedef struct {
     bool clean_up; /* spaces before punctuation and English contractions */
 } DecodeRules;
 
-/* Starts as {.rules = ...}. Each buffer holds what its stage cannot pass on yet. */
 typedef struct {
-    const DecodeRules *rules;
-    bool has_pieces;
-    bool has_text;
-    Buffer bytes;
-    Buffer untrimmed;
-    Buffer uncleaned;
+    DecodeRules rules;
+    Span *pieces; /* what each id decodes to; `data` is NULL for none */
+    size_t id_count;
 } Detokenizer;
 
-void detokenizer_add(Detokenizer *state, Span piece);
+static inline bool detokenizer_skips(const Detokenizer *detokenizer, Token id)
+{
+    return (size_t)id >= detokenizer->id_count || !detokenizer->pieces[id].data;
+}
 
-/* Appends the text that no later piece can change: with `last`, all the rest. */
-bool detokenizer_take(Detokenizer *state, bool last, Buffer *out, Error *err);
+/* Decodes a sequence as it grows, into pieces that are whole UTF-8. */
+typedef struct TextStream TextStream;
 
-/* Forgets all pieces. After other text, the first space is no longer one that encoding added. */
-void detokenizer_restart(Detokenizer *state, bool follows_text);
+TextStream *detokenizer_stream(const Detokenizer *detokenizer, Error *err);
+void text_stream_close(TextStream *stream);
 
-/* Reuses the memory of `to`. If that cannot grow, its next take fails. */
-void detokenizer_copy(Detokenizer *to, const Detokenizer *from);
+/* Forgets all ids. With `follows_text` the next ones go on from other text, such as a prompt, so
+ * their first space stays. */
+void text_stream_restart(TextStream *stream, bool follows_text);
 
-/* Leaves out the bytes of a character that is not whole yet. */
-void detokenizer_drop_partial(Detokenizer *state);
+/* Adds ids, and appends the text that no later id can change: with `last`, all the rest. */
+bool text_stream_push(TextStream *stream, const Token *ids, size_t count, bool last, Buffer *out,
+                      Error *err);
 
-void detokenizer_free(Detokenizer *state);
+/* Makes `to`, a stream of the same tokenizer, go on from where `from` is. If memory runs out, its
+ * next push fails. */
+void text_stream_copy(TextStream *to, const TextStream *from);
+
+/* Whether it has given some text and holds none back, so that an id's text is its own. */
+bool text_stream_is_settled(const TextStream *stream);
+
+/* The size of the whole characters that are held back, as they stand now. */
+bool text_stream_held_size(const TextStream *stream, size_t *out, Error *err);
+
+/* Appends the whole characters that an id would add. */
+bool text_stream_preview(const TextStream *stream, Token id, Buffer *out, Error *err);

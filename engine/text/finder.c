@@ -2,14 +2,6 @@
 
 #include "engine/base/sizes.h"
 
-static size_t count_nodes(const Trie *trie)
-{
-    size_t count = 1;
-    for (size_t node = 0; node < count; node++)
-        count = trie->first_child[node + 1];
-    return count;
-}
-
 /* Nodes are numbered breadth first, so all that are shallower than a child are linked already. */
 static void link_children(Finder *finder, uint32_t node)
 {
@@ -28,7 +20,7 @@ Finder *finder_build(TrieEntry *entries, size_t count, Arena *arena, Error *err)
     Finder *finder = arena_alloc(arena, 1, sizeof *finder, err);
     if (!finder || !trie_build(&finder->trie, entries, count, arena, err))
         return NULL;
-    const size_t nodes = count_nodes(&finder->trie);
+    const size_t nodes = finder->trie.node_count;
     finder->depths = arena_alloc(arena, nodes, sizeof *finder->depths, err);
     finder->fallbacks = arena_alloc(arena, nodes, sizeof *finder->fallbacks, err);
     finder->matches = arena_alloc(arena, nodes, sizeof *finder->matches, err);

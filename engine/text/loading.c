@@ -1,11 +1,11 @@
 /* Opens a checkpoint's tokenizer the way AutoTokenizer does. */
-#include "engine/text/loading.h"
-
 #include <malloc.h>
 
 #include "engine/base/file.h"
 #include "engine/base/memory.h"
 #include "engine/base/sizes.h"
+#include "engine/text/loading.h"
+#include "engine/text/tokenizer.h"
 
 /* transformers writes 1e30 or Infinity for no limit. */
 static const double LARGEST_REAL_LIMIT = 1e9;
@@ -71,8 +71,8 @@ static bool read_files(Loader *loader, const char *model_type)
                          "tokenizer_class that reads the other files");
 
     /* Some byte-level checkpoints call themselves LlamaTokenizer, whose steps would garble them. */
-    const char *decoder = cJSON_GetStringValue(json_get(json_get(loader->file, "decoder"), "type"));
-    if (loader->class->byte_fallback && decoder && strcmp(decoder, "ByteLevel") == 0)
+    const cJSON *decoder = json_get(json_get(loader->file, "decoder"), "type");
+    if (loader->class->byte_fallback && json_is_text(decoder, "ByteLevel"))
         loader->class = generic_tokenizer_class;
     return true;
 }
@@ -148,7 +148,7 @@ static bool load_frame(Loader *loader)
 
 static bool load_decode_rules(Loader *loader)
 {
-    DecodeRules *rules = &loader->tokenizer->decoding;
+    DecodeRules *rules = &loader->tokenizer->detokenizer.rules;
     *rules = loader->class->decoding;
     rules->drop_first_space &= configured_prepend(loader) != PREPEND_NEVER;
     if (loader->class->model == MODEL_OF_FILE &&
@@ -162,37 +162,31 @@ static bool load_decode_rules(Loader *loader)
     return true;
 }
 
-/* SentencePiece decodes its control pieces to nothing. */
-static void silence_control_pieces(Tokenizer *tokenizer, const Vocab *vocab)
-{
-    const SentencePiece *model =
-        vocab == &tokenizer->vocab ? &tokenizer->source_model : &tokenizer->target_model;
-    for (size_t piece = 0; piece < model->vocab.count; piece++) {
-        const Token id = model->kinds[piece] == PIECE_CONTROL
-                             ? vocab_find(vocab, model->vocab.pieces[piece].text)
-                             : NO_TOKEN;
-        if (id != NO_TOKEN)
-            tokenizer->texts[id] = (Span){0};
-    }
-}
-
-static bool load_texts(Loader *loader)
+static bool load_pieces(Loader *loader)
 {
     Tokenizer *tokenizer = loader->tokenizer;
-    const Vocab *vocab =
-        tokenizer->target_vocab.count > 0 ? &tokenizer->target_vocab : &tokenizer->vocab;
-    tokenizer->text_count = size_max(vocab->count, (size_t)tokenizer->added.next_id);
-    tokenizer->texts =
-        arena_alloc(&tokenizer->arena, tokenizer->text_count, sizeof(Span), loader->err);
-    if (!tokenizer->texts)
+    const bool has_own = tokenizer->target_vocab.count > 0;
+    const Vocab *vocab = has_own ? &tokenizer->target_vocab : &tokenizer->vocab;
+    const size_t count = size_max(vocab->count, (size_t)tokenizer->added.next_id);
+    Span *pieces = arena_alloc(&tokenizer->arena, count, sizeof *pieces, loader->err);
+    if (!pieces)
         return false;
+    tokenizer->detokenizer.pieces = pieces;
+    tokenizer->detokenizer.id_count = count;
     for (size_t id = 0; id < vocab->count; id++)
-        tokenizer->texts[id] = vocab->pieces[id].text;
-    if (loader->class->model == MODEL_SENTENCEPIECE)
-        silence_control_pieces(tokenizer, vocab);
+        pieces[id] = vocab->pieces[id].text;
+
+    /* SentencePiece decodes its control pieces to nothing. */
+    const SentencePiece *model = has_own ? &tokenizer->target_model : &tokenizer->source_model;
+    for (size_t i = 0; loader->class->model == MODEL_SENTENCEPIECE && i < model->vocab.count; i++) {
+        const Span text = model->vocab.pieces[i].text;
+        const Token id = model->kinds[i] == PIECE_CONTROL ? vocab_find(vocab, text) : NO_TOKEN;
+        if (id != NO_TOKEN)
+            pieces[id] = (Span){0};
+    }
     for (size_t i = 0; i < tokenizer->added.count; i++) {
         const AddedToken *token = &tokenizer->added.tokens[i];
-        tokenizer->texts[token->id] = token->special ? (Span){0} : token->text;
+        pieces[token->id] = token->special ? (Span){0} : token->text;
     }
     return true;
 }
@@ -220,7 +214,7 @@ static Tokenizer *build(Loader *loader, bool files_are_read)
         loader->tokenizer->class = loader->class;
     const bool ok = loader->tokenizer && load_vocab(loader) && load_added_tokens(loader) &&
                     load_languages(loader) && load_chain(loader) && load_frame(loader) &&
-                    load_decode_rules(loader) && load_texts(loader) && load_max_length(loader);
+                    load_decode_rules(loader) && load_pieces(loader) && load_max_length(loader);
     cJSON_Delete(loader->config);
     cJSON_Delete(loader->special_map);
     cJSON_Delete(loader->older_added);

@@ -4,7 +4,8 @@
 #include "engine/text/added_tokens.h"
 #include "engine/text/classes.h"
 #include "engine/text/sentencepiece.h"
-#include "engine/text/tokenizer.h"
+
+typedef struct Tokenizer Tokenizer;
 
 enum {
     LANGUAGE_SLOT = -2 /* in a frame: the request's source language */
@@ -38,10 +39,7 @@ struct Tokenizer {
     Language *languages;
     size_t language_count;
     const char *default_language;
-
-    DecodeRules decoding;
-    Span *texts; /* what each id decodes to; `data` is NULL for none */
-    size_t text_count;
+    Detokenizer detokenizer;
 };
 
 typedef struct {

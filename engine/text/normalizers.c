@@ -125,8 +125,7 @@ bool normalize_replace(const Step *step, Span text, Encoding *encoding)
 {
     Buffer *out = step_scratch(step, encoding);
     for (size_t at = 0, start, end; at < text.size; at = end) {
-        if (!pattern_find(step->compiled, &encoding->matcher, text, at, &start, &end,
-                          encoding->err))
+        if (!pattern_find(step->compiled, &encoding->match, text, at, &start, &end, encoding->err))
             return false;
         buffer_append(out, text.data + at, start - at);
         if (start < end)

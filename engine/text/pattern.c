@@ -52,27 +52,21 @@ pcre2_code *pattern_compile(const char *source, bool literal, Error *err)
     return pattern;
 }
 
-bool pattern_find(const pcre2_code *pattern, Matcher *matcher, Span text, size_t from,
+bool pattern_find(const pcre2_code *pattern, pcre2_match_data **scratch, Span text, size_t from,
                   size_t *start, size_t *end, Error *err)
 {
-    if (!matcher->data)
-        matcher->data = pcre2_match_data_create(1, NULL);
-    if (!matcher->data)
+    if (!*scratch)
+        *scratch = pcre2_match_data_create(1, NULL);
+    if (!*scratch)
         return error_set(err, ERR_NO_MEMORY, "out of memory");
 
     const int code = pcre2_match(pattern, (PCRE2_SPTR)text.data, text.size, from,
-                                 PCRE2_NO_UTF_CHECK | PCRE2_NOTEMPTY, matcher->data, NULL);
+                                 PCRE2_NO_UTF_CHECK | PCRE2_NOTEMPTY, *scratch, NULL);
     if (code < 0 && code != PCRE2_ERROR_NOMATCH)
         return error_set(err, ERR_INVALID, "the tokenizer's pattern cannot split this text: %s",
                          reason_for(code).text);
-    const PCRE2_SIZE *bounds = pcre2_get_ovector_pointer(matcher->data);
+    const PCRE2_SIZE *bounds = pcre2_get_ovector_pointer(*scratch);
     *start = code < 0 ? text.size : bounds[0];
     *end = code < 0 ? text.size : bounds[1];
     return true;
-}
-
-void matcher_free(Matcher *matcher)
-{
-    pcre2_match_data_free(matcher->data);
-    *matcher = (Matcher){0};
 }

@@ -10,14 +10,7 @@
 /* With `literal`, the source stands for itself. Release the result with pcre2_code_free. */
 pcre2_code *pattern_compile(const char *source, bool literal, Error *err);
 
-/* What one thread needs to search. Starts as {0}. */
-typedef struct {
-    pcre2_match_data *data;
-} Matcher;
-
 /* Finds the first match at or after `from` that is not empty. With none, *start and *end are both
- * the text's size. */
-bool pattern_find(const pcre2_code *pattern, Matcher *matcher, Span text, size_t from,
+ * the text's size. *scratch starts as NULL; release it with pcre2_match_data_free. */
+bool pattern_find(const pcre2_code *pattern, pcre2_match_data **scratch, Span text, size_t from,
                   size_t *start, size_t *end, Error *err);
-
-void matcher_free(Matcher *matcher);

@@ -22,7 +22,7 @@ bool split_pattern(const Step *step, Span text, Encoding *encoding)
     const bool drop_gaps = step->options & SPLIT_DROP_GAPS;
     const bool drop_matches = step->options & SPLIT_DROP_MATCHES;
     for (size_t at = 0, start, end; at < text.size; at = end) {
-        if (!pattern_find(step->compiled, &encoding->matcher, text, at, &start, &end,
+        if (!pattern_find(step->compiled, &encoding->match, text, at, &start, &end,
                           encoding->err) ||
             !forward_unless(drop_gaps, step, span_slice(text, at, start), encoding) ||
             !forward_unless(drop_matches, step, span_slice(text, start, end), encoding))
@@ -59,12 +59,8 @@ bool split_metaspace(const Step *step, Span text, Encoding *encoding)
 
 bool prefix_space(const Step *step, Span text, Encoding *encoding)
 {
-    if (step->prepend == PREPEND_NEVER || text.data[0] == ' ')
-        return step_forward(step, text, encoding);
-    Buffer *out = step_scratch(step, encoding);
-    buffer_append_text(out, " ");
-    buffer_append(out, text.data, text.size);
-    return step_forward_buffer(step, out, encoding);
+    const bool adds = step->prepend != PREPEND_NEVER && text.data[0] != ' ';
+    return (adds ? normalize_prepend : step_forward)(step, text, encoding);
 }
 
 /* In the byte-level alphabet a byte that prints in Latin-1 is itself. The others, in order, are the

@@ -135,11 +135,7 @@ static bool put_piece(const void *context, Token id, Span text, TokenList *out, 
         return token_list_append(out, &model->renumbered[id], 1, err);
     if (!model->byte_fallback)
         return token_list_append(out, &(Token){number_of(model, text)}, 1, err);
-    for (size_t i = 0; i < text.size; i++) {
-        if (!token_list_append(out, &model->byte_ids[(unsigned char)text.data[i]], 1, err))
-            return false;
-    }
-    return true;
+    return vocab_spell_bytes(model->byte_ids, text, out, err);
 }
 
 static bool run_unigram(const Step *step, Span text, Encoding *encoding)
@@ -259,5 +255,4 @@ void sentencepiece_free(SentencePiece *model)
     vocab_free(&model->vocab);
     bpe_free(&model->bpe);
     arena_free(&model->arena);
-    *model = (SentencePiece){0};
 }

@@ -166,18 +166,20 @@ static bool full_stop_ends(Span text, size_t stop, size_t next)
 {
     const Span word = word_before(text, stop), following = letters_at(text, next);
     const size_t word_start = (size_t)(word.data - text.data);
-    if (word_leads_on(word) || (is_digit(peek(text, next)) && word_precedes_numbers(word)))
+    if (word_is(WORD_LEADS_ON, word) ||
+        (is_digit(peek(text, next)) && word_is(WORD_PRECEDES_NUMBERS, word)))
         return false;
-    if (word_ends_lists(word))
+    if (word_is(WORD_ENDS_LISTS, word))
         return following.size > 0 && !is_lower(peek(text, next));
-    if (is_initials(word) || word_is_abbreviation(word))
-        return word_start > 0 && word_opens_sentences(following) &&
+    if (is_initials(word) || word_is(WORD_ABBREVIATION, word))
+        return word_start > 0 && word_is(WORD_OPENS_SENTENCES, following) &&
                peek(text, next + following.size) != '.' && !is_lower(peek(text, next));
     if (is_numbering(word)) {
         const size_t gap = spaces_start(text, 0, word_start);
         const bool is_label = gap == 0 || (gap <= 6 && is_one_of(peek(text, 0), "#-*"));
         return !is_label && !is_lower(peek(text, next)) &&
-               !words_frame_ordinal(word_before(text, gap), following);
+               !word_is(WORD_PRECEDES_ORDINALS, word_before(text, gap)) &&
+               !word_is(WORD_FOLLOWS_ORDINALS, following);
     }
     /* Before a small letter, a short word is taken for an abbreviation, unless the writer uses no
      * capitals. */

@@ -48,7 +48,6 @@ static bool put(Loader *loader, AddedToken token)
 typedef struct {
     AddedToken *tokens;
     size_t count;
-    size_t capacity;
 } Listed;
 
 static bool list_token(Listed *listed, AddedToken token, double id, Error *err)
@@ -56,8 +55,6 @@ static bool list_token(Listed *listed, AddedToken token, double id, Error *err)
     if (!(id >= 0 && id <= LARGEST_TOKEN))
         return error_set(err, ERR_BAD_MODEL, "the added token '%s' needs an id from 0 to %d",
                          token.content, LARGEST_TOKEN);
-    if (!ARRAY_RESERVE(listed->tokens, listed->capacity, listed->count + 1, err))
-        return false;
     token.id = (Token)id;
     listed->tokens[listed->count++] = token;
     return true;
@@ -80,7 +77,7 @@ static bool is_named_special(const Loader *loader, const char *content)
     const cJSON *setting, *item;
     cJSON_ArrayForEach (setting, loader->config) {
         for (item = is_extra_list(setting) ? setting->child : NULL; item; item = item->next) {
-            if (cJSON_IsString(item) && strcmp(item->valuestring, content) == 0)
+            if (json_is_text(item, content))
                 return true;
         }
     }
@@ -106,17 +103,11 @@ static int compare_ids(const void *left, const void *right)
     return ((const AddedToken *)left)->id - ((const AddedToken *)right)->id;
 }
 
-static void sort_listed(Listed *listed)
-{
-    if (listed->count > 0)
-        qsort(listed->tokens, listed->count, sizeof *listed->tokens, compare_ids);
-}
-
 /* Takes added_tokens.json's {content: id}, but for the ids that are listed already. */
 static bool list_older_tokens(const Loader *loader, Listed *listed, const cJSON *json)
 {
     const size_t newer = listed->count;
-    sort_listed(listed);
+    qsort(listed->tokens, newer, sizeof *listed->tokens, compare_ids);
     const cJSON *item;
     cJSON_ArrayForEach (item, json) {
         const bool special = is_named_special(loader, item->string);
@@ -133,9 +124,12 @@ static bool list_older_tokens(const Loader *loader, Listed *listed, const cJSON 
 /* The tokenizers library uses the listed ids only for their order. */
 static bool add_listed(Loader *loader, const cJSON *json, const cJSON *older)
 {
-    Listed listed = {0};
+    const size_t room = (size_t)cJSON_GetArraySize(json) + (size_t)cJSON_GetArraySize(older);
+    Listed listed = {mem_alloc(room, sizeof(AddedToken), loader->err), 0};
+    if (!listed.tokens)
+        return false;
     bool ok = list_tokens(&listed, json, loader->err) && list_older_tokens(loader, &listed, older);
-    sort_listed(&listed);
+    qsort(listed.tokens, listed.count, sizeof *listed.tokens, compare_ids);
     for (size_t i = 0; ok && i < listed.count; i++) {
         if (!class_is_python(loader->class))
             listed.tokens[i].id = NO_TOKEN;
@@ -269,8 +263,8 @@ TokenName take_language(const Loader *loader, const char **rest)
 static bool add_class_languages(Loader *loader)
 {
     const TokenizerClass *class = loader->class;
-    const char *set = cJSON_GetStringValue(json_get(loader->config, "language_codes"));
-    const char *rest = set && strcmp(set, "wmt21") == 0 ? class->wmt21_languages : class->languages;
+    const bool is_wmt21 = json_is_text(json_get(loader->config, "language_codes"), "wmt21");
+    const char *rest = is_wmt21 ? class->wmt21_languages : class->languages;
     /* M2M100 numbers its languages from the end of vocab.json. */
     for (Token id = (Token)loader->tokenizer->vocab.count; rest && *rest; id++) {
         const TokenName name = take_language(loader, &rest);

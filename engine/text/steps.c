@@ -20,7 +20,7 @@ bool chain_encode(const Chain *chain, Span text, TokenList *out, Error *err)
     const bool ok = text.size == 0 || chain->steps->run(chain->steps, text, &encoding);
     for (size_t i = 0; i < chain->count; i++)
         buffer_free(&encoding.scratch[i]);
-    matcher_free(&encoding.matcher);
+    pcre2_match_data_free(encoding.match);
     return ok;
 }
 
@@ -28,7 +28,6 @@ void chain_free(Chain *chain)
 {
     for (size_t i = 0; i < chain->count; i++)
         pcre2_code_free(chain->steps[i].compiled);
-    chain->count = 0;
 }
 
 Buffer *step_scratch(const Step *step, Encoding *encoding)

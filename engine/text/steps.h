@@ -17,7 +17,7 @@ typedef struct {
     TokenList *out;
     Error *err;
     bool past_start; /* the text at hand does not begin the input */
-    Matcher matcher;
+    pcre2_match_data *match;
     Buffer scratch[MAX_STEPS];
 } Encoding;
 
@@ -97,7 +97,7 @@ enum {
 StepRun split_whitespace;
 StepRun split_pattern;   /* into matches of `pattern` and gaps; `options` may drop either */
 StepRun split_metaspace; /* spaces become SPACE_MARK; `prepend`, `options` */
-StepRun prefix_space;    /* unless the text starts with one, or `prepend` is never */
+StepRun prefix_space;    /* `content`, unless the text starts with a space or `prepend` is never */
 StepRun spell_bytes;     /* each byte becomes a character of the byte-level alphabet */
 
 /* The byte that a character of the byte-level alphabet stands for, or -1. */

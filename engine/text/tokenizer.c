@@ -2,15 +2,8 @@
 
 #include <strings.h>
 
-#include "engine/base/memory.h"
-#include "engine/base/sizes.h"
 #include "engine/base/utf8.h"
 #include "engine/text/loading.h"
-
-struct TextStream {
-    const Tokenizer *tokenizer;
-    Detokenizer state;
-};
 
 size_t tokenizer_max_length(const Tokenizer *tokenizer)
 {
@@ -19,7 +12,7 @@ size_t tokenizer_max_length(const Tokenizer *tokenizer)
 
 size_t tokenizer_id_count(const Tokenizer *tokenizer)
 {
-    return tokenizer->text_count;
+    return tokenizer->detokenizer.id_count;
 }
 
 static bool append_frame(const TokenList *frame, const EncodeOptions *options, TokenList *out,
@@ -129,101 +122,19 @@ size_t tokenizer_tag_size(const Tokenizer *tokenizer, const char *text, size_t s
 
 bool tokenizer_is_special(const Tokenizer *tokenizer, Token id)
 {
-    return (size_t)id >= tokenizer->text_count || !tokenizer->texts[id].data;
-}
-
-static TextStream stream_of(const Tokenizer *tokenizer)
-{
-    return (TextStream){tokenizer, {.rules = &tokenizer->decoding}};
+    return detokenizer_skips(&tokenizer->detokenizer, id);
 }
 
 bool tokenizer_decode(const Tokenizer *tokenizer, const Token *ids, size_t count, Buffer *out,
                       Error *err)
 {
-    TextStream stream = stream_of(tokenizer);
-    const bool ok = text_stream_push(&stream, ids, count, true, out, err);
-    detokenizer_free(&stream.state);
+    TextStream *stream = text_stream_open(tokenizer, err);
+    const bool ok = stream && text_stream_push(stream, ids, count, true, out, err);
+    text_stream_close(stream);
     return ok;
 }
 
 TextStream *text_stream_open(const Tokenizer *tokenizer, Error *err)
 {
-    TextStream *stream = mem_alloc(1, sizeof *stream, err);
-    if (stream)
-        *stream = stream_of(tokenizer);
-    return stream;
-}
-
-void text_stream_close(TextStream *stream)
-{
-    if (stream)
-        detokenizer_free(&stream->state);
-    free(stream);
-}
-
-void text_stream_restart(TextStream *stream, bool follows_text)
-{
-    detokenizer_restart(&stream->state, follows_text);
-}
-
-bool text_stream_push(TextStream *stream, const Token *ids, size_t count, bool last, Buffer *out,
-                      Error *err)
-{
-    const Tokenizer *tokenizer = stream->tokenizer;
-    for (size_t i = 0; i < count; i++) {
-        if (!tokenizer_is_special(tokenizer, ids[i]))
-            detokenizer_add(&stream->state, tokenizer->texts[ids[i]]);
-    }
-    return detokenizer_take(&stream->state, last, out, err);
-}
-
-void text_stream_copy(TextStream *to, const TextStream *from)
-{
-    detokenizer_copy(&to->state, &from->state);
-}
-
-bool text_stream_is_settled(const TextStream *stream)
-{
-    const Detokenizer *state = &stream->state;
-    return state->has_text &&
-           state->bytes.size + state->untrimmed.size + state->uncleaned.size == 0;
-}
-
-/* The whole characters that would be left to give, if the stream ended after `id`. */
-static bool peek(const TextStream *stream, Token id, Buffer *out, Error *err)
-{
-    TextStream ended = stream_of(stream->tokenizer);
-    text_stream_copy(&ended, stream);
-    if (!tokenizer_is_special(stream->tokenizer, id))
-        detokenizer_add(&ended.state, stream->tokenizer->texts[id]);
-    detokenizer_drop_partial(&ended.state);
-    const bool ok = detokenizer_take(&ended.state, true, out, err);
-    detokenizer_free(&ended.state);
-    return ok;
-}
-
-bool text_stream_held_size(const TextStream *stream, size_t *out, Error *err)
-{
-    Buffer held = {0};
-    const bool ok = peek(stream, NO_TOKEN, &held, err);
-    *out = held.size;
-    buffer_free(&held);
-    return ok;
-}
-
-bool text_stream_preview(const TextStream *stream, Token id, Buffer *out, Error *err)
-{
-    Buffer before = {0};
-    Buffer after = {0};
-    const bool ok = peek(stream, NO_TOKEN, &before, err) && peek(stream, id, &after, err);
-    const char *text = buffer_text(&after);
-    size_t same = 0;
-    while (same < size_min(before.size, after.size) && before.data[same] == text[same])
-        same++;
-    while ((text[same] & 0xC0) == 0x80)
-        same--;
-    buffer_append(out, text + same, after.size - same);
-    buffer_free(&before);
-    buffer_free(&after);
-    return ok && buffer_check(out, err);
+    return detokenizer_stream(&tokenizer->detokenizer, err);
 }

@@ -2,12 +2,7 @@
  * once open, so threads share it. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-
-#include "engine/base/buffer.h"
-#include "engine/base/error.h"
-#include "engine/text/tokens.h"
+#include "engine/text/detokenizer.h"
 
 typedef struct Tokenizer Tokenizer;
 
@@ -63,30 +58,5 @@ bool tokenizer_is_special(const Tokenizer *tokenizer, Token id);
 bool tokenizer_decode(const Tokenizer *tokenizer, const Token *ids, size_t count, Buffer *out,
                       Error *err);
 
-/* Decodes a sequence as it grows. The pieces are whole UTF-8, and join to tokenizer_decode's text.
- */
-typedef struct TextStream TextStream;
-
+/* The stream's pieces join to tokenizer_decode's text. */
 TextStream *text_stream_open(const Tokenizer *tokenizer, Error *err);
-void text_stream_close(TextStream *stream);
-
-/* Forgets all ids. With `follows_text` the next ones go on from other text, such as a prompt, so
- * their first space stays. */
-void text_stream_restart(TextStream *stream, bool follows_text);
-
-/* Adds ids, and appends the text that no later id can change: with `last`, all the rest. */
-bool text_stream_push(TextStream *stream, const Token *ids, size_t count, bool last, Buffer *out,
-                      Error *err);
-
-/* Makes `to`, a stream of the same tokenizer, go on from where `from` is. If memory runs out, its
- * next push fails. */
-void text_stream_copy(TextStream *to, const TextStream *from);
-
-/* Whether it has given some text and holds none back, so that an id's text is its own. */
-bool text_stream_is_settled(const TextStream *stream);
-
-/* The size of the whole characters that are held back, as they stand now. */
-bool text_stream_held_size(const TextStream *stream, size_t *out, Error *err);
-
-/* Appends the whole characters that an id would add. */
-bool text_stream_preview(const TextStream *stream, Token id, Buffer *out, Error *err);

@@ -15,8 +15,7 @@ typedef struct {
 
 static bool has_text(const cJSON *json, const char *key, const char *expected)
 {
-    const char *text = cJSON_GetStringValue(json_get(json, key));
-    return text && strcmp(text, expected) == 0;
+    return json_is_text(json_get(json, key), expected);
 }
 
 static bool is_true(const cJSON *json, const char *key)
@@ -157,7 +156,7 @@ static bool read_metaspace(Loader *loader, const cJSON *json, Step step)
 
 static bool read_byte_level(Loader *loader, const cJSON *json, Step step)
 {
-    const Step prefix = {.run = prefix_space};
+    const Step prefix = {prefix_space, .content = " "};
     const Step split = {split_pattern, .pattern = BYTE_LEVEL_PATTERN};
     return (is_false(json, "add_prefix_space") || add_step(loader, json, prefix)) &&
            (is_false(json, "use_regex") || add_step(loader, json, split)) &&
@@ -270,7 +269,7 @@ static const cJSON *take_decoder(const cJSON **at, const char *type, bool in_lis
 /* Decoders are accepted in the order in which DecodeRules applies them. */
 bool read_decoder(Loader *loader, const cJSON *json)
 {
-    DecodeRules *rules = &loader->tokenizer->decoding;
+    DecodeRules *rules = &loader->tokenizer->detokenizer.rules;
     *rules = (DecodeRules){.join_with_spaces = !json};
     const bool in_list = has_text(json, "type", "Sequence");
     const cJSON *at = in_list ? cJSON_GetArrayItem(json_get(json, "decoders"), 0) : json;

@@ -67,6 +67,7 @@ bool trie_build(Trie *trie, TrieEntry *entries, size_t count, Arena *arena, Erro
         return error_set(err, ERR_BAD_MODEL, "the vocabulary is too large");
 
     *trie = (Trie){
+        .node_count = nodes,
         .first_child = arena_alloc(arena, nodes + 1, sizeof *trie->first_child, err),
         .values = arena_alloc(arena, nodes, sizeof *trie->values, err),
         .labels = arena_alloc(arena, nodes, sizeof *trie->labels, err),

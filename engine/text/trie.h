@@ -11,6 +11,7 @@ typedef struct {
 
 /* Nodes are numbered breadth first from the root, 0, so a node's children are neighbours. */
 typedef struct {
+    size_t node_count;
     uint32_t *first_child; /* one more than there are nodes */
     int32_t *values;       /* -1 where no key ends */
     unsigned char *labels;

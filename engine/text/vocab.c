@@ -93,10 +93,17 @@ bool vocab_find_bytes(const Vocab *vocab, Token ids[256], Error *err)
     return true;
 }
 
+bool vocab_spell_bytes(const Token ids[256], Span text, TokenList *out, Error *err)
+{
+    bool ok = true;
+    for (size_t i = 0; ok && i < text.size; i++)
+        ok = token_list_append(out, &ids[(unsigned char)text.data[i]], 1, err);
+    return ok;
+}
+
 void vocab_free(Vocab *vocab)
 {
     free(vocab->pieces);
     string_map_free(&vocab->ids);
     arena_free(&vocab->texts);
-    *vocab = (Vocab){0};
 }

@@ -50,4 +50,7 @@ bool vocab_append_bytes(Vocab *vocab, Error *err);
  * missing. */
 bool vocab_find_bytes(const Vocab *vocab, Token ids[256], Error *err);
 
+/* Appends a text in those ids. */
+bool vocab_spell_bytes(const Token ids[256], Span text, TokenList *out, Error *err);
+
 void vocab_free(Vocab *vocab);

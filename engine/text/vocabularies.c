@@ -113,12 +113,7 @@ bool load_vocab(Loader *loader)
 
 static bool run_bytes(const Step *step, Span text, Encoding *encoding)
 {
-    const Token *byte_ids = step->data;
-    for (size_t i = 0; i < text.size; i++) {
-        if (!step_emit(byte_ids[(unsigned char)text.data[i]], encoding))
-            return false;
-    }
-    return true;
+    return vocab_spell_bytes(step->data, text, encoding->out, encoding->err);
 }
 
 static bool load_bytes(Loader *loader)
@@ -136,11 +131,7 @@ static bool put_id(const void *context, Token id, Span text, TokenList *out, Err
     if (id != tokenizer->unknown || !tokenizer->spells_unknown ||
         vocab_find(&tokenizer->vocab, text) == id)
         return token_list_append(out, &id, 1, err);
-    for (size_t i = 0; i < text.size; i++) {
-        if (!token_list_append(out, &tokenizer->byte_ids[(unsigned char)text.data[i]], 1, err))
-            return false;
-    }
-    return true;
+    return vocab_spell_bytes(tokenizer->byte_ids, text, out, err);
 }
 
 static bool run_unigram(const Step *step, Span text, Encoding *encoding)
@@ -286,7 +277,7 @@ static bool load_sentencepiece(Loader *loader)
 
 bool load_model(Loader *loader)
 {
-    const ModelKind kind = loader->class->model;
+    const SubwordModel kind = loader->class->model;
     if (kind == MODEL_SENTENCEPIECE)
         return load_sentencepiece(loader);
     if (kind == MODEL_BYTES)
