@@ -17,6 +17,32 @@ typedef enum {
     POSITIONS_ROTARY,
 } PositionKind;
 
+/* What turns a stack's input into rows. */
+typedef enum {
+    FRONT_TOKENS,
+} FrontKind;
+
+/* What is made of a stack's rows. */
+typedef enum {
+    HEAD_LANGUAGE,   /* logits of the next token */
+    HEAD_CROSS_KEYS, /* the keys and values of the decoder's cross-attention */
+} HeadKind;
+
+typedef enum {
+    NORM_LAYER,
+    NORM_RMS,
+} NormKind;
+
+typedef enum {
+    PRE_NORM,  /* before each part of a layer, and once after the last layer */
+    POST_NORM, /* after each part */
+} NormOrder;
+
+typedef enum {
+    WEIGHTS_OUT_IN,
+    WEIGHTS_IN_OUT,
+} WeightOrder;
+
 /* Module names leave out ".weight" and ".bias". NULL means that there is no such module. */
 typedef struct {
     const char *norm;
@@ -34,9 +60,12 @@ typedef struct {
     const char *down;
 } FeedForwardNames;
 
+/* An encoder or a decoder: a front, layers and a head. */
 typedef struct {
-    const char *prefix; /* of all the names below */
+    FrontKind front;
+    HeadKind head;
     const char *embedding;
+    const char *prefix; /* of all the names below */
     const char *positions;
     const char *embedding_norm;
     const char *final_norm;
@@ -44,7 +73,7 @@ typedef struct {
     AttentionNames self;
     AttentionNames cross;
     FeedForwardNames feed_forward;
-} StackNames;
+} StackLayout;
 
 typedef struct {
     size_t layers;
@@ -68,7 +97,7 @@ typedef struct {
 /* What config.json decides. */
 typedef struct {
     size_t hidden;
-    StackSize encoder; /* no layers in a decoder-only model */
+    StackSize encoder; /* a stack that is missing has no layers */
     StackSize decoder;
     size_t max_positions; /* 0 when it sets no limit */
     Activation activation;
@@ -94,25 +123,16 @@ typedef struct {
 typedef struct {
     const char *model_type;
     bool (*read_config)(const cJSON *config, Architecture *out, Error *err);
-    const StackNames *encoder; /* NULL for a decoder-only family */
-    const StackNames *decoder;
+    const StackLayout *encoder; /* a family may lack either */
+    const StackLayout *decoder;
     const char *base_prefix; /* that tensor names may start with */
     const char *example_input;
     PositionKind positions;
     size_t position_offset;
-    bool rms_norm;
-    bool post_norm;
-    bool has_embedding_norm;
-    bool has_final_norm;
-    bool depth_first_weights; /* stored as [in, out] */
+    NormKind norm;
+    NormOrder norm_order;
+    WeightOrder weight_order;
 } Family;
-
-extern const Family family_t5, family_mt5;
-extern const Family family_bart, family_mbart, family_marian, family_m2m100, family_pegasus;
-extern const Family family_gpt2, family_llama, family_qwen2;
-
-/* Finds the family that config.json names, and reads its architecture. */
-const Family *family_read(const cJSON *config, Architecture *out, Error *err);
 
 /* For families' readers. Each leaves *out as it is when the key is absent. transformers' other
  * names for a setting, such as GPT-2's `hidden_size`, win over the family's own, so they are read
@@ -120,9 +140,11 @@ const Family *family_read(const cJSON *config, Architecture *out, Error *err);
 bool config_size(const cJSON *config, const char *key, size_t *out, Error *err);
 bool config_flag(const cJSON *config, const char *key, bool *out, Error *err);
 bool config_positive(const cJSON *config, const char *key, double *out, Error *err);
-bool config_activation(const cJSON *config, const char *key, Activation *out, Error *err);
 
-/* Fails when a flag, whose effect beamd lacks, is on. */
+/* `name` is the default. */
+bool config_activation(const cJSON *config, const char *key, const char *name, Activation *out,
+                       Error *err);
+
+/* These fail for a setting whose effect beamd lacks: the second, when it is on. */
+bool config_refuse(const char *key, const char *advice, Error *err);
 bool config_refuse_flag(const cJSON *config, const char *key, Error *err);
-
-bool activation_from_name(const char *name, Activation *out, Error *err);

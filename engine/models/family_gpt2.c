@@ -5,7 +5,6 @@ static bool read_gpt2(const cJSON *config, Architecture *out, Error *err)
     *out = (Architecture){.hidden = 768,
                           .decoder = {.layers = 12, .heads = 12, .vocabulary = 50257},
                           .max_positions = 1024,
-                          .activation = ACTIVATION_GELU_TANH,
                           .tied = true,
                           .qkv_bias = true,
                           .attention_out_bias = true,
@@ -24,15 +23,17 @@ static bool read_gpt2(const cJSON *config, Architecture *out, Error *err)
            config_size(config, "num_hidden_layers", &out->decoder.layers, err) &&
            config_size(config, "num_attention_heads", &out->decoder.heads, err) &&
            config_size(config, "max_position_embeddings", &out->max_positions, err) &&
-           config_activation(config, "activation_function", &out->activation, err) &&
+           config_activation(config, "activation_function", "gelu_new", &out->activation, err) &&
            config_positive(config, "layer_norm_epsilon", &out->epsilon, err) &&
            config_flag(config, "scale_attn_by_inverse_layer_idx", &out->scale_by_layer, err) &&
            config_refuse_flag(config, "add_cross_attention", err);
 }
 
-static const StackNames decoder = {
-    .prefix = "",
+static const StackLayout decoder = {
+    .front = FRONT_TOKENS,
+    .head = HEAD_LANGUAGE,
     .embedding = "wte",
+    .prefix = "",
     .positions = "wpe",
     .final_norm = "ln_f",
     .layers = "h.",
@@ -47,6 +48,7 @@ const Family family_gpt2 = {
     .base_prefix = "transformer.",
     .example_input = "Once upon a time",
     .positions = POSITIONS_LEARNED,
-    .has_final_norm = true,
-    .depth_first_weights = true,
+    .norm = NORM_LAYER,
+    .norm_order = PRE_NORM,
+    .weight_order = WEIGHTS_IN_OUT,
 };

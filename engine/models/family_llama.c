@@ -3,12 +3,6 @@
 
 #include "engine/models/family.h"
 
-static bool require_positive(const cJSON *rope, const char *key, double *out, Error *err)
-{
-    *out = 0;
-    return config_positive(rope, key, out, err);
-}
-
 static bool read_rotary(const cJSON *config, size_t max_positions, Rotary *out, Error *err)
 {
     const cJSON *older = json_get(config, "rope_scaling");
@@ -31,14 +25,15 @@ static bool read_rotary(const cJSON *config, size_t max_positions, Rotary *out, 
         !config_positive(rope, "partial_rotary_factor", &share, err))
         return false;
     if (share != 1)
-        return error_set(err, ERR_UNSUPPORTED, "'partial_rotary_factor' is not supported");
+        return config_refuse("partial_rotary_factor", "", err);
+    out->factor = 0; /* like the turns, it has no default */
     if (strcmp(type, "linear") == 0)
-        return require_positive(rope, "factor", &out->factor, err);
+        return config_positive(rope, "factor", &out->factor, err);
 
     out->context = (double)max_positions;
-    return require_positive(rope, "factor", &out->factor, err) &&
-           require_positive(rope, "low_freq_factor", &out->low_turns, err) &&
-           require_positive(rope, "high_freq_factor", &out->high_turns, err) &&
+    return config_positive(rope, "factor", &out->factor, err) &&
+           config_positive(rope, "low_freq_factor", &out->low_turns, err) &&
+           config_positive(rope, "high_freq_factor", &out->high_turns, err) &&
            config_positive(rope, "original_max_position_embeddings", &out->context, err) &&
            config_positive(config, "original_max_position_embeddings", &out->context, err);
 }
@@ -49,7 +44,6 @@ static bool read_sizes(const cJSON *config, StackSize size, size_t max_positions
     *out = (Architecture){.hidden = 4096,
                           .decoder = size,
                           .max_positions = max_positions,
-                          .activation = ACTIVATION_SILU,
                           .gated = true,
                           .epsilon = 1e-6};
     return config_size(config, "hidden_size", &out->hidden, err) &&
@@ -60,7 +54,7 @@ static bool read_sizes(const cJSON *config, StackSize size, size_t max_positions
            config_size(config, "intermediate_size", &out->decoder.inner, err) &&
            config_size(config, "vocab_size", &out->decoder.vocabulary, err) &&
            config_size(config, "max_position_embeddings", &out->max_positions, err) &&
-           config_activation(config, "hidden_act", &out->activation, err) &&
+           config_activation(config, "hidden_act", "silu", &out->activation, err) &&
            config_positive(config, "rms_norm_eps", &out->epsilon, err) &&
            read_rotary(config, out->max_positions, &out->rotary, err);
 }
@@ -83,9 +77,11 @@ static bool read_qwen2(const cJSON *config, Architecture *out, Error *err)
     return config_refuse_flag(config, "use_sliding_window", err);
 }
 
-static const StackNames decoder = {
-    .prefix = "",
+static const StackLayout decoder = {
+    .front = FRONT_TOKENS,
+    .head = HEAD_LANGUAGE,
     .embedding = "embed_tokens",
+    .prefix = "",
     .final_norm = "norm",
     .layers = "layers.",
     .self = {.norm = "input_layernorm",
@@ -101,7 +97,8 @@ static const StackNames decoder = {
 
 #define LLAMA_FAMILY                                                                               \
     .decoder = &decoder, .base_prefix = "model.", .example_input = "Once upon a time",             \
-    .positions = POSITIONS_ROTARY, .rms_norm = true, .has_final_norm = true
+    .positions = POSITIONS_ROTARY, .norm = NORM_RMS, .norm_order = PRE_NORM,                       \
+    .weight_order = WEIGHTS_OUT_IN
 
 const Family family_llama = {.model_type = "llama", .read_config = read_llama, LLAMA_FAMILY};
 const Family family_qwen2 = {.model_type = "qwen2", .read_config = read_qwen2, LLAMA_FAMILY};

@@ -12,8 +12,7 @@ static bool read_feed_forward(const cJSON *config, const char *kind, Architectur
     const char *activation = out->gated ? kind + strlen(gated) : kind;
     if (strcmp(kind, "gated-gelu") == 0)
         activation = "gelu_new";
-    return activation_from_name(activation, &out->activation, err) &&
-           config_activation(config, "dense_act_fn", &out->activation, err) &&
+    return config_activation(config, "dense_act_fn", activation, &out->activation, err) &&
            config_flag(config, "is_gated_act", &out->gated, err);
 }
 
@@ -71,7 +70,8 @@ static bool read_mt5(const cJSON *config, Architecture *out, Error *err)
     }
 
 #define STACK(name, last_layer)                                                                    \
-    .prefix = name ".", .embedding = "embed_tokens", .final_norm = "final_layer_norm",             \
+    .front = FRONT_TOKENS, .embedding = name ".embed_tokens", .prefix = name ".",                  \
+    .final_norm = "final_layer_norm",                                                              \
     .positions = "block.0.layer.0.SelfAttention.relative_attention_bias", .layers = "block.",      \
     .self = ATTENTION("layer.0", "SelfAttention"),                                                 \
     .feed_forward = {.norm = last_layer ".layer_norm",                                             \
@@ -80,14 +80,15 @@ static bool read_mt5(const cJSON *config, Architecture *out, Error *err)
                      .gated_up = last_layer ".DenseReluDense.wi_1",                                \
                      .down = last_layer ".DenseReluDense.wo"}
 
-static const StackNames encoder = {STACK("encoder", "layer.1")};
-static const StackNames decoder = {STACK("decoder", "layer.2"),
-                                   .cross = ATTENTION("layer.1", "EncDecAttention")};
+static const StackLayout encoder = {STACK("encoder", "layer.1"), .head = HEAD_CROSS_KEYS};
+static const StackLayout decoder = {STACK("decoder", "layer.2"), .head = HEAD_LANGUAGE,
+                                    .cross = ATTENTION("layer.1", "EncDecAttention")};
 
 #define T5_FAMILY                                                                                  \
     .encoder = &encoder, .decoder = &decoder, .base_prefix = "transformer.",                       \
     .example_input = "translate English to German: The house is wonderful.",                       \
-    .positions = POSITIONS_RELATIVE_BIAS, .rms_norm = true, .has_final_norm = true
+    .positions = POSITIONS_RELATIVE_BIAS, .norm = NORM_RMS, .norm_order = PRE_NORM,                \
+    .weight_order = WEIGHTS_OUT_IN
 
 const Family family_t5 = {.model_type = "t5", .read_config = read_t5, T5_FAMILY};
 const Family family_mt5 = {.model_type = "mt5", .read_config = read_mt5, T5_FAMILY};

@@ -1,4 +1,4 @@
-/* A transformer of any family: its weights, and the two graphs that use them. */
+/* A transformer of any family: its weights, and the graphs that use them. */
 #pragma once
 
 #include "engine/graph/graph.h"
@@ -24,14 +24,17 @@ typedef struct {
 } Layer;
 
 typedef struct {
+    const StackLayout *layout; /* NULL when the family lacks this stack */
     StackSize size;
-    EmbeddingParams tokens;
+    bool is_decoder;
+    EmbeddingParams tokens;    /* of FRONT_TOKENS */
     EmbeddingParams positions; /* these three are used as the family's positions need */
     RelativeBias relative_bias;
     RotaryParams rotary;
     Norm embedding_norm;
-    Norm final_norm;
     Layer *layers;
+    Norm final_norm;
+    LinearParams logits; /* of HEAD_LANGUAGE */
 } Stack;
 
 typedef struct {
@@ -41,13 +44,12 @@ typedef struct {
     Arena weights;
     Stack encoder;
     Stack decoder;
-    LinearParams head;
     KvShape kv; /* the decoder's */
 
-    /* Both take I32 tokens and positions, [rows]. `reader` is the encoder, or a decoder-only
-     * model's pass over its prompt: it fills the caches' shared part. `stepper` gives logits. */
-    Graph *reader;
-    Graph *stepper;
+    /* Each takes its front's input and then I32 positions, [rows]. The last two need a decoder. */
+    Graph *reader;        /* the encoder, or a decoder-only model's pass over its input */
+    Graph *prefix_reader; /* the decoder's pass over the known start of its output */
+    Graph *stepper;       /* the decoder and its head */
 } Transformer;
 
 /* Reads the weights in a folder, given the first three fields. */
@@ -55,3 +57,6 @@ bool transformer_load_weights(Transformer *model, const char *folder, const Pack
                               Error *err);
 
 bool transformer_build_graphs(Transformer *model, Error *err);
+
+/* Accepts one that is zeroed, or failed to load. */
+void transformer_free(Transformer *model);

@@ -9,6 +9,7 @@
 typedef struct {
     const Transformer *model;
     const Stack *stack;
+    AttentionKind self_attention;
     Graph *graph;
     size_t layer;
     ValueId angles; /* under rotary positions */
@@ -23,8 +24,8 @@ static ValueId emit(Builder *builder, const OpDef *op, const void *params, Value
     if (builder->failed)
         return NO_VALUE;
     char name[64];
-    snprintf(name, sizeof name, "%s %zu",
-             builder->stack == &builder->model->encoder ? "encoder" : "decoder", builder->layer);
+    snprintf(name, sizeof name, "%s %zu", builder->stack->is_decoder ? "decoder" : "encoder",
+             builder->layer);
     ValueId inputs[] = {first, second};
     ValueId output = graph_add_value(builder->graph, name, builder->err);
     const Node node = {.op = op,
@@ -77,7 +78,7 @@ static const AttentionParams *attention_params(Builder *builder, AttentionKind k
 /* A layer's parts each sit on a residual path, with their norm either before or after. */
 static ValueId enter_part(Builder *builder, const Norm *norm, const LinearParams *in, ValueId x)
 {
-    if (!builder->model->family->post_norm)
+    if (builder->model->family->norm_order == PRE_NORM)
         x = apply(builder, &op_norm, norm, x);
     return apply(builder, &op_linear, in, x);
 }
@@ -86,7 +87,7 @@ static ValueId leave_part(Builder *builder, const Norm *norm, const LinearParams
                           ValueId inner, ValueId residual)
 {
     const ValueId x = emit(builder, &op_linear, out, inner, residual);
-    return builder->model->family->post_norm ? apply(builder, &op_norm, norm, x) : x;
+    return builder->model->family->norm_order == POST_NORM ? apply(builder, &op_norm, norm, x) : x;
 }
 
 static ValueId project(Builder *builder, const AttentionWeights *weights, ValueId x)
@@ -106,13 +107,13 @@ static ValueId build_attention(Builder *builder, const AttentionWeights *weights
     return leave_part(builder, &weights->norm, &weights->out, mixed, x);
 }
 
-static ValueId build_layers(Builder *builder, size_t count, AttentionKind kind, ValueId x)
+static ValueId build_layers(Builder *builder, size_t count, ValueId x)
 {
     const Architecture *architecture = &builder->model->architecture;
     for (builder->layer = 0; builder->layer < count; builder->layer++) {
         const Layer *layer = &builder->stack->layers[builder->layer];
-        x = build_attention(builder, &layer->self, kind, x);
-        if (kind == ATTENTION_STEP)
+        x = build_attention(builder, &layer->self, builder->self_attention, x);
+        if (builder->stack->layout->cross.norm)
             x = build_attention(builder, &layer->cross, ATTENTION_CROSS, x);
         ValueId inner = enter_part(builder, &layer->feed_forward_norm, &layer->up, x);
         if (architecture->gated)
@@ -122,69 +123,76 @@ static ValueId build_layers(Builder *builder, size_t count, AttentionKind kind, 
     return x;
 }
 
-static ValueId build_embedding(Builder *builder)
+/* Gives what a front adds to its rows, or NO_VALUE when positions act in attention. */
+static ValueId build_positions(Builder *builder)
 {
     const Stack *stack = builder->stack;
-    const ValueId tokens = add_input(builder, "tokens");
     const ValueId positions = add_input(builder, "positions");
     if (stack->rotary.frequencies)
         builder->angles = apply(builder, &op_rotary_angles, &stack->rotary, positions);
-    const ValueId addend = stack->positions.table.data
-                               ? apply(builder, &op_embedding, &stack->positions, positions)
-                               : NO_VALUE;
-    const ValueId x = emit(builder, &op_embedding, &stack->tokens, tokens, addend);
-    return stack->embedding_norm.weight ? apply(builder, &op_norm, &stack->embedding_norm, x) : x;
+    return stack->positions.table.data ? apply(builder, &op_embedding, &stack->positions, positions)
+                                       : NO_VALUE;
 }
 
-static ValueId build_stack(Builder *builder, AttentionKind kind)
+static ValueId build_token_front(Builder *builder)
 {
-    const Stack *stack = builder->stack;
-    const ValueId x = build_layers(builder, stack->size.layers, kind, build_embedding(builder));
-    return stack->final_norm.weight ? apply(builder, &op_norm, &stack->final_norm, x) : x;
+    const ValueId tokens = add_input(builder, "tokens");
+    return emit(builder, &op_embedding, &builder->stack->tokens, tokens, build_positions(builder));
 }
 
-static void store_keys(Builder *builder, ValueId keys_and_values)
+static void build_language_head(Builder *builder, ValueId x)
 {
-    apply(builder, &op_store_keys, attention_params(builder, ATTENTION_CROSS), keys_and_values);
-}
-
-static void build_encoder(Builder *builder)
-{
-    const Stack *decoder = &builder->model->decoder;
-    builder->stack = &builder->model->encoder;
-    const ValueId encoded = build_stack(builder, ATTENTION_ENCODE);
-    builder->stack = decoder;
-    for (builder->layer = 0; builder->layer < decoder->size.layers; builder->layer++) {
-        const LinearParams *projection = &decoder->layers[builder->layer].cross.from_input;
-        store_keys(builder, apply(builder, &op_linear, projection, encoded));
-    }
-}
-
-/* The prompt gives no logits, so its last layer stops at the keys and values. */
-static void build_prompt_reader(Builder *builder)
-{
-    const size_t last = builder->stack->size.layers - 1;
-    const ValueId x = build_layers(builder, last, ATTENTION_PROMPT, build_embedding(builder));
-    store_keys(builder, project(builder, &builder->stack->layers[last].self, x));
-}
-
-static void build_stepper(Builder *builder)
-{
-    const Transformer *model = builder->model;
-    const AttentionKind kind =
-        model->family->encoder ? ATTENTION_STEP : ATTENTION_STEP_AFTER_PROMPT;
-    const ValueId logits = apply(builder, &op_linear, &model->head, build_stack(builder, kind));
+    const ValueId logits = apply(builder, &op_linear, &builder->stack->logits, x);
     builder->failed =
         builder->failed || !value_list_add(&builder->graph->outputs, logits, builder->err);
 }
 
-static bool build_graph(const Transformer *model, void (*build)(Builder *), Graph **out, Error *err)
+static void build_cross_keys_head(Builder *builder, ValueId x)
+{
+    const Stack *decoder = builder->stack = &builder->model->decoder;
+    for (builder->layer = 0; builder->layer < decoder->size.layers; builder->layer++) {
+        const LinearParams *projection = &decoder->layers[builder->layer].cross.from_input;
+        const ValueId keys = apply(builder, &op_linear, projection, x);
+        apply(builder, &op_store_keys, attention_params(builder, ATTENTION_CROSS), keys);
+    }
+}
+
+static ValueId (*const fronts[])(Builder *builder) = {[FRONT_TOKENS] = build_token_front};
+static void (*const heads[])(Builder *builder, ValueId x) = {
+    [HEAD_LANGUAGE] = build_language_head,
+    [HEAD_CROSS_KEYS] = build_cross_keys_head,
+};
+
+static ValueId norm_if_any(Builder *builder, const Norm *norm, ValueId x)
+{
+    return norm->weight ? apply(builder, &op_norm, norm, x) : x;
+}
+
+static void build_stack(Builder *builder)
+{
+    const Stack *stack = builder->stack;
+    const AttentionKind kind = builder->self_attention;
+    ValueId x = norm_if_any(builder, &stack->embedding_norm, fronts[stack->layout->front](builder));
+    if (kind == ATTENTION_PROMPT || kind == ATTENTION_PREFIX) {
+        /* Known tokens need no logits, so the last layer stops at their keys and values. */
+        x = build_layers(builder, stack->size.layers - 1, x);
+        x = project(builder, &stack->layers[builder->layer].self, x);
+        apply(builder, &op_store_keys, attention_params(builder, kind), x);
+    } else {
+        x = build_layers(builder, stack->size.layers, x);
+        heads[stack->layout->head](builder, norm_if_any(builder, &stack->final_norm, x));
+    }
+}
+
+static bool build_graph(const Transformer *model, AttentionKind kind, Graph **out, Error *err)
 {
     *out = graph_create(err);
     if (!*out)
         return false;
-    Builder builder = {.model = model, .stack = &model->decoder, .graph = *out, .err = err};
-    build(&builder);
+    const Stack *stack = kind == ATTENTION_ENCODE ? &model->encoder : &model->decoder;
+    Builder builder = {
+        .model = model, .stack = stack, .self_attention = kind, .graph = *out, .err = err};
+    build_stack(&builder);
     if (!builder.failed)
         graph_plan(*out);
     return !builder.failed;
@@ -192,7 +200,17 @@ static bool build_graph(const Transformer *model, void (*build)(Builder *), Grap
 
 bool transformer_build_graphs(Transformer *model, Error *err)
 {
-    return build_graph(model, model->family->encoder ? build_encoder : build_prompt_reader,
-                       &model->reader, err) &&
-           build_graph(model, build_stepper, &model->stepper, err);
+    const Family *family = model->family;
+    return build_graph(model, family->encoder ? ATTENTION_ENCODE : ATTENTION_PROMPT, &model->reader,
+                       err) &&
+           (!family->decoder || (build_graph(model, ATTENTION_PREFIX, &model->prefix_reader, err) &&
+                                 build_graph(model, ATTENTION_STEP, &model->stepper, err)));
+}
+
+void transformer_free(Transformer *model)
+{
+    graph_free(model->reader);
+    graph_free(model->prefix_reader);
+    graph_free(model->stepper);
+    arena_free(&model->weights);
 }

@@ -9,11 +9,11 @@ enum {
     PASS_ROWS = 256,
 };
 
-/* What the transformer keeps for one search. */
+/* What the transformer keeps for one search. Its input goes in the cache's shared part. The known
+ * start of its output, but for the last token, then goes on one path that all rows continue. */
 typedef struct {
     KvCache cache;
-    const Token *input;
-    size_t read; /* tokens of it so far */
+    size_t read; /* tokens of the input so far */
 } TransformerState;
 
 static const Transformer *transformer_of(const Work *work)
@@ -21,12 +21,19 @@ static const Transformer *transformer_of(const Work *work)
     return work->model->self;
 }
 
-/* A prompt's last token is not read with the rest: it is the first step's input. */
+/* The tokens that take the path before the first step. A decoder-only prompt is the input, but for
+ * its last token. */
+static size_t prefix_rows(const Transformer *model, const SearchSpec *spec)
+{
+    return (model->family->encoder ? spec->prompt_length - 1 : 0) + spec->given_tokens;
+}
+
 static KvCapacity capacity_for(const Transformer *model, const SearchSpec *spec)
 {
     return (KvCapacity){.shared_tokens = spec->source_length - (model->family->encoder ? 0 : 1),
                         .beams = options_width(spec->options),
-                        .steps = spec->max_new_tokens};
+                        .steps =
+                            prefix_rows(model, spec) + spec->max_new_tokens - spec->given_tokens};
 }
 
 /* More than the values of one row that are alive at once, with its share of attention's scratch. */
@@ -44,25 +51,37 @@ size_t transformer_state_bytes(const Transformer *model, const SearchSpec *spec)
     const size_t reading = model->family->encoder
                                ? capacity.shared_tokens * row_bytes(model, &model->encoder.size)
                                : size_min(capacity.shared_tokens, PASS_ROWS) * step_row;
-    return kv_cache_bytes(&model->kv, &capacity) + reading +
+    const size_t prefix = size_min(prefix_rows(model, spec), PASS_ROWS) * step_row;
+    return kv_cache_bytes(&model->kv, &capacity) + size_max(reading, prefix) +
            capacity.beams * (step_row + model->decoder.size.vocabulary * sizeof(float));
 }
 
-/* The rows of its next run: its beams, all of an encoder's input, or a chunk of a prompt. */
+static bool encodes_next(const Work *work)
+{
+    const Transformer *model = transformer_of(work);
+    return model->family->encoder && work->next.graph == model->reader;
+}
+
+/* The rows of its next run: its beams, all of an encoder's input, or a chunk of known tokens. */
 static size_t next_rows(const Work *work)
 {
     if (work->next.is_step)
         return search_rows(work->search);
-    return transformer_of(work)->family->encoder ? work->next.unread
-                                                 : size_min(work->next.unread, PASS_ROWS);
+    return encodes_next(work) ? work->next.unread : size_min(work->next.unread, PASS_ROWS);
 }
 
 static void choose_next_run(Work *work)
 {
     const Transformer *model = transformer_of(work);
     const TransformerState *state = work->state;
-    const size_t unread = state->cache.capacity.shared_tokens - state->read;
-    work->next = (NextRun){.graph = unread > 0 ? model->reader : model->stepper,
+    const size_t prefix = prefix_rows(model, search_spec(work->search));
+    const Graph *graph = model->reader;
+    size_t unread = state->cache.capacity.shared_tokens - state->read;
+    if (unread == 0) {
+        unread = prefix - size_min(state->cache.length, prefix);
+        graph = unread > 0 ? model->prefix_reader : model->stepper;
+    }
+    work->next = (NextRun){.graph = graph,
                            .is_step = unread == 0,
                            .unread = unread,
                            .fill = (double)unread / PASS_ROWS};
@@ -76,9 +95,8 @@ static bool open_work(Work *work, Workspace *workspace, Error *err)
     TransformerState *state = work->state = mem_alloc(1, sizeof *state, err);
     if (!state || !kv_cache_open(&state->cache, &model->kv, &capacity, &workspace->pool, err))
         return false;
-    state->input = spec->source;
     choose_next_run(work);
-    return true;
+    return search_take_given(work->search, err);
 }
 
 static void close_work(Work *work, Workspace *workspace)
@@ -94,19 +112,37 @@ static void close_work(Work *work, Workspace *workspace)
 static void write_rows(const Work *work, const Segment *segment, Token *tokens, Token *positions)
 {
     const Transformer *model = transformer_of(work);
-    const TransformerState *state = work->state;
-    const bool is_step = work->next.is_step;
-    const Token *source = is_step ? search_last_tokens(work->search) : state->input + state->read;
+    const SearchSpec *spec = search_spec(work->search);
+    const bool encodes = encodes_next(work);
     const bool skips_padding = model->family->positions == POSITIONS_SINUSOID_AFTER_PAD;
     const Token pad = (Token)model->architecture.pad_token;
     Token next =
         (Token)(segment->position + model->family->position_offset) + (skips_padding ? pad + 1 : 0);
     for (size_t row = 0; row < segment->rows; row++) {
-        const bool skipped = skips_padding && source[row] == pad;
-        tokens[row] = source[row];
+        const size_t at = segment->position + row;
+        if (work->next.is_step)
+            tokens[row] = search_last_tokens(work->search)[row];
+        else if (encodes)
+            tokens[row] = spec->source[at];
+        else
+            tokens[row] = at < spec->prompt_length ? spec->prompt[at] : rules_given_token(spec, at);
+        /* As in transformers' steps, a decoder's padding still uses up its position. */
+        const bool skipped = skips_padding && tokens[row] == pad;
         positions[row] = skipped ? pad : next;
-        next += !is_step && !skipped;
+        next += !work->next.is_step && !(skipped && encodes);
     }
+}
+
+/* A step adds a slot to each beam's path, and a prefix adds one for each token to a single path. */
+static bool add_slots(const Work *work, const Segment *segment, Error *err)
+{
+    if (work->next.is_step)
+        return kv_cache_extend(segment->cache, segment->rows, err);
+    const bool is_prefix = work->next.graph == transformer_of(work)->prefix_reader;
+    bool ok = true;
+    for (size_t row = 0; is_prefix && ok && row < segment->rows; row++)
+        ok = kv_cache_extend(segment->cache, 1, err);
+    return ok;
 }
 
 static bool begin_run(Run *run, Error *err)
@@ -133,7 +169,7 @@ static bool begin_run(Run *run, Error *err)
                                 .position = prompt + state->cache.length,
                                 .cache = &state->cache};
         write_rows(work, &segments[i], tokens + row, positions + row);
-        if (work->next.is_step && !kv_cache_extend(&state->cache, segments[i].rows, err))
+        if (!add_slots(work, &segments[i], err))
             return false;
     }
     const Tensor inputs[] = {{DTYPE_I32, shape_vector(rows), tokens},
@@ -154,10 +190,14 @@ static bool take_outputs(const Run *run, Work *work, Error *err)
 {
     (void)run, (void)err;
     TransformerState *state = work->state;
+    static const uint32_t all_from_first[MAX_BEAMS] = {0};
+    const size_t rows = search_rows(work->search);
     if (work->next.is_step)
-        kv_cache_reorder(&state->cache, search_parents(work->search), search_rows(work->search));
-    else
+        kv_cache_reorder(&state->cache, search_parents(work->search), rows);
+    else if (work->next.graph == transformer_of(work)->reader)
         state->read += next_rows(work);
+    else if (work->next.unread <= PASS_ROWS)
+        kv_cache_reorder(&state->cache, all_from_first, rows);
     choose_next_run(work);
     return true;
 }

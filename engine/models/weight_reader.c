@@ -1,15 +1,7 @@
 #include "engine/models/weight_reader.h"
 
-#include <stdarg.h>
 #include <stdio.h>
-
-void reader_set_scope(WeightReader *reader, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(reader->scope, sizeof reader->scope, format, arguments);
-    va_end(arguments);
-}
+#include <string.h>
 
 void *reader_alloc(WeightReader *reader, size_t count, size_t size)
 {
@@ -62,8 +54,9 @@ static const StoredTensor *require(WeightReader *reader, const char *module, con
 }
 
 static MatrixView view_matrix(WeightReader *reader, const char *module, size_t columns,
-                              size_t depth, bool depth_first)
+                              size_t depth, WeightOrder order)
 {
+    const bool depth_first = order == WEIGHTS_IN_OUT;
     const Shape shape = depth_first ? shape_matrix(depth, columns) : shape_matrix(columns, depth);
     const StoredTensor *stored = require(reader, module, ".weight", shape);
     if (!stored)
@@ -77,11 +70,6 @@ static MatrixView view_matrix(WeightReader *reader, const char *module, size_t c
                         .mapped = true};
 }
 
-MatrixView reader_matrix(WeightReader *reader, const char *module, size_t columns, size_t depth)
-{
-    return view_matrix(reader, module, columns, depth, false);
-}
-
 void reader_vector(WeightReader *reader, const char *module, const char *suffix, size_t size,
                    float *out)
 {
@@ -91,7 +79,7 @@ void reader_vector(WeightReader *reader, const char *module, const char *suffix,
                      stored->strides[stored->tensor.shape.rank - 1], size);
 }
 
-Packed reader_pack(WeightReader *reader, const MatrixView *parts, size_t count, size_t width)
+static Packed pack(WeightReader *reader, const MatrixView *parts, size_t count, size_t width)
 {
     Packed packed = {0};
     reader->failed =
@@ -99,12 +87,40 @@ Packed reader_pack(WeightReader *reader, const MatrixView *parts, size_t count, 
     return packed;
 }
 
+static bool same_table(const MatrixView *a, const MatrixView *b)
+{
+    if (a->dtype != b->dtype || a->columns != b->columns || a->depth_stride != b->depth_stride ||
+        a->column_stride != b->column_stride)
+        return false;
+    if (a->data == b->data)
+        return true;
+    const size_t bytes = a->columns * a->depth * dtype_size(a->dtype);
+    bool same = a->depth_stride == 1 && a->column_stride == a->depth;
+    for (size_t at = 0; at < bytes && same; at += 4 * MEBIBYTE) {
+        const size_t size = size_min(4 * MEBIBYTE, bytes - at);
+        same = memcmp((const char *)a->data + at, (const char *)b->data + at, size) == 0;
+        file_evict((const char *)a->data + at, size);
+        file_evict((const char *)b->data + at, size);
+    }
+    return same;
+}
+
+Packed reader_token_table(WeightReader *reader, const char *module, size_t vocabulary, size_t width)
+{
+    const MatrixView stored =
+        view_matrix(reader, module, vocabulary, reader->architecture->hidden, WEIGHTS_OUT_IN);
+    if (!same_table(&stored, &reader->last_table))
+        reader->last_packed = pack(reader, &stored, 1, width);
+    reader->last_table = stored;
+    return reader->last_packed;
+}
+
 Packed reader_exact_table(WeightReader *reader, const char *module, size_t rows, size_t width)
 {
     WeightReader exact = *reader;
     exact.packer.int8 = false;
-    const MatrixView stored = reader_matrix(&exact, module, rows, width);
-    const Packed table = reader_pack(&exact, &stored, 1, 1);
+    const MatrixView stored = view_matrix(&exact, module, rows, width, WEIGHTS_OUT_IN);
+    const Packed table = pack(&exact, &stored, 1, 1);
     reader->failed = exact.failed;
     return table;
 }
@@ -115,8 +131,8 @@ LinearParams reader_linear(WeightReader *reader, const LinearPart *parts, size_t
     MatrixView views[MAX_LINEAR_PARTS];
     for (size_t i = 0; i < count; i++)
         views[i] = view_matrix(reader, parts[i].module, parts[i].columns, depth,
-                               reader->family->depth_first_weights);
-    const Packed weights = reader_pack(reader, views, count, reader->packer.kernels->panel_width);
+                               reader->family->weight_order);
+    const Packed weights = pack(reader, views, count, reader->packer.kernels->panel_width);
 
     float *bias = has_bias ? reader_alloc(reader, weights.columns, sizeof *bias) : NULL;
     for (size_t i = 0, column = 0; i < count && bias; column += parts[i++].columns)
@@ -124,11 +140,10 @@ LinearParams reader_linear(WeightReader *reader, const LinearPart *parts, size_t
     return (LinearParams){.weights = weights, .bias = bias};
 }
 
-Norm reader_norm(WeightReader *reader, const char *module, const Architecture *architecture,
-                 float scale)
+Norm reader_norm(WeightReader *reader, const char *module, float scale)
 {
-    const size_t size = architecture->hidden;
-    const bool centred = !reader->family->rms_norm;
+    const size_t size = reader->architecture->hidden;
+    const bool centred = reader->family->norm == NORM_LAYER;
     float *weight = reader_alloc(reader, 2 * size, sizeof *weight);
     if (!weight)
         return (Norm){0};
@@ -140,6 +155,6 @@ Norm reader_norm(WeightReader *reader, const char *module, const Architecture *a
     return (Norm){.weight = weight,
                   .bias = centred ? weight + size : NULL,
                   .size = size,
-                  .epsilon = (float)architecture->epsilon,
+                  .epsilon = (float)reader->architecture->epsilon,
                   .centred = centred};
 }

@@ -9,8 +9,11 @@
 typedef struct {
     const WeightFiles *files;
     const Family *family;
+    const Architecture *architecture;
     Packer packer;
-    char scope[128]; /* goes before each name */
+    char scope[128];       /* goes before each name */
+    MatrixView last_table; /* of tokens, and what it was packed as */
+    Packed last_packed;
     bool failed;
     Error *err;
 } WeightReader;
@@ -25,23 +28,20 @@ enum {
     MAX_LINEAR_PARTS = 3
 };
 
-void reader_set_scope(WeightReader *reader, const char *format, ...)
-    __attribute__((format(printf, 2, 3)));
-
 /* Zeroed memory that lasts as long as the weights; NULL after any failure. */
 void *reader_alloc(WeightReader *reader, size_t count, size_t size);
 
 /* The tensor named scope + module + suffix, or NULL. */
 const StoredTensor *reader_find(const WeightReader *reader, const char *module, const char *suffix);
 
-/* A module's [columns, depth] weight, which must exist. */
-MatrixView reader_matrix(WeightReader *reader, const char *module, size_t columns, size_t depth);
-
 /* Reads a vector, which must exist, into `out`. */
 void reader_vector(WeightReader *reader, const char *module, const char *suffix, size_t size,
                    float *out);
 
-Packed reader_pack(WeightReader *reader, const MatrixView *parts, size_t count, size_t width);
+/* A module's [vocabulary, hidden] table, in panels of `width`. Tied tables are often saved under
+ * each of their names, so one that equals the last is not packed again. */
+Packed reader_token_table(WeightReader *reader, const char *module, size_t vocabulary,
+                          size_t width);
 
 /* A module's [rows, width] table for packed_read_column, never quantised. */
 Packed reader_exact_table(WeightReader *reader, const char *module, size_t rows, size_t width);
@@ -50,5 +50,4 @@ LinearParams reader_linear(WeightReader *reader, const LinearPart *parts, size_t
                            size_t depth, bool has_bias);
 
 /* `scale` multiplies the result. */
-Norm reader_norm(WeightReader *reader, const char *module, const Architecture *architecture,
-                 float scale);
+Norm reader_norm(WeightReader *reader, const char *module, float scale);

@@ -26,7 +26,7 @@ typedef struct {
     float scale;
     const float *bias; /* NULL, or added to row r's scaled scores from bias[r * bias_stride] */
     ptrdiff_t bias_stride;
-    bool causal; /* row r sees only the first `visible + r` shared keys, and has no path */
+    bool causal; /* row r sees only the first `visible + r` keys; a path follows all shared ones */
     size_t visible;
 } Attend;
 

@@ -53,52 +53,57 @@ static void store_vector(const Kernels *kernels, const KvShape *kv, float *slot,
         kernels->convert(slot, kv->dtype, vector, DTYPE_F32, kv->head_size);
 }
 
-/* Writes each beam's key and value into the slot at the end of its path. */
-static void join_paths(const OpPlan *plan, const HeadWork *work, Attend *job)
+static bool has_paths(AttentionKind kind)
+{
+    return kind == ATTENTION_STEP || kind == ATTENTION_PREFIX;
+}
+
+/* Puts the rows' keys and values in `head`, or in the slots that were last added to the paths. */
+static void store_head(const OpPlan *plan, const HeadWork *work, KvHead head)
 {
     const AttentionParams *params = plan->node->params;
     const KvShape *kv = &params->kv;
+    if (!has_paths(params->kind)) {
+        pack_head(plan, work, head);
+        return;
+    }
     const KvCache *cache = work->segment->cache;
+    const size_t rows = work->segment->rows;
+    const size_t offset = kv_slot_offset(kv, params->layer, work->head);
     kv_cache_prefetch(cache, params->layer, work->head);
-    job->paths = cache->paths;
-    job->path_stride = cache->capacity.steps;
-    job->path_length = cache->length;
-    job->path_offset = kv_slot_offset(kv, params->layer, work->head);
-    job->value_offset = kv_vector_room(kv);
-    for (size_t beam = 0; beam < job->rows; beam++) {
-        const float *key = first_key(kv, work) + beam * work->stride;
-        float *slot = job->paths[beam * job->path_stride + cache->length - 1] + job->path_offset;
+    for (size_t row = 0; row < rows; row++) {
+        const size_t at = params->kind == ATTENTION_STEP
+                              ? row * cache->capacity.steps + cache->length - 1
+                              : cache->length - rows + row;
+        const float *key = first_key(kv, work) + row * work->stride;
+        float *slot = cache->paths[at] + offset;
         store_vector(plan->kernels, kv, slot, key);
-        store_vector(plan->kernels, kv, slot + job->value_offset, key + kv->heads * kv->head_size);
+        store_vector(plan->kernels, kv, slot + kv_vector_room(kv), key + kv->heads * kv->head_size);
     }
 }
 
-static size_t shared_keys(AttentionKind kind, const Segment *segment)
+/* Those that the segment's last row sees, shared and on its path. */
+static size_t count_keys(AttentionKind kind, const Segment *segment)
 {
-    if (kind == ATTENTION_ENCODE || kind == ATTENTION_PROMPT)
-        return segment->position + segment->rows;
-    return kind == ATTENTION_STEP ? 0 : segment->cache->capacity.shared_tokens;
-}
-
-static bool has_paths(AttentionKind kind)
-{
-    return kind == ATTENTION_STEP || kind == ATTENTION_STEP_AFTER_PROMPT;
+    if (kind == ATTENTION_CROSS)
+        return segment->cache->capacity.shared_tokens;
+    return segment->position + (kind == ATTENTION_STEP ? 1 : segment->rows);
 }
 
 static void attend_head(const OpPlan *plan, const HeadWork *work, char *scratch)
 {
     const AttentionParams *params = plan->node->params;
+    const AttentionKind kind = params->kind;
     const KvShape *kv = &params->kv;
     const Segment *segment = work->segment;
-    const bool reading = params->kind == ATTENTION_ENCODE || params->kind == ATTENTION_PROMPT;
 
     KvHead head = kv_head_in(kv, segment->rows, scratch);
-    if (params->kind == ATTENTION_ENCODE)
+    if (kind == ATTENTION_ENCODE)
         scratch += kv_head_bytes(kv, segment->rows);
     else
         head = kv_cache_head(segment->cache, params->layer, work->head);
-    if (reading)
-        pack_head(plan, work, head);
+    if (kind != ATTENTION_CROSS)
+        store_head(plan, work, head);
 
     Attend job = {.query_stride = work->stride,
                   .rows = segment->rows,
@@ -106,12 +111,17 @@ static void attend_head(const OpPlan *plan, const HeadWork *work, char *scratch)
                   .keys = head.keys,
                   .values = head.values,
                   .scale = params->scale,
-                  .bias_stride = reading ? -1 : 0,
-                  .causal = params->kind == ATTENTION_PROMPT,
+                  .bias_stride = kind == ATTENTION_STEP ? 0 : -1,
+                  .causal = kind == ATTENTION_PROMPT || kind == ATTENTION_PREFIX,
                   .visible = segment->position + 1};
-    job.keys.columns = job.values.depth = shared_keys(params->kind, segment);
-    if (has_paths(params->kind))
-        join_paths(plan, work, &job);
+    if (has_paths(kind)) {
+        job.paths = segment->cache->paths;
+        job.path_stride = kind == ATTENTION_STEP ? segment->cache->capacity.steps : 0;
+        job.path_length = segment->cache->length;
+        job.path_offset = kv_slot_offset(kv, params->layer, work->head);
+        job.value_offset = kv_vector_room(kv);
+    }
+    job.keys.columns = job.values.depth = count_keys(kind, segment) - job.path_length;
 
     float *out = (float *)plan->out[0]->data + segment->first_row * job.out_stride;
     const RelativeBias *bias = &params->bias;
@@ -136,8 +146,7 @@ static bool attention_configure(OpPlan *plan, Error *err)
     size_t all_keys = 0;
     for (size_t i = 0; i < batch->count; i++) {
         const Segment *segment = &batch->segments[i];
-        const size_t keys = shared_keys(params->kind, segment) +
-                            (has_paths(params->kind) ? segment->cache->length : 0);
+        const size_t keys = count_keys(params->kind, segment);
         most_keys = size_max(most_keys, keys);
         pairs += keys * segment->rows;
         all_keys += keys;
@@ -181,7 +190,7 @@ static void store_run(const OpPlan *plan, const OpWork *work)
     const AttentionParams *params = plan->node->params;
     for (size_t item = work->begin; item < work->end; item++) {
         const HeadWork head = head_work(plan, item);
-        pack_head(plan, &head, kv_cache_head(head.segment->cache, params->layer, head.head));
+        store_head(plan, &head, kv_cache_head(head.segment->cache, params->layer, head.head));
     }
 }
 

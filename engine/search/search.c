@@ -391,6 +391,17 @@ bool search_advance(Search *search, Error *err)
                      search->steps);
 }
 
+bool search_take_given(Search *search, Error *err)
+{
+    bool ok = true;
+    while (ok && search->steps < search->spec.given_tokens) {
+        for (size_t row = 0; row < search->rows; row++)
+            search_score(search, row, NULL, NULL, NULL);
+        ok = search_advance(search, err);
+    }
+    return ok;
+}
+
 size_t search_result_count(const Search *search)
 {
     return size_min(search->finished_count, search->spec.options->num_return_sequences);

@@ -40,6 +40,9 @@ void search_score(Search *search, size_t row, const Kernels *kernels, float *log
 /* Once every row is scored, chooses the next hypotheses. */
 bool search_advance(Search *search, Error *err);
 
+/* Advances past the given tokens, which need no scores, for a decoder that reads them at once. */
+bool search_take_given(Search *search, Error *err);
+
 /* The finished hypotheses that would be returned now, best first. */
 size_t search_result_count(const Search *search);
 Hypothesis search_result(const Search *search, size_t rank);

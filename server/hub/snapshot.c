@@ -6,7 +6,7 @@
 
 #include "engine/base/sizes.h"
 #include "engine/base/watched_file.h"
-#include "engine/models/family.h"
+#include "engine/models/families/family_table.h"
 #include "engine/models/kinds/kinds.h"
 #include "engine/models/pipeline/pipeline.h"
 

@@ -3,6 +3,7 @@
 #include "engine/base/file.h"
 #include "engine/base/memory.h"
 #include "engine/graph/census.h"
+#include "engine/models/families/family_table.h"
 #include "engine/models/kinds/kinds.h"
 #include "engine/models/transformer_run.h"
 
@@ -83,9 +84,7 @@ static void free_checkpoint(void *self)
     Checkpoint *checkpoint = self;
     if (!checkpoint)
         return;
-    graph_free(checkpoint->transformer.reader);
-    graph_free(checkpoint->transformer.stepper);
-    arena_free(&checkpoint->transformer.weights);
+    transformer_free(&checkpoint->transformer);
     tokenizer_close(checkpoint->tokenizer);
     cJSON_Delete(checkpoint->generation_config);
     free(checkpoint);

@@ -1,7 +1,7 @@
 /* Checkpoints that are damaged, unsupported, or saved in another way. */
 #include <stdio.h>
 
-#include "engine/models/family.h"
+#include "engine/models/families/family_table.h"
 #include "tests/support/generating.h"
 #include "tests/support/scratch.h"
 #include "tests/support/testing.h"
