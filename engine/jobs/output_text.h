@@ -17,16 +17,16 @@ typedef struct {
     size_t tokens_read;
     size_t tokens_given;
     size_t bytes_given;
-} Transcript;
+} OutputText;
 
 typedef enum {
-    TRANSCRIBE_SETTLED, /* more tokens will follow these */
-    TRANSCRIBE_DRAFT,   /* all the text so far, but for what may begin a stop string */
-    TRANSCRIBE_ALL,
-} Transcribing;
+    OUTPUT_SETTLED, /* more tokens will follow these */
+    OUTPUT_DRAFT,   /* all the text so far, but for what may begin a stop string */
+    OUTPUT_ALL,
+} OutputPart;
 
 /* Appends to `out` what has not been given before. Each call's hypothesis extends the last one's.
  * If it has details, tokens are given together with those and their text. */
-bool transcript_extend(Transcript *transcript, Hypothesis hypothesis, Transcribing how,
-                       Sequence *out, Error *err);
-void transcript_free(Transcript *transcript);
+bool output_text_extend(OutputText *output, Hypothesis hypothesis, OutputPart how, Sequence *out,
+                        Error *err);
+void output_text_free(OutputText *output);

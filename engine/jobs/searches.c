@@ -48,7 +48,7 @@ void searches_describe(const Searches *searches, size_t index, Work *work)
 static void stop_reporting(Part *part)
 {
     if (part->reported)
-        transcript_free(part->reported);
+        output_text_free(part->reported);
     free(part->reported);
     part->reported = NULL;
 }
@@ -71,9 +71,9 @@ void searches_clear(Searches *searches)
     *searches = (Searches){.settings = searches->settings};
 }
 
-static Transcript transcript_for(const Searches *searches, const Search *search, const char *lead)
+static OutputText output_text_for(const Searches *searches, const Search *search, const char *lead)
 {
-    return (Transcript){.tokenizer = searches->output_tokenizer,
+    return (OutputText){.tokenizer = searches->output_tokenizer,
                         .constraints = &searches->settings.constraints,
                         .lead = lead,
                         .follows_text = search_spec(search)->follows_text};
@@ -91,10 +91,10 @@ static Sequence *copy_hypotheses(const Searches *searches, const char *lead, con
         if (!is_over)
             found.details = NULL;
         sequences[i] = (Sequence){.score = found.score, .finish_reason = found.finish_reason};
-        Transcript transcript = transcript_for(searches, search, lead);
-        const bool ok = transcript_extend(
-            &transcript, found, is_over ? TRANSCRIBE_ALL : TRANSCRIBE_DRAFT, &sequences[i], err);
-        transcript_free(&transcript);
+        OutputText output = output_text_for(searches, search, lead);
+        const bool ok = output_text_extend(&output, found, is_over ? OUTPUT_ALL : OUTPUT_DRAFT,
+                                           &sequences[i], err);
+        output_text_free(&output);
         if (!ok) {
             sequences_free(sequences, wanted);
             return NULL;
@@ -108,12 +108,12 @@ static Sequence *copy_hypotheses(const Searches *searches, const char *lead, con
 static bool settle(const Searches *searches, Part *part, const Search *search, Error *err)
 {
     if (!part->reported) {
-        const Transcript start = transcript_for(searches, search, part->separator);
+        const OutputText start = output_text_for(searches, search, part->separator);
         if (!(part->reported = mem_copy(&start, sizeof start, err)))
             return false;
     }
-    const Transcribing how = search_rows(search) == 0 ? TRANSCRIBE_ALL : TRANSCRIBE_SETTLED;
-    return transcript_extend(part->reported, search_settled(search), how, &part->unsent, err);
+    const OutputPart how = search_rows(search) == 0 ? OUTPUT_ALL : OUTPUT_SETTLED;
+    return output_text_extend(part->reported, search_settled(search), how, &part->unsent, err);
 }
 
 /* A document is one sequence: its sentences in their white space, with their mean score. */

@@ -13,7 +13,7 @@ typedef struct {
     TokenList source;
     bool follows_text; /* the source is a prompt that has some */
     Lengths lengths;
-    Transcript *reported; /* while it streams */
+    OutputText *reported; /* while it streams */
 
     /* Under the job's lock. */
     Sequence unsent; /* final, and not yet in an event */

@@ -29,7 +29,7 @@ typedef struct {
 
 typedef struct {
     alignas(CACHE_LINE) Runner runner;
-    const BatchPlace *place;
+    const BatchHost *host;
     TaskList arrivals;
     size_t rows;      /* of all its tasks */
     TaskArray unread; /* by round */
@@ -54,7 +54,7 @@ static bool is_leaving(const Task *task)
 static void finish_task(Group *group, Task *task, const Error *failure)
 {
     group->rows -= task->needs.rows;
-    group->place->finish(task, failure);
+    group->host->finish(task, failure);
 }
 
 /* Requests take turns to have an input read, so one with many does not hold up the next. */
@@ -254,7 +254,7 @@ static void deal(Group *groups, size_t count, Task *task)
 
 void batch_take_turn(Batch *batch, TaskList *arrivals)
 {
-    Team *team = batch->groups[0].place->team;
+    Team *team = batch->groups[0].host->team;
     const bool spreads = is_spread(batch);
     while (!STAILQ_EMPTY(arrivals))
         deal(batch->groups, spreads ? batch->count : 1, task_list_pop(arrivals));
@@ -272,31 +272,31 @@ void batch_take_turn(Batch *batch, TaskList *arrivals)
     }
 }
 
-static size_t count_groups(const BatchPlace *place, const Model *model)
+static size_t count_groups(const BatchHost *host, const Model *model)
 {
-    return model->spread == SPREAD_NEVER ? 1 : team_size(place->team);
+    return model->spread == SPREAD_NEVER ? 1 : team_size(host->team);
 }
 
-size_t batch_rows(const BatchPlace *place, const Model *model)
+size_t batch_rows(const BatchHost *host, const Model *model)
 {
     if (model->kind->lane_rows)
-        return model->kind->lane_rows(model, team_size(place->team));
-    return place->options->max_batch_rows * count_groups(place, model);
+        return model->kind->lane_rows(model, team_size(host->team));
+    return host->options->max_batch_rows * count_groups(host, model);
 }
 
-Batch *batch_open(const BatchPlace *place, const Model *model, Error *err)
+Batch *batch_open(const BatchHost *host, const Model *model, Error *err)
 {
-    const size_t count = count_groups(place, model);
+    const size_t count = count_groups(host, model);
     Batch *batch = mem_alloc_aligned(sizeof *batch + count * sizeof(Group), err);
     if (!batch)
         return NULL;
     batch->count = count;
     const Workspace workspace = {
-        .kernels = place->options->kernels,
-        .pool = {.budget = place->budget, .is_reserved = model->kind->reserves_memory},
-        .max_loop_turns = place->options->max_loop_turns};
+        .kernels = host->options->kernels,
+        .pool = {.budget = host->budget, .is_reserved = model->kind->reserves_memory},
+        .max_loop_turns = host->options->max_loop_turns};
     for (Group *group = batch->groups; group < batch->groups + count; group++) {
-        *group = (Group){.runner = {.workspace = workspace, .model = model}, .place = place};
+        *group = (Group){.runner = {.workspace = workspace, .model = model}, .host = host};
         STAILQ_INIT(&group->arrivals);
     }
     return batch;

@@ -10,14 +10,14 @@ typedef struct {
     Budget *budget;
     void (*finish)(Task *task, const Error *failure); /* on any thread; `failure` may be NULL */
     Team *team;
-} BatchPlace;
+} BatchHost;
 
 typedef struct Batch Batch;
 
 /* The rows that a batch of the model should be given at once. */
-size_t batch_rows(const BatchPlace *place, const Model *model);
+size_t batch_rows(const BatchHost *host, const Model *model);
 
-Batch *batch_open(const BatchPlace *place, const Model *model, Error *err);
+Batch *batch_open(const BatchHost *host, const Model *model, Error *err);
 
 /* Takes all the arrivals and does a short stretch of work, finishing any stopped tasks. */
 void batch_take_turn(Batch *batch, TaskList *arrivals);

@@ -49,7 +49,7 @@ bool lane_add_task(Lane *lane, Task *task, Error *err)
             return false;
         *seat = (Seat){.lane = lane,
                        .model = model_retain(task->job->model),
-                       .rows = batch_rows(&lane->place, task->job->model)};
+                       .rows = batch_rows(&lane->host, task->job->model)};
         STAILQ_INIT(&seat->new_tasks);
         LIST_INSERT_HEAD(&lane->seats, seat, link);
     }
@@ -58,7 +58,7 @@ bool lane_add_task(Lane *lane, Task *task, Error *err)
     if (seat->task_count++ == 0 && !seat->is_in_turn) {
         /* Idle time earns no more than a first turn. */
         seat->seconds = fmax(seat->seconds, lane->seconds - TURN_SECONDS);
-        team_set_deadline(lane->place.team, 0);
+        team_set_deadline(lane->host.team, 0);
     }
     if (task->is_short) {
         seat->short_rows += task->needs.rows;
@@ -95,15 +95,15 @@ void lane_evict(Lane *lane, const Model *model)
     pthread_cond_signal(&lane->wake);
 }
 
-static void run_batch(const BatchPlace *place, Seat *seat, TaskList *arrivals)
+static void run_batch(const BatchHost *host, Seat *seat, TaskList *arrivals)
 {
     Error err;
     if (!seat->batch)
-        seat->batch = batch_open(place, seat->model, &err);
+        seat->batch = batch_open(host, seat->model, &err);
     if (seat->batch)
         batch_take_turn(seat->batch, arrivals);
     while (!STAILQ_EMPTY(arrivals))
-        place->finish(task_list_pop(arrivals), &err);
+        host->finish(task_list_pop(arrivals), &err);
 }
 
 static void charge_running_seat(Lane *lane)
@@ -130,7 +130,7 @@ static Seat *neediest_seat(const Lane *lane, double longest)
 static void set_deadline(Lane *lane)
 {
     const bool is_shared = neediest_seat(lane, INFINITY) != NULL;
-    team_set_deadline(lane->place.team, is_shared ? lane->charged_until + TURN_SECONDS : INFINITY);
+    team_set_deadline(lane->host.team, is_shared ? lane->charged_until + TURN_SECONDS : INFINITY);
 }
 
 /* Lets go of the lock meanwhile. */
@@ -147,7 +147,7 @@ static void take_turn(Lane *lane, Seat *seat)
     STAILQ_CONCAT(&arrivals, &seat->new_tasks);
 
     pthread_mutex_unlock(lane->lock);
-    run_batch(&lane->place, seat, &arrivals);
+    run_batch(&lane->host, seat, &arrivals);
     pthread_mutex_lock(lane->lock);
 
     charge_running_seat(lane);
@@ -176,7 +176,7 @@ static void interrupt_turn(void *context)
 static void close_seat(Seat *seat)
 {
     batch_close(seat->batch);
-    budget_trim(seat->lane->place.budget);
+    budget_trim(seat->lane->host.budget);
     model_release(seat->model);
     free(seat);
 }
@@ -227,16 +227,16 @@ static void *run(void *argument)
 
 bool lane_start(Lane *lane, size_t threads, Error *err)
 {
-    lane->place.team = team_start(threads, err);
-    if (!lane->place.team)
+    lane->host.team = team_start(threads, err);
+    if (!lane->host.team)
         return false;
-    team_on_deadline(lane->place.team, interrupt_turn, lane);
+    team_on_deadline(lane->host.team, interrupt_turn, lane);
     pthread_cond_init(&lane->wake, NULL);
     const int failure = pthread_create(&lane->thread, NULL, run, lane);
     if (!failure)
         return true;
     pthread_cond_destroy(&lane->wake);
-    team_stop(lane->place.team);
+    team_stop(lane->host.team);
     return error_set(err, ERR_SYSTEM, "cannot start a thread: %s", strerror(failure));
 }
 
@@ -248,5 +248,5 @@ void lane_stop(Lane *lane)
     pthread_mutex_unlock(lane->lock);
     pthread_join(lane->thread, NULL);
     pthread_cond_destroy(&lane->wake);
-    team_stop(lane->place.team);
+    team_stop(lane->host.team);
 }

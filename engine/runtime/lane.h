@@ -34,7 +34,7 @@ struct Lane {
     Scheduler *scheduler;
     pthread_mutex_t *lock;               /* the scheduler's */
     void (*admit)(Scheduler *scheduler); /* called under it, when a seat has given memory back */
-    BatchPlace place;
+    BatchHost host;
     pthread_t thread;
 
     pthread_cond_t wake;

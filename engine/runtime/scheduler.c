@@ -164,7 +164,7 @@ Scheduler *scheduler_start(const SchedulerOptions *options, Error *err)
         *lane = (Lane){.scheduler = scheduler,
                        .lock = &scheduler->lock,
                        .admit = scheduler_admit,
-                       .place = {&scheduler->options, &scheduler->budget, task_finish, NULL}};
+                       .host = {&scheduler->options, &scheduler->budget, task_finish, NULL}};
         if (!lane_start(lane, (options->threads + i) / lanes, err)) {
             scheduler_stop(scheduler);
             return NULL;

@@ -32,7 +32,7 @@ bool read_inputs_and_constants(const PipelineLoader *loader);
 /* The step that makes a value, with its yield; NULL for an input or a constant. */
 PipelineStep *maker_of(const Pipeline *pipeline, ValueId id, const Yield **yield);
 
-/* step.c */
+/* ports.c */
 
 typedef struct {
     const PipelineLoader *loader;
@@ -41,8 +41,6 @@ typedef struct {
     ValueList offered; /* all the outputs that the network's file has */
     Error *err;
 } StepLoader;
-
-bool load_step(const PipelineLoader *loader, const cJSON *json, PipelineStep *step);
 
 /* The feed of an input, by the network's name for it. It must have no source yet. */
 Feed *claim_feed(const StepLoader *reading, const char *name);
@@ -71,3 +69,7 @@ bool read_unrolled_yield(const StepLoader *reading, Yield *yield, TensorSpec *sp
 
 /* Checks what needs the compiled network: its vocabulary, and the parameters against that. */
 bool finish_unrolling(const StepLoader *reading);
+
+/* step.c */
+
+bool load_step(const PipelineLoader *loader, const cJSON *json, PipelineStep *step);

@@ -8,8 +8,6 @@ enum {
     NEWEST_FORMAT = 1
 };
 
-const char *const score_kind_names[SCORE_KINDS] = {"logits", "log_probabilities", "probabilities"};
-
 /* A later format may have keys that this one lacks, so this comes first. */
 static bool check_format(const cJSON *document, Error *err)
 {

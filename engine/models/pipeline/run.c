@@ -59,7 +59,7 @@ static void close_work(Work *work, Workspace *workspace)
         for (size_t i = 0; i < current_step(state)->feed_count; i++)
             pool_give(&workspace->pool, state->held[i].slot.buffer);
         free(state->held);
-        trail_free(&workspace->pool, state);
+        traceback_free(&workspace->pool, state);
     }
     if (state->owns_values)
         tensors_free(state->work.values, state->pipeline->graph->value_count);

@@ -20,7 +20,7 @@ typedef struct {
     size_t output_capacity;
     Tensor *final_states; /* [width, yields], by the place of a result */
     size_t final_count;
-} Trail;
+} Traceback;
 
 typedef struct {
     const Pipeline *pipeline;
@@ -30,7 +30,7 @@ typedef struct {
     size_t first_row; /* its part of the latest run */
     size_t rows;
     Held *held; /* one for each feed of its unroll step */
-    Trail trail;
+    Traceback traceback;
 } PipelineState;
 
 static inline const PipelineStep *current_step(const PipelineState *state)
@@ -87,5 +87,5 @@ bool unroll_take_outputs(const Run *run, Work *work, Error *err);
 /* trail.c */
 
 /* Records the step that a search has just taken and, at its end, collects its winners' outputs. */
-bool trail_extend(const Run *run, Work *work, Error *err);
-void trail_free(Pool *pool, PipelineState *state);
+bool traceback_extend(const Run *run, Work *work, Error *err);
+void traceback_free(Pool *pool, PipelineState *state);

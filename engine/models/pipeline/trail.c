@@ -13,16 +13,17 @@ static size_t width_of(const Search *search)
 static bool record_outputs(const Run *run, Work *work, Error *err)
 {
     PipelineState *state = work->state;
-    Trail *trail = &state->trail;
+    Traceback *traceback = &state->traceback;
     const PipelineStep *step = current_step(state);
     const size_t width = width_of(work->search);
-    if (!ARRAY_RESERVE(trail->parents, trail->parent_capacity, (trail->steps + 1) * width, err) ||
-        !ARRAY_RESERVE(trail->outputs, trail->output_capacity,
-                       (trail->steps + 1) * step->yield_count, err))
+    if (!ARRAY_RESERVE(traceback->parents, traceback->parent_capacity,
+                       (traceback->steps + 1) * width, err) ||
+        !ARRAY_RESERVE(traceback->outputs, traceback->output_capacity,
+                       (traceback->steps + 1) * step->yield_count, err))
         return false;
-    memcpy(trail->parents + trail->steps * width, search_parents(work->search),
-           width * sizeof *trail->parents);
-    Tensor *kept = trail->outputs + trail->steps++ * step->yield_count;
+    memcpy(traceback->parents + traceback->steps * width, search_parents(work->search),
+           width * sizeof *traceback->parents);
+    Tensor *kept = traceback->outputs + traceback->steps++ * step->yield_count;
     memset(kept, 0, step->yield_count * sizeof *kept);
 
     for (size_t i = 0; i < step->yield_count; i++) {
@@ -42,21 +43,21 @@ static bool record_outputs(const Run *run, Work *work, Error *err)
 static bool record_final_states(const Run *run, Work *work, Error *err)
 {
     PipelineState *state = work->state;
-    Trail *trail = &state->trail;
+    Traceback *traceback = &state->traceback;
     const PipelineStep *step = current_step(state);
-    trail->final_count = width_of(work->search) * step->yield_count;
-    if (!trail->final_states)
-        trail->final_states = mem_alloc(trail->final_count, sizeof(Tensor), err);
-    if (!trail->final_states)
+    traceback->final_count = width_of(work->search) * step->yield_count;
+    if (!traceback->final_states)
+        traceback->final_states = mem_alloc(traceback->final_count, sizeof(Tensor), err);
+    if (!traceback->final_states)
         return false;
 
     for (size_t rank = 0; rank < search_result_count(work->search); rank++) {
         const Hypothesis result = search_result(work->search, rank);
-        for (size_t i = 0; result.length == trail->steps && i < step->yield_count; i++) {
+        for (size_t i = 0; result.length == traceback->steps && i < step->yield_count; i++) {
             const Yield *yield = &step->yields[i];
             if (yield->kind != YIELD_FINAL_STATE)
                 continue;
-            Tensor *kept = &trail->final_states[result.place * step->yield_count + i];
+            Tensor *kept = &traceback->final_states[result.place * step->yield_count + i];
             const Tensor *output = execution_output(run->execution, yield->output);
             free(kept->data);
             if (!rows_extract((Rows){output, yield->axis, state->first_row + result.last_row}, kept,
@@ -71,14 +72,14 @@ static bool record_final_states(const Run *run, Work *work, Error *err)
 static bool trace_back(const Work *work, Hypothesis result, size_t yield, Tensor *out, Error *err)
 {
     const PipelineState *state = work->state;
-    const Trail *trail = &state->trail;
+    const Traceback *traceback = &state->traceback;
     Tensor *steps = mem_alloc(result.length, sizeof *steps, err);
     bool ok = steps != NULL;
     for (size_t at = result.length, row = result.last_row; ok && at-- > 0;) {
-        const Tensor *output = &trail->outputs[at * current_step(state)->yield_count + yield];
+        const Tensor *output = &traceback->outputs[at * current_step(state)->yield_count + yield];
         ok = rows_extract((Rows){output, 0, row}, &steps[at], err);
         if (at > 0)
-            row = trail->parents[(at - 1) * width_of(work->search) + row];
+            row = traceback->parents[(at - 1) * width_of(work->search) + row];
     }
     ok = ok && tensor_stack(steps, result.length, result.length, SIZE_MAX, out, err);
     tensors_free(steps, result.length);
@@ -97,8 +98,9 @@ static bool collect(const Work *work, size_t yield, size_t most_bytes, Error *er
         if (step->yields[yield].kind == YIELD_EACH_STEP)
             ok = trace_back(work, result, yield, &winners[rank], err);
         else
-            ok = tensor_clone(&state->trail.final_states[result.place * step->yield_count + yield],
-                              &winners[rank], err);
+            ok = tensor_clone(
+                &state->traceback.final_states[result.place * step->yield_count + yield],
+                &winners[rank], err);
     }
     const size_t wanted = search_spec(work->search)->options->num_return_sequences;
     ok = ok && tensor_stack(winners, count, wanted, most_bytes, &state->work.collected[yield], err);
@@ -106,7 +108,7 @@ static bool collect(const Work *work, size_t yield, size_t most_bytes, Error *er
     return ok || error_prefix(err, "output '%s'", step->yields[yield].name);
 }
 
-bool trail_extend(const Run *run, Work *work, Error *err)
+bool traceback_extend(const Run *run, Work *work, Error *err)
 {
     const PipelineStep *step = current_step(work->state);
     bool ok = record_outputs(run, work, err) && record_final_states(run, work, err);
@@ -117,13 +119,13 @@ bool trail_extend(const Run *run, Work *work, Error *err)
     return ok;
 }
 
-void trail_free(Pool *pool, PipelineState *state)
+void traceback_free(Pool *pool, PipelineState *state)
 {
-    Trail *trail = &state->trail;
+    Traceback *traceback = &state->traceback;
     const size_t yields = current_step(state)->yield_count;
-    for (size_t i = 0; i < trail->steps * yields; i++)
-        pool_give(pool, trail->outputs[i].data);
-    tensors_free(trail->final_states, trail->final_count);
-    free(trail->outputs);
-    free(trail->parents);
+    for (size_t i = 0; i < traceback->steps * yields; i++)
+        pool_give(pool, traceback->outputs[i].data);
+    tensors_free(traceback->final_states, traceback->final_count);
+    free(traceback->outputs);
+    free(traceback->parents);
 }

@@ -206,6 +206,6 @@ bool unroll_take_outputs(const Run *run, Work *work, Error *err)
         pool_give(&run->workspace->pool, state->held[i].slot.buffer);
         state->held[i] = (Held){slot_share(execution_slot(run->execution, next)), state->first_row};
     }
-    return !state->work.collected || trail_extend(run, work, err) ||
+    return !state->work.collected || traceback_extend(run, work, err) ||
            error_prefix(err, "%s", step->label);
 }

@@ -7,6 +7,8 @@
 #include "engine/models/pipeline/loading.h"
 #include "engine/tensor/rows.h"
 
+const char *const score_kind_names[SCORE_KINDS] = {"logits", "log_probabilities", "probabilities"};
+
 static bool read_token(const StepLoader *reading)
 {
     const char *name = "";
