@@ -88,9 +88,9 @@ static float reached_by(const float *scores, size_t count, size_t wanted)
 }
 
 void candidates_offer_scores(Candidates *best, const Kernels *kernels, const float *scores,
-                             size_t count, float floor)
+                             size_t count)
 {
-    floor = fmaxf(floor, nextafterf(reached_by(scores, count, best->capacity), -INFINITY));
+    float floor = nextafterf(reached_by(scores, count, best->capacity), -INFINITY);
     for (size_t at = kernels->find_above(scores, 0, count, floor); at < count;
          at = kernels->find_above(scores, at + 1, count, floor)) {
         candidates_offer(best, (Candidate){.rank = scores[at], .token = (Token)at});

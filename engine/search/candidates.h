@@ -33,9 +33,9 @@ void candidates_offer(Candidates *best, Candidate candidate);
 /* Of one that is not empty, nor sorted yet. */
 const Candidate *candidates_worst(const Candidates *best);
 
-/* Offers every token whose score exceeds `floor`, ranked by that score. */
+/* Offers every token that is not banned, ranked by its score. */
 void candidates_offer_scores(Candidates *best, const Kernels *kernels, const float *scores,
-                             size_t count, float floor);
+                             size_t count);
 
 /* Best first. */
 void candidates_sort(Candidates *best);

@@ -7,18 +7,18 @@
 typedef struct {
     Constraints *constraints;
     const GenerationOptions *options;
-    Speller speller;
+    TargetEncoder encoder;
     Span prefix;
     Error *err;
-} Reading;
+} Builder;
 
 /* Lists each text that is not empty as it is given, composed and decomposed: a model may copy an
  * input's form of an accent, and the user may have typed any. */
-static TrieEntry *list_forms(Reading *reading, const TextList *texts, bool trims, size_t *count)
+static TrieEntry *list_forms(Builder *builder, const TextList *texts, bool trims, size_t *count)
 {
-    Speller *speller = &reading->speller;
+    TargetEncoder *encoder = &builder->encoder;
     TrieEntry *entries =
-        arena_alloc(speller->arena, 3 * texts->count, sizeof *entries, reading->err);
+        arena_alloc(encoder->arena, 3 * texts->count, sizeof *entries, builder->err);
     const cJSON *item = texts->first;
     for (size_t i = 0; entries && i < texts->count; i++, item = item->next) {
         const Span given =
@@ -26,8 +26,8 @@ static TrieEntry *list_forms(Reading *reading, const TextList *texts, bool trims
         if (given.size == 0)
             continue;
         Span composed, decomposed;
-        if (!speller_normalize(speller, given, UTF8PROC_COMPOSE, &composed, reading->err) ||
-            !speller_normalize(speller, given, UTF8PROC_DECOMPOSE, &decomposed, reading->err))
+        if (!target_normalize(encoder, given, UTF8PROC_COMPOSE, &composed, builder->err) ||
+            !target_normalize(encoder, given, UTF8PROC_DECOMPOSE, &decomposed, builder->err))
             return NULL;
         entries[(*count)++].key = composed;
         if (!span_equals(decomposed, composed))
@@ -38,46 +38,46 @@ static TrieEntry *list_forms(Reading *reading, const TextList *texts, bool trims
     return entries;
 }
 
-static bool read_stops(Reading *reading)
+static bool read_stops(Builder *builder)
 {
-    Constraints *constraints = reading->constraints;
+    Constraints *constraints = builder->constraints;
     size_t count = 0;
-    TrieEntry *entries = list_forms(reading, &reading->options->stop, false, &count);
+    TrieEntry *entries = list_forms(builder, &builder->options->stop, false, &count);
     if (!entries || count == 0)
         return entries != NULL;
-    constraints->stops = finder_build(entries, count, &constraints->arena, reading->err);
+    constraints->stops = finder_build(entries, count, &constraints->arena, builder->err);
     return constraints->stops != NULL;
 }
 
-static bool read_bad_words(Reading *reading)
+static bool read_bad_words(Builder *builder)
 {
-    Constraints *constraints = reading->constraints;
+    Constraints *constraints = builder->constraints;
     size_t count = 0;
-    TrieEntry *entries = list_forms(reading, &reading->options->bad_words, true, &count);
+    TrieEntry *entries = list_forms(builder, &builder->options->bad_words, true, &count);
     constraints->bad_words.is_loose = true;
     return entries && phrases_build(&constraints->bad_words, entries, count, &constraints->arena,
-                                    reading->err);
+                                    builder->err);
 }
 
-static bool refuse_clash(const Reading *reading, const char *parameter, Span text,
+static bool refuse_clash(const Builder *builder, const char *parameter, Span text,
                          const char *other)
 {
-    return error_set(reading->err, ERR_INVALID, "'%s' has \"%.*s\", which '%s' rules out",
+    return error_set(builder->err, ERR_INVALID, "'%s' has \"%.*s\", which '%s' rules out",
                      parameter, (int)size_min(text.size, 200), text.data, other);
 }
 
-static bool check_no_bad_word(const Reading *reading, const char *parameter, Span text)
+static bool check_no_bad_word(const Builder *builder, const char *parameter, Span text)
 {
-    return phrases_count_in(&reading->constraints->bad_words, text) == 0 ||
-           refuse_clash(reading, parameter, text, "bad_words");
+    return phrases_count_in(&builder->constraints->bad_words, text) == 0 ||
+           refuse_clash(builder, parameter, text, "bad_words");
 }
 
-static bool check_no_stop(const Reading *reading, const char *parameter, Span text)
+static bool check_no_stop(const Builder *builder, const char *parameter, Span text)
 {
     FinderScan scan = {0};
-    if (reading->constraints->stops)
-        finder_scan(reading->constraints->stops, &scan, text);
-    return !scan.found || refuse_clash(reading, parameter, text, "stop");
+    if (builder->constraints->stops)
+        finder_scan(builder->constraints->stops, &scan, text);
+    return !scan.found || refuse_clash(builder, parameter, text, "stop");
 }
 
 static size_t last_space_end(Span text)
@@ -88,20 +88,20 @@ static size_t last_space_end(Span text)
 
 /* Many tokenizers write a space only with the word after it. The last word, said again, shows
  * whether this one does. */
-static bool restore_final_space(Reading *reading)
+static bool restore_final_space(Builder *builder)
 {
-    Speller *speller = &reading->speller;
-    const Span prefix = reading->prefix;
+    TargetEncoder *encoder = &builder->encoder;
+    const Span prefix = builder->prefix;
     Buffer longer = {0};
     buffer_printf(&longer, "%s %s", prefix.data, prefix.data + last_space_end(prefix));
-    Spelling spelling;
+    Tokenization tokenization;
     Span written;
     const bool ok =
-        buffer_check(&longer, reading->err) &&
-        speller_encode(speller, (Span){longer.data, longer.size}, &spelling, reading->err) &&
-        speller_decode(speller, spelling.tokens, spelling.count, &written, reading->err);
+        buffer_check(&longer, builder->err) &&
+        target_encode(encoder, (Span){longer.data, longer.size}, &tokenization, builder->err) &&
+        target_decode(encoder, tokenization.tokens, tokenization.count, &written, builder->err);
     if (ok && span_starts_with(written, (Span){longer.data, prefix.size + 1}))
-        reading->prefix = span_slice(written, 0, prefix.size + 1);
+        builder->prefix = span_slice(written, 0, prefix.size + 1);
     buffer_free(&longer);
     return ok;
 }
@@ -111,90 +111,91 @@ static bool ends_with_space(Span text)
     return spaces_start(text, 0, text.size) < text.size;
 }
 
-static bool read_prefix(Reading *reading)
+static bool read_prefix(Builder *builder)
 {
-    Constraints *constraints = reading->constraints;
-    const char *prefix = reading->options->target_prefix;
+    Constraints *constraints = builder->constraints;
+    const char *prefix = builder->options->target_prefix;
     if (!prefix)
         return true;
-    reading->speller.follows_text = constraints->starts_with_space;
-    if (!speller_spell(&reading->speller, "target_prefix", span_of(prefix), &constraints->prefix,
-                       &reading->prefix, reading->err))
+    builder->encoder.follows_text = constraints->starts_with_space;
+    if (!target_tokenize(&builder->encoder, "target_prefix", span_of(prefix), &constraints->prefix,
+                         &builder->prefix, builder->err))
         return false;
-    const bool lost_space = ends_with_space(span_of(prefix)) && reading->prefix.size > 0 &&
-                            !ends_with_space(reading->prefix);
-    if (lost_space && !restore_final_space(reading))
+    const bool lost_space = ends_with_space(span_of(prefix)) && builder->prefix.size > 0 &&
+                            !ends_with_space(builder->prefix);
+    if (lost_space && !restore_final_space(builder))
         return false;
-    constraints->prefix_size = reading->prefix.size;
-    constraints->prefix_space_end = last_space_end(reading->prefix);
-    return check_no_bad_word(reading, "target_prefix", reading->prefix);
+    constraints->prefix_size = builder->prefix.size;
+    constraints->prefix_space_end = last_space_end(builder->prefix);
+    return check_no_bad_word(builder, "target_prefix", builder->prefix);
 }
 
-static bool read_glossary(Reading *reading)
+static bool read_glossary(Builder *builder)
 {
-    Glossary *glossary = &reading->constraints->glossary;
-    reading->speller.follows_text = false;
-    if (!glossary_read(glossary, &reading->options->force_words, &reading->speller, reading->err))
+    Glossary *glossary = &builder->constraints->glossary;
+    builder->encoder.follows_text = false;
+    if (!glossary_read(glossary, &builder->options->force_words, &builder->encoder, builder->err))
         return false;
     for (size_t i = 0; i < glossary->count; i++) {
-        if (!check_no_bad_word(reading, "force_words", glossary->texts[i]) ||
-            !check_no_stop(reading, "force_words", glossary->texts[i]))
+        if (!check_no_bad_word(builder, "force_words", glossary->texts[i]) ||
+            !check_no_stop(builder, "force_words", glossary->texts[i]))
             return false;
     }
     return true;
 }
 
-static bool meets_the_rest(const Reading *reading, Span choice)
+static bool meets_the_rest(const Builder *builder, Span choice)
 {
-    const Constraints *constraints = reading->constraints;
+    const Constraints *constraints = builder->constraints;
     const Glossary *glossary = &constraints->glossary;
-    return span_starts_with(choice, reading->prefix) &&
+    return span_starts_with(choice, builder->prefix) &&
            phrases_count_in(&constraints->bad_words, choice) == 0 &&
            phrases_count_in(&glossary->phrases, choice) == glossary->count;
 }
 
-static bool check_no_eos(const Reading *reading, const Spelling *choice, Span text)
+static bool check_no_eos(const Builder *builder, const Tokenization *choice, Span text)
 {
     for (size_t i = 0; i < choice->count; i++) {
-        if (token_list_has(&reading->options->eos_token_id, choice->tokens[i]))
-            return refuse_clash(reading, "choices", text, "eos_token_id");
+        if (token_list_has(&builder->options->eos_token_id, choice->tokens[i]))
+            return refuse_clash(builder, "choices", text, "eos_token_id");
     }
     return true;
 }
 
-static bool read_choices(Reading *reading)
+static bool read_choices(Builder *builder)
 {
-    Constraints *constraints = reading->constraints;
-    const TextList *listed = &reading->options->choices;
+    Constraints *constraints = builder->constraints;
+    const TextList *listed = &builder->options->choices;
     if (listed->count == 0)
         return true;
-    if (reading->options->eos_token_id.count == 0)
-        return error_set(reading->err, ERR_INVALID, "'choices' needs an 'eos_token_id' to end one");
-    Spelling *kept = arena_alloc(&constraints->arena, listed->count, sizeof *kept, reading->err);
+    if (builder->options->eos_token_id.count == 0)
+        return error_set(builder->err, ERR_INVALID, "'choices' needs an 'eos_token_id' to end one");
+    Tokenization *kept =
+        arena_alloc(&constraints->arena, listed->count, sizeof *kept, builder->err);
     if (!kept)
         return false;
     size_t count = 0;
     size_t longest = 0;
-    reading->speller.follows_text = constraints->starts_with_space;
+    builder->encoder.follows_text = constraints->starts_with_space;
     const cJSON *item = listed->first;
     for (size_t i = 0; i < listed->count; i++, item = item->next) {
         Span text;
-        if (!speller_spell(&reading->speller, "choices", span_of(item->valuestring), &kept[count],
-                           &text, reading->err))
+        if (!target_tokenize(&builder->encoder, "choices", span_of(item->valuestring), &kept[count],
+                             &text, builder->err))
             return false;
-        if (!meets_the_rest(reading, text))
+        if (!meets_the_rest(builder, text))
             continue;
-        if (!check_no_stop(reading, "choices", span_from(text, reading->prefix.size)) ||
-            !check_no_eos(reading, &kept[count], text))
+        if (!check_no_stop(builder, "choices", span_from(text, builder->prefix.size)) ||
+            !check_no_eos(builder, &kept[count], text))
             return false;
         longest = size_max(longest, kept[count++].count);
     }
     *constraints = (Constraints){.arena = constraints->arena,
-                                 .choices = spellings_sort(kept, count),
+                                 .choices = token_trie_build(kept, count),
                                  .longest_choice = longest,
                                  .starts_with_space = constraints->starts_with_space};
     return count > 0 ||
-           error_set(reading->err, ERR_INVALID,
+           error_set(builder->err, ERR_INVALID,
                      "none of 'choices' meets 'target_prefix', 'force_words' and 'bad_words'");
 }
 
@@ -250,15 +251,15 @@ bool constraints_read(Constraints *constraints, GenerationOptions *options,
                          whole);
     constraints->tokenizer = tokenizer;
     constraints->starts_with_space = has_prompt && starts_with_space(options);
-    Reading reading = {
+    Builder builder = {
         .constraints = constraints,
         .options = options,
-        .speller = {.tokenizer = tokenizer, .vocabulary = vocabulary, .arena = &constraints->arena},
+        .encoder = {.tokenizer = tokenizer, .vocabulary = vocabulary, .arena = &constraints->arena},
         .prefix = span_of(""),
         .err = err};
-    const bool ok = read_stops(&reading) && read_bad_words(&reading) && read_prefix(&reading) &&
-                    read_glossary(&reading) && read_choices(&reading);
-    speller_free(&reading.speller);
+    const bool ok = read_stops(&builder) && read_bad_words(&builder) && read_prefix(&builder) &&
+                    read_glossary(&builder) && read_choices(&builder);
+    target_encoder_free(&builder.encoder);
     fit_options(constraints, options);
     return ok;
 }

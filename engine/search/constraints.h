@@ -10,13 +10,13 @@ typedef struct {
     const Finder *stops; /* or NULL */
     Phrases bad_words;
     Glossary glossary;
-    Spelling prefix;
+    Tokenization prefix;
     size_t prefix_size; /* of its text, with any final space that its tokens lack */
     /* Where its last space ends, or 0. Later tokens could leave that out or have it cleaned up. */
     size_t prefix_space_end;
 
     /* When there are choices, they are those that meet the rest, which is then left empty. */
-    Spellings choices;
+    TokenTrie choices;
     size_t longest_choice;
 
     bool starts_with_space; /* after a prompt: the prefix does, or else every choice */

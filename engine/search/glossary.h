@@ -1,6 +1,4 @@
-/* "force_words": phrases that must all appear. The beams are shared among hypotheses that have got
- * further and less far with them, so their number does not widen the search. The idea is Post and
- * Vilar's dynamic beam allocation. */
+/* "force_words": phrases that must all appear, and how far a hypothesis has got with them. */
 #pragma once
 
 #include "engine/search/candidates.h"
@@ -18,19 +16,19 @@ typedef struct {
     size_t count;
     Phrases phrases;
     Span *texts;
-    Spellings spellings; /* of each, with a space before it and without */
-    size_t most_tokens;  /* that it takes to write them all */
+    TokenTrie trie;     /* of each, with a space before it and without */
+    size_t most_tokens; /* that it takes to write them all */
 } Glossary;
 
-bool glossary_read(Glossary *glossary, const TextList *phrases, Speller *speller, Error *err);
+bool glossary_read(Glossary *glossary, const TextList *phrases, TargetEncoder *encoder, Error *err);
 
 /* How far a hypothesis has got. Starts as {0}. */
 typedef struct {
-    PhraseScan met;          /* if its text ended here */
-    bool has_just_met;       /* a phrase, with its last token */
-    Spellings begun;         /* those that start with its last tokens */
-    size_t depth;            /* how many tokens that is */
-    const Spelling *nearest; /* of them, the shortest that is still wanted; or NULL */
+    PhraseScan met;              /* if its text ended here */
+    bool has_just_met;           /* a phrase, with its last token */
+    TokenTrie begun;             /* those that start with its last tokens */
+    size_t depth;                /* how many tokens that is */
+    const Tokenization *nearest; /* of them, the shortest that is still wanted; or NULL */
 } Progress;
 
 /* Completes `to`, whose `met` is set, as what follows `from` by a token. */
@@ -43,13 +41,3 @@ float glossary_measure(const Progress *progress);
 /* Offers the first token of each phrase that is still wanted, ranked by its score. */
 void glossary_offer_starts(const Glossary *glossary, const Progress *progress, const float *scores,
                            Candidates *best);
-
-typedef struct {
-    Candidate candidate;
-    float progress;
-} Contender;
-
-/* Fills `chosen` in the order in which contenders get beams, and reorders them. In a hurry, the one
- * that has got furthest is first. `overdue` counts the steps past the text's natural end. */
-void glossary_allocate(Contender *contenders, size_t count, bool hurries, size_t overdue,
-                       Candidates *chosen);

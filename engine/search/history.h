@@ -1,4 +1,4 @@
-/* One hypothesis's tokens, the prompt first, with what the rules look up in them. */
+/* One hypothesis: its tokens, the prompt first, with what the rules look up in them. */
 #pragma once
 
 #include "engine/search/candidates.h"
@@ -12,25 +12,41 @@ typedef struct {
     const Candidate *top; /* under "top_logprobs": the likeliest, ranked by log-probability */
 } StepDetail;
 
+/* It points into itself, so it stays where it was made. */
 typedef struct {
+    const SearchSpec *spec;
     HashedTokens sequence;
     size_t prompt_length;
+    float sum; /* of its log-probabilities */
+    uint32_t row;
     uint16_t *rows;      /* by step: the row that it then became, which tells ancestors apart */
     StepDetail *details; /* by step, under "details"; otherwise NULL */
-    NgramSet distinct;   /* under "repetition_penalty": its tokens */
-    NgramSet ngrams;     /* under "no_repeat_ngram_size" */
-} History;
 
-/* One that is not `live` has no prompt, and nothing for the rules. */
-size_t history_bytes(const SearchSpec *spec, bool live);
-bool history_init(History *history, const SearchSpec *spec, bool live, Arena *arena, Error *err);
+    NgramSet distinct;      /* under "repetition_penalty": its tokens */
+    NgramSet ngrams;        /* under "no_repeat_ngram_size" */
+    const NgramSet *source; /* the input's, under "encoder_no_repeat_ngram_size" */
 
-static inline size_t history_steps(const History *history)
+    /* Once it is scored: its best continuations in no order, and its likeliest tokens. */
+    Candidates best;
+    Candidates top;
+} Beam;
+
+/* One that is not `live` is for a result. It has no prompt, and nothing for the rules. */
+size_t beam_bytes(const SearchSpec *spec, bool live);
+bool beam_init(Beam *beam, const SearchSpec *spec, bool live, Arena *arena, Error *err);
+
+static inline const Token *beam_output(const Beam *beam)
 {
-    return history->sequence.length - history->prompt_length;
+    return beam->sequence.tokens + beam->prompt_length;
 }
 
-void history_push(History *history, Token token, size_t row, StepDetail detail);
+static inline size_t beam_steps(const Beam *beam)
+{
+    return beam->sequence.length - beam->prompt_length;
+}
+
+/* Adds one of its continuations, and makes it that row of the next step. */
+void beam_extend(Beam *beam, const Candidate *candidate, size_t row);
 
 /* Makes `to` like `from`, in time that follows the steps since their last common ancestor. */
-void history_copy(History *to, const History *from);
+void beam_copy(Beam *to, const Beam *from);

@@ -4,6 +4,16 @@
 
 #define HASH_BASE UINT64_C(0x9E3779B97F4A7C15)
 
+bool hashed_tokens_init(HashedTokens *sequence, size_t capacity, bool hashes, Arena *arena,
+                        Error *err)
+{
+    *sequence = (HashedTokens){
+        .tokens = arena_alloc_aligned(arena, capacity * sizeof(Token), err),
+        .hashes = hashes ? arena_alloc(arena, capacity + 1, sizeof(uint64_t), err) : NULL,
+        .capacity = capacity};
+    return sequence->tokens && (sequence->hashes || !hashes);
+}
+
 void hashed_tokens_push(HashedTokens *sequence, Token token)
 {
     const size_t at = sequence->length++;
@@ -23,9 +33,10 @@ static bool init_chains(NgramChains *chains, size_t span, size_t capacity, Arena
     return chains->latest && chains->earlier;
 }
 
-bool ngrams_init(NgramSet *set, size_t n, size_t capacity, Arena *arena, Error *err)
+bool ngrams_init(NgramSet *set, const HashedTokens *sequence, size_t n, Arena *arena, Error *err)
 {
-    *set = (NgramSet){.n = n <= capacity ? n : 0, .capacity = capacity};
+    const size_t capacity = sequence->capacity;
+    *set = (NgramSet){.sequence = sequence, .n = sequence->hashes && n <= capacity ? n : 0};
     return set->n == 0 || (init_chains(&set->by_context, n - 1, capacity, arena, err) &&
                            init_chains(&set->by_whole, n, capacity, arena, err));
 }
@@ -36,7 +47,7 @@ static uint32_t *bucket(const NgramSet *set, const NgramChains *chains,
 {
     const uint64_t hash =
         sequence->hashes[end] - sequence->hashes[end - chains->span] * chains->power;
-    return &chains->latest[(hash * HASH_BASE >> 32) * set->capacity >> 32];
+    return &chains->latest[(hash * HASH_BASE >> 32) * set->sequence->capacity >> 32];
 }
 
 static bool end_alike(const Token *a_end, const Token *b_end, size_t count)
@@ -44,8 +55,9 @@ static bool end_alike(const Token *a_end, const Token *b_end, size_t count)
     return memcmp(a_end - count, b_end - count, count * sizeof(Token)) == 0;
 }
 
-void ngrams_add_last(NgramSet *set, const HashedTokens *sequence)
+void ngrams_add_last(NgramSet *set)
 {
+    const HashedTokens *sequence = set->sequence;
     const size_t end = sequence->length;
     if (set->n == 0 || end < set->n)
         return;
@@ -60,8 +72,9 @@ void ngrams_add_last(NgramSet *set, const HashedTokens *sequence)
     *whole = *context = (uint32_t)end;
 }
 
-void ngrams_remove_last(NgramSet *set, const HashedTokens *sequence)
+void ngrams_remove_last(NgramSet *set)
 {
+    const HashedTokens *sequence = set->sequence;
     const size_t end = sequence->length;
     if (set->n == 0 || end < set->n)
         return;
@@ -72,8 +85,7 @@ void ngrams_remove_last(NgramSet *set, const HashedTokens *sequence)
     *bucket(set, &set->by_context, sequence, end - 1) = set->by_context.earlier[end];
 }
 
-size_t ngrams_next(const NgramSet *set, const HashedTokens *sequence, const HashedTokens *context,
-                   size_t previous)
+size_t ngrams_next(const NgramSet *set, const HashedTokens *context, size_t previous)
 {
     if (set->n == 0 || context->length + 1 < set->n)
         return 0;
@@ -81,7 +93,8 @@ size_t ngrams_next(const NgramSet *set, const HashedTokens *sequence, const Hash
     const Token *context_end = context->tokens + context->length;
     size_t at =
         previous > 0 ? chains->earlier[previous] : *bucket(set, chains, context, context->length);
-    while (at > 0 && set->n > 1 && !end_alike(sequence->tokens + at - 1, context_end, set->n - 1))
+    while (at > 0 && set->n > 1 &&
+           !end_alike(set->sequence->tokens + at - 1, context_end, set->n - 1))
         at = chains->earlier[at];
     return at;
 }

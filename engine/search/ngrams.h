@@ -9,8 +9,11 @@ typedef struct {
     Token *tokens;
     uint64_t *hashes; /* [length + 1]: of each start; NULL where no n-grams are wanted */
     size_t length;
+    size_t capacity;
 } HashedTokens;
 
+bool hashed_tokens_init(HashedTokens *sequence, size_t capacity, bool hashes, Arena *arena,
+                        Error *err);
 void hashed_tokens_push(HashedTokens *sequence, Token token);
 
 /* A hash table of positions. An n-gram's is where it ends, so 0 is none. */
@@ -22,8 +25,8 @@ typedef struct {
 } NgramChains;
 
 typedef struct {
-    size_t n; /* 0 for a set that stays empty */
-    size_t capacity;
+    const HashedTokens *sequence;
+    size_t n;               /* 0 for a set that stays empty */
     NgramChains by_context; /* all but the last token */
     NgramChains by_whole;
 } NgramSet;
@@ -32,14 +35,12 @@ enum {
     NGRAM_BYTES_PER_TOKEN = 4 * sizeof(uint32_t)
 };
 
-/* For a sequence of up to `capacity` tokens. */
-bool ngrams_init(NgramSet *set, size_t n, size_t capacity, Arena *arena, Error *err);
+bool ngrams_init(NgramSet *set, const HashedTokens *sequence, size_t n, Arena *arena, Error *err);
 
 /* Call the first after each token is pushed, and the second before one is taken off. */
-void ngrams_add_last(NgramSet *set, const HashedTokens *sequence);
-void ngrams_remove_last(NgramSet *set, const HashedTokens *sequence);
+void ngrams_add_last(NgramSet *set);
+void ngrams_remove_last(NgramSet *set);
 
-/* Goes through the n-grams of `sequence` that one more token after `context` would repeat. Gives
- * where the next one ends, from a `previous` of 0 until it gives 0. */
-size_t ngrams_next(const NgramSet *set, const HashedTokens *sequence, const HashedTokens *context,
-                   size_t previous);
+/* Goes through the n-grams that one more token after `context` would repeat. Gives where the next
+ * one ends, from a `previous` of 0 until it gives 0. */
+size_t ngrams_next(const NgramSet *set, const HashedTokens *context, size_t previous);

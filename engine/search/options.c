@@ -10,6 +10,12 @@
 
 typedef struct Parameter Parameter;
 
+typedef enum {
+    OURS = 1,         /* transformers' generate ignores it in a checkpoint, so we do too */
+    MAY_BE_STALE = 2, /* a checkpoint's id outside its vocabulary, its family's or -1, means none */
+    BLANK_IS_OFF = 4, /* as Triton's clients write it */
+} Trait;
+
 /* One value on its way into its field. */
 typedef struct {
     const Parameter *parameter;
@@ -19,62 +25,63 @@ typedef struct {
     void *field;
     size_t vocabulary;
     bool skips_unknown_ids;
-} Reading;
+} Argument;
 
 struct Parameter {
     const char *name;
-    bool (*read)(const Reading *reading, Error *err);
+    bool (*read)(const Argument *argument, Error *err);
     size_t offset;
     double least;
     double most;
+    unsigned traits;
 };
 
 /* Null leaves a value as it was, except that it clears tokens. */
-static const cJSON *unless_null(const Reading *reading)
+static const cJSON *unless_null(const Argument *argument)
 {
-    return cJSON_IsNull(reading->item) ? NULL : reading->item;
+    return cJSON_IsNull(argument->item) ? NULL : argument->item;
 }
 
-static bool read_flag(const Reading *reading, Error *err)
+static bool read_flag(const Argument *argument, Error *err)
 {
-    return json_read_bool(unless_null(reading), reading->field, err);
+    return json_read_bool(unless_null(argument), argument->field, err);
 }
 
-static bool read_text(const Reading *reading, Error *err)
+static bool read_text(const Argument *argument, Error *err)
 {
-    return json_read_string(unless_null(reading), reading->field, err);
+    return json_read_string(unless_null(argument), argument->field, err);
 }
 
-static bool read_count(const Reading *reading, Error *err)
+static bool read_count(const Argument *argument, Error *err)
 {
-    return json_read_size(unless_null(reading), (size_t)reading->parameter->least,
-                          (size_t)reading->parameter->most, reading->field, err);
+    return json_read_size(unless_null(argument), (size_t)argument->parameter->least,
+                          (size_t)argument->parameter->most, argument->field, err);
 }
 
-static bool read_real(const Reading *reading, Error *err)
+static bool read_real(const Argument *argument, Error *err)
 {
-    const Parameter *parameter = reading->parameter;
-    double *value = reading->field;
-    if (!json_read_number(unless_null(reading), value, err))
+    const Parameter *parameter = argument->parameter;
+    double *value = argument->field;
+    if (!json_read_number(unless_null(argument), value, err))
         return false;
     if (*value < parameter->least || *value > parameter->most)
-        return error_set(err, ERR_INVALID, "'%s' must be from %g to %g, not %g", reading->name,
+        return error_set(err, ERR_INVALID, "'%s' must be from %g to %g, not %g", argument->name,
                          parameter->least, parameter->most, *value);
     return true;
 }
 
 /* Every whole number that a double can tell from another is a seed of its own. */
-static bool read_seed(const Reading *reading, Error *err)
+static bool read_seed(const Argument *argument, Error *err)
 {
     double seed = NAN;
-    if (!json_read_number(unless_null(reading), &seed, err))
+    if (!json_read_number(unless_null(argument), &seed, err))
         return false;
     if (isnan(seed))
         return true;
     if (seed != floor(seed) || seed < -0x1p63 || seed > 0x1p64)
         return error_set(err, ERR_INVALID, "'seed' must be an integer of up to 64 bits, not %.15g",
                          seed);
-    GenerationOptions *options = reading->options;
+    GenerationOptions *options = argument->options;
     options->has_seed = true;
     if (seed >= 0 && seed < 0x1p53)
         options->seed = (uint64_t)seed;
@@ -83,10 +90,10 @@ static bool read_seed(const Reading *reading, Error *err)
     return true;
 }
 
-static bool read_early_stopping(const Reading *reading, Error *err)
+static bool read_early_stopping(const Argument *argument, Error *err)
 {
-    const cJSON *item = reading->item;
-    EarlyStopping *mode = reading->field;
+    const cJSON *item = argument->item;
+    EarlyStopping *mode = argument->field;
     if (cJSON_IsBool(item))
         *mode = cJSON_IsTrue(item) ? EARLY_STOPPING_WHEN_FULL : EARLY_STOPPING_HEURISTIC;
     else if (cJSON_IsString(item) && strcasecmp(item->valuestring, "never") == 0)
@@ -96,76 +103,77 @@ static bool read_early_stopping(const Reading *reading, Error *err)
     return true;
 }
 
-static bool read_id(const Reading *reading, const cJSON *item, Token *out, Error *err)
+static bool read_id(const Argument *argument, const cJSON *item, Token *out, Error *err)
 {
-    const char *name = reading->name;
+    const char *name = argument->name;
     if (!cJSON_IsNumber(item))
         return error_set(err, ERR_INVALID, "'%s' takes token ids, not %s", name,
                          json_type_name(item));
     const double id = item->valuedouble;
     *out = NO_TOKEN;
-    if (reading->skips_unknown_ids && (id < 0 || id >= (double)reading->vocabulary))
+    if (argument->skips_unknown_ids && (id < 0 || id >= (double)argument->vocabulary))
         return true;
-    if (!json_is_integer(item) || id < 0 || id >= (double)reading->vocabulary)
+    if (!json_is_integer(item) || id < 0 || id >= (double)argument->vocabulary)
         return error_set(err, ERR_INVALID, "'%s' has the id %.15g, but ids run from 0 to %zu", name,
-                         id, reading->vocabulary - 1);
+                         id, argument->vocabulary - 1);
     *out = (Token)id;
     return true;
 }
 
-static bool read_token(const Reading *reading, Error *err)
+static bool read_token(const Argument *argument, Error *err)
 {
-    *(Token *)reading->field = NO_TOKEN;
-    return cJSON_IsNull(reading->item) || read_id(reading, reading->item, reading->field, err);
+    *(Token *)argument->field = NO_TOKEN;
+    return cJSON_IsNull(argument->item) || read_id(argument, argument->item, argument->field, err);
 }
 
 /* Appends one id, or a list of them. */
-static bool append_ids(const Reading *reading, const cJSON *item, Error *err)
+static bool append_ids(const Argument *argument, const cJSON *item, Error *err)
 {
     const bool is_list = cJSON_IsArray(item);
     for (item = is_list ? item->child : item; item; item = is_list ? item->next : NULL) {
         Token id;
-        if (!read_id(reading, item, &id, err) ||
-            !token_list_append(reading->field, &id, id != NO_TOKEN, err))
+        if (!read_id(argument, item, &id, err) ||
+            !token_list_append(argument->field, &id, id != NO_TOKEN, err))
             return false;
     }
     return true;
 }
 
-static bool check_length(const Reading *reading, Error *err)
+static bool check_length(const Argument *argument, Error *err)
 {
-    const TokenList *list = reading->field;
-    return (double)list->count <= reading->parameter->most ||
-           error_set(err, ERR_INVALID, "'%s' is too long: the limit is %.0f ids", reading->name,
-                     reading->parameter->most);
+    const TokenList *list = argument->field;
+    return (double)list->count <= argument->parameter->most ||
+           error_set(err, ERR_INVALID, "'%s' is too long: the limit is %.0f ids", argument->name,
+                     argument->parameter->most);
 }
 
-static bool read_tokens(const Reading *reading, Error *err)
+static bool read_tokens(const Argument *argument, Error *err)
 {
-    token_list_free(reading->field);
-    return append_ids(reading, unless_null(reading), err) && check_length(reading, err);
+    token_list_free(argument->field);
+    return append_ids(argument, unless_null(argument), err) && check_length(argument, err);
 }
 
-static bool read_words(const Reading *reading, Error *err)
+static bool read_words(const Argument *argument, Error *err)
 {
     static const Token end = NO_TOKEN;
-    token_list_free(reading->field);
-    bool well_formed = cJSON_IsArray(reading->item) || cJSON_IsNull(reading->item);
+    token_list_free(argument->field);
+    bool well_formed = cJSON_IsArray(argument->item) || cJSON_IsNull(argument->item);
     const cJSON *word;
-    cJSON_ArrayForEach (word, reading->item) {
+    cJSON_ArrayForEach (word, argument->item) {
         well_formed = well_formed && cJSON_IsArray(word) && word->child;
-        if (well_formed && !(append_ids(reading, word, err) && check_length(reading, err) &&
-                             token_list_append(reading->field, &end, 1, err)))
+        if (well_formed && !(append_ids(argument, word, err) && check_length(argument, err) &&
+                             token_list_append(argument->field, &end, 1, err)))
             return false;
     }
     return well_formed ||
            error_set(err, ERR_INVALID, "'%s' must be a list of lists of ids, such as [[5], [6, 7]]",
-                     reading->name);
+                     argument->name);
 }
 
-static bool check_listed_text(const Reading *reading, const cJSON *item, size_t *total, Error *err)
+static bool check_listed_text(const Argument *argument, const cJSON *item, size_t *total,
+                              Error *err)
 {
-    const char *name = reading->name;
+    const char *name = argument->name;
     if (!cJSON_IsString(item))
         return error_set(err, ERR_INVALID, "'%s' must be a string or a list of strings, but has %s",
                          name, json_type_name(item));
@@ -179,119 +187,114 @@ static bool check_listed_text(const Reading *reading, const cJSON *item, size_t 
                      MAX_TEXT_LIST_BYTES);
 }
 
-static bool read_texts(const Reading *reading, Error *err)
+static bool read_texts(const Argument *argument, Error *err)
 {
-    const cJSON *item = unless_null(reading);
+    const cJSON *item = unless_null(argument);
     if (!item)
         return true;
     const bool is_list = cJSON_IsArray(item);
-    TextList *list = reading->field;
+    TextList *list = argument->field;
     *list = (TextList){.first = is_list ? item->child : item};
     size_t total = 0;
     for (item = list->first; item; item = is_list ? item->next : NULL) {
-        if (!check_listed_text(reading, item, &total, err))
+        if (!check_listed_text(argument, item, &total, err))
             return false;
         list->count++;
     }
-    /* Triton's clients say "none" with an empty string. */
-    if (total == 0 && list != &reading->options->choices)
+    if (total == 0 && argument->parameter->traits & BLANK_IS_OFF)
         list->count = 0;
-    return (double)list->count <= reading->parameter->most ||
-           error_set(err, ERR_INVALID, "'%s' has %zu strings, and the limit is %.0f", reading->name,
-                     list->count, reading->parameter->most);
+    return (double)list->count <= argument->parameter->most ||
+           error_set(err, ERR_INVALID, "'%s' has %zu strings, and the limit is %.0f",
+                     argument->name, list->count, argument->parameter->most);
 }
 
-static bool ignore(const Reading *reading, Error *err)
+static bool ignore(const Argument *argument, Error *err)
 {
-    (void)reading, (void)err;
+    (void)argument, (void)err;
     return true;
 }
 
 /* Accepts only the values that switch the feature off: null, false, an empty list, or `least`. */
-static bool refuse(const Reading *reading, Error *err)
+static bool refuse(const Argument *argument, Error *err)
 {
-    const cJSON *item = reading->item;
+    const cJSON *item = argument->item;
     if (cJSON_IsNull(item) || cJSON_IsFalse(item) || (cJSON_IsArray(item) && !item->child) ||
-        (cJSON_IsNumber(item) && item->valuedouble == reading->parameter->least))
+        (cJSON_IsNumber(item) && item->valuedouble == argument->parameter->least))
         return true;
     return error_set(err, ERR_UNSUPPORTED, "the generation setting '%s' is not supported",
-                     reading->name);
+                     argument->name);
 }
 
-#define FIELD(field, reader, low, high)                                                            \
+#define FIELD(field, ...)                                                                          \
     {                                                                                              \
-#field, reader, offsetof(GenerationOptions, field), low, high                              \
-    }
-#define LACKED(name, off)                                                                          \
-    {                                                                                              \
-        name, refuse, 0, off, off                                                                  \
+        .name = #field, .offset = offsetof(GenerationOptions, field), .read = __VA_ARGS__          \
     }
 
 static const Parameter parameters[] = {
-    FIELD(num_beams, read_count, 1, MAX_BEAMS),
-    FIELD(num_return_sequences, read_count, 1, MAX_BEAMS),
-    FIELD(length_penalty, read_real, -8, 8),
-    FIELD(early_stopping, read_early_stopping, 0, 0),
-    FIELD(max_new_tokens, read_count, 1, INT32_MAX),
-    FIELD(max_length, read_count, 1, INT32_MAX),
-    FIELD(min_new_tokens, read_count, 0, INT32_MAX),
-    FIELD(min_length, read_count, 0, INT32_MAX),
-    FIELD(decoder_start_token_id, read_token, 0, 0),
-    FIELD(bos_token_id, read_token, 0, 0),
-    FIELD(forced_bos_token_id, read_token, 0, 0),
-    FIELD(eos_token_id, read_tokens, 0, 64),
-    FIELD(forced_eos_token_id, read_tokens, 0, 64),
-    FIELD(suppress_tokens, read_tokens, 0, 1e6),
-    FIELD(begin_suppress_tokens, read_tokens, 0, 1e6),
-    FIELD(bad_words_ids, read_words, 0, 65536),
-    FIELD(repetition_penalty, read_real, 1e-3, 1e3),
-    FIELD(no_repeat_ngram_size, read_count, 0, INT32_MAX),
-    FIELD(encoder_no_repeat_ngram_size, read_count, 0, INT32_MAX),
-    FIELD(renormalize_logits, read_flag, 0, 0),
-    FIELD(do_sample, read_flag, 0, 0),
-    FIELD(temperature, read_real, 0, 1e6),
-    FIELD(top_k, read_count, 0, INT32_MAX),
-    FIELD(top_p, read_real, 0, 1),
-    FIELD(seed, read_seed, 0, 0),
-    FIELD(ignore_eos, read_flag, 0, 0),
-    FIELD(top_logprobs, read_count, 0, MAX_TOP_LOGPROBS),
-    FIELD(truncate, read_flag, 0, 0),
-    FIELD(draft, read_flag, 0, 0),
-    FIELD(details, read_flag, 0, 0),
-    FIELD(prefix, read_text, 0, 0),
-    FIELD(split, read_text, 0, 0),
-    FIELD(source_lang, read_text, 0, 0),
-    FIELD(target_lang, read_text, 0, 0),
-    FIELD(target_prefix, read_text, 0, 0),
-    FIELD(stop, read_texts, 0, 1000),
-    FIELD(bad_words, read_texts, 0, 100000),
-    FIELD(force_words, read_texts, 0, MAX_NUMBERED_PHRASES),
-    FIELD(choices, read_texts, 0, 100000),
-    {"pad_token_id", ignore, 0, 0, 0},
-    {"pad_id", ignore, 0, 0, 0},
-    {"use_cache", ignore, 0, 0, 0},
-    {"stream", ignore, 0, 0, 0}, /* Triton's clients send it, but the route decides */
-    LACKED("constraints", 0),
-    LACKED("diversity_penalty", 0),
-    LACKED("dola_layers", 0),
-    LACKED("encoder_repetition_penalty", 1),
-    LACKED("epsilon_cutoff", 0),
-    LACKED("eta_cutoff", 0),
-    LACKED("exponential_decay_length_penalty", 0),
-    LACKED("force_words_ids", 0),
-    LACKED("forced_decoder_ids", 0),
-    LACKED("guidance_scale", 1),
-    LACKED("max_time", 0),
-    LACKED("min_p", 0),
-    LACKED("num_beam_groups", 1),
-    LACKED("penalty_alpha", 0),
-    LACKED("remove_invalid_values", 0),
-    LACKED("sequence_bias", 0),
-    LACKED("stop_strings", 0),
-    LACKED("token_healing", 0),
-    LACKED("top_h", 0),
-    LACKED("typical_p", 1),
-    LACKED("watermarking_config", 0),
+    FIELD(num_beams, read_count, .least = 1, .most = MAX_BEAMS),
+    FIELD(num_return_sequences, read_count, .least = 1, .most = MAX_BEAMS),
+    FIELD(length_penalty, read_real, .least = -8, .most = 8),
+    FIELD(early_stopping, read_early_stopping),
+    FIELD(max_new_tokens, read_count, .least = 1, .most = INT32_MAX),
+    FIELD(max_length, read_count, .least = 1, .most = INT32_MAX),
+    FIELD(min_new_tokens, read_count, .most = INT32_MAX),
+    FIELD(min_length, read_count, .most = INT32_MAX),
+    FIELD(decoder_start_token_id, read_token),
+    FIELD(bos_token_id, read_token, .traits = MAY_BE_STALE),
+    FIELD(forced_bos_token_id, read_token),
+    FIELD(eos_token_id, read_tokens, .most = 64, .traits = MAY_BE_STALE),
+    FIELD(forced_eos_token_id, read_tokens, .most = 64),
+    FIELD(suppress_tokens, read_tokens, .most = 1e6),
+    FIELD(begin_suppress_tokens, read_tokens, .most = 1e6),
+    FIELD(bad_words_ids, read_words, .most = 65536),
+    FIELD(repetition_penalty, read_real, .least = 1e-3, .most = 1e3),
+    FIELD(no_repeat_ngram_size, read_count, .most = INT32_MAX),
+    FIELD(encoder_no_repeat_ngram_size, read_count, .most = INT32_MAX),
+    FIELD(renormalize_logits, read_flag),
+    FIELD(do_sample, read_flag),
+    FIELD(temperature, read_real, .most = 1e6),
+    FIELD(top_k, read_count, .most = INT32_MAX),
+    FIELD(top_p, read_real, .most = 1),
+    FIELD(seed, read_seed, .traits = OURS),
+    FIELD(ignore_eos, read_flag, .traits = OURS),
+    FIELD(top_logprobs, read_count, .most = MAX_TOP_LOGPROBS, .traits = OURS),
+    FIELD(truncate, read_flag, .traits = OURS),
+    FIELD(draft, read_flag, .traits = OURS),
+    FIELD(details, read_flag, .traits = OURS),
+    FIELD(prefix, read_text, .traits = OURS),
+    FIELD(split, read_text, .traits = OURS),
+    FIELD(source_lang, read_text, .traits = OURS),
+    FIELD(target_lang, read_text, .traits = OURS),
+    FIELD(target_prefix, read_text, .traits = OURS),
+    FIELD(stop, read_texts, .most = 1000, .traits = OURS | BLANK_IS_OFF),
+    FIELD(bad_words, read_texts, .most = 100000, .traits = OURS | BLANK_IS_OFF),
+    FIELD(force_words, read_texts, .most = MAX_NUMBERED_PHRASES, .traits = OURS | BLANK_IS_OFF),
+    FIELD(choices, read_texts, .most = 100000, .traits = OURS),
+    {"pad_token_id", .read = ignore},
+    {"pad_id", .read = ignore},
+    {"use_cache", .read = ignore},
+    {"stream", .read = ignore}, /* Triton's clients send it, but the route decides */
+    {"constraints", .read = refuse},
+    {"diversity_penalty", .read = refuse},
+    {"dola_layers", .read = refuse},
+    {"encoder_repetition_penalty", .read = refuse, .least = 1},
+    {"epsilon_cutoff", .read = refuse},
+    {"eta_cutoff", .read = refuse},
+    {"exponential_decay_length_penalty", .read = refuse},
+    {"force_words_ids", .read = refuse},
+    {"forced_decoder_ids", .read = refuse},
+    {"guidance_scale", .read = refuse, .least = 1},
+    {"max_time", .read = refuse},
+    {"min_p", .read = refuse},
+    {"num_beam_groups", .read = refuse, .least = 1},
+    {"penalty_alpha", .read = refuse},
+    {"remove_invalid_values", .read = refuse},
+    {"sequence_bias", .read = refuse},
+    {"stop_strings", .read = refuse},
+    {"token_healing", .read = refuse},
+    {"top_h", .read = refuse},
+    {"typical_p", .read = refuse, .least = 1},
+    {"watermarking_config", .read = refuse},
 };
 
 /* What OpenAI's, vLLM's and Triton's clients call some of them. */
@@ -349,12 +352,10 @@ static bool read_value(GenerationOptions *options, const Parameter *parameter, c
                        size_t vocabulary, bool is_checkpoint, Error *err)
 {
     void *field = (char *)options + parameter->offset;
-    /* A model with a vocabulary of its own often keeps its family's ids for these two, and
-     * some write -1 for none. */
-    const bool is_marker = field == &options->bos_token_id || field == &options->eos_token_id;
-    const Reading reading = {
-        parameter, item->string, options, item, field, vocabulary, is_checkpoint && is_marker};
-    return parameter->read(&reading, err);
+    const bool may_be_stale = is_checkpoint && parameter->traits & MAY_BE_STALE;
+    const Argument argument = {parameter, item->string, options,     item,
+                               field,     vocabulary,   may_be_stale};
+    return parameter->read(&argument, err);
 }
 
 static bool refuse_unknown(const char *name, Error *err)
@@ -400,9 +401,8 @@ bool options_read_checkpoint(GenerationOptions *options, const cJSON *object, si
     const cJSON *item;
     cJSON_ArrayForEach (item, object) {
         const Parameter *parameter = find_parameter(item->string, strcmp);
-        /* transformers' generate ignores the keys that are ours alone, such as a "prefix". */
-        const bool applies = parameter && strcmp(parameter->name, item->string) == 0 &&
-                             parameter->offset < offsetof(GenerationOptions, seed);
+        const bool applies =
+            parameter && strcmp(parameter->name, item->string) == 0 && !(parameter->traits & OURS);
         if (applies && !read_value(options, parameter, item, vocabulary, true, err))
             return false;
     }

@@ -5,112 +5,76 @@
 
 #include "engine/base/sizes.h"
 
-size_t source_ngrams_bytes(const SearchSpec *spec)
-{
-    const size_t per_token = sizeof(Token) + sizeof(uint64_t) + NGRAM_BYTES_PER_TOKEN;
-    return spec->options->encoder_no_repeat_ngram_size > 0 ? spec->source_length * per_token : 0;
-}
-
-bool source_ngrams_init(SourceNgrams *source, const SearchSpec *spec, Arena *arena, Error *err)
-{
-    const size_t n = spec->options->encoder_no_repeat_ngram_size;
-    const size_t length = spec->source_length;
-    if (n == 0)
-        return true;
-    HashedTokens *sequence = &source->sequence;
-    sequence->tokens = arena_alloc(arena, length, sizeof(Token), err);
-    sequence->hashes = arena_alloc(arena, length + 1, sizeof(uint64_t), err);
-    if (!sequence->tokens || !sequence->hashes || !ngrams_init(&source->set, n, length, arena, err))
-        return false;
-    for (size_t i = 0; i < length; i++) {
-        hashed_tokens_push(sequence, spec->source[i]);
-        ngrams_add_last(&source->set, sequence);
-    }
-    return true;
-}
-
-static void ban(const RuleRow *row, const TokenList *tokens)
+static void ban(float *scores, const TokenList *tokens)
 {
     for (size_t i = 0; i < tokens->count; i++)
-        row->scores[tokens->ids[i]] = -INFINITY;
+        scores[tokens->ids[i]] = -INFINITY;
 }
 
-static void ban_range(const RuleRow *row, size_t begin, size_t end)
+static void ban_range(float *scores, size_t begin, size_t end)
 {
     for (size_t i = begin; i < end; i++)
-        row->scores[i] = -INFINITY;
+        scores[i] = -INFINITY;
 }
 
-static void force(const RuleRow *row, const Token *ids, size_t count)
+static void force(const Beam *beam, float *scores, const Token *ids, size_t count)
 {
-    ban_range(row, 0, row->spec->vocabulary);
+    ban_range(scores, 0, beam->spec->vocabulary);
     for (size_t i = 0; i < count; i++)
-        row->scores[ids[i]] = 0;
+        scores[ids[i]] = 0;
 }
 
 /* One is enough to end a choice; more would return it several times. */
-static Token likeliest_eos(const RuleRow *row)
+static Token likeliest_eos(const TokenList *ends, const float *scores)
 {
-    const TokenList *ends = &row->spec->options->eos_token_id;
     Token best = ends->ids[0];
     for (size_t i = 1; i < ends->count; i++)
-        best = row->scores[ends->ids[i]] > row->scores[best] ? ends->ids[i] : best;
+        best = scores[ends->ids[i]] > scores[best] ? ends->ids[i] : best;
     return best;
 }
 
-static void keep_to_choices(const RuleRow *row)
+static void keep_to_choices(const Beam *beam, float *scores)
 {
-    const SearchSpec *spec = row->spec;
-    Spellings left = spec->constraints->choices;
-    if (!left.begin)
+    const SearchSpec *spec = beam->spec;
+    TokenTrie left = spec->constraints->choices;
+    const size_t start = options_forces_first(spec->options, spec->prompt_length);
+    if (!left.begin || beam_steps(beam) < start)
         return;
-    const HashedTokens *sequence = &row->history->sequence;
-    const size_t start =
-        spec->prompt_length + options_forces_first(spec->options, spec->prompt_length);
-    if (sequence->length < start)
-        return;
-    const size_t depth = sequence->length - start;
+    const size_t depth = beam_steps(beam) - start;
     for (size_t i = 0; i < depth && left.end - left.begin > 1; i++)
-        left = spellings_after(left, i, sequence->tokens[start + i]);
+        left = token_trie_child(left, i, beam_output(beam)[start + i]);
 
-    const Spellings whole = spellings_after(left, depth, NO_TOKEN);
-    const Token eos = likeliest_eos(row);
-    const float eos_score = whole.begin != whole.end ? row->scores[eos] : -INFINITY;
+    const TokenTrie whole = token_trie_child(left, depth, NO_TOKEN);
+    const Token eos = likeliest_eos(&spec->options->eos_token_id, scores);
+    const float eos_score = whole.begin != whole.end ? scores[eos] : -INFINITY;
     size_t done = 0;
     for (left.begin = whole.end; left.begin != left.end;) {
         const Token next = left.begin->tokens[depth];
-        ban_range(row, done, (size_t)next);
+        ban_range(scores, done, (size_t)next);
         done = (size_t)next + 1;
-        left.begin = spellings_after(left, depth, next).end;
+        left.begin = token_trie_child(left, depth, next).end;
     }
-    ban_range(row, done, spec->vocabulary);
-    row->scores[eos] = eos_score;
+    ban_range(scores, done, spec->vocabulary);
+    scores[eos] = eos_score;
 }
 
-static void penalise_repeats(const RuleRow *row)
+static void penalise_repeats(const Beam *beam, float *scores)
 {
-    const float penalty = (float)row->spec->options->repetition_penalty;
-    const HashedTokens *sequence = &row->history->sequence;
-    for (size_t end = 0; (end = ngrams_next(&row->history->distinct, sequence, sequence, end));) {
-        float *score = &row->scores[sequence->tokens[end - 1]];
+    const float penalty = (float)beam->spec->options->repetition_penalty;
+    for (size_t end = 0; (end = ngrams_next(&beam->distinct, &beam->sequence, end));) {
+        float *score = &scores[beam->sequence.tokens[end - 1]];
         *score = *score < 0 ? *score * penalty : *score / penalty;
     }
 }
 
-/* Bans each token that would complete an n-gram of `sequence`, whose vocabulary may be another. */
-static void ban_ngrams(const RuleRow *row, const NgramSet *set, const HashedTokens *sequence)
+/* Bans each token that would complete an n-gram of the set, whose vocabulary may be another. */
+static void ban_ngrams(const Beam *beam, const NgramSet *set, float *scores)
 {
-    for (size_t end = 0; (end = ngrams_next(set, sequence, &row->history->sequence, end));) {
-        const Token last = sequence->tokens[end - 1];
-        if ((size_t)last < row->spec->vocabulary)
-            row->scores[last] = -INFINITY;
+    for (size_t end = 0; (end = ngrams_next(set, &beam->sequence, end));) {
+        const Token last = set->sequence->tokens[end - 1];
+        if ((size_t)last < beam->spec->vocabulary)
+            scores[last] = -INFINITY;
     }
-}
-
-static void ban_repeated_ngrams(const RuleRow *row)
-{
-    ban_ngrams(row, &row->history->ngrams, &row->history->sequence);
-    ban_ngrams(row, &row->source->set, &row->source->sequence);
 }
 
 /* As in transformers, a history that is no longer than these never counts. */
@@ -120,9 +84,9 @@ static bool ends_with(const HashedTokens *sequence, const Token *ids, size_t cou
            memcmp(sequence->tokens + sequence->length - count, ids, count * sizeof *ids) == 0;
 }
 
-static void ban_bad_words(const RuleRow *row)
+static void ban_bad_words(const Beam *beam, float *scores)
 {
-    const GenerationOptions *options = row->spec->options;
+    const GenerationOptions *options = beam->spec->options;
     const TokenList *words = &options->bad_words_ids;
     for (size_t start = 0, end = 0; end < words->count; end++) {
         if (words->ids[end] != NO_TOKEN)
@@ -130,54 +94,63 @@ static void ban_bad_words(const RuleRow *row)
         const size_t size = end - start;
         const Token last = words->ids[end - 1];
         const bool is_lone_eos = size == 1 && token_list_has(&options->eos_token_id, last);
-        if (!is_lone_eos && ends_with(&row->history->sequence, words->ids + start, size - 1))
-            row->scores[last] = -INFINITY;
+        if (!is_lone_eos && ends_with(&beam->sequence, words->ids + start, size - 1))
+            scores[last] = -INFINITY;
         start = end + 1;
     }
 }
 
-static void ban_early_end(const RuleRow *row)
+static void force_first_and_last(const Beam *beam, float *scores)
 {
-    if (history_steps(row->history) < row->spec->min_new_tokens)
-        ban(row, &row->spec->options->eos_token_id);
-}
-
-static void force_first_and_last(const RuleRow *row)
-{
-    const GenerationOptions *options = row->spec->options;
+    const GenerationOptions *options = beam->spec->options;
     const TokenList *last = &options->forced_eos_token_id;
-    if (options_forces_first(options, row->history->sequence.length))
-        force(row, &options->forced_bos_token_id, 1);
-    if (history_steps(row->history) + 1 == row->spec->max_new_tokens && last->count > 0)
-        force(row, last->ids, last->count);
-}
-
-static void suppress(const RuleRow *row)
-{
-    const GenerationOptions *options = row->spec->options;
-    const size_t first_free =
-        size_max(row->spec->given_tokens, options_forces_first(options, row->spec->prompt_length));
-    ban(row, &options->suppress_tokens);
-    if (history_steps(row->history) == first_free)
-        ban(row, &options->begin_suppress_tokens);
+    if (options_forces_first(options, beam->sequence.length))
+        force(beam, scores, &options->forced_bos_token_id, 1);
+    if (beam_steps(beam) + 1 == beam->spec->max_new_tokens && last->count > 0)
+        force(beam, scores, last->ids, last->count);
 }
 
 Token rules_given_token(const SearchSpec *spec, size_t length)
 {
-    const Spelling *prefix = &spec->constraints->prefix;
-    const size_t end = spec->prompt_length + spec->given_tokens;
-    if (length >= end)
+    if (length >= spec->prompt_length + spec->given_tokens)
         return NO_TOKEN;
-    return end - length > prefix->count ? spec->options->forced_bos_token_id
-                                        : prefix->tokens[prefix->count - (end - length)];
+    const Tokenization *prefix = &spec->constraints->prefix;
+    const size_t left = spec->prompt_length + spec->given_tokens - length;
+    return left > prefix->count ? spec->options->forced_bos_token_id
+                                : prefix->tokens[prefix->count - left];
 }
 
-void rules_apply(const RuleRow *row)
+void rules_apply(const Beam *beam, float *scores)
 {
-    static void (*const chain[])(const RuleRow *) = {
-        keep_to_choices,      penalise_repeats, ban_repeated_ngrams, ban_bad_words, ban_early_end,
-        force_first_and_last, suppress,
-    };
-    for (size_t i = 0; i < COUNT_OF(chain); i++)
-        chain[i](row);
+    const SearchSpec *spec = beam->spec;
+    const GenerationOptions *options = spec->options;
+    const size_t first_free =
+        size_max(spec->given_tokens, options_forces_first(options, spec->prompt_length));
+    keep_to_choices(beam, scores);
+    penalise_repeats(beam, scores);
+    ban_ngrams(beam, &beam->ngrams, scores);
+    ban_ngrams(beam, beam->source, scores);
+    ban_bad_words(beam, scores);
+    if (beam_steps(beam) < spec->min_new_tokens)
+        ban(scores, &options->eos_token_id);
+    force_first_and_last(beam, scores);
+    ban(scores, &options->suppress_tokens);
+    if (beam_steps(beam) == first_free)
+        ban(scores, &options->begin_suppress_tokens);
+}
+
+FinishReason rules_finish_reason(const Beam *beam, Token token, bool stops)
+{
+    const SearchSpec *spec = beam->spec;
+    if (beam_steps(beam) < spec->given_tokens)
+        return FINISH_NOT_YET;
+    if (stops)
+        return FINISH_STOP;
+    const GenerationOptions *options = spec->options;
+    const bool is_eos = !options->ignore_eos && token_list_has(&options->eos_token_id, token);
+    if (beam_steps(beam) + 1 < spec->max_new_tokens)
+        return is_eos ? FINISH_EOS : FINISH_NOT_YET;
+    /* An EOS that the limit forced is a cut, except that every choice has room to be whole. */
+    const bool is_forced = options->forced_eos_token_id.count > 0;
+    return is_eos && (!is_forced || spec->constraints->choices.begin) ? FINISH_EOS : FINISH_LENGTH;
 }

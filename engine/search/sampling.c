@@ -18,7 +18,7 @@ static float kth_best(const Kernels *kernels, const float *scores, size_t count,
                       Candidate *scratch)
 {
     Candidates best = {.items = scratch, .capacity = k};
-    candidates_offer_scores(&best, kernels, scores, count, -INFINITY);
+    candidates_offer_scores(&best, kernels, scores, count);
     return best.count == k ? candidates_worst(&best)->rank : -INFINITY;
 }
 
@@ -98,11 +98,10 @@ void sampling_warp(const GenerationOptions *options, const Kernels *kernels, flo
 }
 
 void sampling_add_noise(const Kernels *kernels, float *ranks, const float *scores, size_t count,
-                        Random *random)
+                        Random random)
 {
-    if (ranks != scores)
-        memcpy(ranks, scores, count * sizeof *ranks);
+    memcpy(ranks, scores, count * sizeof *ranks);
     for (size_t at = kernels->find_above(ranks, 0, count, -INFINITY); at < count;
          at = kernels->find_above(ranks, at + 1, count, -INFINITY))
-        ranks[at] -= logf((float)-log(random_unit(random)));
+        ranks[at] -= logf((float)-log(random_unit(&random)));
 }

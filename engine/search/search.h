@@ -2,21 +2,10 @@
  * hypotheses and knows nothing of what scores them. */
 #pragma once
 
-#include "engine/kernels/kernels.h"
+#include "engine/search/hypotheses.h"
 #include "engine/search/rules.h"
 
 typedef struct Search Search;
-
-/* A view that lasts until the search advances. */
-typedef struct {
-    const Token *tokens;       /* those generated */
-    const StepDetail *details; /* of each, under "details"; otherwise NULL */
-    size_t length;
-    float score; /* sum of log-probabilities / length ^ length_penalty */
-    FinishReason finish_reason;
-    uint32_t last_row; /* of a result: the row whose scores gave its last token */
-    uint32_t place;    /* of a result: below the search's width, and its own while it is one */
-} Hypothesis;
 
 /* The most memory that a search takes. */
 size_t search_bytes(const SearchSpec *spec);

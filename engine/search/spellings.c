@@ -6,12 +6,12 @@
 #include "engine/base/sizes.h"
 #include "engine/text/steps.h"
 
-static Token token_at(const Spelling *spelling, size_t depth)
+static Token token_at(const Tokenization *tokenization, size_t depth)
 {
-    return depth < spelling->count ? spelling->tokens[depth] : NO_TOKEN;
+    return depth < tokenization->count ? tokenization->tokens[depth] : NO_TOKEN;
 }
 
-static int compare_spellings(const void *left, const void *right)
+static int compare_tokenizations(const void *left, const void *right)
 {
     size_t depth = 0;
     while (token_at(left, depth) == token_at(right, depth) && token_at(left, depth) != NO_TOKEN)
@@ -19,73 +19,73 @@ static int compare_spellings(const void *left, const void *right)
     return token_at(left, depth) - token_at(right, depth);
 }
 
-Spellings spellings_sort(Spelling *items, size_t count)
+TokenTrie token_trie_build(Tokenization *items, size_t count)
 {
-    qsort(items, count, sizeof *items, compare_spellings);
-    return (Spellings){items, items + count};
+    qsort(items, count, sizeof *items, compare_tokenizations);
+    return (TokenTrie){items, items + count};
 }
 
-static const Spelling *first_from(Spellings spellings, size_t depth, Token least)
+static const Tokenization *first_from(TokenTrie trie, size_t depth, Token least)
 {
-    while (spellings.begin != spellings.end) {
-        const Spelling *middle = spellings.begin + (spellings.end - spellings.begin) / 2;
+    while (trie.begin != trie.end) {
+        const Tokenization *middle = trie.begin + (trie.end - trie.begin) / 2;
         if (token_at(middle, depth) < least)
-            spellings.begin = middle + 1;
+            trie.begin = middle + 1;
         else
-            spellings.end = middle;
+            trie.end = middle;
     }
-    return spellings.begin;
+    return trie.begin;
 }
 
-Spellings spellings_after(Spellings spellings, size_t depth, Token token)
+TokenTrie token_trie_child(TokenTrie trie, size_t depth, Token token)
 {
-    spellings.begin = first_from(spellings, depth, token);
-    spellings.end = first_from(spellings, depth, token + 1);
-    return spellings;
+    trie.begin = first_from(trie, depth, token);
+    trie.end = first_from(trie, depth, token + 1);
+    return trie;
 }
 
-static bool keep_text(Speller *speller, Span *out, Error *err)
+static bool keep_text(TargetEncoder *encoder, Span *out, Error *err)
 {
-    const Buffer *text = &speller->text;
-    *out = (Span){arena_copy(speller->arena, buffer_text(text), text->size, err), text->size};
+    const Buffer *text = &encoder->text;
+    *out = (Span){arena_copy(encoder->arena, buffer_text(text), text->size, err), text->size};
     return out->data != NULL;
 }
 
-bool speller_normalize(Speller *speller, Span text, int form, Span *out, Error *err)
+bool target_normalize(TargetEncoder *encoder, Span text, int form, Span *out, Error *err)
 {
-    buffer_resize(&speller->text, 0);
+    buffer_resize(&encoder->text, 0);
     *out = text;
-    return unicode_normalize(text, form, &speller->text, err) &&
-           (span_equals(text, (Span){buffer_text(&speller->text), speller->text.size}) ||
-            keep_text(speller, out, err));
+    return unicode_normalize(text, form, &encoder->text, err) &&
+           (span_equals(text, (Span){buffer_text(&encoder->text), encoder->text.size}) ||
+            keep_text(encoder, out, err));
 }
 
-bool speller_encode(Speller *speller, Span text, Spelling *out, Error *err)
+bool target_encode(TargetEncoder *encoder, Span text, Tokenization *out, Error *err)
 {
     static const EncodeOptions as_output = {.bare = true, .target = true};
-    TokenList *tokens = &speller->tokens;
+    TokenList *tokens = &encoder->tokens;
     tokens->count = 0;
-    if (!tokenizer_encode(speller->tokenizer, text.data, text.size, &as_output, tokens, NULL, err))
+    if (!tokenizer_encode(encoder->tokenizer, text.data, text.size, &as_output, tokens, NULL, err))
         return false;
-    Token *kept = arena_alloc(speller->arena, tokens->count, sizeof *kept, err);
+    Token *kept = arena_alloc(encoder->arena, tokens->count, sizeof *kept, err);
     /* A tokenizer may have added tokens that the weights lack. */
     size_t count = 0;
     for (size_t i = 0; kept && i < tokens->count; i++) {
-        if ((size_t)tokens->ids[i] < speller->vocabulary)
+        if ((size_t)tokens->ids[i] < encoder->vocabulary)
             kept[count++] = tokens->ids[i];
     }
-    *out = (Spelling){.tokens = kept, .count = count};
+    *out = (Tokenization){.tokens = kept, .count = count};
     return kept != NULL;
 }
 
-bool speller_decode(Speller *speller, const Token *tokens, size_t count, Span *out, Error *err)
+bool target_decode(TargetEncoder *encoder, const Token *tokens, size_t count, Span *out, Error *err)
 {
-    if (!speller->stream && !(speller->stream = text_stream_open(speller->tokenizer, err)))
+    if (!encoder->stream && !(encoder->stream = text_stream_open(encoder->tokenizer, err)))
         return false;
-    text_stream_restart(speller->stream, speller->follows_text);
-    buffer_resize(&speller->text, 0);
-    return text_stream_push(speller->stream, tokens, count, true, &speller->text, err) &&
-           keep_text(speller, out, err);
+    text_stream_restart(encoder->stream, encoder->follows_text);
+    buffer_resize(&encoder->text, 0);
+    return text_stream_push(encoder->stream, tokens, count, true, &encoder->text, err) &&
+           keep_text(encoder, out, err);
 }
 
 static Span take_word(Span *text)
@@ -105,19 +105,19 @@ static bool has_same_words(Span a, Span b)
     return true;
 }
 
-bool speller_spell(Speller *speller, const char *parameter, Span text, Spelling *out, Span *written,
-                   Error *err)
+bool target_tokenize(TargetEncoder *encoder, const char *parameter, Span text, Tokenization *out,
+                     Span *written, Error *err)
 {
     Span composed;
-    if (!speller_normalize(speller, text, UTF8PROC_COMPOSE, &composed, err) ||
-        !speller_encode(speller, composed, out, err) ||
-        !speller_decode(speller, out->tokens, out->count, written, err))
+    if (!target_normalize(encoder, text, UTF8PROC_COMPOSE, &composed, err) ||
+        !target_encode(encoder, composed, out, err) ||
+        !target_decode(encoder, out->tokens, out->count, written, err))
         return false;
     /* Some tokenizers put a space first even when the text has one. */
     const bool has_doubled = span_starts_with(composed, span_of(" ")) &&
                              spaces_end(*written, 0) > spaces_end(composed, 0);
-    if (has_doubled && !(speller_encode(speller, span_from(composed, 1), out, err) &&
-                         speller_decode(speller, out->tokens, out->count, written, err)))
+    if (has_doubled && !(target_encode(encoder, span_from(composed, 1), out, err) &&
+                         target_decode(encoder, out->tokens, out->count, written, err)))
         return false;
     return has_same_words(composed, *written) ||
            error_set(err, ERR_INVALID,
@@ -126,9 +126,9 @@ bool speller_spell(Speller *speller, const char *parameter, Span text, Spelling 
                      parameter, (int)size_min(text.size, 200), text.data, written->data);
 }
 
-void speller_free(Speller *speller)
+void target_encoder_free(TargetEncoder *encoder)
 {
-    text_stream_close(speller->stream);
-    token_list_free(&speller->tokens);
-    buffer_free(&speller->text);
+    text_stream_close(encoder->stream);
+    token_list_free(&encoder->tokens);
+    buffer_free(&encoder->text);
 }

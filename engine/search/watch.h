@@ -2,35 +2,64 @@
  * decoded as it will be for the user, so no way of spelling it in tokens gets past. */
 #pragma once
 
-#include "engine/search/candidates.h"
-#include "engine/search/history.h"
+#include <stdatomic.h>
 
-typedef struct Watch Watch;
+#include "engine/search/rules.h"
+
+/* What a token does after a text in which nothing is begun depends only on whether it joins a word.
+ * These are bits. */
+typedef enum {
+    CONTEXT_BEGUN = 0,
+    CONTEXT_WORD = 1,
+    CONTEXT_GAP = 2,
+} TextContext;
+
+typedef struct {
+    size_t size;
+    bool spoils_prefix;
+    FinderScan stop;
+    PhraseScan bad;
+    PhraseScan forced;
+} TextScans;
+
+/* A hypothesis's text, as far as no later token can change it. */
+typedef struct {
+    TextStream *stream;
+    Buffer fresh; /* what was last decoded */
+    TextScans scans;
+    Progress progress;
+    TextContext context;
+    bool failed;
+} RowText;
+
+typedef struct {
+    const Constraints *constraints;
+    size_t width;
+    RowText *live;  /* by row; NULL when no constraint reads the text */
+    RowText *spare; /* for tries, and then for the next rows */
+    /* Under a wide top-k, by token: the contexts in which it has been tried and done no harm. */
+    atomic_uchar *harmless;
+} Tracker;
 
 typedef struct {
     bool is_banned;
-    bool stops;     /* the text then has a stop string */
-    bool may_end;   /* it then has every forced phrase and no bad word */
+    FinishReason finish_reason;
+    bool may_end;   /* the text then has every forced phrase and no bad word */
     float progress; /* through the glossary */
 } Verdict;
 
-bool watch_is_needed(const Constraints *constraints);
-Watch *watch_create(const SearchSpec *spec, Error *err);
-void watch_free(Watch *watch);
+/* It starts as {0}. Free it even if this fails. */
+bool tracker_init(Tracker *tracker, const SearchSpec *spec, Arena *arena, Error *err);
+void tracker_free(Tracker *tracker);
 
-/* `history` is the row's. Different rows may be tried on different threads. */
-Verdict watch_try(Watch *watch, size_t row, const History *history, Token token);
+/* Different rows may be tried on different threads. */
+Verdict tracker_try(const Tracker *tracker, const Beam *beam, Token token);
 
 /* Whether an earlier try shows that the token is not banned after this row. */
-bool watch_knows_harmless(const Watch *watch, size_t row, Token token);
-
-/* Whether any token could be banned after this row. */
-bool watch_may_ban(const Watch *watch, size_t row);
-
-const Progress *watch_progress(const Watch *watch, size_t row);
-
-/* Whether the next token could undo a forced phrase, as by making its last word longer. */
-bool watch_is_undecided(const Watch *watch, size_t row);
+static inline bool tracker_knows_harmless(const Tracker *tracker, const Beam *beam, Token token)
+{
+    return tracker->harmless && (tracker->harmless[token] & tracker->live[beam->row].context);
+}
 
 /* Makes these the rows. Also reports an allocation that failed in a try. */
-bool watch_advance(Watch *watch, const Candidates *continuing, Error *err);
+bool tracker_advance(Tracker *tracker, const Candidates *continuing, Error *err);

@@ -57,7 +57,7 @@ static bool record_final_states(const Run *run, Work *work, Error *err)
             const Yield *yield = &step->yields[i];
             if (yield->kind != YIELD_FINAL_STATE)
                 continue;
-            Tensor *kept = &traceback->final_states[result.place * step->yield_count + i];
+            Tensor *kept = &traceback->final_states[result.slot * step->yield_count + i];
             const Tensor *output = execution_output(run->execution, yield->output);
             free(kept->data);
             if (!rows_extract((Rows){output, yield->axis, state->first_row + result.last_row}, kept,
@@ -99,7 +99,7 @@ static bool collect(const Work *work, size_t yield, size_t most_bytes, Error *er
             ok = trace_back(work, result, yield, &winners[rank], err);
         else
             ok = tensor_clone(
-                &state->traceback.final_states[result.place * step->yield_count + yield],
+                &state->traceback.final_states[result.slot * step->yield_count + yield],
                 &winners[rank], err);
     }
     const size_t wanted = search_spec(work->search)->options->num_return_sequences;

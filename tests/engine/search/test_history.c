@@ -1,4 +1,4 @@
-/* The rules that look up a hypothesis's past, against plain scans of it, as histories fork. */
+/* The rules that look up a hypothesis's past, against plain scans of it, as beams fork. */
 #include <math.h>
 
 #include "engine/base/random.h"
@@ -27,17 +27,16 @@ static bool completes_ngram(const Plain *row, Token next, const Token *ids, size
     return false;
 }
 
-static void check_row(RuleRow row, const Plain *plain)
+static void check_beam(const Beam *beam, const Plain *plain)
 {
-    const GenerationOptions *options = row.spec->options;
+    const GenerationOptions *options = beam->spec->options;
     float scores[VOCABULARY] = {-1, -1, -1, -1};
-    row.scores = scores;
-    rules_apply(&row);
-    assert_memory_equal(row.history->sequence.tokens, plain->ids, plain->count * sizeof(Token));
+    rules_apply(beam, scores);
+    assert_memory_equal(beam->sequence.tokens, plain->ids, plain->count * sizeof(Token));
     for (Token id = 0; id < VOCABULARY; id++) {
         float expected = completes_ngram(plain, id, plain->ids, plain->count, 1) ? -2 : -1;
         if (completes_ngram(plain, id, plain->ids, plain->count, options->no_repeat_ngram_size) ||
-            completes_ngram(plain, id, row.spec->source, row.spec->source_length,
+            completes_ngram(plain, id, beam->spec->source, beam->spec->source_length,
                             options->encoder_no_repeat_ngram_size))
             expected = -INFINITY;
         assert_true(scores[id] == expected);
@@ -73,24 +72,32 @@ static void check_search(Random *random)
                              .max_new_tokens = STEPS};
     Error err;
     Arena arena = {0};
-    SourceNgrams ngrams = {0};
-    History histories[ROWS];
-    assert_ok(source_ngrams_init(&ngrams, &spec, &arena, &err), err);
+    HashedTokens input;
+    NgramSet ngrams;
+    Beam beams[ROWS];
+    assert_ok(hashed_tokens_init(&input, PROMPT, true, &arena, &err) &&
+                  ngrams_init(&ngrams, &input, options.encoder_no_repeat_ngram_size, &arena, &err),
+              err);
+    for (size_t i = 0; i < PROMPT; i++) {
+        hashed_tokens_push(&input, source[i]);
+        ngrams_add_last(&ngrams);
+    }
     for (size_t row = 0; row < ROWS; row++) {
         plain[row] = plain[0];
-        assert_ok(history_init(&histories[row], &spec, true, &arena, &err), err);
+        assert_ok(beam_init(&beams[row], &spec, true, &arena, &err), err);
+        beams[row].source = &ngrams;
     }
     for (size_t step = 0; step < STEPS; step++) {
         const size_t to = random_below(random, 4 * ROWS);
         const size_t from = random_below(random, ROWS);
         if (to < ROWS && to != from) {
-            history_copy(&histories[to], &histories[from]);
+            beam_copy(&beams[to], &beams[from]);
             plain[to] = plain[from];
         }
         for (size_t row = 0; row < ROWS; row++) {
-            check_row((RuleRow){&spec, &ngrams, &histories[row], NULL}, &plain[row]);
+            check_beam(&beams[row], &plain[row]);
             const Token token = plain[row].ids[plain[row].count++] = draw_token(random);
-            history_push(&histories[row], token, row, (StepDetail){0});
+            beam_extend(&beams[row], &(Candidate){.token = token}, row);
         }
     }
     arena_free(&arena);
@@ -113,17 +120,17 @@ static void repeats_add_nothing_to_look_through(void **state)
     };
     static Token tokens[LENGTH];
     static uint64_t hashes[LENGTH + 1];
-    HashedTokens sequence = {tokens, hashes, 0};
+    HashedTokens sequence = {tokens, hashes, 0, LENGTH};
     Error err;
     Arena arena = {0};
     NgramSet set;
-    assert_ok(ngrams_init(&set, 2, LENGTH, &arena, &err), err);
+    assert_ok(ngrams_init(&set, &sequence, 2, &arena, &err), err);
     for (size_t i = 0; i < LENGTH; i++) {
         hashed_tokens_push(&sequence, i % 2 ? 9 : (Token)(i % 10));
-        ngrams_add_last(&set, &sequence);
+        ngrams_add_last(&set);
     }
     size_t visits = 0;
-    for (size_t end = 0; (end = ngrams_next(&set, &sequence, &sequence, end));)
+    for (size_t end = 0; (end = ngrams_next(&set, &sequence, end));)
         visits++;
     assert_int_equal(visits, 5);
     arena_free(&arena);
