@@ -19,6 +19,8 @@ size_t beam_bytes(const SearchSpec *spec, bool live)
 static void push_token(Beam *beam, Token token)
 {
     hashed_tokens_push(&beam->sequence, token);
+    if (!beam->sequence.hashes)
+        return;
     ngrams_add_last(&beam->distinct);
     ngrams_add_last(&beam->ngrams);
 }

@@ -127,9 +127,11 @@ void rules_apply(const Beam *beam, float *scores)
     const size_t first_free =
         size_max(spec->given_tokens, options_forces_first(options, spec->prompt_length));
     keep_to_choices(beam, scores);
-    penalise_repeats(beam, scores);
-    ban_ngrams(beam, &beam->ngrams, scores);
-    ban_ngrams(beam, beam->source, scores);
+    if (beam->sequence.hashes) {
+        penalise_repeats(beam, scores);
+        ban_ngrams(beam, &beam->ngrams, scores);
+        ban_ngrams(beam, beam->source, scores);
+    }
     ban_bad_words(beam, scores);
     if (beam_steps(beam) < spec->min_new_tokens)
         ban(scores, &options->eos_token_id);
