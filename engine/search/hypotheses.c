@@ -79,11 +79,13 @@ static void reorder_beams(Hypotheses *all, const Candidates *children)
         all->live[row] = unclaimed[parent];
         unclaimed[parent] = NULL;
     }
-    for (size_t row = 0, spare = 0; row < all->width; row++) {
-        const bool is_copy = !all->live[row] && row < children->count;
-        while (!all->live[row])
-            all->live[row] = unclaimed[spare++];
-        if (is_copy)
+    for (size_t spare = 0, row = 0; spare < all->width; spare++) {
+        if (!unclaimed[spare])
+            continue;
+        while (all->live[row])
+            row++;
+        all->live[row] = unclaimed[spare];
+        if (row < children->count)
             beam_copy(all->live[row], before[all->parents[row]]);
     }
 }

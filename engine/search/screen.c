@@ -37,7 +37,9 @@ void filter_ban(const Filter *filter, float *scores, size_t count)
 {
     const SearchSpec *spec = filter->beam->spec;
     const Tracker *tracker = filter->tracker;
-    const size_t written = tracker->live ? tracker->live[filter->beam->row].scans.size : 0;
+    if (!tracker->live)
+        return;
+    const size_t written = tracker->live[filter->beam->row].scans.size;
     if (!spec->constraints->bad_words.finder && written >= spec->constraints->prefix_space_end)
         return;
     if (!tracker->harmless || count < spec->vocabulary / 4) {

@@ -51,26 +51,25 @@ static void a_forced_eos_is_a_cut(void **state)
 /* The dictionary has "cat" as K AE1 T. */
 static void an_eos_that_was_chosen_at_the_limit_is_no_cut(void **state)
 {
-    static const char body[] = "{'text_input': '%s', 'parameters': {'max_new_tokens': %d%s}}";
+    static const char body[] = "{'text_input': '%s', 'parameters': {'max_new_tokens': %d, %s%s}}";
     Error err;
     Model *model =
         model_load("config/pronounce", &(ModelOptions){.kernels = kernels_available(0)}, &err);
     assert_ok(model, err);
-    Job *whole = run_stream(*state, model, body, "cat", 4, "");
-    char forces[100];
-    snprintf(forces, sizeof forces, ", 'forced_eos_token_id': %d",
+    Job *whole = run_stream(*state, model, body, "cat", 4, "'num_beams': 4", "");
+    char forces[40];
+    snprintf(forces, sizeof forces, "'forced_eos_token_id': %d",
              awaited(whole)->sequences[0].tokens.ids[3]);
     assert_ends(whole, 4, FINISH_EOS);
-    assert_ends(run_stream(*state, model, body, "cat", 3, ""), 3, FINISH_LENGTH);
-    assert_ends(run_stream(*state, model, body, "cat", 3, forces), 3, FINISH_LENGTH);
+    assert_ends(run_stream(*state, model, body, "cat", 3, "'num_beams': 4", ""), 3, FINISH_LENGTH);
+    assert_ends(run_stream(*state, model, body, "cat", 3, forces, ""), 3, FINISH_LENGTH);
+    assert_ends(run_stream(*state, model, body, "cat", 4, forces, ", 'choices': 'K AE1 T'"), 4,
+                FINISH_EOS);
 
-    strcat(forces, ", 'choices': 'K AE1 T'");
-    assert_ends(run_stream(*state, model, body, "cat", 4, forces), 4, FINISH_EOS);
-
-    strcpy(strrchr(forces, ','), ", 'split': 'sentences', 'num_beams': 1");
-    assert_ends(run_stream(*state, model, body, "cat\\n\\ncat", 6, forces), 8, FINISH_EOS);
-    assert_ends(run_stream(*state, model, body, "cat\\n\\ninformation\\n\\ncat", 6, forces), 14,
-                FINISH_LENGTH);
+    static const char splits[] = ", 'split': 'sentences', 'num_beams': 1";
+    assert_ends(run_stream(*state, model, body, "cat\\n\\ncat", 6, forces, splits), 8, FINISH_EOS);
+    assert_ends(run_stream(*state, model, body, "cat\\n\\ninformation\\n\\ncat", 6, forces, splits),
+                14, FINISH_LENGTH);
     model_release(model);
 }
 
