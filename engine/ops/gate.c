@@ -20,7 +20,7 @@ static void gate_run(const OpPlan *plan, const OpWork *work)
         const float *gate = (const float *)plan->in[0]->data + row * 2 * width;
         float *out = (float *)plan->out[0]->data + row * width;
         plan->kernels->activate(out, gate, width, *activation);
-        plan->kernels->multiply(out, out, gate + width, width);
+        plan->kernels->affine(out, out, width, gate + width, NULL);
     }
 }
 

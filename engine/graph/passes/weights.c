@@ -82,7 +82,7 @@ static ValueId scaled_weights(Rewriter *rw, const Layer *layer, const float *sca
         if (layer->by_rows)
             kernels->affine_uniform(values, values, n, scales[row], 0);
         else
-            kernels->multiply(values, values, scales, n);
+            kernels->affine(values, values, n, scales, NULL);
     }
     return id;
 }

@@ -22,7 +22,7 @@ INLINE Vec silu(Vec x)
 
 INLINE Vec relu6(Vec x)
 {
-    return vec_min(vec_splat(6), relu(x));
+    return vec_clamp(x, 0, 6);
 }
 
 INLINE Vec hard_swish(Vec x)
@@ -65,10 +65,4 @@ void KERNEL(activate)(float *out, const float *x, size_t n, Activation activatio
         MAP(ACTIVATION_RELU6, relu6);
         MAP(ACTIVATION_HARD_SWISH, hard_swish);
     }
-}
-
-void KERNEL(multiply)(float *out, const float *a, const float *b, size_t n)
-{
-    for (size_t i = 0; i < n; i += VEC_LANES)
-        vec_store_n(out + i, vec_load_n(a + i, n - i) * vec_load_n(b + i, n - i), n - i);
 }

@@ -61,11 +61,6 @@ INLINE void combine_rows(float *out, Pairs pairs, Binary operation)
     }
 }
 
-#define COMBINE_CASE(constant)                                                                     \
-    case constant:                                                                                 \
-        combine_rows(out, *pairs, constant);                                                       \
-        break
-
 /* Gives `rows` rows from `first` as a dense array, which is made in `spare` if need be. */
 static const float *spread(Operand side, size_t first, size_t rows, size_t n, float *spare)
 {
@@ -107,13 +102,13 @@ void KERNEL(combine)(float *out, const Pairs *pairs, Binary operation)
         return;
     }
     switch (operation) {
-        COMBINE_CASE(BINARY_ADD);
-        COMBINE_CASE(BINARY_SUBTRACT);
-        COMBINE_CASE(BINARY_MULTIPLY);
-        COMBINE_CASE(BINARY_DIVIDE);
-        COMBINE_CASE(BINARY_MAX);
-        COMBINE_CASE(BINARY_MIN);
-        COMBINE_CASE(BINARY_PRELU);
+        SPECIALISED_CASE(BINARY_ADD, combine_rows, out, *pairs);
+        SPECIALISED_CASE(BINARY_SUBTRACT, combine_rows, out, *pairs);
+        SPECIALISED_CASE(BINARY_MULTIPLY, combine_rows, out, *pairs);
+        SPECIALISED_CASE(BINARY_DIVIDE, combine_rows, out, *pairs);
+        SPECIALISED_CASE(BINARY_MAX, combine_rows, out, *pairs);
+        SPECIALISED_CASE(BINARY_MIN, combine_rows, out, *pairs);
+        SPECIALISED_CASE(BINARY_PRELU, combine_rows, out, *pairs);
     default:
         combine_rows(out, *pairs, BINARY_POWER);
     }

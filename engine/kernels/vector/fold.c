@@ -125,11 +125,6 @@ static void log_sum_exp(float *out, const Series *series)
     }
 }
 
-#define FOLD_CASE(constant)                                                                        \
-    case constant:                                                                                 \
-        fold_each(out, *series, NULL, constant);                                                   \
-        break
-
 static void fold_short(float *out, const Series *series, Fold fold)
 {
     alignas(CACHE_LINE) float turned[MOST_WOVEN][SHORT_AT_ONCE];
@@ -154,12 +149,12 @@ void KERNEL(fold)(float *out, const Series *series, Fold fold)
         return;
     }
     switch (fold) {
-        FOLD_CASE(FOLD_SUM);
-        FOLD_CASE(FOLD_MAGNITUDES);
-        FOLD_CASE(FOLD_SQUARES);
-        FOLD_CASE(FOLD_PRODUCT);
-        FOLD_CASE(FOLD_MAX);
-        FOLD_CASE(FOLD_MIN);
+        SPECIALISED_CASE(FOLD_SUM, fold_each, out, *series, NULL);
+        SPECIALISED_CASE(FOLD_MAGNITUDES, fold_each, out, *series, NULL);
+        SPECIALISED_CASE(FOLD_SQUARES, fold_each, out, *series, NULL);
+        SPECIALISED_CASE(FOLD_PRODUCT, fold_each, out, *series, NULL);
+        SPECIALISED_CASE(FOLD_MAX, fold_each, out, *series, NULL);
+        SPECIALISED_CASE(FOLD_MIN, fold_each, out, *series, NULL);
     case FOLD_LOG_SUM_EXP:
         log_sum_exp(out, series);
     }
@@ -243,21 +238,16 @@ INLINE void fold_typed(void *totals, size_t step, const void *x, size_t n, DType
     }
 }
 
-#define TYPED_CASE(constant)                                                                       \
-    case constant:                                                                                 \
-        fold_typed(totals, step, x, n, dtype, constant);                                           \
-        break
-
 void KERNEL(fold_numbers)(void *totals, size_t step, const void *x, size_t n, DType dtype,
                           Fold fold)
 {
     switch (fold) {
-        TYPED_CASE(FOLD_SUM);
-        TYPED_CASE(FOLD_MAGNITUDES);
-        TYPED_CASE(FOLD_SQUARES);
-        TYPED_CASE(FOLD_PRODUCT);
-        TYPED_CASE(FOLD_MAX);
-        TYPED_CASE(FOLD_MIN);
-        TYPED_CASE(FOLD_LOG_SUM_EXP);
+        SPECIALISED_CASE(FOLD_SUM, fold_typed, totals, step, x, n, dtype);
+        SPECIALISED_CASE(FOLD_MAGNITUDES, fold_typed, totals, step, x, n, dtype);
+        SPECIALISED_CASE(FOLD_SQUARES, fold_typed, totals, step, x, n, dtype);
+        SPECIALISED_CASE(FOLD_PRODUCT, fold_typed, totals, step, x, n, dtype);
+        SPECIALISED_CASE(FOLD_MAX, fold_typed, totals, step, x, n, dtype);
+        SPECIALISED_CASE(FOLD_MIN, fold_typed, totals, step, x, n, dtype);
+        SPECIALISED_CASE(FOLD_LOG_SUM_EXP, fold_typed, totals, step, x, n, dtype);
     }
 }

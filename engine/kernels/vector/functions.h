@@ -55,21 +55,16 @@ INLINE Vec vec_sigmoid(Vec x)
     return vec_select(x < 0, small, vec_splat(1)) / (small + 1);
 }
 
-INLINE Vec vec_clamp(Vec x, float size)
-{
-    return vec_min(vec_splat(size), vec_max(vec_splat(-size), x));
-}
-
 /* A rational minimax fit of tanh(x) / x, up to where tanh(x) rounds to 1. */
 INLINE Vec vec_tanh(Vec x)
 {
     static const float above[] = {1.33842137e-08F, 2.06357672e-05F, 0.00349745434F, 0.133826852F,
                                   1};
     static const float below[] = {7.79021775e-07F, 0.000328851194F, 0.0258843489F, 0.467160046F, 1};
-    x = vec_clamp(x, 9.02F);
+    x = vec_clamp(x, -9.02F, 9.02F);
     return vec_clamp(x * vec_polynomial(x * x, above, COUNT_OF(above)) /
                          vec_polynomial(x * x, below, COUNT_OF(below)),
-                     1);
+                     -1, 1);
 }
 
 /* For x >= 0. The polynomial is a weighted minimax fit of log(erfc(x)) / x on [0, 4]. */

@@ -5,12 +5,6 @@
 
 #define LARGEST_FAST_ANGLE 8192.0F
 
-INLINE Vec clip(Vec x, float least, float most)
-{
-    x = vec_select(x < least, vec_splat(least), x);
-    return vec_select(x > most, vec_splat(most), x);
-}
-
 /* To the nearest whole number, ties to even. */
 INLINE Vec nearest(Vec x)
 {
@@ -200,12 +194,12 @@ void KERNEL(map)(float *out, const float *x, size_t n, const Mapping *mapping)
         EACH(MAP_ATANH, area_tangent(v));
         EACH(MAP_CEIL, -round_down(-v));
         EACH(MAP_CELU, vec_select(v > 0, v, alpha * exp_less_one(v / alpha)));
-        EACH(MAP_CLIP, clip(v, alpha, beta));
+        EACH(MAP_CLIP, vec_clamp(v, alpha, isnan(beta) ? INFINITY : beta));
         EACH(MAP_COS, sine(v, 1));
         EACH(MAP_COSH, hyperbolic(v, 1));
         EACH(MAP_ELU, vec_select(v > 0, v, alpha * exp_less_one(v)));
         EACH(MAP_FLOOR, round_down(v));
-        EACH(MAP_HARD_SIGMOID, clip(v * alpha + beta, 0, 1));
+        EACH(MAP_HARD_SIGMOID, vec_clamp(v * alpha + beta, 0, 1));
         EACH(MAP_IS_INF, is_infinite(v, alpha, beta));
         EACH(MAP_LEAKY_RELU, vec_select(v < 0, alpha * v, v));
         EACH(MAP_LOG, logarithm(v));

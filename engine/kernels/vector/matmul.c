@@ -129,10 +129,10 @@ INLINE void finish(const Tile *tile, Sums sums, int rows, int vectors, DType dty
         add_rows(tile, sums, rows, vectors,
                  job->residual + tile->row * job->out_stride + tile->column, job->out_stride);
     if (job->activation == ACTIVATION_RELU || job->activation == ACTIVATION_RELU6) {
-        const Vec most = vec_splat(job->activation == ACTIVATION_RELU ? INFINITY : 6);
+        const float most = job->activation == ACTIVATION_RELU ? INFINITY : 6;
         UNROLLED_FOR (int r = 0; r < rows; r++) {
             UNROLLED_FOR (int v = 0; v < vectors; v++)
-                sums[r][v] = vec_min(most, vec_max(vec_zero(), sums[r][v]));
+                sums[r][v] = vec_clamp(sums[r][v], 0, most);
         }
     }
 }

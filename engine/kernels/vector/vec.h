@@ -28,10 +28,17 @@
 #define UNROLLED_FOR(...) _Pragma("GCC unroll 16") for (__VA_ARGS__)
 #endif
 
-/* Each defines VEC_LANES, TILE_ROWS, TILE_VECTORS and Vec, and vec_splat, vec_fma, vec_max,
- * vec_min, vec_load_f16, vec_store_f16, vec_zip_low, vec_zip_high and vec_any_above. It may define
- * masked loads and stores, and vec_dot_bytes with its BYTE_TYPE and BYTE_TILE_ROWS. With over four
- * lanes it defines vec_permute. */
+/* For a switch that calls such code with each case's constant as its last argument. */
+#define SPECIALISED_CASE(constant, function, ...)                                                  \
+    case constant:                                                                                 \
+        function(__VA_ARGS__, constant);                                                           \
+        break
+
+/* Each defines VEC_LANES, TILE_ROWS, TILE_VECTORS, ZIP_LOW, ZIP_HIGH and Vec, and vec_splat,
+ * vec_fma, vec_max, vec_min, vec_load_f16, vec_store_f16 and vec_any_above. vec_max(a, b) gives `b`
+ * where either is NaN, and vec_min(a, b) where `b` is. It may define masked loads and stores, and
+ * vec_dot_bytes with its BYTE_TYPE and BYTE_TILE_ROWS. With over four lanes it defines vec_permute.
+ */
 #if defined(ISA_avx512) || defined(ISA_avx512vnni)
 #include "engine/kernels/vector/vec_avx512.h"
 #elif defined(ISA_avx2)
@@ -122,6 +129,12 @@ INLINE Vec vec_select(VecInt condition, Vec yes, Vec no)
     return (Vec)((condition & (VecInt)yes) | (~condition & (VecInt)no));
 }
 
+/* Keeps NaN. `most` is not NaN, and wins where the bounds cross. */
+INLINE Vec vec_clamp(Vec x, float least, float most)
+{
+    return vec_min(vec_splat(most), vec_max(vec_splat(least), x));
+}
+
 INLINE Vec vec_abs(Vec v)
 {
     return (Vec)((VecInt)v & INT32_MAX);
@@ -130,6 +143,17 @@ INLINE Vec vec_abs(Vec v)
 INLINE Vec vec_copy_sign(Vec magnitude, Vec sign)
 {
     return (Vec)((VecInt)magnitude | ((VecInt)sign & INT32_MIN));
+}
+
+/* These interleave the first halves of two vectors, and the second halves. */
+INLINE Vec vec_zip_low(Vec a, Vec b)
+{
+    return __builtin_shufflevector(a, b, ZIP_LOW);
+}
+
+INLINE Vec vec_zip_high(Vec a, Vec b)
+{
+    return __builtin_shufflevector(a, b, ZIP_HIGH);
 }
 
 INLINE float vec_sum(Vec v)

@@ -5,6 +5,8 @@
 #define VEC_LANES 8
 #define TILE_ROWS 6
 #define TILE_VECTORS 2
+#define ZIP_LOW 0, 8, 1, 9, 2, 10, 3, 11
+#define ZIP_HIGH 4, 12, 5, 13, 6, 14, 7, 15
 #define VEC_HAS_MASKS
 
 typedef float Vec __attribute__((vector_size(sizeof(__m256))));
@@ -19,13 +21,11 @@ INLINE Vec vec_fma(Vec a, Vec b, Vec sum)
     return _mm256_fmadd_ps(a, b, sum);
 }
 
-/* Gives `b` where either is NaN. */
 INLINE Vec vec_max(Vec a, Vec b)
 {
     return _mm256_max_ps(a, b);
 }
 
-/* Gives `b` where it is NaN. */
 INLINE Vec vec_min(Vec a, Vec b)
 {
     return _mm256_min_ps(a, b);
@@ -39,16 +39,6 @@ INLINE Vec vec_load_f16(const void *from)
 INLINE void vec_store_f16(void *to, Vec v)
 {
     _mm_storeu_si128(to, _mm256_cvtps_ph(v, _MM_FROUND_TO_NEAREST_INT));
-}
-
-INLINE Vec vec_zip_low(Vec a, Vec b)
-{
-    return __builtin_shufflevector(a, b, 0, 8, 1, 9, 2, 10, 3, 11);
-}
-
-INLINE Vec vec_zip_high(Vec a, Vec b)
-{
-    return __builtin_shufflevector(a, b, 4, 12, 5, 13, 6, 14, 7, 15);
 }
 
 INLINE Vec vec_permute(Vec v, const int32_t sources[VEC_LANES])

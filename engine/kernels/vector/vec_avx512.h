@@ -5,6 +5,8 @@
 #define VEC_LANES 16
 #define TILE_ROWS 6
 #define TILE_VECTORS 4
+#define ZIP_LOW 0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23
+#define ZIP_HIGH 8, 24, 9, 25, 10, 26, 11, 27, 12, 28, 13, 29, 14, 30, 15, 31
 #define VEC_HAS_MASKS
 
 typedef float Vec __attribute__((vector_size(sizeof(__m512))));
@@ -19,13 +21,11 @@ INLINE Vec vec_fma(Vec a, Vec b, Vec sum)
     return _mm512_fmadd_ps(a, b, sum);
 }
 
-/* Gives `b` where either is NaN. */
 INLINE Vec vec_max(Vec a, Vec b)
 {
     return _mm512_max_ps(a, b);
 }
 
-/* Gives `b` where it is NaN. */
 INLINE Vec vec_min(Vec a, Vec b)
 {
     return _mm512_min_ps(a, b);
@@ -39,17 +39,6 @@ INLINE Vec vec_load_f16(const void *from)
 INLINE void vec_store_f16(void *to, Vec v)
 {
     _mm256_storeu_si256(to, _mm512_cvtps_ph(v, _MM_FROUND_TO_NEAREST_INT));
-}
-
-INLINE Vec vec_zip_low(Vec a, Vec b)
-{
-    return __builtin_shufflevector(a, b, 0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23);
-}
-
-INLINE Vec vec_zip_high(Vec a, Vec b)
-{
-    return __builtin_shufflevector(a, b, 8, 24, 9, 25, 10, 26, 11, 27, 12, 28, 13, 29, 14, 30, 15,
-                                   31);
 }
 
 INLINE Vec vec_permute(Vec v, const int32_t sources[VEC_LANES])

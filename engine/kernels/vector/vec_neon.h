@@ -5,6 +5,8 @@
 #define VEC_LANES 4
 #define TILE_ROWS 5
 #define TILE_VECTORS 4
+#define ZIP_LOW 0, 4, 1, 5
+#define ZIP_HIGH 2, 6, 3, 7
 
 typedef float32x4_t Vec;
 
@@ -18,13 +20,11 @@ INLINE Vec vec_fma(Vec a, Vec b, Vec sum)
     return vfmaq_f32(sum, a, b);
 }
 
-/* Gives `b` where either is NaN. */
 INLINE Vec vec_max(Vec a, Vec b)
 {
     return vbslq_f32(vcgtq_f32(a, b), a, b);
 }
 
-/* Gives `b` where it is NaN. */
 INLINE Vec vec_min(Vec a, Vec b)
 {
     return vminq_f32(a, b);
@@ -38,16 +38,6 @@ INLINE Vec vec_load_f16(const void *from)
 INLINE void vec_store_f16(void *to, Vec v)
 {
     vst1_u16(to, vreinterpret_u16_f16(vcvt_f16_f32(v)));
-}
-
-INLINE Vec vec_zip_low(Vec a, Vec b)
-{
-    return vzip1q_f32(a, b);
-}
-
-INLINE Vec vec_zip_high(Vec a, Vec b)
-{
-    return vzip2q_f32(a, b);
 }
 
 INLINE bool vec_any_above(Vec a, Vec b)

@@ -5,6 +5,8 @@
 #define VEC_LANES 4
 #define TILE_ROWS 4
 #define TILE_VECTORS 2
+#define ZIP_LOW 0, 4, 1, 5
+#define ZIP_HIGH 2, 6, 3, 7
 
 typedef float Vec __attribute__((vector_size(VEC_LANES * sizeof(float))));
 
@@ -18,7 +20,6 @@ INLINE Vec vec_fma(Vec a, Vec b, Vec sum)
     return a * b + sum;
 }
 
-/* Gives `b` where either is NaN. */
 INLINE Vec vec_max(Vec a, Vec b)
 {
     UNROLLED_FOR (int i = 0; i < VEC_LANES; i++)
@@ -26,7 +27,6 @@ INLINE Vec vec_max(Vec a, Vec b)
     return b;
 }
 
-/* Gives `b` where it is NaN. */
 INLINE Vec vec_min(Vec a, Vec b)
 {
     return -vec_max(-a, -b);
@@ -43,16 +43,6 @@ INLINE void vec_store_f16(void *to, Vec v)
 {
     for (int i = 0; i < VEC_LANES; i++)
         ((uint16_t *)to)[i] = f16_from_float(v[i]);
-}
-
-INLINE Vec vec_zip_low(Vec a, Vec b)
-{
-    return (Vec){a[0], b[0], a[1], b[1]};
-}
-
-INLINE Vec vec_zip_high(Vec a, Vec b)
-{
-    return (Vec){a[2], b[2], a[3], b[3]};
 }
 
 INLINE bool vec_any_above(Vec a, Vec b)

@@ -74,7 +74,7 @@ static void step_gru(const CellStep *step)
         float *update = open_gate(step, row, UPDATE, 0, NULL);
         const float *candidate =
             open_gate(step, row, CANDIDATE, 1, resets_after ? step->gates[RESET] + row * n : NULL);
-        kernels->multiply(hidden, hidden, update, n);
+        kernels->affine(hidden, hidden, n, update, NULL);
         kernels->affine_uniform(update, update, n, -1, 1);
         kernels->affine(hidden, candidate, n, update, hidden);
     }
@@ -111,14 +111,14 @@ static void step_lstm(const CellStep *step)
         float *forget = open_gate(step, row, FORGET, 0, NULL);
         if (is_coupled)
             kernels->affine_uniform(forget, input, n, -1, 1);
-        kernels->multiply(memory, memory, forget, n);
+        kernels->affine(memory, memory, n, forget, NULL);
         kernels->affine(memory, open_gate(step, row, CANDIDATE, 1, NULL), n, input, memory);
 
         peep(step, row, OUTPUT);
         Gate squash = step->functions[2];
         squash.clip = INFINITY; /* only gates are clipped */
         gate_apply(&squash, kernels, hidden, memory, n);
-        kernels->multiply(hidden, hidden, open_gate(step, row, OUTPUT, 0, NULL), n);
+        kernels->affine(hidden, hidden, n, open_gate(step, row, OUTPUT, 0, NULL), NULL);
     }
 }
 

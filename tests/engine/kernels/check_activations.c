@@ -59,7 +59,7 @@ void check_activations(Check *check)
         const float *a = check_floats(check, n, 3);
         const float *b = check_floats(check, n, 3);
         float *out = check_floats(check, n, 1);
-        check->kernels->multiply(out, a, b, n);
+        check->kernels->affine(out, a, n, b, NULL);
         for (size_t i = 0; i < n; i++)
             check_close(check, "multiply", n, out[i], a[i] * b[i], 0);
     }
