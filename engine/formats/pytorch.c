@@ -46,7 +46,7 @@ static DType dtype_of_storage(const char *global)
         [DTYPE_F16] = "torch.HalfStorage",  [DTYPE_BF16] = "torch.BFloat16Storage",
         [DTYPE_F32] = "torch.FloatStorage", [DTYPE_F64] = "torch.DoubleStorage",
     };
-    for (DType dtype = DTYPE_NONE; dtype < DTYPE_COUNT; dtype++) {
+    for (DType dtype = 0; dtype < DTYPE_COUNT; dtype++) {
         if (names[dtype] && strcmp(global, names[dtype]) == 0)
             return dtype;
     }

@@ -22,8 +22,8 @@ static bool read_dtype(const cJSON *item, DType *out, Error *err)
     const char *name = "";
     if (!json_read_string(item, &name, err))
         return false;
-    for (*out = DTYPE_BOOL; *out <= DTYPE_F64; (*out)++) {
-        if (strcmp(name, names[*out]) == 0)
+    for (*out = 0; *out < DTYPE_COUNT; (*out)++) {
+        if (names[*out] && strcmp(name, names[*out]) == 0)
             return true;
     }
     return error_set(err, ERR_UNSUPPORTED, "its type '%s' is not supported", name);

@@ -62,16 +62,14 @@ typedef enum {
     BINARY_MAX, /* NaN wins in these two */
     BINARY_MIN,
     BINARY_PRELU,
-    BINARY_POWER,     /* the last that the `combine` kernel has */
+    BINARY_POWER,
     BINARY_MODULO,    /* has the sign of the divisor */
     BINARY_REMAINDER, /* has the sign of the dividend */
-    /* Not for floats: */
     BINARY_SHIFT_LEFT,
     BINARY_SHIFT_RIGHT,
     BINARY_AND,
     BINARY_OR,
     BINARY_XOR,
-    /* These give BOOL: */
     BINARY_EQUAL,
     BINARY_LESS,
     BINARY_LESS_OR_EQUAL,
@@ -81,7 +79,20 @@ typedef enum {
 
 static inline bool binary_is_bitwise(Binary operation)
 {
-    return operation >= BINARY_AND && operation <= BINARY_XOR;
+    return operation == BINARY_AND || operation == BINARY_OR || operation == BINARY_XOR;
+}
+
+static inline bool binary_needs_integers(Binary operation)
+{
+    return binary_is_bitwise(operation) || operation == BINARY_SHIFT_LEFT ||
+           operation == BINARY_SHIFT_RIGHT;
+}
+
+static inline bool binary_is_comparison(Binary operation)
+{
+    return operation == BINARY_EQUAL || operation == BINARY_LESS ||
+           operation == BINARY_LESS_OR_EQUAL || operation == BINARY_GREATER ||
+           operation == BINARY_GREATER_OR_EQUAL;
 }
 
 /* Dense arrays of `n` elements. */

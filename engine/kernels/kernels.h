@@ -15,7 +15,7 @@
 typedef enum {
     ACTIVATION_NONE,
     ACTIVATION_RELU,
-    ACTIVATION_RELU6, /* matmul applies those up to here in registers */
+    ACTIVATION_RELU6,
     ACTIVATION_GELU,
     ACTIVATION_GELU_TANH,
     ACTIVATION_SILU,
@@ -25,6 +25,13 @@ typedef enum {
     ACTIVATION_ERF,
     ACTIVATION_HARD_SWISH,
 } Activation;
+
+/* Kernels apply these to their sums while those are still in registers. */
+static inline bool activation_is_clamp(Activation activation)
+{
+    return activation == ACTIVATION_NONE || activation == ACTIVATION_RELU ||
+           activation == ACTIVATION_RELU6;
+}
 
 /* real = (integer - zero) * scale, for integers of type U8 or I8. */
 typedef struct {
@@ -102,7 +109,7 @@ typedef struct {
     Packed weights;        /* F32 [places * members, channels] */
     size_t members;        /* 1, 4 or 8 */
     const float *bias;     /* may be NULL */
-    Activation activation; /* one up to RELU6 */
+    Activation activation; /* a clamp */
 } WindowFilter;
 
 enum {

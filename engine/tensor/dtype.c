@@ -35,7 +35,7 @@ const char *dtype_name(DType dtype)
 
 DType dtype_from_name(const char *name)
 {
-    for (DType dtype = DTYPE_BOOL; dtype < DTYPE_COUNT; dtype++) {
+    for (DType dtype = 0; dtype < DTYPE_COUNT; dtype++) {
         if (strcasecmp(name, dtypes[dtype].name) == 0)
             return dtype;
     }

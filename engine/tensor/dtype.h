@@ -40,15 +40,16 @@ DType dtype_from_name(const char *name);
 
 static inline bool dtype_is_unsigned(DType dtype)
 {
-    return dtype >= DTYPE_U8 && dtype <= DTYPE_U64;
+    return dtype == DTYPE_U8 || dtype == DTYPE_U16 || dtype == DTYPE_U32 || dtype == DTYPE_U64;
 }
 
 static inline bool dtype_is_integer(DType dtype)
 {
-    return dtype >= DTYPE_U8 && dtype <= DTYPE_I64;
+    return dtype_is_unsigned(dtype) || dtype == DTYPE_I8 || dtype == DTYPE_I16 ||
+           dtype == DTYPE_I32 || dtype == DTYPE_I64;
 }
 
 static inline bool dtype_is_float(DType dtype)
 {
-    return dtype >= DTYPE_F16 && dtype <= DTYPE_F64;
+    return dtype == DTYPE_F16 || dtype == DTYPE_BF16 || dtype == DTYPE_F32 || dtype == DTYPE_F64;
 }

@@ -23,7 +23,7 @@ static DType dtype_of(const Layout *layout)
         [DTYPE_I64] = 'i',  [DTYPE_F16] = 'f', [DTYPE_F32] = 'f', [DTYPE_F64] = 'f'};
     if (layout->item_size > 0 && (layout->kind == 'S' || layout->kind == 'U'))
         return DTYPE_BYTES;
-    for (DType dtype = DTYPE_BOOL; dtype < DTYPE_COUNT; dtype++) {
+    for (DType dtype = 0; dtype < DTYPE_COUNT; dtype++) {
         if (kinds[dtype] == layout->kind && dtype_size(dtype) == layout->item_size)
             return dtype;
     }

@@ -67,9 +67,6 @@ static void truncate_to_words(uint32_t *out, const float *x, size_t n)
 
 static bool convert_integers(void *out, DType to, const void *x, DType from, size_t n)
 {
-    /* Narrowing keeps the low bits, whatever the sign. */
-    if (from == DTYPE_I64 && dtype_is_unsigned(to))
-        to += DTYPE_I8 - DTYPE_U8;
     switch (from * DTYPE_COUNT + to) {
         EACH(U8, uint8_t, I64, int64_t, v);
         EACH(U16, uint16_t, I64, int64_t, v);
@@ -78,8 +75,11 @@ static bool convert_integers(void *out, DType to, const void *x, DType from, siz
         EACH(I16, int16_t, I64, int64_t, v);
         EACH(I32, int32_t, I64, int64_t, v);
         EACH(I64, int64_t, BOOL, uint8_t, v != 0);
+    case WAY(I64, U8): /* narrowing keeps the low bits, whatever the sign */
         EACH(I64, int64_t, I8, uint8_t, v);
+    case WAY(I64, U16):
         EACH(I64, int64_t, I16, uint16_t, v);
+    case WAY(I64, U32):
         EACH(I64, int64_t, I32, uint32_t, v);
         EACH(I64, int64_t, I64, int64_t, v);
     default:

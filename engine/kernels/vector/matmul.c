@@ -205,7 +205,7 @@ static void compute_block(Tile *tile, size_t row_bytes)
     const size_t count = divide_up(job->rows, tile_rows(job->b.dtype));
     const size_t block_bytes = tile->depth * row_bytes;
     const size_t vectors = divide_up(tile->columns, VEC_LANES);
-    const bool activates = job->activation > ACTIVATION_RELU6 && tile->is_last;
+    const bool activates = !activation_is_clamp(job->activation) && tile->is_last;
     tile->ahead = tile->b + (count == 1 ? STREAM_DISTANCE : block_bytes);
     tile->ahead_gap =
         divide_up(size_min(CACHE_LINE, row_bytes * packed_group(job->b.dtype)), count);

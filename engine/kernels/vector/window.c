@@ -8,11 +8,9 @@ enum {
 };
 
 typedef enum {
-    BLEND_MAX = -1,
-    BLEND_SUM = 0,
-    BLEND_FILTER = 1, /* from here on, the value is the filter's members */
-    BLEND_FOURS = 4,
-    BLEND_EIGHTS = 8,
+    BLEND_MAX,
+    BLEND_SUM,
+    BLEND_FILTER,
 } Blend;
 
 typedef struct {
@@ -21,8 +19,8 @@ typedef struct {
     const char *filter;
     size_t panel_bytes;
     const float *bias;
-    Vec least; /* of a filter's results */
-    Vec most;
+    float least; /* of a filter's results */
+    float most;
 } Job;
 
 /* For each channel from `c` on, one member of its group. A group starts at `pixel`. */
@@ -43,10 +41,9 @@ INLINE Vec load_member(const float *pixel, size_t c, size_t lanes, int members, 
 /* Computes `windows` windows from `first`, for `vectors` vectors of channels from `c`. Each vector
  * has `lanes` channels. */
 INLINE void blend_tile(const Job *job, size_t first, int windows, size_t c, int vectors,
-                       size_t lanes, Blend blend)
+                       size_t lanes, Blend blend, int members)
 {
     const WindowRun *run = &job->run;
-    const int members = blend > BLEND_FILTER ? blend : 1;
     Vec sums[WINDOWS_AT_ONCE][TILE_VECTORS];
     UNROLLED_FOR (int v = 0; v < vectors; v++) {
         const Vec start = job->bias ? vec_load_n(job->bias + c + v * VEC_LANES, lanes)
@@ -58,7 +55,7 @@ INLINE void blend_tile(const Job *job, size_t first, int windows, size_t c, int 
     for (const Tap *tap = run->taps; tap < run->taps + run->tap_count; tap++) {
         const float *pixels[WINDOWS_AT_ONCE];
         const char *weights =
-            blend >= BLEND_FILTER
+            blend == BLEND_FILTER
                 ? job->filter + column + tap->index * members * PANEL_WIDTH * sizeof(float)
                 : NULL;
         /* Keeps these in registers, where the compiler would work out each address anew. */
@@ -70,7 +67,7 @@ INLINE void blend_tile(const Job *job, size_t first, int windows, size_t c, int 
         UNROLLED_FOR (int i = 0; i < vectors * members; i++) {
             const int v = i / members;
             const size_t at = (i % members * TILE_VECTORS + v) * sizeof(Vec);
-            const Vec weight = blend >= BLEND_FILTER ? vec_load(weights + at) : vec_splat(1);
+            const Vec weight = blend == BLEND_FILTER ? vec_load(weights + at) : vec_splat(1);
             UNROLLED_FOR (int w = 0; w < windows; w++) {
                 const Vec x = load_member(pixels[w], v * VEC_LANES, lanes, members, i % members);
                 /* The comparison fails only for NaN, which is then kept. */
@@ -82,33 +79,32 @@ INLINE void blend_tile(const Job *job, size_t first, int windows, size_t c, int 
     }
     UNROLLED_FOR (int w = 0; w < windows; w++) {
         UNROLLED_FOR (int v = 0; v < vectors; v++) {
-            const Vec y = blend >= BLEND_FILTER
-                              ? vec_min(job->most, vec_max(job->least, sums[w][v]))
-                              : sums[w][v];
+            const Vec y =
+                blend == BLEND_FILTER ? vec_clamp(sums[w][v], job->least, job->most) : sums[w][v];
             vec_store_n(job->out + (first + w) * run->channels + c + v * VEC_LANES, y, lanes);
         }
     }
 }
 
-INLINE void blend_channels(const Job *job, size_t first, int windows, Blend blend)
+INLINE void blend_channels(const Job *job, size_t first, int windows, Blend blend, int members)
 {
     const size_t channels = job->run.channels;
     size_t c = 0;
-    for (; c + PANEL_WIDTH <= channels && blend <= BLEND_FILTER; c += PANEL_WIDTH)
-        blend_tile(job, first, windows, c, TILE_VECTORS, VEC_LANES, blend);
+    for (; c + PANEL_WIDTH <= channels && members == 1; c += PANEL_WIDTH)
+        blend_tile(job, first, windows, c, TILE_VECTORS, VEC_LANES, blend, members);
     for (; c + 2 * VEC_LANES <= channels; c += 2 * VEC_LANES)
-        blend_tile(job, first, windows, c, 2, VEC_LANES, blend);
+        blend_tile(job, first, windows, c, 2, VEC_LANES, blend, members);
     for (; c < channels; c += VEC_LANES)
-        blend_tile(job, first, windows, c, 1, channels - c, blend);
+        blend_tile(job, first, windows, c, 1, channels - c, blend, members);
 }
 
-INLINE void blend_run(const Job *job, Blend blend)
+INLINE void blend_run(const Job *job, Blend blend, int members)
 {
     size_t first = 0;
     for (; first + WINDOWS_AT_ONCE <= job->run.windows; first += WINDOWS_AT_ONCE)
-        blend_channels(job, first, WINDOWS_AT_ONCE, blend);
+        blend_channels(job, first, WINDOWS_AT_ONCE, blend, members);
     for (; first < job->run.windows; first++)
-        blend_channels(job, first, 1, blend);
+        blend_channels(job, first, 1, blend, members);
 }
 
 void KERNEL(window_filter)(float *out, const WindowRun *run, const WindowFilter *filter)
@@ -118,24 +114,24 @@ void KERNEL(window_filter)(float *out, const WindowRun *run, const WindowFilter 
                      filter->weights.data,
                      filter->weights.panel_bytes,
                      filter->bias,
-                     .least = vec_splat(filter->activation == ACTIVATION_NONE ? -INFINITY : 0),
-                     .most = vec_splat(filter->activation == ACTIVATION_RELU6 ? 6 : INFINITY)};
-    if (filter->members == BLEND_FILTER)
-        blend_run(&job, BLEND_FILTER);
-    else if (filter->members == BLEND_FOURS)
-        blend_run(&job, BLEND_FOURS);
+                     .least = filter->activation == ACTIVATION_NONE ? -INFINITY : 0,
+                     .most = filter->activation == ACTIVATION_RELU6 ? 6 : INFINITY};
+    if (filter->members == 1)
+        blend_run(&job, BLEND_FILTER, 1);
+    else if (filter->members == 4)
+        blend_run(&job, BLEND_FILTER, 4);
     else
-        blend_run(&job, BLEND_EIGHTS);
+        blend_run(&job, BLEND_FILTER, 8);
 }
 
 void KERNEL(window_max)(float *out, const WindowRun *run)
 {
-    blend_run(&(Job){.run = *run, .out = out}, BLEND_MAX);
+    blend_run(&(Job){.run = *run, .out = out}, BLEND_MAX, 1);
 }
 
 void KERNEL(window_sum)(float *out, const WindowRun *run)
 {
-    blend_run(&(Job){.run = *run, .out = out}, BLEND_SUM);
+    blend_run(&(Job){.run = *run, .out = out}, BLEND_SUM, 1);
 }
 
 void KERNEL(window_copy)(float *out, size_t out_stride, const WindowRun *given)

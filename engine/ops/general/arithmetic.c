@@ -10,9 +10,11 @@ static DType working_type(Binary operation, DType a, DType b)
 {
     if (binary_is_bitwise(operation))
         return a;
-    if (a == DTYPE_I32 && (operation <= BINARY_MULTIPLY || operation >= BINARY_EQUAL))
+    const bool wraps =
+        operation == BINARY_ADD || operation == BINARY_SUBTRACT || operation == BINARY_MULTIPLY;
+    if (a == DTYPE_I32 && (wraps || binary_is_comparison(operation)))
         return a;
-    const bool has_kernel = operation <= BINARY_POWER || operation >= BINARY_EQUAL;
+    const bool has_kernel = operation != BINARY_MODULO && operation != BINARY_REMAINDER;
     if (dtype_is_float(a) && a != DTYPE_F64 && b != DTYPE_F64 && has_kernel)
         return DTYPE_F32;
     return dtype_is_float(b) ? DTYPE_F64 : dtype_widest(a);
@@ -47,7 +49,7 @@ static bool compute_blocks(const Kernels *kernels, Binary operation, const Tenso
                            const Tensor *const sides[2], const Patch *patch, Error *err)
 {
     const DType working = working_type(operation, sides[0]->dtype, sides[1]->dtype);
-    const bool is_direct = operation >= BINARY_EQUAL || working == out->dtype;
+    const bool is_direct = binary_is_comparison(operation) || working == out->dtype;
     const ptrdiff_t *steps = patch->walk->axes[0].strides;
     const bool needs_blocks = !is_direct || sides[0]->dtype != working ||
                               sides[1]->dtype != working || steps[0] != 1 || steps[1] != 1;
@@ -76,13 +78,14 @@ static bool compute_blocks(const Kernels *kernels, Binary operation, const Tenso
 bool binary_apply(const Kernels *kernels, Binary operation, const Tensor *out, const Tensor *a,
                   const Tensor *b, Interval interval, Error *err)
 {
-    if (operation >= BINARY_GREATER)
+    if (operation == BINARY_GREATER || operation == BINARY_GREATER_OR_EQUAL)
         return binary_apply(kernels,
                             operation == BINARY_GREATER ? BINARY_LESS : BINARY_LESS_OR_EQUAL, out,
                             b, a, interval, err);
     const Tensor *const sides[] = {a, b};
-    const bool has_kernel =
-        a->dtype == DTYPE_F32 && b->dtype == DTYPE_F32 && operation <= BINARY_POWER;
+    const bool has_kernel = a->dtype == DTYPE_F32 && b->dtype == DTYPE_F32 &&
+                            !binary_is_comparison(operation) &&
+                            working_type(operation, DTYPE_F32, DTYPE_F32) == DTYPE_F32;
     Walk walk;
     walk_broadcast(&walk, &out->shape, sides, 2);
     for (Patch patch = patch_before(&walk, interval.begin, interval.end); patch_next(&patch);) {

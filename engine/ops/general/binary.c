@@ -31,7 +31,7 @@ static bool configure_as(OpPlan *plan, Binary operation, Error *err)
                    : op_require_alike(plan, 0, err)) ||
         (operation != BINARY_EQUAL && !op_require_numbers(a, "the input", err)))
         return false;
-    if (operation >= BINARY_SHIFT_LEFT && operation <= BINARY_XOR && dtype_is_float(a->dtype))
+    if (binary_needs_integers(operation) && dtype_is_float(a->dtype))
         return error_set(err, ERR_INVALID, "the inputs cannot be %s", dtype_name(a->dtype));
 
     *OP_STATE(Binary, plan) = operation;
@@ -40,7 +40,7 @@ static bool configure_as(OpPlan *plan, Binary operation, Error *err)
         plan->is_view = true;
         return true;
     }
-    return describe_broadcast(plan, operation >= BINARY_EQUAL ? DTYPE_BOOL : a->dtype,
+    return describe_broadcast(plan, binary_is_comparison(operation) ? DTYPE_BOOL : a->dtype,
                               a->dtype == DTYPE_F32 && !is_power ? COST_VECTOR : COST_SCALAR, err);
 }
 

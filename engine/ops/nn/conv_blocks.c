@@ -98,7 +98,7 @@ static void dot_block(const OpPlan *plan, const Block *block, void *scratch)
 void conv_filter(const Kernels *kernels, const Depthwise *job, Tap *taps)
 {
     const Product *product = &job->product;
-    const bool clamps = !product->residual && product->activation <= ACTIVATION_RELU6;
+    const bool clamps = !product->residual && activation_is_clamp(product->activation);
     const WindowFilter filter = {.weights = job->weights,
                                  .members = job->weights.depth / job->window->places,
                                  .bias = job->bias,
