@@ -79,8 +79,12 @@ static bool map_in_place(WatchedFile *file, Error *err)
     return ok;
 }
 
-WatchedFile *watched_file_open(const char *path, Error *err)
+const MappedFile *watched_file_open(WatchedFile **list, const char *path, Error *err)
 {
+    for (const WatchedFile *known = *list; known; known = known->earlier) {
+        if (strcmp(known->path, path) == 0)
+            return &known->contents;
+    }
     const size_t path_bytes = strlen(path) + 1;
     WatchedFile *file = mem_alloc(1, sizeof *file + path_bytes, err);
     if (!file)
@@ -91,7 +95,9 @@ WatchedFile *watched_file_open(const char *path, Error *err)
         return NULL;
     }
     start_watching(file);
-    return file;
+    file->earlier = *list;
+    *list = file;
+    return &file->contents;
 }
 
 static bool was_written(const WatchedFile *file)
@@ -104,19 +110,23 @@ static bool was_written(const WatchedFile *file)
            now.st_mtim.tv_nsec != then->st_mtim.tv_nsec;
 }
 
-bool watched_file_check(const WatchedFile *file, Error *err)
+bool watched_files_check(const WatchedFile *list, Error *err)
 {
-    if (was_written(file))
-        return file_changed(file->path, err);
-    return !file->is_lost || error_set(err, ERR_UNAVAILABLE,
-                                       "a part of '%s' could not be read; try again", file->path);
+    for (const WatchedFile *file = list; file; file = file->earlier) {
+        if (was_written(file))
+            return file_changed(file->path, err);
+        if (file->is_lost)
+            return error_set(err, ERR_UNAVAILABLE, "a part of '%s' could not be read; try again",
+                             file->path);
+    }
+    return true;
 }
 
-void watched_file_close(WatchedFile *file)
+void watched_files_close(WatchedFile *list)
 {
-    if (!file)
-        return;
-    stop_watching(file);
-    file_unmap(&file->contents);
-    free(file);
+    for (WatchedFile *file; (file = list); free(file)) {
+        list = file->earlier;
+        stop_watching(file);
+        file_unmap(&file->contents);
+    }
 }

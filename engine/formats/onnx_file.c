@@ -24,31 +24,11 @@ bool onnx_spend(OnnxFile *file, size_t bytes)
 
 const MappedFile *onnx_source(OnnxFile *file, const char *path)
 {
-    const int32_t known = string_map_get(&file->source_of_path, path, strlen(path));
-    if (known >= 0)
-        return &file->sources[known]->contents;
-    const size_t index = file->source_count;
-    if (!mem_reserve(&file->sources, &file->source_capacity, index + 1, sizeof(WatchedFile *),
-                     file->err))
-        return NULL;
-    WatchedFile *source = watched_file_open(path, file->err);
-    if (!source)
-        return NULL;
-    file->sources[file->source_count++] = source;
-    file->allowance += ALLOWANCE_PER_BYTE * source->contents.size;
-    if (!string_map_put(&file->source_of_path, source->path, strlen(path), (int32_t)index,
-                        file->err))
-        return NULL;
-    return &source->contents;
-}
-
-bool onnx_check_sources(const OnnxFile *file)
-{
-    for (size_t i = 0; i < file->source_count; i++) {
-        if (!watched_file_check(file->sources[i], file->err))
-            return false;
-    }
-    return true;
+    const WatchedFile *newest = file->sources;
+    const MappedFile *source = watched_file_open(&file->sources, path, file->err);
+    if (file->sources != newest)
+        file->allowance += ALLOWANCE_PER_BYTE * file->sources->contents.size;
+    return source;
 }
 
 static void *allocate(void *context, size_t bytes)
@@ -103,11 +83,8 @@ bool onnx_file_open(OnnxFile *file, const char *path, Error *err)
 void onnx_file_close(OnnxFile *file)
 {
     onnx__model__free_unpacked(file->model, &file->allocator);
-    while (file->source_count > 0)
-        watched_file_close(file->sources[--file->source_count]);
-    free(file->sources);
+    watched_files_close(file->sources);
     arena_free(&file->arena);
-    string_map_free(&file->source_of_path);
     string_map_free(&file->lacked);
     for (size_t kind = 0; kind < LACK_KINDS; kind++)
         buffer_free(&file->lacks[kind]);

@@ -18,10 +18,7 @@ typedef struct {
     Onnx__Model *model;
     Error *err; /* where every function here reports */
 
-    WatchedFile **sources; /* the model's own file, and then those of its external data */
-    size_t source_count;
-    size_t source_capacity;
-    StringMap source_of_path;
+    WatchedFile *sources; /* the model's own file, and those of its external data */
     ProtobufCAllocator allocator;
     size_t allowance; /* bytes that the import may still make; it grows with the bytes read */
     Arena arena;
@@ -41,9 +38,6 @@ bool onnx_spend(OnnxFile *file, size_t bytes);
 /* A file's bytes, until onnx_file_close, or NULL. The first call for a path raises the allowance.
  */
 const MappedFile *onnx_source(OnnxFile *file, const char *path);
-
-/* Call after the last read: fails if a file has changed since it was opened. */
-bool onnx_check_sources(const OnnxFile *file);
 
 /* Notes something unsupported, once. The import goes on, to find the rest. */
 bool onnx_lack(OnnxFile *file, Lack kind, const char *format, ...)

@@ -23,15 +23,9 @@ static const WeightFormat formats[] = {
 static bool read_file(WeightFiles *weights, const WeightFormat *format, const char *folder,
                       const char *name, Error *err)
 {
-    if (!mem_reserve(&weights->files, &weights->file_capacity, weights->file_count + 1,
-                     sizeof(WatchedFile *), err))
+    const MappedFile *file = watched_file_open(&weights->files, path_join(folder, name).text, err);
+    if (!file)
         return false;
-    WatchedFile *watched = watched_file_open(path_join(folder, name).text, err);
-    if (!watched)
-        return false;
-    weights->files[weights->file_count++] = watched;
-
-    const MappedFile *file = &watched->contents;
     return (file_refuse_lfs_pointer(file, err) && format->read(file, weights, err)) ||
            error_prefix(err, "%s", name);
 }
@@ -87,26 +81,15 @@ bool weight_files_open(const char *folder, const char *name, WeightFiles *out, E
 {
     *out = (WeightFiles){0};
     const bool ok = read_folder(out, folder, name, err);
-    if (weight_files_check(out, err) && ok)
+    if (watched_files_check(out->files, err) && ok)
         return true;
     weight_files_close(out);
     return false;
 }
 
-bool weight_files_check(const WeightFiles *weights, Error *err)
-{
-    for (size_t i = 0; i < weights->file_count; i++) {
-        if (!watched_file_check(weights->files[i], err))
-            return false;
-    }
-    return true;
-}
-
 void weight_files_close(WeightFiles *weights)
 {
-    for (size_t i = 0; i < weights->file_count; i++)
-        watched_file_close(weights->files[i]);
-    free(weights->files);
+    watched_files_close(weights->files);
     free(weights->tensors);
     string_map_free(&weights->index);
     arena_free(&weights->names);

@@ -16,9 +16,7 @@ typedef struct {
 } StoredTensor;
 
 typedef struct {
-    WatchedFile **files;
-    size_t file_count;
-    size_t file_capacity;
+    WatchedFile *files; /* check them after the last read */
     StoredTensor *tensors;
     size_t tensor_count;
     size_t tensor_capacity;
@@ -29,9 +27,6 @@ typedef struct {
 /* Opens the weights in a checkpoint folder: one file, or the shards that an index lists. `name` is
  * that of a safetensors file or index, or "" for the usual ones. */
 bool weight_files_open(const char *folder, const char *name, WeightFiles *out, Error *err);
-
-/* Call after the last read: fails if a file has changed since it was opened. */
-bool weight_files_check(const WeightFiles *weights, Error *err);
 
 /* Accepts a zeroed value. */
 void weight_files_close(WeightFiles *weights);

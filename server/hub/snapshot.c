@@ -260,11 +260,13 @@ static bool need_external_data(Snapshot *snapshot, const char *model_name, const
 
 static bool need_network(Snapshot *snapshot, const char *name)
 {
-    WatchedFile *model = need(snapshot, name)
-                             ? watched_file_open(path_of(snapshot, name).text, snapshot->err)
-                             : NULL;
-    const bool ok = model && need_external_data(snapshot, name, &model->contents);
-    watched_file_close(model);
+    WatchedFile *files = NULL;
+    const MappedFile *model =
+        need(snapshot, name)
+            ? watched_file_open(&files, path_of(snapshot, name).text, snapshot->err)
+            : NULL;
+    const bool ok = model && need_external_data(snapshot, name, model);
+    watched_files_close(files);
     return ok;
 }
 

@@ -44,20 +44,20 @@ static void a_file_that_is_cut_stays_readable(void **state)
     const Path path = write_filled(&folder, "cut", 'a');
     MappedFile copy;
     assert_ok(file_map(path.text, &copy, &err), err);
-    WatchedFile *cut = watched_file_open(path.text, &err);
-    WatchedFile *other = watched_file_open(write_filled(&folder, "other", 'b').text, &err);
-    assert_ok(cut && other, err);
+    WatchedFile *cut = NULL, *other = NULL;
+    assert_ok(watched_file_open(&cut, path.text, &err), err);
+    assert_ok(watched_file_open(&other, write_filled(&folder, "other", 'b').text, &err), err);
 
     assert_int_equal(truncate(path.text, 0), 0);
     assert_int_equal(copy.data[FILE_BYTES - 1], 'a');
     assert_int_equal(cut->contents.data[FILE_BYTES - 1], 0);
     assert_int_equal(other->contents.data[FILE_BYTES - 1], 'b');
-    assert_refused(watched_file_check(cut, &err), err, ERR_UNAVAILABLE, "cut' changed");
-    assert_ok(watched_file_check(other, &err), err);
+    assert_refused(watched_files_check(cut, &err), err, ERR_UNAVAILABLE, "cut' changed");
+    assert_ok(watched_files_check(other, &err), err);
     assert_int_equal(unlink(path.text), 0);
-    assert_refused(watched_file_check(cut, &err), err, ERR_UNAVAILABLE, "could not be read");
-    watched_file_close(cut);
-    watched_file_close(other);
+    assert_refused(watched_files_check(cut, &err), err, ERR_UNAVAILABLE, "could not be read");
+    watched_files_close(cut);
+    watched_files_close(other);
     file_unmap(&copy);
 }
 
@@ -67,18 +67,19 @@ static void a_write_is_a_change_and_a_rename_is_none(void **state)
     Error err;
     const Path folder = scratch_folder();
     const Path path = write_filled(&folder, "file", 'a');
-    WatchedFile *file = watched_file_open(path.text, &err);
-    assert_ok(file, err);
+    WatchedFile *file = NULL;
+    assert_ok(watched_file_open(&file, path.text, &err), err);
     assert_int_equal(rename(scratch_write(folder.text, "new", "b", 1).text, path.text), 0);
-    assert_ok(watched_file_check(file, &err), err);
+    assert_ok(watched_files_check(file, &err), err);
     assert_int_equal(file->contents.data[FILE_BYTES - 1], 'a');
-    watched_file_close(file);
+    watched_files_close(file);
 
-    file = watched_file_open(write_filled(&folder, "file", 'a').text, &err);
-    assert_ok(file, err);
+    file = NULL;
+    assert_ok(watched_file_open(&file, write_filled(&folder, "file", 'a').text, &err), err);
+    assert_ok(watched_file_open(&file, write_filled(&folder, "later", 'b').text, &err), err);
     scratch_write(folder.text, "file", (char[FILE_BYTES]){0}, FILE_BYTES);
-    assert_refused(watched_file_check(file, &err), err, ERR_UNAVAILABLE, "changed");
-    watched_file_close(file);
+    assert_refused(watched_files_check(file, &err), err, ERR_UNAVAILABLE, "changed");
+    watched_files_close(file);
 }
 
 /* A model of nothing but one tensor, which protobuf-c packs. */
@@ -113,12 +114,13 @@ static void onnx_weights_are_read_from_the_watched_file(void **state)
     Tensor tensor;
     assert_ok(onnx_read_tensor(&file, stored, false, NULL, &tensor), err);
     assert_memory_equal(tensor.data, data, FILE_BYTES);
-    assert_ok(onnx_check_sources(&file), err);
+    assert_ok(watched_files_check(file.sources, &err), err);
     free(tensor.data);
 
     assert_int_equal(truncate(path.text, FILE_BYTES / 2), 0);
     assert_ok(onnx_read_tensor(&file, stored, false, NULL, &tensor), err);
-    assert_refused(onnx_check_sources(&file), err, ERR_UNAVAILABLE, "m.onnx' changed");
+    assert_refused(watched_files_check(file.sources, &err), err, ERR_UNAVAILABLE,
+                   "m.onnx' changed");
     free(tensor.data);
     onnx_file_close(&file);
     assert_refused(onnx_file_open(&file, path.text, &err), err, ERR_BAD_MODEL, "cut short");
