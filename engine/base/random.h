@@ -17,11 +17,6 @@ static inline uint64_t random_next(Random *random)
     return mixed ^ mixed >> 31;
 }
 
-static inline uint64_t random_below(Random *random, uint64_t bound)
-{
-    return random_next(random) % bound;
-}
-
 /* Strictly between 0 and 1. */
 static inline double random_unit(Random *random)
 {

@@ -20,13 +20,9 @@ Tensor tensor_with_rows(const Tensor *tensor, int axis, size_t count)
 
 bool tensor_rows_match(const Tensor *a, const Tensor *b, int axis)
 {
-    if (a->dtype != b->dtype || a->shape.rank != b->shape.rank)
-        return false;
-    for (int i = 0; i < a->shape.rank; i++) {
-        if (i != axis && a->shape.dims[i] != b->shape.dims[i])
-            return false;
-    }
-    return true;
+    Shape shape = a->shape;
+    shape.dims[axis] = b->shape.dims[axis];
+    return a->dtype == b->dtype && shape_equal(&shape, &b->shape);
 }
 
 Tensor rows_view(Rows from, size_t count)

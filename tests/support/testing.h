@@ -13,6 +13,7 @@
 
 #include "engine/base/error.h"
 #include "engine/base/sizes.h"
+#include "tests/support/random.h"
 
 /* Ends the test unless the condition holds. Unlike cmocka's assertions, analysers see the stop. */
 #define require(condition, ...)                                                                    \

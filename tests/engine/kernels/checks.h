@@ -5,8 +5,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#include "engine/base/random.h"
 #include "engine/kernels/kernels.h"
+#include "tests/support/random.h"
 
 enum {
     LONGEST_ROW = 70
