@@ -1,4 +1,5 @@
 #include "engine/formats/pytorch.h"
+#include "engine/formats/weight_file.h"
 
 #include "engine/base/memory.h"
 #include "tests/support/testing.h"
