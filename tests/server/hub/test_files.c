@@ -72,6 +72,23 @@ static void takes_the_weights_that_the_configuration_names(void **state)
     assert_lists(SNAPSHOT, "added_tokens.json config.json own.safetensors tokenizer.json");
 }
 
+static void takes_a_tokenizer_that_has_no_vocabulary(void **state)
+{
+    (void)state;
+    static const MockFile files[] = {
+        {"config.json", CONFIG, false},
+        {"tokenizer_config.json",
+         "{\"tokenizer_class\": \"ByT5Tokenizer\", \"model_max_length\": Infinity}", false},
+        {"special_tokens_map.json", "{}", false},
+        {"pytorch_model.bin", WEIGHTS, true},
+        {0},
+    };
+    mock.files = files;
+    assert_ok(fetch("org/model"), err);
+    assert_lists(SNAPSHOT,
+                 "config.json pytorch_model.bin special_tokens_map.json tokenizer_config.json");
+}
+
 static void picks_a_file_with_its_external_data(void **state)
 {
     (void)state;
@@ -189,6 +206,7 @@ int main(void)
         HUB_TEST(fills_the_standard_cache_with_only_what_is_needed),
         HUB_TEST(takes_shards_and_older_files),
         HUB_TEST(takes_the_weights_that_the_configuration_names),
+        HUB_TEST(takes_a_tokenizer_that_has_no_vocabulary),
         HUB_TEST(picks_a_file_with_its_external_data),
         HUB_TEST(takes_what_a_pipeline_names),
         HUB_TEST(names_what_is_wrong),
