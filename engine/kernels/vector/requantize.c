@@ -21,13 +21,6 @@ INLINE void quantize_block(uint8_t *restrict out, const float *restrict x, float
         out[i] = (uint8_t)rounded[i] ^ flip;
 }
 
-INLINE void dequantize_block(float *restrict out, const uint8_t *restrict x, float scale,
-                             float zero, uint8_t flip)
-{
-    for (int i = 0; i < BLOCK; i++)
-        out[i] = ((float)(uint8_t)(x[i] ^ flip) - zero) * scale;
-}
-
 void KERNEL(quantize)(void *out, const float *x, size_t n, const Quantization *how)
 {
     const uint8_t flip = how->dtype == DTYPE_I8 ? 0x80 : 0;
@@ -51,11 +44,8 @@ void KERNEL(dequantize)(float *out, const void *x, size_t n, const Quantization 
     const float scale = how->scale;
     const float zero = how->zero + flip;
     const uint8_t *bytes = x;
-    size_t i = 0;
-    for (; i + BLOCK <= n; i += BLOCK)
-        dequantize_block(out + i, bytes + i, scale, zero, flip);
-    for (; i < n; i++)
-        out[i] = ((float)(bytes[i] ^ flip) - zero) * scale;
+    SIMD_FOR (size_t i = 0; i < n; i++)
+        out[i] = ((float)(uint8_t)(bytes[i] ^ flip) - zero) * scale;
 }
 
 void KERNEL(widen_range)(float range[2], const float *x, size_t n)

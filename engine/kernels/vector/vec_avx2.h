@@ -10,36 +10,10 @@
 #define VEC_HAS_MASKS
 
 typedef float Vec __attribute__((vector_size(sizeof(__m256))));
+typedef __m128i VecF16;
 
-INLINE Vec vec_splat(float value)
-{
-    return _mm256_set1_ps(value);
-}
-
-INLINE Vec vec_fma(Vec a, Vec b, Vec sum)
-{
-    return _mm256_fmadd_ps(a, b, sum);
-}
-
-INLINE Vec vec_max(Vec a, Vec b)
-{
-    return _mm256_max_ps(a, b);
-}
-
-INLINE Vec vec_min(Vec a, Vec b)
-{
-    return _mm256_min_ps(a, b);
-}
-
-INLINE Vec vec_load_f16(const void *from)
-{
-    return _mm256_cvtph_ps(_mm_loadu_si128(from));
-}
-
-INLINE void vec_store_f16(void *to, Vec v)
-{
-    _mm_storeu_si128(to, _mm256_cvtps_ph(v, _MM_FROUND_TO_NEAREST_INT));
-}
+#define INTRINSIC(name) _mm256_##name
+#include "engine/kernels/vector/vec_x86.h"
 
 INLINE Vec vec_permute(Vec v, const int32_t sources[VEC_LANES])
 {

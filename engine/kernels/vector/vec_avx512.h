@@ -10,36 +10,10 @@
 #define VEC_HAS_MASKS
 
 typedef float Vec __attribute__((vector_size(sizeof(__m512))));
+typedef __m256i VecF16;
 
-INLINE Vec vec_splat(float value)
-{
-    return _mm512_set1_ps(value);
-}
-
-INLINE Vec vec_fma(Vec a, Vec b, Vec sum)
-{
-    return _mm512_fmadd_ps(a, b, sum);
-}
-
-INLINE Vec vec_max(Vec a, Vec b)
-{
-    return _mm512_max_ps(a, b);
-}
-
-INLINE Vec vec_min(Vec a, Vec b)
-{
-    return _mm512_min_ps(a, b);
-}
-
-INLINE Vec vec_load_f16(const void *from)
-{
-    return _mm512_cvtph_ps(_mm256_loadu_si256(from));
-}
-
-INLINE void vec_store_f16(void *to, Vec v)
-{
-    _mm256_storeu_si256(to, _mm512_cvtps_ph(v, _MM_FROUND_TO_NEAREST_INT));
-}
+#define INTRINSIC(name) _mm512_##name
+#include "engine/kernels/vector/vec_x86.h"
 
 INLINE Vec vec_permute(Vec v, const int32_t sources[VEC_LANES])
 {
