@@ -78,13 +78,13 @@ static bool put_fields(Cursor message, const ProtobufCMessageDescriptor *type, B
 /* The length is known only afterwards, so it is padded to a fixed size. */
 static bool put_message(Cursor message, const ProtobufCMessageDescriptor *type, Buffer *out)
 {
-    const size_t place = out->size;
+    const size_t length_at = out->size;
     buffer_append(out, (char[LENGTH_BYTES]){0}, LENGTH_BYTES);
     if (!put_fields(message, type, out))
         return false;
-    size_t length = out->size - place - LENGTH_BYTES;
+    size_t length = out->size - length_at - LENGTH_BYTES;
     for (size_t i = 0; i < LENGTH_BYTES && !out->failed; i++, length >>= 7)
-        out->data[place + i] = (char)((length & 0x7F) | (i + 1 < LENGTH_BYTES ? 0x80 : 0));
+        out->data[length_at + i] = (char)((length & 0x7F) | (i + 1 < LENGTH_BYTES ? 0x80 : 0));
     return true;
 }
 

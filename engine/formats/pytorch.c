@@ -298,7 +298,7 @@ static bool read_zip(Reader *reader)
 }
 
 /* Points the tensor at its first element, once its last is known to be inside the storage. */
-static bool place(Entry *entry, Bytes storage, Error *err)
+static bool locate_in_storage(Entry *entry, Bytes storage, Error *err)
 {
     Tensor *tensor = &entry->stored.tensor;
     size_t bytes;
@@ -328,7 +328,7 @@ static bool add_tensors(Reader *reader, WeightFiles *weights)
 {
     for (size_t i = 0; i < reader->count; i++) {
         Entry *entry = &reader->entries[i];
-        if (!place(entry, entry_with_key(reader, entry->key)->storage, reader->err))
+        if (!locate_in_storage(entry, entry_with_key(reader, entry->key)->storage, reader->err))
             return error_prefix(reader->err, "'%s'", entry->name);
         if (!weight_files_add(weights, entry->name, &entry->stored, reader->err))
             return false;

@@ -101,7 +101,7 @@ typedef struct {
     const void *a;
     const void *b;
     size_t n;
-} Arrays;
+} BinaryArrays;
 
 typedef struct {
     const float *data;
@@ -115,7 +115,7 @@ typedef struct {
     Operand b;
     size_t rows;
     size_t length;
-} Pairs;
+} BinaryRows;
 
 typedef enum {
     FOLD_SUM,
@@ -140,10 +140,10 @@ typedef struct {
 typedef struct {
     uint64_t key;
     size_t index;
-} Keyed;
+} SortKey;
 
 enum {
-    MOST_WOVEN = 4
+    MOST_INTERLEAVED = 4
 };
 
 /* target[row * target_stride + column] = source[column * source_stride + row]. */

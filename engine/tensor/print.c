@@ -23,7 +23,7 @@ static bool is_elided(const Printer *printer, int axis)
     return printer->elides && printer->shape->dims[axis] > 2 * EDGE;
 }
 
-/* The place along an axis that shows after `at`. */
+/* The index along an axis that shows after `at`. */
 static int64_t next_shown(const Printer *printer, int axis, int64_t at)
 {
     return is_elided(printer, axis) && at + 1 == EDGE ? printer->shape->dims[axis] - EDGE : at + 1;
@@ -115,22 +115,22 @@ static void print_brackets(const Printer *printer, int axis, size_t outer)
     buffer_append_text(printer->out, "]");
 }
 
-/* `place` holds the indices along the axes before this one. */
-static void print_indexed(const Printer *printer, Shape place, size_t outer)
+/* `position` holds the indices along the axes before this one. */
+static void print_indexed(const Printer *printer, Shape position, size_t outer)
 {
-    const int axis = place.rank;
+    const int axis = position.rank;
     if (axis == printer->shape->rank) {
-        buffer_printf(printer->out, "%s%s = ", outer > 0 ? "\n" : "", shape_text(&place).text);
+        buffer_printf(printer->out, "%s%s = ", outer > 0 ? "\n" : "", shape_text(&position).text);
         element_format_write(&printer->format, outer, printer->out);
         trim_spaces(printer->out);
         return;
     }
-    place.rank++;
+    position.rank++;
     for (int64_t at = 0; at < printer->shape->dims[axis]; at = next_shown(printer, axis, at)) {
         if (follows_gap(printer, axis, at))
             buffer_append_text(printer->out, "\n...");
-        place.dims[axis] = at;
-        print_indexed(printer, place, slice_index(printer, axis, outer, at));
+        position.dims[axis] = at;
+        print_indexed(printer, position, slice_index(printer, axis, outer, at));
     }
 }
 

@@ -57,7 +57,8 @@ bool rows_extract(Rows row, Tensor *out, Error *err)
 }
 
 /* Copies the part's axes from `axis` on into the corner of the stack's from `axis + 1` on. */
-static void place(const Tensor *stack, char *to, const Tensor *part, const char *from, int axis)
+static void copy_into_corner(const Tensor *stack, char *to, const Tensor *part, const char *from,
+                             int axis)
 {
     const size_t bytes = stride_bytes(part, axis - 1);
     if (bytes == 0)
@@ -67,8 +68,8 @@ static void place(const Tensor *stack, char *to, const Tensor *part, const char 
         return;
     }
     for (size_t i = 0; i < tensor_row_count(part, axis); i++)
-        place(stack, to + i * stride_bytes(stack, axis + 1), part,
-              from + i * stride_bytes(part, axis), axis + 1);
+        copy_into_corner(stack, to + i * stride_bytes(stack, axis + 1), part,
+                         from + i * stride_bytes(part, axis), axis + 1);
 }
 
 static bool describe_stack(const Tensor *parts, size_t count, size_t length, Tensor *out,
@@ -104,7 +105,8 @@ bool tensor_stack(const Tensor *parts, size_t count, size_t length, size_t most_
         return false;
     memset(out->data, 0, bytes);
     for (size_t i = 0; i < count; i++)
-        place(out, (char *)out->data + i * stride_bytes(out, 0), &parts[i], parts[i].data, 0);
+        copy_into_corner(out, (char *)out->data + i * stride_bytes(out, 0), &parts[i],
+                         parts[i].data, 0);
     return true;
 }
 

@@ -45,7 +45,7 @@ INLINE Vec apply(Vec a, Vec b, Binary operation)
     }
 }
 
-INLINE void combine_rows(float *out, Pairs pairs, Binary operation)
+INLINE void combine_rows(float *out, BinaryRows pairs, Binary operation)
 {
     const size_t n = pairs.length;
     for (size_t row = 0; row < pairs.rows; row++, out += n) {
@@ -80,22 +80,22 @@ static const float *spread(Operand side, size_t first, size_t rows, size_t n, fl
 
 /* Many short rows as one. Alone, each would fill part of a vector, and in place its load would wait
  * for the last row's store. */
-static void combine_short(float *out, const Pairs *pairs, Binary operation)
+static void combine_short(float *out, const BinaryRows *pairs, Binary operation)
 {
     const size_t n = pairs->length;
     const size_t most = SPREAD_ELEMENTS / n;
     alignas(CACHE_LINE) float spare[2][SPREAD_ELEMENTS + VEC_LANES];
     for (size_t first = 0; first < pairs->rows; first += most) {
         const size_t rows = size_min(most, pairs->rows - first);
-        const Pairs joined = {.a.data = spread(pairs->a, first, rows, n, spare[0]),
-                              .b.data = spread(pairs->b, first, rows, n, spare[1]),
-                              .rows = 1,
-                              .length = rows * n};
+        const BinaryRows joined = {.a.data = spread(pairs->a, first, rows, n, spare[0]),
+                                   .b.data = spread(pairs->b, first, rows, n, spare[1]),
+                                   .rows = 1,
+                                   .length = rows * n};
         KERNEL(combine)(out + first * n, &joined, operation);
     }
 }
 
-void KERNEL(combine)(float *out, const Pairs *pairs, Binary operation)
+void KERNEL(combine)(float *out, const BinaryRows *pairs, Binary operation)
 {
     if (pairs->rows > 1 && pairs->length < SHORT_ROW && pairs->length % VEC_LANES != 0) {
         combine_short(out, pairs, operation);

@@ -127,7 +127,7 @@ static void log_sum_exp(float *out, const Series *series)
 
 static void fold_short(float *out, const Series *series, Fold fold)
 {
-    alignas(CACHE_LINE) float turned[MOST_WOVEN][SHORT_AT_ONCE];
+    alignas(CACHE_LINE) float turned[MOST_INTERLEAVED][SHORT_AT_ONCE];
     for (size_t first = 0; first < series->count; first += SHORT_AT_ONCE) {
         const size_t count = size_min(SHORT_AT_ONCE, series->count - first);
         const Transposition job = {.target = turned,
@@ -136,7 +136,7 @@ static void fold_short(float *out, const Series *series, Fold fold)
                                    .columns = count,
                                    .target_stride = SHORT_AT_ONCE,
                                    .source_stride = (ptrdiff_t)series->stride};
-        if (!KERNEL(weave)(&job, sizeof(float)))
+        if (!KERNEL(interleave)(&job, sizeof(float)))
             KERNEL(transpose)(&job);
         KERNEL(fold)(out + first, &(Series){turned[0], count, 1, job.rows, SHORT_AT_ONCE}, fold);
     }
@@ -144,7 +144,7 @@ static void fold_short(float *out, const Series *series, Fold fold)
 
 void KERNEL(fold)(float *out, const Series *series, Fold fold)
 {
-    if (series->step == 1 && series->length > 1 && series->length <= MOST_WOVEN) {
+    if (series->step == 1 && series->length > 1 && series->length <= MOST_INTERLEAVED) {
         fold_short(out, series, fold);
         return;
     }

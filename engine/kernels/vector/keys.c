@@ -42,7 +42,7 @@ uint64_t KERNEL(order_keys)(uint64_t *keys, const void *x, size_t n, DType dtype
     return write_keys(keys, x, n, DTYPE_U64, dtype == DTYPE_I64 ? flip ^ TOP_BIT : flip);
 }
 
-size_t KERNEL(list_keys)(Keyed *out, const uint64_t *keys, size_t n, uint64_t bound, size_t first)
+size_t KERNEL(list_keys)(SortKey *out, const uint64_t *keys, size_t n, uint64_t bound, size_t first)
 {
     typedef uint64_t VecKeys __attribute__((vector_size(sizeof(Vec))));
     const size_t lanes = sizeof(Vec) / sizeof *keys;
@@ -54,7 +54,7 @@ size_t KERNEL(list_keys)(Keyed *out, const uint64_t *keys, size_t n, uint64_t bo
                 continue;
         }
         for (size_t at = i; at < size_min(i + lanes, n); at++) {
-            out[count] = (Keyed){keys[at], first + at};
+            out[count] = (SortKey){keys[at], first + at};
             count += keys[at] <= bound;
         }
     }

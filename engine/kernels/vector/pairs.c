@@ -17,12 +17,12 @@
     EACH(BINARY_LESS, In, uint8_t, a < b);                                                         \
     EACH(BINARY_LESS_OR_EQUAL, In, uint8_t, a <= b)
 
-static void on_floats(Binary operation, Arrays arrays)
+static void on_floats(Binary operation, BinaryArrays arrays)
 {
     switch (operation) {
         COMPARISONS(float);
     default: {
-        const Pairs pairs = {{.data = arrays.a}, {.data = arrays.b}, 1, arrays.n};
+        const BinaryRows pairs = {{.data = arrays.a}, {.data = arrays.b}, 1, arrays.n};
         KERNEL(combine)(arrays.out, &pairs, operation);
     }
     }
@@ -34,7 +34,7 @@ static double real_modulo(double a, double b)
     return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
 }
 
-static void on_reals(Binary operation, Arrays arrays)
+static void on_reals(Binary operation, BinaryArrays arrays)
 {
     switch (operation) {
         COMPARISONS(double);
@@ -61,7 +61,7 @@ static uint64_t natural_power(uint64_t base, uint64_t exponent)
     return power;
 }
 
-static void on_naturals(Binary operation, Arrays arrays)
+static void on_naturals(Binary operation, BinaryArrays arrays)
 {
     switch (operation) {
         COMPARISONS(uint64_t);
@@ -93,7 +93,7 @@ static uint64_t integer_power(int64_t base, int64_t exponent)
     return is_fraction ? 0 : natural_power((uint64_t)base, (uint64_t)exponent);
 }
 
-static void on_integers(Binary operation, Arrays arrays)
+static void on_integers(Binary operation, BinaryArrays arrays)
 {
     switch (operation) {
         COMPARISONS(int64_t);
@@ -110,7 +110,7 @@ static void on_integers(Binary operation, Arrays arrays)
     }
 }
 
-static void on_words(Binary operation, Arrays arrays)
+static void on_words(Binary operation, BinaryArrays arrays)
 {
     switch (operation) {
         COMPARISONS(int32_t);
@@ -121,7 +121,7 @@ static void on_words(Binary operation, Arrays arrays)
     }
 }
 
-static void on_bits(Binary operation, Arrays arrays, size_t size)
+static void on_bits(Binary operation, BinaryArrays arrays, size_t size)
 {
     arrays.n *= size;
     switch (operation) {
@@ -132,7 +132,7 @@ static void on_bits(Binary operation, Arrays arrays, size_t size)
     }
 }
 
-static bool divides_by_zero(Binary operation, Arrays arrays)
+static bool divides_by_zero(Binary operation, BinaryArrays arrays)
 {
     if (operation != BINARY_DIVIDE && operation != BINARY_MODULO && operation != BINARY_REMAINDER)
         return false;
@@ -143,7 +143,7 @@ static bool divides_by_zero(Binary operation, Arrays arrays)
     return zeros > 0;
 }
 
-bool KERNEL(combine_numbers)(const Arrays *arrays, DType dtype, Binary operation)
+bool KERNEL(combine_numbers)(const BinaryArrays *arrays, DType dtype, Binary operation)
 {
     if (binary_is_bitwise(operation))
         on_bits(operation, *arrays, dtype_size(dtype));

@@ -15,7 +15,7 @@ INLINE void move_square(const Transposition *job, ptrdiff_t row, ptrdiff_t colum
 }
 
 /* Compilers turn loops over so few strands into shuffles. */
-#define DEFINE_WEAVE(name, Element)                                                                \
+#define DEFINE_INTERLEAVE(name, Element)                                                           \
     INLINE void name(Transposition job, ptrdiff_t ways, bool parts)                                \
     {                                                                                              \
         Element *target = job.target;                                                              \
@@ -33,24 +33,25 @@ INLINE void move_square(const Transposition *job, ptrdiff_t row, ptrdiff_t colum
 
 typedef uint32_t __attribute__((may_alias)) Word;
 
-DEFINE_WEAVE(weave_bytes, uint8_t)
-DEFINE_WEAVE(weave_words, Word)
+DEFINE_INTERLEAVE(interleave_bytes, uint8_t)
+DEFINE_INTERLEAVE(interleave_words, Word)
 
-INLINE bool weave_ways(const Transposition *job, size_t size, ptrdiff_t ways)
+INLINE bool interleave_ways(const Transposition *job, size_t size, ptrdiff_t ways)
 {
     if (job->rows == (size_t)ways && job->source_stride == ways)
-        size == 1 ? weave_bytes(*job, ways, true) : weave_words(*job, ways, true);
+        size == 1 ? interleave_bytes(*job, ways, true) : interleave_words(*job, ways, true);
     else if (job->columns == (size_t)ways && job->target_stride == ways)
-        size == 1 ? weave_bytes(*job, ways, false) : weave_words(*job, ways, false);
+        size == 1 ? interleave_bytes(*job, ways, false) : interleave_words(*job, ways, false);
     else
         return false;
     return true;
 }
 
-bool KERNEL(weave)(const Transposition *job, size_t size)
+bool KERNEL(interleave)(const Transposition *job, size_t size)
 {
     return (size == 1 || size == sizeof(Word)) &&
-           (weave_ways(job, size, 2) || weave_ways(job, size, 3) || weave_ways(job, size, 4));
+           (interleave_ways(job, size, 2) || interleave_ways(job, size, 3) ||
+            interleave_ways(job, size, 4));
 }
 
 void KERNEL(transpose)(const Transposition *job)

@@ -29,7 +29,7 @@ static void combine_floats(const Kernels *kernels, Binary operation, const Tenso
         operands[i] = (Operand){.data = (const float *)sides[i]->data + patch->offsets[i],
                                 .row_stride = (size_t)axes[1].strides[i],
                                 .repeats = axes[0].strides[i] == 0};
-    const Pairs pairs = {operands[0], operands[1], patch->rows, patch->length};
+    const BinaryRows pairs = {operands[0], operands[1], patch->rows, patch->length};
     kernels->combine((float *)out->data + patch->position, &pairs, operation);
 }
 
@@ -65,7 +65,7 @@ static bool compute_blocks(const Kernels *kernels, Binary operation, const Tenso
                                               patch_offset(patch, side, row, i), steps[side], n);
             }
             void *target = tensor_at(out, patch->position + row * patch->length + i);
-            const Arrays arrays = {is_direct ? target : &blocks[2], read[0], read[1], n};
+            const BinaryArrays arrays = {is_direct ? target : &blocks[2], read[0], read[1], n};
             if (!kernels->combine_numbers(&arrays, working, operation))
                 return error_set(err, ERR_INVALID, "an integer is divided by zero");
             if (!is_direct)
@@ -104,7 +104,7 @@ void binary_apply_dense(const Kernels *kernels, Binary operation, DType dtype, v
 {
     const Shape shape = shape_vector(n);
     if (working_type(operation, dtype, dtype) == dtype)
-        kernels->combine_numbers(&(Arrays){out, a, b, n}, dtype, operation);
+        kernels->combine_numbers(&(BinaryArrays){out, a, b, n}, dtype, operation);
     else
         binary_apply(kernels, operation, &(Tensor){dtype, shape, out},
                      &(Tensor){dtype, shape, (void *)a}, &(Tensor){dtype, shape, (void *)b},

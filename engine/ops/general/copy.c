@@ -68,7 +68,7 @@ static void copy_transposed(const Kernels *kernels, const Patch *patch, size_t s
                                  .columns = patch->length,
                                  .target_stride = rows.strides[TARGET],
                                  .source_stride = row.strides[SOURCE]};
-    if (kernels->weave(&whole, size))
+    if (kernels->interleave(&whole, size))
         return;
     for (size_t r = 0; r < patch->rows; r += TRANSPOSED_ROWS) {
         rows.length = size_min(TRANSPOSED_ROWS, patch->rows - r);

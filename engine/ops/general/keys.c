@@ -19,10 +19,10 @@ uint64_t keys_read(const Kernels *kernels, uint64_t *keys, uint64_t flip, const 
     return kernels->order_keys(keys, values, n, working, flip);
 }
 
-static void sort_by_insertion(Keyed *items, size_t n)
+static void sort_by_insertion(SortKey *items, size_t n)
 {
     for (size_t i = 1; i < n; i++) {
-        const Keyed item = items[i];
+        const SortKey item = items[i];
         size_t hole = i;
         for (; hole > 0 && items[hole - 1].key > item.key; hole--)
             items[hole] = items[hole - 1];
@@ -30,7 +30,7 @@ static void sort_by_insertion(Keyed *items, size_t n)
     }
 }
 
-static void sort_by_byte(Keyed *out, const Keyed *items, size_t n, unsigned shift)
+static void sort_by_byte(SortKey *out, const SortKey *items, size_t n, unsigned shift)
 {
     size_t starts[UINT8_MAX + 2] = {0};
     for (size_t i = 0; i < n; i++)
@@ -41,7 +41,7 @@ static void sort_by_byte(Keyed *out, const Keyed *items, size_t n, unsigned shif
         out[starts[(uint8_t)(items[i].key >> shift)]++] = items[i];
 }
 
-void keys_sort(Keyed *items, Keyed *spare, size_t n)
+void keys_sort(SortKey *items, SortKey *spare, size_t n)
 {
     if (n <= FEW_ITEMS) {
         sort_by_insertion(items, n);
@@ -50,11 +50,11 @@ void keys_sort(Keyed *items, Keyed *spare, size_t n)
     uint64_t varying = 0;
     for (size_t i = 1; i < n; i++)
         varying |= items[i].key ^ items[0].key;
-    Keyed *sorted = items;
+    SortKey *sorted = items;
     for (unsigned shift = 0; shift < sizeof varying * CHAR_BIT; shift += CHAR_BIT) {
         if ((uint8_t)(varying >> shift) == 0)
             continue;
-        Keyed *next = sorted == items ? spare : items;
+        SortKey *next = sorted == items ? spare : items;
         sort_by_byte(next, sorted, n, shift);
         sorted = next;
     }

@@ -12,4 +12,4 @@ uint64_t keys_read(const Kernels *kernels, uint64_t *keys, uint64_t flip, const 
                    size_t first, size_t step, size_t n);
 
 /* Sorts by rising key, in linear time, and keeps the order of equals. `spare` has room for `n`. */
-void keys_sort(Keyed *items, Keyed *spare, size_t n);
+void keys_sort(SortKey *items, SortKey *spare, size_t n);

@@ -24,8 +24,8 @@ typedef struct {
 typedef struct {
     uint64_t *keys;  /* of a stretch */
     uint64_t *least; /* of groups of them */
-    Keyed *best;     /* the best so far, in order, and then a stretch's candidates */
-    Keyed *spare;
+    SortKey *best;   /* the best so far, in order, and then a stretch's candidates */
+    SortKey *spare;
 } Lists;
 
 static bool top_k_configure(OpPlan *plan, Error *err)
@@ -50,8 +50,8 @@ static bool top_k_configure(OpPlan *plan, Error *err)
         top->stretch = size_min(size_max(STRETCH_FOR_EACH * top->k, LEAST_STRETCH), around->length);
         top->listed = size_min(top->stretch + top->k, around->length);
         plan->phases[0] = (OpPhase){around->outer * around->inner, 2 * around->length + 64 * k};
-        plan->thread_bytes =
-            (top->stretch + top->stretch / 2) * sizeof(uint64_t) + 2 * top->listed * sizeof(Keyed);
+        plan->thread_bytes = (top->stretch + top->stretch / 2) * sizeof(uint64_t) +
+                             2 * top->listed * sizeof(SortKey);
     }
     return op_describe(op_output(plan, 0), x->dtype, &shape, err) &&
            op_describe(op_output(plan, 1), DTYPE_I64, &shape, err);
@@ -64,12 +64,13 @@ static uint64_t first_bound(const Kernels *kernels, const TopK *top, const Lists
     size_t n = top->stretch;
     for (; n >= 3 * top->k; keys = lists->least) {
         n /= 2;
-        kernels->combine_numbers(&(Arrays){lists->least, keys, keys + n, n}, DTYPE_U64, BINARY_MIN);
+        kernels->combine_numbers(&(BinaryArrays){lists->least, keys, keys + n, n}, DTYPE_U64,
+                                 BINARY_MIN);
     }
     if (n == top->stretch)
         return UINT64_MAX;
     for (size_t i = 0; i < n; i++)
-        lists->best[i] = (Keyed){keys[i], i};
+        lists->best[i] = (SortKey){keys[i], i};
     keys_sort(lists->best, lists->spare, n);
     return lists->best[top->k - 1].key;
 }
@@ -100,7 +101,7 @@ static void top_k_run(const OpPlan *plan, const OpWork *work)
     const Tensor *indices = op_output(plan, 1);
     Lists lists = {.keys = work->scratch};
     lists.least = lists.keys + top->stretch;
-    lists.best = (Keyed *)(lists.least + top->stretch / 2);
+    lists.best = (SortKey *)(lists.least + top->stretch / 2);
     lists.spare = lists.best + top->listed;
     for (size_t line = work->begin; line < work->end; line++) {
         const size_t start = line / inner * top->around.length * inner + line % inner;

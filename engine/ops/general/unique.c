@@ -7,9 +7,9 @@
 
 /* Each list has room for every slice. */
 typedef struct {
-    Keyed *slices; /* in sorted order */
-    Keyed *groups; /* the slice of each that occurs first, and where it starts in `slices` */
-    Keyed *spare;
+    SortKey *slices; /* in sorted order */
+    SortKey *groups; /* the slice of each that occurs first, and where it starts in `slices` */
+    SortKey *spare;
     uint64_t *keys; /* [elements of a slice, slices] */
 } Lists;
 
@@ -30,7 +30,7 @@ static bool unique_configure(OpPlan *plan, Error *err)
     }
     plan->phases[0].items = around->length > 0;
     plan->shared_bytes =
-        shape_count(&shape) * sizeof(uint64_t) + 3 * around->length * sizeof(Keyed);
+        shape_count(&shape) * sizeof(uint64_t) + 3 * around->length * sizeof(SortKey);
     return true;
 }
 
@@ -57,14 +57,14 @@ static void sort_slices(const OpPlan *plan, const Lists *lists)
 static size_t find_groups(const Around *around, const Lists *lists)
 {
     const uint64_t *const end = lists->keys + around->outer * around->inner * around->length;
-    Keyed *slices = lists->slices;
+    SortKey *slices = lists->slices;
     size_t count = 0;
     for (size_t i = 0; i < around->length; i++) {
         const uint64_t *keys = lists->keys;
         while (i > 0 && keys < end && keys[slices[i - 1].index] == keys[slices[i].index])
             keys += around->length;
         if (i == 0 || keys < end) {
-            lists->groups[count++] = (Keyed){slices[i].index, i};
+            lists->groups[count++] = (SortKey){slices[i].index, i};
             slices[i].key = 0;
         }
         slices[lists->groups[count - 1].index].key++;
@@ -84,7 +84,7 @@ static void unique_run(const OpPlan *plan, const OpWork *work)
     const Around around = *OP_STATE(const Around, plan);
     const Tensor *x = plan->in[0];
     const Tensor *values = op_output(plan, 0);
-    Keyed *memory = plan->shared;
+    SortKey *memory = plan->shared;
     const size_t n = around.length;
     const Lists lists = {memory, memory + n, memory + 2 * n, (uint64_t *)(memory + 3 * n)};
     sort_slices(plan, &lists);
@@ -93,7 +93,7 @@ static void unique_run(const OpPlan *plan, const OpWork *work)
         keys_sort(lists.groups, lists.spare, count);
 
     for (size_t g = 0; g < count; g++) {
-        const Keyed *members = &lists.slices[lists.groups[g].index];
+        const SortKey *members = &lists.slices[lists.groups[g].index];
         for (size_t outer = 0; values && around.inner > 0 && outer < around.outer; outer++)
             memcpy(tensor_at(values, (outer * count + g) * around.inner),
                    tensor_at(x, (outer * n + members->index) * around.inner),

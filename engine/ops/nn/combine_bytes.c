@@ -29,7 +29,7 @@ static void combine_block(const OpPlan *plan, const Patch *patch, size_t row, si
                                          patch->walk->axes[0].strides[side], n);
         kernels->dequantize(reals[side], bytes, n, &params->sides[side]);
     }
-    kernels->combine(reals[0], &(Pairs){{.data = reals[0]}, {.data = reals[1]}, 1, n},
+    kernels->combine(reals[0], &(BinaryRows){{.data = reals[0]}, {.data = reals[1]}, 1, n},
                      params->operation);
     if (params->activation != ACTIVATION_NONE)
         kernels->activate(reals[0], reals[0], n, params->activation);

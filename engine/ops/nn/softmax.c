@@ -36,7 +36,8 @@ static void fold_rows(const Kernels *kernels, float *totals, Rows rows, Fold fol
 /* Combines each row with its own one of `numbers`. */
 static void combine_rows(const Kernels *kernels, Rows rows, const float *numbers, Binary operation)
 {
-    const Pairs pairs = {{rows.x, rows.length, false}, {numbers, 1, true}, rows.count, rows.length};
+    const BinaryRows pairs = {
+        {rows.x, rows.length, false}, {numbers, 1, true}, rows.count, rows.length};
     kernels->combine(rows.out, &pairs, operation);
 }
 

@@ -43,7 +43,7 @@ static bool suppression_configure(OpPlan *plan, Error *err)
     if (lines * most > 0) {
         plan->phases[PHASE_CHOOSE] = (OpPhase){lines, 8 * boxes};
         plan->phases[PHASE_CLOSE_GAPS].items = 1;
-        plan->thread_bytes = 2 * boxes * sizeof(Keyed) + most * sizeof(Box);
+        plan->thread_bytes = 2 * boxes * sizeof(SortKey) + most * sizeof(Box);
         plan->shared_bytes = lines * sizeof(size_t);
     }
     return op_describe(plan->out[0], DTYPE_I64, &bound, err);
@@ -86,7 +86,7 @@ static bool overlap_past(const Box *a, const Box *b, float limit)
 }
 
 /* Lists the boxes that score enough, best first, and gives their count. */
-static size_t rank_boxes(const OpPlan *plan, size_t line, Keyed *ranked)
+static size_t rank_boxes(const OpPlan *plan, size_t line, SortKey *ranked)
 {
     const float least = OP_STATE(const Limits, plan)->least_score;
     const size_t n = dim(plan->in[1], 2);
@@ -97,14 +97,14 @@ static size_t rank_boxes(const OpPlan *plan, size_t line, Keyed *ranked)
         const size_t end = size_min(first + BLOCK, n);
         plan->kernels->order_keys(keys, scores + first, end - first, DTYPE_F32, KEYS_REVERSED);
         for (size_t i = first; i<end; count += scores[i++]> least)
-            ranked[count] = (Keyed){keys[i - first], i};
+            ranked[count] = (SortKey){keys[i - first], i};
     }
     keys_sort(ranked, ranked + n, count);
     return count;
 }
 
 /* Gives how many boxes it wrote. */
-static size_t choose(const OpPlan *plan, size_t line, Keyed *ranked)
+static size_t choose(const OpPlan *plan, size_t line, SortKey *ranked)
 {
     const Limits limits = *OP_STATE(const Limits, plan);
     const bool is_centred = node_int(plan->node, "center_point_box", 0) != 0;

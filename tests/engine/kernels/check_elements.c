@@ -101,7 +101,7 @@ static void check_combine(Check *check, size_t n)
     float *out = check_floats(check, 2 * n, 1);
     b[0] = (float)(n % 4);
     a[n / 2] = b[(n + 1) / 3] = NAN;
-    const Pairs pairs = {{a, n, n % 3 == 1}, {b, 0, n % 3 == 2}, 2, n};
+    const BinaryRows pairs = {{a, n, n % 3 == 1}, {b, 0, n % 3 == 2}, 2, n};
     for (Binary operation = 0; operation <= BINARY_POWER; operation++) {
         check->kernels->combine(out, &pairs, operation);
         for (size_t i = 0; i < 2 * n; i++) {
@@ -157,7 +157,7 @@ static void check_transpose(Check *check, size_t n)
         check_close(check, "transpose", n, target[i], source[i % n * rows + i / n], 0);
 }
 
-static void check_weave(Check *check, size_t n, size_t ways, size_t size)
+static void check_interleave(Check *check, size_t n, size_t ways, size_t size)
 {
     const size_t bytes = n * ways * size;
     uint8_t *woven = check_memory(bytes);
@@ -166,13 +166,13 @@ static void check_weave(Check *check, size_t n, size_t ways, size_t size)
     for (size_t i = 0; i < bytes; i++)
         woven[i] = (uint8_t)random_below(&check->random, 256);
     const bool has_both =
-        check->kernels->weave(&(Transposition){strands, woven, ways, n, n, ways}, size) &&
-        check->kernels->weave(&(Transposition){back, strands, n, ways, ways, n}, size);
-    check_close(check, "weaves", n, has_both, true, 0);
+        check->kernels->interleave(&(Transposition){strands, woven, ways, n, n, ways}, size) &&
+        check->kernels->interleave(&(Transposition){back, strands, n, ways, ways, n}, size);
+    check_close(check, "interleaves", n, has_both, true, 0);
     for (size_t i = 0; i < bytes; i++) {
         const size_t at = i / size % ways * n + i / size / ways;
-        check_close(check, "weave apart", n, strands[at * size + i % size], woven[i], 0);
-        check_close(check, "weave together", n, back[i], woven[i], 0);
+        check_close(check, "interleave apart", n, strands[at * size + i % size], woven[i], 0);
+        check_close(check, "interleave together", n, back[i], woven[i], 0);
     }
 }
 
@@ -251,15 +251,16 @@ static void check_numbers(Check *check, size_t n)
     for (size_t t = 0; t < COUNT_OF(typed); t++) {
         const uint64_t largest = kernels->order_keys(keys, typed[t], n, dtypes[t], 0);
         const void *next = (const char *)typed[t] + dtype_size(dtypes[t]);
-        kernels->combine_numbers(&(Arrays){less, typed[t], next, n - 1}, dtypes[t], BINARY_LESS);
+        kernels->combine_numbers(&(BinaryArrays){less, typed[t], next, n - 1}, dtypes[t],
+                                 BINARY_LESS);
         for (size_t i = 0; i + 1 < n; i++) {
             check_close(check, "less", n, less[i], whole[i] < whole[i + 1], 0);
             check_close(check, "keys", n, keys[i] < keys[i + 1], whole[i] < whole[i + 1], 0);
             check_close(check, "largest key", n, keys[i] == largest,
                         whole[i] == folded(FOLD_MAX, whole, n, 1), 0);
         }
-        Keyed *listed = check_memory(n * sizeof *listed);
-        const Keyed *end = listed + kernels->list_keys(listed, keys, n, keys[0], 5);
+        SortKey *listed = check_memory(n * sizeof *listed);
+        const SortKey *end = listed + kernels->list_keys(listed, keys, n, keys[0], 5);
         for (size_t i = 0; i < n; i++) {
             const bool is_listed = listed < end && listed->index == 5 + i && listed->key == keys[i];
             check_close(check, "list_keys", n, is_listed, whole[i] <= whole[0], 0);
@@ -279,7 +280,7 @@ void check_elements(Check *check)
         check_convert(check, n);
         check_numbers(check, n);
         check_release();
-        check_weave(check, 3 * n, 2 + n % 3, n % 2 ? 1 : 4);
+        check_interleave(check, 3 * n, 2 + n % 3, n % 2 ? 1 : 4);
         check_integers(check, n);
         check_map(check, n);
     }
