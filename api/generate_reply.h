@@ -1,8 +1,8 @@
 /* From a job that generates to its reply, whichever dialect writes that. */
 #pragma once
 
-#include "api/exchange.h"
-#include "engine/runtime/generation.h"
+#include "api/http/exchange.h"
+#include "engine/jobs/generate.h"
 
 /* The event as it should be sent, which may be with nothing in it. Its first token is timed. */
 GenerationEvent generate_open_event(Exchange *exchange, const JobEvent *event);

@@ -4,9 +4,9 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#include "api/exchange.h"
+#include "api/http/exchange.h"
 #include "engine/base/json.h"
-#include "engine/runtime/generation.h"
+#include "engine/jobs/generate.h"
 
 typedef struct {
     GenerationInput *items; /* these last only as long as the exchange's JSON */

@@ -6,7 +6,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "api/exchange.h"
+#include "api/http/exchange.h"
 #include "config/version.h"
 #include "engine/base/sizes.h"
 

@@ -3,7 +3,7 @@
 
 #include <stdbool.h>
 
-#include "api/exchange.h"
+#include "api/http/exchange.h"
 #include "engine/base/json.h"
 
 /* Takes out those that are meant for the server, and puts the rest in the engine's terms. One that

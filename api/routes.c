@@ -1,7 +1,7 @@
 #include "api/routes.h"
 
-#include "api/embed.h"
-#include "api/exchange.h"
+#include "api/http/exchange.h"
+#include "api/incbin.h"
 #include "engine/base/sizes.h"
 
 extern const Dialect dialect_v2, dialect_openai;

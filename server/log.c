@@ -8,7 +8,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "api/json_writer.h"
+#include "api/codec/json_writer.h"
 #include "server/log_writer.h"
 
 static bool is_json;

@@ -1,7 +1,7 @@
 /* The server's log, on stderr. It never holds what a request says. */
 #pragma once
 
-#include "api/exchange.h"
+#include "api/http/exchange.h"
 
 /* From here on no line of stderr, whoever writes it, waits for its reader, and each has the format
  * of the settings. Call it before threads start. */

@@ -6,7 +6,7 @@
 #include "config/version.h"
 #include "engine/base/memory.h"
 #include "engine/base/sizes.h"
-#include "server/commands.h"
+#include "server/cli/commands.h"
 #include "server/standard_streams.h"
 
 static const struct {

@@ -1,10 +1,10 @@
 /* What all exchanges share. */
 #pragma once
 
-#include "api/keys.h"
-#include "api/origins.h"
-#include "api/route.h"
-#include "api/trace.h"
+#include "api/http/api_keys.h"
+#include "api/http/cors.h"
+#include "api/http/request_stats.h"
+#include "api/http/route.h"
 #include "config/settings.h"
 #include "engine/runtime/orders.h"
 #include "engine/runtime/registry.h"

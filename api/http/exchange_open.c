@@ -2,8 +2,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "api/exchange.h"
-#include "api/limits.h"
+#include "api/http/exchange.h"
+#include "api/http/limits.h"
 
 static bool read_headers(Exchange *exchange, const RequestHead *head, Error *err)
 {

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "api/json_writer.h"
+#include "api/codec/json_writer.h"
 
 enum {
     MAX_ID_BYTES = 1024 /* it is repeated in each result and event */

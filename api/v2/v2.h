@@ -1,7 +1,7 @@
 /* What the routes of the Open Inference Protocol share. */
 #pragma once
 
-#include "api/exchange.h"
+#include "api/http/exchange.h"
 
 #define JSON_SIZE_HEADER "Inference-Header-Content-Length"
 

@@ -4,8 +4,8 @@
 #include <stdint.h>
 #include <string.h>
 
+#include "engine/base/asan.h"
 #include "engine/base/memory.h"
-#include "engine/base/poison.h"
 #include "engine/base/sizes.h"
 
 enum {

@@ -8,8 +8,8 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-#include "engine/base/block.h"
 #include "engine/base/error.h"
+#include "engine/base/pool_block.h"
 
 /* Starts with an initialised lock and a limit, which may change later. */
 typedef struct {

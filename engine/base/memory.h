@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 #include "engine/base/error.h"
-#include "engine/base/meter.h"
+#include "engine/base/quota.h"
 
 /* `count` zeroed elements. A count of zero still gives a pointer. */
 void *mem_alloc(size_t count, size_t size, Error *err);

@@ -3,7 +3,7 @@
 #include <stdint.h>
 #include <string.h>
 
-#include "engine/base/poison.h"
+#include "engine/base/asan.h"
 
 static PoolBlock *block_of(const void *buffer)
 {

@@ -4,7 +4,7 @@
 
 #include "engine/base/memory.h"
 #include "engine/graph/passes/passes.h"
-#include "engine/ops/nn/stack.h"
+#include "engine/ops/matmul/rhs.h"
 
 enum {
     /* All that folding makes is bounded by a multiple of the model's constants, and some more. */

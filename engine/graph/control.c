@@ -6,8 +6,8 @@
 #include <string.h>
 
 #include "engine/base/memory.h"
-#include "engine/ops/control.h"
 #include "engine/ops/general/arguments.h"
+#include "engine/ops/general/control.h"
 #include "engine/ops/general/copy.h"
 
 /* A node's inputs are [leading, carried, scanned, captured], and so are those of the body of a Loop

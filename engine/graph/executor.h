@@ -17,7 +17,7 @@ void execution_start(Execution *execution, const Tensor *inputs, const RaggedBat
 
 /* Says that the run, which has its inputs and has not yet taken a step, holds this many rows of
  * several requests. It then fails sooner than let one request change another's answer, and sets the
- * graph's `mixes_rows`: see engine/graph/rows.h. */
+ * graph's `mixes_rows`: see engine/graph/row_guard.h. */
 bool execution_join(Execution *execution, size_t rows, Error *err);
 
 bool execution_is_done(const Execution *execution);

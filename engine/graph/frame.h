@@ -3,7 +3,7 @@
 #pragma once
 
 #include "engine/base/team.h"
-#include "engine/graph/rows.h"
+#include "engine/graph/row_guard.h"
 
 /* What one thread computes with. */
 typedef struct {

@@ -3,8 +3,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "engine/ops/nn/einsum_labels.h"
-#include "engine/ops/nn/fused.h"
+#include "engine/ops/fused.h"
+#include "engine/ops/matmul/einsum_equation.h"
 #include "engine/ops/registry.h"
 
 static int rank_in(AxisPath path, size_t input)

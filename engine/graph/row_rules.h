@@ -1,4 +1,4 @@
-/* What each operator does with the axes of its inputs, for engine/graph/rows.h. */
+/* What each operator does with the axes of its inputs, for engine/graph/row_guard.h. */
 #pragma once
 
 #include "engine/ops/op.h"

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "engine/text/sentences.h"
+#include "engine/text/segment/sentences.h"
 #include "engine/text/span.h"
 
 static const Bytes space = {" ", 1};

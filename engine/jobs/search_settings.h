@@ -3,7 +3,7 @@
 
 #include "engine/base/json.h"
 #include "engine/models/model.h"
-#include "engine/search/constraints.h"
+#include "engine/search/constraints/constraints.h"
 
 enum {
     /* With no length set anywhere, transformers stops at 20 tokens, which cuts sentences. */

@@ -1,9 +1,9 @@
 /* A job's searches under one set of settings, from their sources to their events and results. */
 #pragma once
 
+#include "engine/jobs/generate.h"
 #include "engine/jobs/output_text.h"
 #include "engine/jobs/search_settings.h"
-#include "engine/runtime/generation.h"
 #include "engine/runtime/task.h"
 
 /* One search, and one task: a whole input, a sentence of a document, or a row of a tensor. */

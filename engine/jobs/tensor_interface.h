@@ -1,7 +1,7 @@
 /* How a kind of job takes and gives named tensors. engine/jobs/inference.c lists them. */
 #pragma once
 
-#include "engine/runtime/inference.h"
+#include "engine/jobs/inference.h"
 
 typedef struct {
     bool (*serves)(const Model *model);

@@ -9,7 +9,7 @@
 #include <stdint.h>
 
 #include "engine/base/error.h"
-#include "engine/kernels/elements.h"
+#include "engine/kernels/operands.h"
 #include "engine/kernels/packed.h"
 
 typedef enum {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "engine/search/options.h"
-#include "engine/text/tokenizer.h"
+#include "engine/text/tokenizer/tokenizer.h"
 
 typedef struct {
     const char *family;

@@ -7,7 +7,7 @@
 
 #include "engine/base/arena.h"
 #include "engine/base/buffer.h"
-#include "engine/kernels/weights.h"
+#include "engine/kernels/pack_weights.h"
 #include "engine/models/decoder.h"
 #include "engine/models/generator.h"
 

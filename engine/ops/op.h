@@ -10,7 +10,7 @@
 
 #include "engine/base/error.h"
 #include "engine/kernels/kernels.h"
-#include "engine/kernels/weights.h"
+#include "engine/kernels/pack_weights.h"
 #include "engine/tensor/tensor.h"
 
 typedef int32_t ValueId;

@@ -4,7 +4,7 @@
 #include <stdbool.h>
 
 #include "engine/base/error.h"
-#include "engine/base/meter.h"
+#include "engine/base/quota.h"
 
 typedef struct Job Job;
 

@@ -1,7 +1,7 @@
 /* A search's live and finished hypotheses, their scores, and how much of the answer those fix. */
 #pragma once
 
-#include "engine/search/history.h"
+#include "engine/search/beam.h"
 
 /* A view that lasts until the search advances. */
 typedef struct {

@@ -1,7 +1,7 @@
 /* The rules that edit a hypothesis's next-token scores, in transformers' order, and that end it. */
 #pragma once
 
-#include "engine/search/history.h"
+#include "engine/search/beam.h"
 
 /* The token that the decoder is given after this many, the prompt's included; or NO_TOKEN. */
 Token rules_given_token(const SearchSpec *spec, size_t length);

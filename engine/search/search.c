@@ -4,7 +4,7 @@
 
 #include "engine/base/memory.h"
 #include "engine/search/constraints/allocation.h"
-#include "engine/search/propose.h"
+#include "engine/search/expansion.h"
 
 struct Search {
     SearchSpec spec;

@@ -1,7 +1,7 @@
 /* What a search is asked to do, and why one of its hypotheses ends. */
 #pragma once
 
-#include "engine/search/constraints.h"
+#include "engine/search/constraints/constraints.h"
 
 typedef enum {
     FINISH_NOT_YET,

@@ -1,7 +1,7 @@
 /* What beamd run says on stderr when an answer, or its input, is not whole. */
 #pragma once
 
-#include "engine/runtime/generation.h"
+#include "engine/jobs/generate.h"
 
 #define OUTPUT_CUT "the answer stopped at a length limit before its end (see --max-new-tokens)"
 

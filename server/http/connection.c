@@ -1,4 +1,4 @@
-#include "server/connection.h"
+#include "server/http/connection.h"
 
 #include <errno.h>
 #include <math.h>
@@ -9,7 +9,7 @@
 
 #include "engine/base/memory.h"
 #include "engine/base/sizes.h"
-#include "server/http/head_limit.h"
+#include "server/http/head_checks.h"
 #include "server/log.h"
 
 enum {

@@ -3,8 +3,8 @@
 
 #include <pthread.h>
 
-#include "api/exchange.h"
-#include "server/connection.h"
+#include "api/http/exchange.h"
+#include "server/http/connection.h"
 #include "server/http/work_pool.h"
 
 typedef struct {

@@ -4,8 +4,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "engine/base/mapped_file.h"
 #include "engine/base/sizes.h"
-#include "engine/base/watched_file.h"
 #include "engine/models/families/family_table.h"
 #include "engine/models/kinds/kinds.h"
 #include "engine/models/pipeline/pipeline.h"

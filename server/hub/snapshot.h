@@ -3,8 +3,8 @@
 #pragma once
 
 #include "engine/base/string_map.h"
-#include "server/hub_cache.h"
-#include "server/hub_client.h"
+#include "server/hub/cache.h"
+#include "server/hub/client.h"
 
 typedef struct {
     const char *repository;

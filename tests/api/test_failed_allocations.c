@@ -2,7 +2,7 @@
  * linker sends them here. Leaks show under SANITIZE=address. */
 #include <stdio.h>
 
-#include "server/loading.h"
+#include "server/models/from_settings.h"
 #include "tests/support/generating.h"
 #include "tests/support/local_api.h"
 #include "tests/support/piping.h"

@@ -3,7 +3,7 @@
 
 #include "config/machine.h"
 #include "config/model_list.h"
-#include "engine/runtime/inference.h"
+#include "engine/jobs/inference.h"
 #include "tests/support/client.h"
 #include "tests/support/scratch.h"
 #include "tests/support/testing.h"

@@ -7,7 +7,7 @@
 
 #include "engine/base/clock.h"
 #include "engine/base/memory.h"
-#include "engine/formats/onnx.h"
+#include "engine/formats/onnx/import.h"
 #include "engine/graph/compile.h"
 #include "engine/graph/executor.h"
 #include "engine/tensor/npy.h"

@@ -9,7 +9,7 @@
 #include <string.h>
 
 #include "engine/base/clock.h"
-#include "engine/text/tokenizer.h"
+#include "engine/text/tokenizer/tokenizer.h"
 
 typedef struct {
     Tokenizer *tokenizer;

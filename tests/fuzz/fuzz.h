@@ -8,10 +8,10 @@
 
 #include "engine/base/sizes.h"
 #include "engine/base/utf8.h"
-#include "engine/formats/weight_file.h"
+#include "engine/formats/weights/weight_folder.h"
 #include "engine/graph/graph.h"
 #include "engine/runtime/scheduler.h"
-#include "engine/text/tokenizer.h"
+#include "engine/text/tokenizer/tokenizer.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

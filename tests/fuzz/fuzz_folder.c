@@ -3,9 +3,9 @@
 #include <dirent.h>
 #include <unistd.h>
 
+#include "engine/jobs/generate.h"
+#include "engine/jobs/inference.h"
 #include "engine/models/pipeline/pipeline.h"
-#include "engine/runtime/generation.h"
-#include "engine/runtime/inference.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/mutate.h"
 

@@ -2,14 +2,14 @@
 #include <ctype.h>
 #include <unistd.h>
 
-#include "api/keys.h"
-#include "api/origins.h"
-#include "api/tensor_json.h"
+#include "api/codec/tensor_json.h"
+#include "api/http/api_keys.h"
+#include "api/http/cors.h"
 #include "config/model_list.h"
 #include "engine/base/memory.h"
 #include "engine/tensor/npy.h"
 #include "engine/tensor/print.h"
-#include "server/hub.h"
+#include "server/hub/fetch.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/mutate.h"
 

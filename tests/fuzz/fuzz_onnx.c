@@ -1,5 +1,5 @@
 /* Imports an ONNX model and, if it is accepted, compiles it and runs it within bounds. */
-#include "engine/formats/onnx.h"
+#include "engine/formats/onnx/import.h"
 #include "engine/graph/compile.h"
 #include "engine/graph/executor.h"
 #include "tests/fuzz/fuzz.h"

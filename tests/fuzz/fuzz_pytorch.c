@@ -1,4 +1,4 @@
-#include "engine/formats/pytorch.h"
+#include "engine/formats/weights/pytorch.h"
 #include "tests/fuzz/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

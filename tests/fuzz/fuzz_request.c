@@ -2,10 +2,10 @@
  * "METHOD PATH", lines of "Header: value", a blank line and the body. */
 #include <strings.h>
 
-#include "api/exchange.h"
+#include "api/http/exchange.h"
 #include "api/routes.h"
 #include "engine/base/memory.h"
-#include "server/loading.h"
+#include "server/models/from_settings.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/mutate.h"
 

@@ -1,4 +1,4 @@
-#include "engine/formats/safetensors.h"
+#include "engine/formats/weights/safetensors.h"
 #include "tests/fuzz/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -1,5 +1,5 @@
 /* Reads a SentencePiece model, and encodes with it if it is accepted. */
-#include "engine/text/sentencepiece.h"
+#include "engine/text/tokenizer/sentencepiece.h"
 #include "tests/fuzz/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

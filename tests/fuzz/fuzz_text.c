@@ -1,7 +1,7 @@
 /* Gives any text to the sentence splitter, and any text or ids to each kind of tokenizer. */
 #include <glob.h>
 
-#include "engine/text/sentences.h"
+#include "engine/text/segment/sentences.h"
 #include "engine/text/span.h"
 #include "tests/fuzz/fuzz.h"
 

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "engine/base/buffer.h"
-#include "engine/formats/onnx_file.h"
+#include "engine/formats/onnx/model_file.h"
 #include "engine/ops/onnx_types.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/mutate.h"

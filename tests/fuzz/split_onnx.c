@@ -1,6 +1,6 @@
 /* split_onnx MODEL PREFIX writes a model for each output, with only what that output needs. A run
  * ends at its first bad node, so small seeds reach each operator far sooner than one large one. */
-#include "engine/formats/onnx_file.h"
+#include "engine/formats/onnx/model_file.h"
 #include "tests/fuzz/fuzz.h"
 
 static StringMap needed;

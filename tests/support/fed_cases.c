@@ -1,7 +1,7 @@
 #include "tests/support/fed_cases.h"
 
 #include "engine/base/memory.h"
-#include "engine/formats/onnx.h"
+#include "engine/formats/onnx/import.h"
 #include "engine/graph/compile.h"
 #include "tests/support/onnx_cases.h"
 #include "tests/support/testing.h"

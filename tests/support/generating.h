@@ -3,7 +3,7 @@
 
 #include <semaphore.h>
 
-#include "engine/runtime/generation.h"
+#include "engine/jobs/generate.h"
 #include "engine/runtime/scheduler.h"
 
 #define CHECKPOINTS "tests/fixtures/checkpoints"

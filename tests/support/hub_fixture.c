@@ -3,7 +3,7 @@
 #include <dirent.h>
 #include <unistd.h>
 
-#include "server/hub_cache.h"
+#include "server/hub/cache.h"
 
 const MockFile usual_files[] = {
     {"README.md", "Read me", false},

@@ -1,7 +1,7 @@
 /* What the tests of the hub share: a mock hub with a checkpoint, and an empty cache. */
 #pragma once
 
-#include "server/hub.h"
+#include "server/hub/fetch.h"
 #include "tests/support/mock_hub.h"
 #include "tests/support/program.h"
 #include "tests/support/scratch.h"

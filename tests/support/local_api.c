@@ -1,7 +1,7 @@
 #include "tests/support/local_api.h"
 
 #include "api/routes.h"
-#include "server/loading.h"
+#include "server/models/from_settings.h"
 #include "tests/support/testing.h"
 
 static bool load_models(LocalApi *local, const Arguments *arguments, Error *err)

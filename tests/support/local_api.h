@@ -1,7 +1,7 @@
 /* The api in this process, with no sockets, so that a test decides when each stage happens. */
 #pragma once
 
-#include "api/exchange.h"
+#include "api/http/exchange.h"
 #include "config/model_list.h"
 
 typedef struct {

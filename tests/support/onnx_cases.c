@@ -3,7 +3,7 @@
 #include <math.h>
 #include <stdio.h>
 
-#include "engine/formats/onnx.h"
+#include "engine/formats/onnx/import.h"
 #include "engine/graph/compile.h"
 #include "engine/graph/executor.h"
 #include "engine/ops/general/numbers.h"

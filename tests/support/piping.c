@@ -1,6 +1,6 @@
 #include "tests/support/piping.h"
 
-#include "api/tensor_json.h"
+#include "api/codec/tensor_json.h"
 #include "tests/support/scratch.h"
 #include "tests/support/testing.h"
 

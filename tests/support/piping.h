@@ -2,7 +2,7 @@
 #pragma once
 
 #include "engine/base/file.h"
-#include "engine/runtime/inference.h"
+#include "engine/jobs/inference.h"
 #include "engine/runtime/scheduler.h"
 
 /* expected.json: "pipelines" by name, "cases" with what they should answer, and "texts". */

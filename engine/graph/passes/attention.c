@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "engine/graph/passes/passes.h"
-#include "engine/ops/nn/fused.h"
+#include "engine/ops/fused.h"
 
 enum {
     RANK = 4

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "engine/graph/passes/passes.h"
-#include "engine/ops/nn/einsum_labels.h"
+#include "engine/ops/matmul/einsum_equation.h"
 
 typedef struct {
     ValueId id;

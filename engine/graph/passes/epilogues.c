@@ -1,7 +1,7 @@
 #include <math.h>
 
 #include "engine/graph/passes/passes.h"
-#include "engine/ops/nn/fused.h"
+#include "engine/ops/fused.h"
 
 /* The node that computes the value, if it has that many readers and can still take an epilogue. */
 static const Node *open_layer(const Rewriter *rw, ValueId id, size_t readers)

@@ -1,7 +1,7 @@
 #include <math.h>
 
 #include "engine/graph/passes/passes.h"
-#include "engine/ops/nn/fused.h"
+#include "engine/ops/fused.h"
 
 enum {
     MOST_FACTORS = 3,

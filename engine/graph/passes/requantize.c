@@ -1,7 +1,7 @@
 /* A quantised model's results are bytes again after every layer. A layer that quantises them itself
  * saves writing four times as much, and reading it back. */
 #include "engine/graph/passes/passes.h"
-#include "engine/ops/nn/bytes.h"
+#include "engine/ops/quant/int8.h"
 
 /* Reads a QuantizeLinear or DequantizeLinear of bytes that has one constant scale and zero point.
  */

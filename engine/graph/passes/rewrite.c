@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "engine/base/memory.h"
-#include "engine/ops/nn/stack.h"
+#include "engine/ops/matmul/rhs.h"
 
 #define NO_NODE SIZE_MAX
 

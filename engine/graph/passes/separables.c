@@ -1,7 +1,7 @@
 #include "engine/graph/passes/passes.h"
-#include "engine/ops/nn/bytes.h"
-#include "engine/ops/nn/conv_blocks.h"
-#include "engine/ops/nn/separable.h"
+#include "engine/ops/conv/conv_blocks.h"
+#include "engine/ops/conv/separable.h"
+#include "engine/ops/quant/int8.h"
 
 enum {
     /* Larger layers have small images, and threads do better to share out their weights. */

@@ -1,5 +1,5 @@
 /* Functions of each element alone. */
-#include "engine/kernels/vector/functions.h"
+#include "engine/kernels/vector/vec_math.h"
 
 enum {
     TOGETHER = 4

@@ -1,7 +1,7 @@
 /* Arithmetic on pairs of elements. */
 #include <stdalign.h>
 
-#include "engine/kernels/vector/functions.h"
+#include "engine/kernels/vector/vec_math.h"
 
 enum {
     SHORT_ROW = 64,

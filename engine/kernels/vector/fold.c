@@ -1,7 +1,7 @@
 /* Sums, products and extremes of series of numbers. */
 #include <stdalign.h>
 
-#include "engine/kernels/vector/functions.h"
+#include "engine/kernels/vector/vec_math.h"
 
 enum {
     CHAINS = 4,          /* independent results, which hide an operation's latency */

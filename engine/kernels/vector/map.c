@@ -1,7 +1,7 @@
 /* ONNX's functions of one element, other than the activations that a multiplication can fuse. */
 #include <float.h>
 
-#include "engine/kernels/vector/functions.h"
+#include "engine/kernels/vector/vec_math.h"
 
 #define LARGEST_FAST_ANGLE 8192.0F
 

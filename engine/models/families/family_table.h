@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/models/family.h"
+#include "engine/models/families/family.h"
 
 /* Finds the family that config.json names, and reads its architecture. */
 const Family *family_read(const cJSON *config, Architecture *out, Error *err);

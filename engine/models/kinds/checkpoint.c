@@ -5,7 +5,7 @@
 #include "engine/graph/census.h"
 #include "engine/models/families/family_table.h"
 #include "engine/models/kinds/kinds.h"
-#include "engine/models/transformer_run.h"
+#include "engine/models/transformer/feed.h"
 
 typedef struct {
     Transformer transformer; /* first, as its decoder takes the model's `self` for one */

@@ -1,11 +1,11 @@
 /* One ONNX file, which is served as a pipeline of one run step. */
-#include "engine/formats/onnx.h"
+#include "engine/formats/onnx/import.h"
 
 #include "engine/base/memory.h"
 #include "engine/graph/census.h"
 #include "engine/graph/compile.h"
 #include "engine/models/kinds/kinds.h"
-#include "engine/models/pipeline/run.h"
+#include "engine/models/pipeline/decoder.h"
 
 /* Enough that threads which run small requests side by side rarely have to wait for more. */
 enum {

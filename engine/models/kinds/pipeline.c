@@ -5,7 +5,7 @@
 
 #include "engine/graph/census.h"
 #include "engine/models/kinds/kinds.h"
-#include "engine/models/pipeline/run.h"
+#include "engine/models/pipeline/decoder.h"
 
 enum {
     SMALL_BYTES = 2 * MEBIBYTE, /* of weights that stay in the cache */

@@ -1,8 +1,8 @@
 /* Tensors on their way into and out of a run of a step's network. */
 #include <string.h>
 
-#include "engine/models/pipeline/loading.h"
-#include "engine/models/pipeline/running.h"
+#include "engine/models/pipeline/load/load.h"
+#include "engine/models/pipeline/state.h"
 
 bool is_whole(const Feed *feed, const Tensor *tensor)
 {

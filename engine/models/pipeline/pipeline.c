@@ -2,7 +2,7 @@
 
 #include "engine/base/memory.h"
 #include "engine/graph/row_rules.h"
-#include "engine/models/pipeline/loading.h"
+#include "engine/models/pipeline/load/load.h"
 
 enum {
     NEWEST_FORMAT = 1

@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "engine/ops/general/arguments.h"
-#include "engine/ops/general/keys.h"
 #include "engine/ops/general/numbers.h"
+#include "engine/ops/general/sort_keys.h"
 
 enum {
     LEAST_STRETCH = 2048,

@@ -2,8 +2,8 @@
 #include <string.h>
 
 #include "engine/ops/general/arguments.h"
-#include "engine/ops/general/keys.h"
 #include "engine/ops/general/numbers.h"
+#include "engine/ops/general/sort_keys.h"
 
 /* Each list has room for every slice. */
 typedef struct {

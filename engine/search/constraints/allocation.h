@@ -3,8 +3,8 @@
  * allocation. */
 #pragma once
 
+#include "engine/search/constraints/tracker.h"
 #include "engine/search/hypotheses.h"
-#include "engine/search/watch.h"
 
 typedef struct {
     Candidate candidate;

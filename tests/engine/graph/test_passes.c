@@ -1,8 +1,8 @@
 #include <math.h>
 
 #include "engine/base/buffer.h"
-#include "engine/ops/linear.h"
-#include "engine/ops/nn/bytes.h"
+#include "engine/ops/matmul/linear.h"
+#include "engine/ops/quant/int8.h"
 #include "engine/ops/registry.h"
 #include "tests/support/fed_cases.h"
 #include "tests/support/tensors.h"

@@ -1,7 +1,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "engine/kernels/weights.h"
+#include "engine/kernels/pack_weights.h"
 #include "engine/tensor/half.h"
 #include "tests/engine/kernels/checks.h"
 

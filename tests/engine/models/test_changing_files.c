@@ -4,8 +4,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "engine/base/watched_file.h"
-#include "engine/formats/onnx_tensor.h"
+#include "engine/base/mapped_file.h"
+#include "engine/formats/onnx/tensors.h"
 #include "tests/support/generating.h"
 #include "tests/support/program.h"
 #include "tests/support/scratch.h"

@@ -1,6 +1,6 @@
 /* Who waits for whom, and for how long a client's work outlives it, counted in steps. */
 
-#include "engine/runtime/inference.h"
+#include "engine/jobs/inference.h"
 #include "tests/support/generating.h"
 #include "tests/support/piping.h"
 #include "tests/support/program.h"

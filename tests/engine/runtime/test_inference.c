@@ -1,8 +1,8 @@
 /* Tensor jobs, on a graph of one embedding look-up in a table whose row i is (i, -i). */
 #include "engine/base/memory.h"
+#include "engine/jobs/inference.h"
 #include "engine/models/kinds/kinds.h"
-#include "engine/ops/embedding.h"
-#include "engine/runtime/inference.h"
+#include "engine/ops/transformer/embedding.h"
 #include "tests/support/generating.h"
 #include "tests/support/testing.h"
 

@@ -1,6 +1,6 @@
 /* How a thread's time is shared, on a clock that counts work. */
 #include "engine/base/clock.h"
-#include "engine/runtime/inference.h"
+#include "engine/jobs/inference.h"
 #include "tests/support/generating.h"
 #include "tests/support/program.h"
 #include "tests/support/simulated_time.h"

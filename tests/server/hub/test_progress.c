@@ -1,7 +1,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "server/hub_progress.h"
+#include "server/hub/progress.h"
 #include "tests/support/testing.h"
 
 static void show_download(FILE *stream)

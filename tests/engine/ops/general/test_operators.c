@@ -1,7 +1,7 @@
 #include <math.h>
 
 #include "engine/base/random.h"
-#include "engine/formats/onnx.h"
+#include "engine/formats/onnx/import.h"
 #include "engine/graph/executor.h"
 #include "engine/ops/general/arguments.h"
 #include "engine/ops/general/numbers.h"

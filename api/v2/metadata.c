@@ -1,0 +1,150 @@
+/* Routes that describe the server, or one model. */
+#include <inttypes.h>
+#include <string.h>
+
+#include "api/codec/json_writer.h"
+#include "api/http/exchange.h"
+#include "config/version.h"
+#include "engine/jobs/generate.h"
+#include "engine/jobs/inference.h"
+
+static void answer_server(Exchange *exchange)
+{
+    buffer_append_text(&exchange->reply.body,
+                       "{\"name\":\"beamd\",\"version\":\"" BEAMD_VERSION "\",\"extensions\":["
+                       "\"binary_tensor_data\",\"classification\",\"generate\","
+                       "\"model_configuration\",\"model_repository\",\"parameters\"]}\n");
+}
+
+static Buffer *open_with_name(Exchange *exchange)
+{
+    Buffer *out = &exchange->reply.body;
+    buffer_append_text(out, "{\"name\":");
+    json_put_text(out, exchange->served.name);
+    return out;
+}
+
+static void answer_model_ready(Exchange *exchange)
+{
+    const bool ready = exchange->served.model && !exchange->api->stopping;
+    exchange->reply.status = ready ? 200 : 503;
+    buffer_append_text(open_with_name(exchange),
+                       ready ? ",\"ready\":true}\n"
+                             : ",\"ready\":false,\"error\":\"the model is not ready; see "
+                               "/v2/repository/index\"}\n");
+}
+
+static void put_version(void *context, const ServedModel *served, ModelState state,
+                        const char *reason)
+{
+    (void)reason;
+    Exchange *exchange = context;
+    if (state != MODEL_READY || strcmp(served->name, exchange->served.name) != 0)
+        return;
+    json_put_comma(&exchange->reply.body);
+    buffer_printf(&exchange->reply.body, "\"%" PRId64 "\"", served->version);
+}
+
+/* Writes what follows a tensor's name. */
+typedef void SpecWriter(Buffer *out, const Model *model, Side side, const TensorSpec *spec);
+
+static void put_specs(Buffer *out, const char *key, const Model *model, Side side, SpecWriter *put)
+{
+    json_put_key(out, key);
+    buffer_append_text(out, "[");
+    for (size_t i = 0; i < signature_count(model, side); i++) {
+        const TensorSpec spec = signature_spec(model, side, i);
+        json_put_comma(out);
+        buffer_append_text(out, "{\"name\":");
+        json_put_text(out, spec.name);
+        put(out, model, side, &spec);
+        buffer_append_text(out, "}");
+    }
+    buffer_append_text(out, "]");
+}
+
+static void put_metadata_spec(Buffer *out, const Model *model, Side side, const TensorSpec *spec)
+{
+    (void)model, (void)side;
+    buffer_printf(out, ",\"datatype\":\"%s\",\"shape\":", dtype_name(spec->dtype));
+    json_put_shape(out, &spec->shape);
+}
+
+/* One string, as the protocol's parameters hold no lists. */
+static void put_languages(Buffer *out, const Tokenizer *tokenizer)
+{
+    Buffer codes = {0};
+    for (size_t i = 0; tokenizer_language_code(tokenizer, i); i++)
+        buffer_printf(&codes, "%s%s", i > 0 ? " " : "", tokenizer_language_code(tokenizer, i));
+    json_put_member(out, "languages", codes.data);
+    out->failed |= codes.failed;
+    buffer_free(&codes);
+}
+
+/* What a client must know to make a request that the model accepts. */
+static void put_generation_info(Buffer *out, const ServedModel *served)
+{
+    const Generator *generator = model_generator(served->model, NULL);
+    if (!generator)
+        return;
+    json_put_member(out, "family", generator->family);
+    buffer_printf(out, ",\"vocabulary_size\":%zu,\"max_input_tokens\":%zu", generator->vocabulary,
+                  generator->max_input_tokens);
+    if (served->model->limits.beams > 0)
+        buffer_printf(out, ",\"max_beams\":%zu", served->model->limits.beams);
+    json_put_member(out, "split", cJSON_GetStringValue(json_get(served->parameters, "split")));
+    if (!generator->tokenizer)
+        return;
+    put_languages(out, generator->tokenizer);
+    /* A configured prefix names the task, so the example leaves out its own. */
+    const char *task_end = strstr(generator->example_input, ": ");
+    const bool has_task = task_end && json_get(served->parameters, "prefix");
+    json_put_member(out, "example_input",
+                    has_task ? task_end + strlen(": ") : generator->example_input);
+}
+
+static void answer_model(Exchange *exchange)
+{
+    const Model *model = exchange->served.model;
+    Buffer *out = open_with_name(exchange);
+    buffer_append_text(out, ",\"versions\":[");
+    registry_visit(exchange->api->registry, put_version, exchange);
+    buffer_printf(out, "],\"platform\":\"%s\"", model->kind->platform);
+    put_specs(out, "inputs", model, SIDE_INPUT, put_metadata_spec);
+    put_specs(out, "outputs", model, SIDE_OUTPUT, put_metadata_spec);
+
+    buffer_append_text(out, ",\"parameters\":{");
+    if (exchange->served.commit[0])
+        json_put_member(out, "commit", exchange->served.commit);
+    put_generation_info(out, &exchange->served);
+    buffer_append_text(out, "}}\n");
+}
+
+static void put_config_spec(Buffer *out, const Model *model, Side side, const TensorSpec *spec)
+{
+    Shape dims = spec->shape;
+    if (model->max_batch_size > 0 && dims.rank > 0)
+        memmove(dims.dims, dims.dims + 1, (size_t)--dims.rank * sizeof *dims.dims);
+    buffer_printf(out, ",\"data_type\":\"TYPE_%s\",\"dims\":",
+                  spec->dtype == DTYPE_BYTES ? "STRING" : dtype_name(spec->dtype));
+    json_put_shape(out, &dims);
+    if (side == SIDE_INPUT)
+        buffer_printf(out, ",\"format\":\"FORMAT_NONE\",\"optional\":%s",
+                      signature_takes_text(model) ? "true" : "false");
+}
+
+static void answer_model_config(Exchange *exchange)
+{
+    const Model *model = exchange->served.model;
+    Buffer *out = open_with_name(exchange);
+    buffer_printf(out, ",\"platform\":\"%s\",\"backend\":\"beamd\",\"max_batch_size\":%zu",
+                  model->kind->platform, model->max_batch_size);
+    put_specs(out, "input", model, SIDE_INPUT, put_config_spec);
+    put_specs(out, "output", model, SIDE_OUTPUT, put_config_spec);
+    buffer_append_text(out, "}\n");
+}
+
+const Handler handler_server = {.answer = answer_server};
+const Handler handler_model_ready = {.answer = answer_model_ready};
+const Handler handler_model = {.answer = answer_model};
+const Handler handler_model_config = {.answer = answer_model_config};

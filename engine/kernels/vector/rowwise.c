@@ -1,0 +1,102 @@
+/* Kernels over one whole row: normalisation, softmax, search. */
+#include "engine/kernels/vector/vec_math.h"
+
+void KERNEL(normalize)(float *out, const float *x, const Norm *norm)
+{
+    const size_t n = norm->size;
+    const float *weight = norm->weight;
+    const float *bias = norm->bias;
+    Vec sum = vec_zero();
+    for (size_t i = 0; i < n && norm->centred; i += VEC_LANES)
+        sum += vec_load_n(x + i, n - i);
+    const float mean = vec_sum(sum) / (float)n;
+
+    Vec squares = vec_zero();
+    for (size_t i = 0; i < n; i += VEC_LANES) {
+        const Vec deviation = vec_load_or(x + i, n - i, mean) - mean;
+        squares = vec_fma(deviation, deviation, squares);
+    }
+    const float scale = 1 / sqrtf(vec_sum(squares) / (float)n + norm->epsilon);
+
+    for (size_t i = 0; i < n; i += VEC_LANES) {
+        Vec y = (vec_load_n(x + i, n - i) - mean) * scale;
+        if (weight)
+            y *= vec_load_n(weight + i, n - i);
+        if (bias)
+            y += vec_load_n(bias + i, n - i);
+        vec_store_n(out + i, y, n - i);
+    }
+}
+
+void KERNEL(rotate)(float *x, const float *cosines, const float *sines, size_t half)
+{
+    for (size_t i = 0; i < half; i += VEC_LANES) {
+        const size_t n = half - i;
+        const Vec first = vec_load_n(x + i, n);
+        const Vec second = vec_load_n(x + half + i, n);
+        const Vec cosine = vec_load_n(cosines + i, n);
+        const Vec sine = vec_load_n(sines + i, n);
+        vec_store_n(x + i, first * cosine - second * sine, n);
+        vec_store_n(x + half + i, second * cosine + first * sine, n);
+    }
+}
+
+static float largest(const float *x, size_t n)
+{
+    /* Two chains, to hide the comparison's latency. */
+    Vec even = vec_splat(-INFINITY);
+    Vec odd = even;
+    size_t i = 0;
+    for (; i + 2 * VEC_LANES <= n; i += 2 * VEC_LANES) {
+        even = vec_max(even, vec_load(x + i));
+        odd = vec_max(odd, vec_load(x + i + VEC_LANES));
+    }
+    for (; i < n; i += VEC_LANES)
+        even = vec_max(even, vec_load_or(x + i, n - i, -INFINITY));
+    return vec_largest(vec_max(even, odd));
+}
+
+/* The sum of exp(x - most). The terms go to `out`, unless that is NULL. */
+INLINE float sum_exponentials(float *out, const float *x, size_t n, float most)
+{
+    Vec sum = vec_zero();
+    for (size_t i = 0; i < n; i += VEC_LANES) {
+        const Vec term = vec_exp_bounded(vec_load_or(x + i, n - i, -INFINITY) - most);
+        if (out)
+            vec_store_n(out + i, term, n - i);
+        sum += term;
+    }
+    return vec_sum(sum);
+}
+
+void KERNEL(softmax)(float *out, const float *x, size_t n, float scale, const float *bias)
+{
+    const bool adjusts = scale != 1 || bias;
+    for (size_t i = 0; i < n && adjusts; i += VEC_LANES) {
+        const Vec scaled = vec_load_n(x + i, n - i) * scale;
+        vec_store_n(out + i, bias ? scaled + vec_load_n(bias + i, n - i) : scaled, n - i);
+    }
+    const float *scores = adjusts ? out : x;
+    const float share = 1 / sum_exponentials(out, scores, n, largest(scores, n));
+    for (size_t i = 0; i < n; i += VEC_LANES)
+        vec_store_n(out + i, vec_load_n(out + i, n - i) * share, n - i);
+}
+
+float KERNEL(log_softmax)(float *out, const float *x, size_t n)
+{
+    const float most = largest(x, n);
+    const float log_sum = logf(sum_exponentials(NULL, x, n, most));
+    for (size_t i = 0; i < n; i += VEC_LANES)
+        vec_store_n(out + i, vec_load_n(x + i, n - i) - most - log_sum, n - i);
+    return most + log_sum;
+}
+
+size_t KERNEL(find_above)(const float *x, size_t start, size_t n, float threshold)
+{
+    size_t i = start;
+    while (i + VEC_LANES <= n && !vec_any_above(vec_load(x + i), vec_splat(threshold)))
+        i += VEC_LANES;
+    while (i < n && !(x[i] > threshold))
+        i++;
+    return i;
+}

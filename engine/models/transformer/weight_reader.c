@@ -1,0 +1,160 @@
+#include "engine/models/transformer/weight_reader.h"
+
+#include <stdio.h>
+#include <string.h>
+
+void *reader_alloc(WeightReader *reader, size_t count, size_t size)
+{
+    void *memory =
+        reader->failed ? NULL : arena_alloc(reader->packer.arena, count, size, reader->err);
+    reader->failed = !memory;
+    return memory;
+}
+
+const StoredTensor *reader_find(const WeightReader *reader, const char *module, const char *suffix)
+{
+    const char *prefixes[] = {reader->family->base_prefix, ""};
+    const StoredTensor *found = NULL;
+    for (size_t i = 0; i < COUNT_OF(prefixes) && !found; i++) {
+        char name[256];
+        snprintf(name, sizeof name, "%s%s%s%s", prefixes[i], reader->scope, module, suffix);
+        found = weight_files_find(reader->files, name);
+    }
+    return found;
+}
+
+static bool check_tensor(const StoredTensor *stored, const Shape *shape, Error *err)
+{
+    if (!stored)
+        return error_set(err, ERR_BAD_MODEL, "it is missing");
+    const Tensor *tensor = &stored->tensor;
+    if (!dtype_is_float(tensor->dtype) || tensor->dtype == DTYPE_F64)
+        return error_set(err, ERR_UNSUPPORTED, "it is %s, but weights must be FP32, FP16 or BF16",
+                         dtype_name(tensor->dtype));
+    /* A vector may be stored as one row. */
+    const bool is_row = shape->rank == 1 && tensor->shape.rank == 2 && tensor->shape.dims[0] == 1 &&
+                        tensor->shape.dims[1] == shape->dims[0];
+    if (!is_row && !shape_equal(&tensor->shape, shape))
+        return error_set(err, ERR_BAD_MODEL, "it is %s, but config.json makes it %s",
+                         shape_text(&tensor->shape).text, shape_text(shape).text);
+    return true;
+}
+
+static const StoredTensor *require(WeightReader *reader, const char *module, const char *suffix,
+                                   Shape shape)
+{
+    if (reader->failed)
+        return NULL;
+    const StoredTensor *stored = reader_find(reader, module, suffix);
+    if (check_tensor(stored, &shape, reader->err))
+        return stored;
+    reader->failed = true;
+    error_format_prefix(reader->err, "tensor '%s%s%s'", reader->scope, module, suffix);
+    return NULL;
+}
+
+static MatrixView view_matrix(WeightReader *reader, const char *module, size_t columns,
+                              size_t depth, WeightOrder order)
+{
+    const bool depth_first = order == WEIGHTS_IN_OUT;
+    const Shape shape = depth_first ? shape_matrix(depth, columns) : shape_matrix(columns, depth);
+    const StoredTensor *stored = require(reader, module, ".weight", shape);
+    if (!stored)
+        return (MatrixView){0};
+    return (MatrixView){.data = stored->tensor.data,
+                        .dtype = stored->tensor.dtype,
+                        .depth = depth,
+                        .columns = columns,
+                        .depth_stride = stored->strides[depth_first ? 0 : 1],
+                        .column_stride = stored->strides[depth_first ? 1 : 0],
+                        .mapped = true};
+}
+
+void reader_vector(WeightReader *reader, const char *module, const char *suffix, size_t size,
+                   float *out)
+{
+    const StoredTensor *stored = require(reader, module, suffix, shape_vector(size));
+    if (stored)
+        floats_widen(out, stored->tensor.data, stored->tensor.dtype,
+                     stored->strides[stored->tensor.shape.rank - 1], size);
+}
+
+static Packed pack(WeightReader *reader, const MatrixView *parts, size_t count, size_t width)
+{
+    Packed packed = {0};
+    reader->failed =
+        reader->failed || !weights_pack(&reader->packer, parts, count, width, &packed, reader->err);
+    return packed;
+}
+
+static bool same_table(const MatrixView *a, const MatrixView *b)
+{
+    if (a->dtype != b->dtype || a->columns != b->columns || a->depth_stride != b->depth_stride ||
+        a->column_stride != b->column_stride)
+        return false;
+    if (a->data == b->data)
+        return true;
+    const size_t bytes = a->columns * a->depth * dtype_size(a->dtype);
+    bool same = a->depth_stride == 1 && a->column_stride == a->depth;
+    for (size_t at = 0; at < bytes && same; at += 4 * MEBIBYTE) {
+        const size_t size = size_min(4 * MEBIBYTE, bytes - at);
+        same = memcmp((const char *)a->data + at, (const char *)b->data + at, size) == 0;
+        file_evict((const char *)a->data + at, size);
+        file_evict((const char *)b->data + at, size);
+    }
+    return same;
+}
+
+Packed reader_token_table(WeightReader *reader, const char *module, size_t vocabulary, size_t width)
+{
+    const MatrixView stored =
+        view_matrix(reader, module, vocabulary, reader->architecture->hidden, WEIGHTS_OUT_IN);
+    if (!same_table(&stored, &reader->last_table))
+        reader->last_packed = pack(reader, &stored, 1, width);
+    reader->last_table = stored;
+    return reader->last_packed;
+}
+
+Packed reader_exact_table(WeightReader *reader, const char *module, size_t rows, size_t width)
+{
+    WeightReader exact = *reader;
+    exact.packer.int8 = false;
+    const MatrixView stored = view_matrix(&exact, module, rows, width, WEIGHTS_OUT_IN);
+    const Packed table = pack(&exact, &stored, 1, 1);
+    reader->failed = exact.failed;
+    return table;
+}
+
+LinearParams reader_linear(WeightReader *reader, const LinearPart *parts, size_t count,
+                           size_t depth, bool has_bias)
+{
+    MatrixView views[MAX_LINEAR_PARTS];
+    for (size_t i = 0; i < count; i++)
+        views[i] = view_matrix(reader, parts[i].module, parts[i].columns, depth,
+                               reader->family->weight_order);
+    const Packed weights = pack(reader, views, count, reader->packer.kernels->panel_width);
+
+    float *bias = has_bias ? reader_alloc(reader, weights.columns, sizeof *bias) : NULL;
+    for (size_t i = 0, column = 0; i < count && bias; column += parts[i++].columns)
+        reader_vector(reader, parts[i].module, ".bias", parts[i].columns, bias + column);
+    return (LinearParams){.weights = weights, .bias = bias};
+}
+
+Norm reader_norm(WeightReader *reader, const char *module, float scale)
+{
+    const size_t size = reader->architecture->hidden;
+    const bool centred = reader->family->norm == NORM_LAYER;
+    float *weight = reader_alloc(reader, 2 * size, sizeof *weight);
+    if (!weight)
+        return (Norm){0};
+    reader_vector(reader, module, ".weight", size, weight);
+    if (centred)
+        reader_vector(reader, module, ".bias", size, weight + size);
+    for (size_t i = 0; i < 2 * size; i++)
+        weight[i] *= scale;
+    return (Norm){.weight = weight,
+                  .bias = centred ? weight + size : NULL,
+                  .size = size,
+                  .epsilon = (float)reader->architecture->epsilon,
+                  .centred = centred};
+}

@@ -1,0 +1,208 @@
+#include "engine/ops/attention/ragged_attention.h"
+
+#include <string.h>
+
+#include "engine/ops/attention/attend.h"
+
+/* One item of work: a segment's rows under one key head. */
+typedef struct {
+    const Segment *segment;
+    size_t head;
+    const float *rows; /* the segment's part of the input */
+    size_t stride;
+} HeadWork;
+
+static HeadWork head_work(const OpPlan *plan, size_t item)
+{
+    const size_t heads = ((const AttentionParams *)plan->node->params)->kv.heads;
+    const Segment *segment = &plan->batch->segments[item / heads];
+    const size_t stride = (size_t)plan->in[0]->shape.dims[1];
+    return (HeadWork){.segment = segment,
+                      .head = item % heads,
+                      .rows = (const float *)plan->in[0]->data + segment->first_row * stride,
+                      .stride = stride};
+}
+
+/* Keys and values are the input's last columns. */
+static const float *first_key(const KvShape *kv, const HeadWork *work)
+{
+    return work->rows + work->stride - (2 * kv->heads - work->head) * kv->head_size;
+}
+
+/* Packs the segment's rows at its position, which is at the start of a panel. */
+static void pack_head(const OpPlan *plan, const HeadWork *work, KvHead head)
+{
+    const KvShape *kv = &((const AttentionParams *)plan->node->params)->kv;
+    const size_t position = work->segment->position;
+    const float *keys = first_key(kv, work);
+    head.keys.data = packed_panel(&head.keys, position / kv->panel_width);
+    head.keys.columns = work->segment->rows;
+    head.values.data =
+        (char *)head.values.data + position * kv->panel_width * dtype_size(kv->dtype);
+    head.values.depth = work->segment->rows;
+    plan->kernels->pack_columns(&head.keys, keys, work->stride);
+    plan->kernels->pack_rows(&head.values, keys + kv->heads * kv->head_size, work->stride);
+}
+
+static void store_vector(const Kernels *kernels, const KvShape *kv, float *slot,
+                         const float *vector)
+{
+    if (kv->dtype == DTYPE_F32)
+        memcpy(slot, vector, kv->head_size * sizeof *vector);
+    else
+        kernels->convert(slot, kv->dtype, vector, DTYPE_F32, kv->head_size);
+}
+
+static bool has_paths(AttentionKind kind)
+{
+    return kind == ATTENTION_STEP || kind == ATTENTION_PREFIX;
+}
+
+/* Puts the rows' keys and values in `head`, or in the slots that were last added to the paths. */
+static void store_head(const OpPlan *plan, const HeadWork *work, KvHead head)
+{
+    const AttentionParams *params = plan->node->params;
+    const KvShape *kv = &params->kv;
+    if (!has_paths(params->kind)) {
+        pack_head(plan, work, head);
+        return;
+    }
+    const KvCache *cache = work->segment->cache;
+    const size_t rows = work->segment->rows;
+    const size_t offset = kv_slot_offset(kv, params->layer, work->head);
+    kv_cache_prefetch(cache, params->layer, work->head);
+    for (size_t row = 0; row < rows; row++) {
+        const size_t at = params->kind == ATTENTION_STEP
+                              ? row * cache->capacity.steps + cache->length - 1
+                              : cache->length - rows + row;
+        const float *key = first_key(kv, work) + row * work->stride;
+        float *slot = cache->paths[at] + offset;
+        store_vector(plan->kernels, kv, slot, key);
+        store_vector(plan->kernels, kv, slot + kv_vector_room(kv), key + kv->heads * kv->head_size);
+    }
+}
+
+/* Those that the segment's last row sees, shared and on its path. */
+static size_t count_keys(AttentionKind kind, const Segment *segment)
+{
+    if (kind == ATTENTION_CROSS)
+        return segment->cache->capacity.shared_tokens;
+    return segment->position + (kind == ATTENTION_STEP ? 1 : segment->rows);
+}
+
+static void attend_head(const OpPlan *plan, const HeadWork *work, char *scratch)
+{
+    const AttentionParams *params = plan->node->params;
+    const AttentionKind kind = params->kind;
+    const KvShape *kv = &params->kv;
+    const Segment *segment = work->segment;
+
+    KvHead head = kv_head_in(kv, segment->rows, scratch);
+    if (kind == ATTENTION_ENCODE)
+        scratch += kv_head_bytes(kv, segment->rows);
+    else
+        head = kv_cache_head(segment->cache, params->layer, work->head);
+    if (kind != ATTENTION_CROSS)
+        store_head(plan, work, head);
+
+    Attend job = {.query_stride = work->stride,
+                  .rows = segment->rows,
+                  .out_stride = params->query_heads * kv->head_size,
+                  .keys = head.keys,
+                  .values = head.values,
+                  .scale = params->scale,
+                  .bias_stride = kind == ATTENTION_STEP ? 0 : -1,
+                  .causal = kind == ATTENTION_PROMPT || kind == ATTENTION_PREFIX,
+                  .visible = segment->position + 1};
+    if (has_paths(kind)) {
+        job.paths = segment->cache->paths;
+        job.path_stride = kind == ATTENTION_STEP ? segment->cache->capacity.steps : 0;
+        job.path_length = segment->cache->length;
+        job.path_offset = kv_slot_offset(kv, params->layer, work->head);
+        job.value_offset = kv_vector_room(kv);
+    }
+    job.keys.columns = job.values.depth = count_keys(kind, segment) - job.path_length;
+
+    float *out = (float *)plan->out[0]->data + segment->first_row * job.out_stride;
+    const RelativeBias *bias = &params->bias;
+    const size_t group = params->query_heads / kv->heads;
+    for (size_t query = work->head * group; query < (work->head + 1) * group; query++) {
+        job.queries = work->rows + query * kv->head_size;
+        job.out = out + query * kv->head_size;
+        if (bias->table)
+            job.bias =
+                bias->table + query * (2 * bias->reach + 1) + bias->reach - segment->position;
+        attend(plan->kernels, &job, (float *)scratch);
+    }
+}
+
+static bool attention_configure(OpPlan *plan, Error *err)
+{
+    (void)err;
+    const AttentionParams *params = plan->node->params;
+    const RaggedBatch *batch = plan->batch;
+    size_t most_keys = 0;
+    size_t pairs = 0;
+    size_t all_keys = 0;
+    for (size_t i = 0; i < batch->count; i++) {
+        const Segment *segment = &batch->segments[i];
+        const size_t keys = count_keys(params->kind, segment);
+        most_keys = size_max(most_keys, keys);
+        pairs += keys * segment->rows;
+        all_keys += keys;
+    }
+
+    const size_t width = params->query_heads * params->kv.head_size;
+    const Shape shape = shape_matrix((size_t)plan->in[0]->shape.dims[0], width);
+    tensor_describe(plan->out[0], DTYPE_F32, &shape);
+    plan->thread_bytes = attend_scratch_bytes(most_keys);
+    if (params->kind == ATTENTION_ENCODE)
+        plan->thread_bytes += kv_head_bytes(&params->kv, most_keys);
+    const size_t items = batch->count * params->kv.heads;
+    plan->phases[0] = (OpPhase){.items = items, .cost = pairs * width / size_max(items, 1)};
+    /* A prompt's rows see half of their keys, and beams may share the whole of their paths. */
+    plan->load.multiply_adds = pairs * width * (params->kind == ATTENTION_PROMPT ? 1 : 2);
+    if (params->kind != ATTENTION_ENCODE)
+        plan->load.stored_bytes =
+            all_keys * params->kv.heads * 2 * kv_vector_room(&params->kv) * sizeof(float);
+    return true;
+}
+
+static void attention_run(const OpPlan *plan, const OpWork *work)
+{
+    for (size_t item = work->begin; item < work->end; item++) {
+        const HeadWork head = head_work(plan, item);
+        attend_head(plan, &head, work->scratch);
+    }
+}
+
+static bool store_configure(OpPlan *plan, Error *err)
+{
+    (void)err;
+    const AttentionParams *params = plan->node->params;
+    const size_t items = plan->batch->count * params->kv.heads;
+    plan->phases[0] = (OpPhase){.items = items, .cost = shape_count(&plan->in[0]->shape) / items};
+    return true;
+}
+
+static void store_run(const OpPlan *plan, const OpWork *work)
+{
+    const AttentionParams *params = plan->node->params;
+    for (size_t item = work->begin; item < work->end; item++) {
+        const HeadWork head = head_work(plan, item);
+        store_head(plan, &head, kv_cache_head(head.segment->cache, params->layer, head.head));
+    }
+}
+
+const OpDef op_ragged_attention = {.name = "RaggedAttention",
+                                   .min_inputs = 1,
+                                   .max_inputs = 1,
+                                   .max_outputs = 1,
+                                   .configure = attention_configure,
+                                   .run = attention_run};
+
+const OpDef op_store_keys = {.name = "StoreKeys",
+                             .min_inputs = 1,
+                             .max_inputs = 1,
+                             .configure = store_configure,
+                             .run = store_run};

@@ -1,8 +1,0 @@
-#include "engine/ops/control.h"
-
-const OpDef control_ops[] = {
-    {"If", 1, MANY, MANY, .variant = &(const ControlKind){CONTROL_IF}},
-    {"Loop", 0, MANY, MANY, .variant = &(const ControlKind){CONTROL_LOOP}},
-    {"Scan", 0, MANY, MANY, .variant = &(const ControlKind){CONTROL_SCAN}},
-    {0},
-};

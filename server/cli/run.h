@@ -1,0 +1,49 @@
+/* What the files of beamd run share: one loaded model and a scheduler, with no server. */
+#pragma once
+
+#include <semaphore.h>
+#include <stdbool.h>
+
+#include "engine/tensor/print.h"
+#include "server/models/from_settings.h"
+#include "server/standard_streams.h"
+
+typedef struct {
+    ModelList models;
+    ServedModel served;
+    Scheduler *scheduler;
+    size_t window; /* jobs that may be unfinished at once */
+    size_t max_line_size;
+    cJSON *parameters; /* of generation, from the command line */
+    Job *pattern;      /* a job that has read them already, or NULL */
+} RunCommand;
+
+/* Takes --full and --indices. */
+PrintOptions take_print_options(Arguments *arguments);
+
+/* Makes an object of the options that are not taken, which the engine accepts or refuses by name.
+ */
+cJSON *take_parameters(const Arguments *arguments, Error *err);
+
+/* In `--truncate TEXT`, makes TEXT a word again. */
+void return_words_after_flags(Arguments *arguments);
+
+void await_semaphore(sem_t *semaphore);
+
+Job *create_text_job(const RunCommand *command, const char *text, size_t size, bool stream,
+                     Error *err);
+
+/* With `notify`, the job streams. */
+Job *submit_text(const RunCommand *command, const char *text, size_t size, JobNotify *notify,
+                 void *context, Error *err);
+
+/* Streams the best sequence's text. */
+bool run_text(const RunCommand *command, const char *text, Error *err);
+
+/* Gives one line of stdout for each line of stdin, in order. A line that fails is reported on
+ * stderr and comes out blank; the others still run, and the result is false. */
+bool run_lines(RunCommand *command, Error *err);
+
+/* Runs on each --input NAME=VALUE, and prints every output. */
+bool run_tensors(const RunCommand *command, const Arguments *arguments, PrintOptions options,
+                 Error *err);

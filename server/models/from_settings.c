@@ -1,0 +1,98 @@
+#include "server/models/from_settings.h"
+
+#include <string.h>
+#include <strings.h>
+#include <unistd.h>
+
+#include "engine/jobs/inference.h"
+
+Scheduler *scheduler_from_settings(const Settings *settings, Error *err)
+{
+    const SchedulerOptions options = {.kernels = kernels_select(settings->isa, err),
+                                      .threads = settings->threads,
+                                      .lane_threads = settings->lane_threads,
+                                      .max_queue = settings->max_queue,
+                                      .max_batch_rows = settings->max_batch_rows,
+                                      .memory_budget =
+                                          settings_memory_budget(settings, model_total_bytes()),
+                                      .max_loop_turns = settings->max_loop_turns};
+    return options.kernels ? scheduler_start(&options, err) : NULL;
+}
+
+/* A mistyped path should not send its name to the hub. */
+static bool looks_like_path(const char *source)
+{
+    return !strchr(source, ':') && path_has_suffix(source, ".onnx");
+}
+
+bool locate_source(const char *source, const atomic_bool *cancel, HubFiles *out, Error *err)
+{
+    *out = (HubFiles){0};
+    if (access(source, F_OK) == 0) {
+        snprintf(out->path.text, sizeof out->path.text, "%s", source);
+        return true;
+    }
+    if (looks_like_path(source) || !hub_is_id(source))
+        return error_set(err, ERR_NOT_FOUND, "there is no file or folder '%s'", source);
+    return hub_fetch(source, cancel, out, err);
+}
+
+ServedModel served_model_of(const ModelSettings *model)
+{
+    return (ServedModel){.name = model->name,
+                         .version = model->version,
+                         .parameters = model->parameters,
+                         .labels = model->labels,
+                         .label_count = model->label_count};
+}
+
+static bool check_parameters(const Model *model, const cJSON *parameters, Error *err)
+{
+    if (!parameters || !parameters->child)
+        return true;
+    if (!model->searches)
+        return error_set(err, ERR_INVALID,
+                         "'%s' is a generation parameter, but this model does not generate",
+                         parameters->child->string);
+    return inference_check_defaults(model, parameters, err);
+}
+
+/* A reload reads the labels anew, so each model has its own. */
+static bool keep_labels(ServedModel *served, Error *err)
+{
+    if (served->label_count == 0)
+        return true;
+    Arena *arena = &served->model->arena;
+    const char **labels = arena_alloc(arena, served->label_count, sizeof *labels, err);
+    for (size_t i = 0; labels && i < served->label_count; i++) {
+        labels[i] = arena_copy(arena, served->labels[i], strlen(served->labels[i]), err);
+        if (!labels[i])
+            return false;
+    }
+    served->labels = labels;
+    return labels != NULL;
+}
+
+bool load_served_model(const Settings *settings, const ModelSettings *model,
+                       const atomic_bool *cancel, ServedModel *out, Error *err)
+{
+    const char *precision = model->precision ? model->precision : settings->precision;
+    const ModelOptions options = {
+        .kernels = kernels_select(settings->isa, err),
+        .int8 = strcasecmp(precision, "int8") == 0,
+        .threads = settings->threads,
+        .max_batch_size = model->max_batch_size,
+        .limits = {settings->max_beams, settings->max_input_tokens, settings->max_output_tokens}};
+    *out = served_model_of(model);
+    HubFiles files;
+    if (!options.kernels || !locate_source(model->source, cancel, &files, err))
+        return false;
+    memcpy(out->commit, files.commit, sizeof out->commit);
+    out->model = model_load(files.path.text, &options, err);
+    if (out->model &&
+        !(check_parameters(out->model, model->parameters, err) && keep_labels(out, err))) {
+        model_release(out->model);
+        out->model = NULL;
+    }
+    return out->model != NULL;
+}
