@@ -357,13 +357,13 @@ Path settings_file_path(const Settings *settings, const char *path)
 
 char *read_text_file(const char *path, Arena *arena, Error *err)
 {
-    MappedFile file;
-    if (!file_map(path, &file, err))
+    FileBytes file;
+    if (!file_read(path, &file, err))
         return NULL;
     const size_t bom = utf8_bom_size(file.data, file.size);
     const size_t size = file.size - bom;
     char *text = arena_copy(arena, file.data + bom, size, err);
-    file_unmap(&file);
+    file_bytes_free(&file);
     if (!text || utf8_valid_prefix(text, strlen(text)) == size)
         return text;
     error_format(err, ERR_INVALID, "'%s' is not UTF-8 text; save it as UTF-8", path);

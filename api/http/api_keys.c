@@ -34,8 +34,8 @@ static bool add_key(ApiKeys *keys, Bytes key, Error *err)
 /* Keys are ASCII, so dropping its zero bytes makes a file in UTF-16 read like any other. */
 static char *read_text(const char *path, Error *err)
 {
-    MappedFile file;
-    if (!file_map(path, &file, err))
+    FileBytes file;
+    if (!file_read(path, &file, err))
         return NULL;
     const bool is_utf16 = file.size >= 2 && (memcmp(file.data, "\xFF\xFE", 2) == 0 ||
                                              memcmp(file.data, "\xFE\xFF", 2) == 0);
@@ -46,7 +46,7 @@ static char *read_text(const char *path, Error *err)
         if (file.data[i])
             text[size++] = file.data[i];
     }
-    file_unmap(&file);
+    file_bytes_free(&file);
     return text;
 }
 

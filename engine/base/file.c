@@ -68,18 +68,18 @@ int file_open(const char *path, struct stat *status, Error *err)
     return -1;
 }
 
-static bool read_all(int descriptor, const char *path, size_t size, MappedFile *out, Error *err)
+static bool read_all(int descriptor, const char *path, size_t size, FileBytes *out, Error *err)
 {
     char *data =
         size ? mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) : "";
     if (data == MAP_FAILED) // NOLINT(performance-no-int-to-ptr)
         return file_unreadable(path, err);
-    *out = (MappedFile){.data = data, .size = size};
+    *out = (FileBytes){.data = data, .size = size};
     for (size_t at = 0; at < size;) {
         const ssize_t count = read(descriptor, data + at, size - at);
         if (count <= 0) {
             (count == 0 ? file_changed : file_unreadable)(path, err);
-            file_unmap(out);
+            file_bytes_free(out);
             return false;
         }
         at += (size_t)count;
@@ -87,7 +87,7 @@ static bool read_all(int descriptor, const char *path, size_t size, MappedFile *
     return true;
 }
 
-bool file_map(const char *path, MappedFile *out, Error *err)
+bool file_read(const char *path, FileBytes *out, Error *err)
 {
     struct stat status;
     const int descriptor = file_open(path, &status, err);
@@ -98,7 +98,7 @@ bool file_map(const char *path, MappedFile *out, Error *err)
     return ok;
 }
 
-bool file_refuse_lfs_pointer(const MappedFile *file, Error *err)
+bool file_refuse_lfs_pointer(const FileBytes *file, Error *err)
 {
     static const char start[] = "version https://git-lfs";
     return file->size <= strlen(start) || memcmp(file->data, start, strlen(start)) != 0 ||
@@ -112,9 +112,9 @@ void file_evict(const void *start, size_t size)
         madvise((char *)start - into_page, size + into_page, MADV_DONTNEED);
 }
 
-void file_unmap(MappedFile *file)
+void file_bytes_free(FileBytes *file)
 {
     if (file->size > 0)
         munmap((void *)file->data, file->size);
-    *file = (MappedFile){0};
+    *file = (FileBytes){0};
 }

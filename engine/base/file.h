@@ -34,16 +34,16 @@ bool file_changed(const char *path, Error *err);
 typedef struct {
     const char *data;
     size_t size;
-} MappedFile;
+} FileBytes;
 
-/* Maps a copy, which later writes to the file do not touch. For weights, see watched_file.h. */
-bool file_map(const char *path, MappedFile *out, Error *err);
+/* Reads a copy, which later writes to the file do not touch. For weights, see mapped_file.h. */
+bool file_read(const char *path, FileBytes *out, Error *err);
 
 /* Fails for the stub that Git leaves in place of a large file. */
-bool file_refuse_lfs_pointer(const MappedFile *file, Error *err);
+bool file_refuse_lfs_pointer(const FileBytes *file, Error *err);
 
-/* Takes the pages of a range of a watched file out of the resident set. They stay readable. */
+/* Takes the pages of a range of a mapped file out of the resident set. They stay readable. */
 void file_evict(const void *start, size_t size);
 
 /* Accepts a zeroed value. */
-void file_unmap(MappedFile *file);
+void file_bytes_free(FileBytes *file);

@@ -177,11 +177,11 @@ static cJSON *parse_python(const char *text, size_t size, Error *err)
 static cJSON *read_object(const char *path, cJSON *(*parse)(const char *, size_t, Error *),
                           Error *err)
 {
-    MappedFile file;
-    if (!file_map(path, &file, err))
+    FileBytes file;
+    if (!file_read(path, &file, err))
         return NULL;
     cJSON *root = parse(file.data, file.size, err);
-    file_unmap(&file);
+    file_bytes_free(&file);
     if (cJSON_IsObject(root))
         return root;
     if (root)

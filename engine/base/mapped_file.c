@@ -14,14 +14,14 @@
 
 /* The handler may take the lock, as no thread reads a file while it holds that. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static WatchedFile *open_files;
+static MappedFile *open_files;
 static struct sigaction earlier_action;
 
 static bool replace_with_zeros(const void *address)
 {
     bool replaced = false;
     pthread_mutex_lock(&lock);
-    for (WatchedFile *file = open_files; file && !replaced; file = file->next) {
+    for (MappedFile *file = open_files; file && !replaced; file = file->next) {
         void *start = (void *)file->contents.data;
         if ((uintptr_t)address - (uintptr_t)start >= file->contents.size)
             continue;
@@ -42,7 +42,7 @@ static void on_bus_error(int number, siginfo_t *info, void *context)
     raise(number);
 }
 
-static void start_watching(WatchedFile *file)
+static void start_watching(MappedFile *file)
 {
     const struct sigaction action = {.sa_sigaction = on_bus_error, .sa_flags = SA_SIGINFO};
     pthread_mutex_lock(&lock);
@@ -53,10 +53,10 @@ static void start_watching(WatchedFile *file)
     pthread_mutex_unlock(&lock);
 }
 
-static void stop_watching(const WatchedFile *file)
+static void stop_watching(const MappedFile *file)
 {
     pthread_mutex_lock(&lock);
-    WatchedFile **link = &open_files;
+    MappedFile **link = &open_files;
     while (*link != file)
         link = &(*link)->next;
     *link = file->next;
@@ -65,7 +65,7 @@ static void stop_watching(const WatchedFile *file)
     pthread_mutex_unlock(&lock);
 }
 
-static bool map_in_place(WatchedFile *file, Error *err)
+static bool map_in_place(MappedFile *file, Error *err)
 {
     const int descriptor = file_open(file->path, &file->opened, err);
     if (descriptor < 0)
@@ -75,18 +75,18 @@ static bool map_in_place(WatchedFile *file, Error *err)
     // NOLINTNEXTLINE(performance-no-int-to-ptr)
     const bool ok = data != MAP_FAILED || file_unreadable(file->path, err);
     close(descriptor);
-    file->contents = (MappedFile){data, size};
+    file->contents = (FileBytes){data, size};
     return ok;
 }
 
-const MappedFile *watched_file_open(WatchedFile **list, const char *path, Error *err)
+const FileBytes *mapped_file_open(MappedFile **list, const char *path, Error *err)
 {
-    for (const WatchedFile *known = *list; known; known = known->earlier) {
+    for (const MappedFile *known = *list; known; known = known->earlier) {
         if (strcmp(known->path, path) == 0)
             return &known->contents;
     }
     const size_t path_bytes = strlen(path) + 1;
-    WatchedFile *file = mem_alloc(1, sizeof *file + path_bytes, err);
+    MappedFile *file = mem_alloc(1, sizeof *file + path_bytes, err);
     if (!file)
         return NULL;
     memcpy(file->path, path, path_bytes);
@@ -100,7 +100,7 @@ const MappedFile *watched_file_open(WatchedFile **list, const char *path, Error 
     return &file->contents;
 }
 
-static bool was_written(const WatchedFile *file)
+static bool was_written(const MappedFile *file)
 {
     const struct stat *then = &file->opened;
     struct stat now;
@@ -110,9 +110,9 @@ static bool was_written(const WatchedFile *file)
            now.st_mtim.tv_nsec != then->st_mtim.tv_nsec;
 }
 
-bool watched_files_check(const WatchedFile *list, Error *err)
+bool mapped_files_check(const MappedFile *list, Error *err)
 {
-    for (const WatchedFile *file = list; file; file = file->earlier) {
+    for (const MappedFile *file = list; file; file = file->earlier) {
         if (was_written(file))
             return file_changed(file->path, err);
         if (file->is_lost)
@@ -122,11 +122,11 @@ bool watched_files_check(const WatchedFile *list, Error *err)
     return true;
 }
 
-void watched_files_close(WatchedFile *list)
+void mapped_files_close(MappedFile *list)
 {
-    for (WatchedFile *file; (file = list); free(file)) {
+    for (MappedFile *file; (file = list); free(file)) {
         list = file->earlier;
         stop_watching(file);
-        file_unmap(&file->contents);
+        file_bytes_free(&file->contents);
     }
 }

@@ -71,14 +71,14 @@ static bool read_tokens(OutputText *output, Hypothesis hypothesis, bool last, Er
 /* How much of the text is sure to come before any stop string. */
 static size_t size_before_stop(OutputText *output, bool is_all)
 {
-    const Finder *stops = output->constraints->stops;
+    const Automaton *stops = output->constraints->stops;
     const Span text = {buffer_text(&output->text), output->text.size};
-    FinderScan *scan = &output->stop;
+    AutomatonScan *scan = &output->stop;
     if (!stops)
         return text.size;
-    finder_scan(stops, scan, span_from(text, scan->size));
+    automaton_scan(stops, scan, span_from(text, scan->size));
     if (!is_all)
-        return finder_clear_size(stops, scan);
+        return automaton_clear_size(stops, scan);
     return scan->found ? scan->first : text.size;
 }
 

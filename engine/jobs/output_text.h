@@ -12,7 +12,7 @@ typedef struct {
 
     TextStream *stream;
     Buffer text; /* that no later token can change */
-    FinderScan stop;
+    AutomatonScan stop;
     TokenDetails details; /* of those read; `text_size` is that of all the text up to there */
     size_t tokens_read;
     size_t tokens_given;

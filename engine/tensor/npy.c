@@ -128,7 +128,7 @@ static bool read_elements(Bytes stored, const Layout *layout, Tensor *tensor, Er
     return data != NULL;
 }
 
-static bool parse(const MappedFile *file, Tensor *out, Error *err)
+static bool parse(const FileBytes *file, Tensor *out, Error *err)
 {
     /* The magic, two bytes of version, and the header's length: in two bytes, or later in four. */
     const size_t length_at = strlen(MAGIC) + 2;
@@ -152,10 +152,10 @@ static bool parse(const MappedFile *file, Tensor *out, Error *err)
 
 bool npy_read(const char *path, Tensor *out, Error *err)
 {
-    MappedFile file;
-    if (!file_map(path, &file, err))
+    FileBytes file;
+    if (!file_read(path, &file, err))
         return false;
     const bool ok = parse(&file, out, err);
-    file_unmap(&file);
+    file_bytes_free(&file);
     return ok || error_prefix(err, "%s", path);
 }

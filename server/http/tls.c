@@ -7,11 +7,11 @@
 
 static char *read_pem(const char *path, Error *err)
 {
-    MappedFile file;
-    if (!file_map(path, &file, err))
+    FileBytes file;
+    if (!file_read(path, &file, err))
         return NULL;
     char *text = mem_copy(file.data, file.size, err);
-    file_unmap(&file);
+    file_bytes_free(&file);
     if (!text || strstr(text, "-----BEGIN "))
         return text;
     error_format(err, ERR_INVALID, "'%s' is not a PEM file saved as ASCII or UTF-8", path);

@@ -140,15 +140,15 @@ int hub_cache_open(const char *path, Error *err)
 
 bool hub_cache_read_ref(const HubCache *cache, const char *revision, char commit[COMMIT_SIZE + 1])
 {
-    MappedFile file = {0};
+    FileBytes file = {0};
     Error unreported;
     commit[0] = '\0';
-    if (file_map(entry(cache, "refs", revision).text, &file, &unreported) &&
+    if (file_read(entry(cache, "refs", revision).text, &file, &unreported) &&
         file.size >= COMMIT_SIZE) {
         memcpy(commit, file.data, COMMIT_SIZE);
         commit[COMMIT_SIZE] = '\0';
     }
-    file_unmap(&file);
+    file_bytes_free(&file);
     return hub_is_hex(commit, COMMIT_SIZE);
 }
 

@@ -43,13 +43,13 @@ static bool withholds_token(void)
 static void read_token(Buffer *token)
 {
     const char *value = hub_variable_or("HF_TOKEN", "HUGGING_FACE_HUB_TOKEN");
-    MappedFile file = {0};
+    FileBytes file = {0};
     Error unreported;
     if (value)
         append_trimmed(token, value, strlen(value), " \t\r\n");
-    else if (file_map(hub_token_path().text, &file, &unreported))
+    else if (file_read(hub_token_path().text, &file, &unreported))
         append_trimmed(token, file.data, file.size, " \t\r\n");
-    file_unmap(&file);
+    file_bytes_free(&file);
 }
 
 bool hub_client_open(HubClient *client, const char *repository, HubPatience patience,

@@ -234,7 +234,7 @@ static bool need_checkpoint(Snapshot *snapshot)
 
 /* An ONNX tensor names its external file in an entry whose key is "location". Those bytes are
  * distinctive enough to find without parsing the model. */
-static bool need_external_data(Snapshot *snapshot, const char *model_name, const MappedFile *model)
+static bool need_external_data(Snapshot *snapshot, const char *model_name, const FileBytes *model)
 {
     static const char key[] = "\x0A\x08location\x12";
     const int folder_size = (int)(path_basename(model_name) - model_name);
@@ -260,13 +260,12 @@ static bool need_external_data(Snapshot *snapshot, const char *model_name, const
 
 static bool need_network(Snapshot *snapshot, const char *name)
 {
-    WatchedFile *files = NULL;
-    const MappedFile *model =
-        need(snapshot, name)
-            ? watched_file_open(&files, path_of(snapshot, name).text, snapshot->err)
-            : NULL;
+    MappedFile *files = NULL;
+    const FileBytes *model =
+        need(snapshot, name) ? mapped_file_open(&files, path_of(snapshot, name).text, snapshot->err)
+                             : NULL;
     const bool ok = model && need_external_data(snapshot, name, model);
-    watched_files_close(files);
+    mapped_files_close(files);
     return ok;
 }
 

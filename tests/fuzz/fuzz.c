@@ -114,12 +114,12 @@ void wait_until_idle(Scheduler *scheduler)
         usleep(NAP_MICROSECONDS);
 }
 
-void check_weights(bool (*read)(const MappedFile *, WeightFiles *, Error *), const uint8_t *data,
+void check_weights(bool (*read)(const FileBytes *, WeightFiles *, Error *), const uint8_t *data,
                    size_t size)
 {
     WeightFiles weights = {0};
     Error err;
-    read(&(MappedFile){(const char *)data, size}, &weights, &err);
+    read(&(FileBytes){(const char *)data, size}, &weights, &err);
     for (size_t i = 0; i < weights.tensor_count; i++) {
         const Tensor *tensor = &weights.tensors[i].tensor;
         if (shape_count(&tensor->shape) == 0)

@@ -46,7 +46,7 @@ bool wait_briefly(Job *job);
 /* Waits out cancelled work, so that its faults are laid to the right input. */
 void wait_until_idle(Scheduler *scheduler);
 
-void check_weights(bool (*read)(const MappedFile *, WeightFiles *, Error *), const uint8_t *data,
+void check_weights(bool (*read)(const FileBytes *, WeightFiles *, Error *), const uint8_t *data,
                    size_t size);
 void check_decoding(const Tokenizer *tokenizer, const TokenList *ids);
 

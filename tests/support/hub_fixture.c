@@ -72,11 +72,11 @@ void write_cached(const char *name, const char *content)
 
 void assert_holds(const char *name, const char *content)
 {
-    MappedFile file;
-    assert_ok(file_map(cached(name).text, &file, &err), err);
+    FileBytes file;
+    assert_ok(file_read(cached(name).text, &file, &err), err);
     assert_int_equal(file.size, strlen(content));
     assert_memory_equal(file.data, content, file.size);
-    file_unmap(&file);
+    file_bytes_free(&file);
 }
 
 void assert_lists(const char *folder, const char *expected)

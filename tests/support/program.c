@@ -58,12 +58,12 @@ Program program_start_on(const char *const *arguments, const char *input, const 
 
 Buffer read_whole_file(const char *path)
 {
-    MappedFile file;
+    FileBytes file;
     Error err;
-    assert_ok(file_map(path, &file, &err), err);
+    assert_ok(file_read(path, &file, &err), err);
     Buffer text = {0};
     buffer_append(&text, file.data, file.size);
-    file_unmap(&file);
+    file_bytes_free(&file);
     return text;
 }
 

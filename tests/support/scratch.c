@@ -51,11 +51,11 @@ Path scratch_copy(const char *source)
         const Path path = path_join(source, entry->d_name);
         if (!path_is_file(path.text))
             continue;
-        MappedFile file;
+        FileBytes file;
         Error err;
-        assert_ok(file_map(path.text, &file, &err), err);
+        assert_ok(file_read(path.text, &file, &err), err);
         scratch_write(copy.text, entry->d_name, file.data, file.size);
-        file_unmap(&file);
+        file_bytes_free(&file);
     }
     closedir(listing);
     return copy;

@@ -366,7 +366,7 @@ bool onnx_import_partly(const char *path, Graph **out, Error *err)
     OnnxFile file;
     *out = onnx_file_open(&file, path, err) ? graph_create(err) : NULL;
     const bool imported = *out && import_model(&file, *out);
-    const bool ok = watched_files_check(file.sources, err) && imported;
+    const bool ok = mapped_files_check(file.sources, err) && imported;
     onnx_file_close(&file);
     return ok;
 }

@@ -22,10 +22,10 @@ bool onnx_spend(OnnxFile *file, size_t bytes)
     return true;
 }
 
-const MappedFile *onnx_source(OnnxFile *file, const char *path)
+const FileBytes *onnx_source(OnnxFile *file, const char *path)
 {
-    const WatchedFile *newest = file->sources;
-    const MappedFile *source = watched_file_open(&file->sources, path, file->err);
+    const MappedFile *newest = file->sources;
+    const FileBytes *source = mapped_file_open(&file->sources, path, file->err);
     if (file->sources != newest)
         file->allowance += ALLOWANCE_PER_BYTE * file->sources->contents.size;
     return source;
@@ -67,7 +67,7 @@ bool onnx_file_open(OnnxFile *file, const char *path, Error *err)
                        .err = err,
                        .allocator = {allocate, release, file},
                        .allowance = LEAST_ALLOWANCE};
-    const MappedFile *bytes = onnx_source(file, path);
+    const FileBytes *bytes = onnx_source(file, path);
     if (!bytes || !file_refuse_lfs_pointer(bytes, err))
         return false;
 
@@ -83,7 +83,7 @@ bool onnx_file_open(OnnxFile *file, const char *path, Error *err)
 void onnx_file_close(OnnxFile *file)
 {
     onnx__model__free_unpacked(file->model, &file->allocator);
-    watched_files_close(file->sources);
+    mapped_files_close(file->sources);
     arena_free(&file->arena);
     string_map_free(&file->lacked);
     for (size_t kind = 0; kind < LACK_KINDS; kind++)

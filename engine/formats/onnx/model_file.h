@@ -18,7 +18,7 @@ typedef struct {
     Onnx__Model *model;
     Error *err; /* where every function here reports */
 
-    WatchedFile *sources; /* the model's own file, and those of its external data */
+    MappedFile *sources; /* the model's own file, and those of its external data */
     ProtobufCAllocator allocator;
     size_t allowance; /* bytes that the import may still make; it grows with the bytes read */
     Arena arena;
@@ -37,7 +37,7 @@ bool onnx_spend(OnnxFile *file, size_t bytes);
 
 /* A file's bytes, until onnx_file_close, or NULL. The first call for a path raises the allowance.
  */
-const MappedFile *onnx_source(OnnxFile *file, const char *path);
+const FileBytes *onnx_source(OnnxFile *file, const char *path);
 
 /* Notes something unsupported, once. The import goes on, to find the rest. */
 bool onnx_lack(OnnxFile *file, Lack kind, const char *format, ...)

@@ -117,7 +117,7 @@ static bool put_fields(Cursor message, const ProtobufCMessageDescriptor *type, B
     return true;
 }
 
-bool onnx_outline(const MappedFile *file, Buffer *out)
+bool onnx_outline(const FileBytes *file, Buffer *out)
 {
     const Cursor whole = {file->data, file->data, file->data + file->size};
     return put_fields(whole, &onnx__model__descriptor, out);

@@ -32,7 +32,7 @@ static bool read_range(OnnxFile *file, const char *path, const char *name, size_
                        Tensor *out)
 {
     const size_t bytes = tensor_bytes(out);
-    const MappedFile *source = onnx_source(file, path);
+    const FileBytes *source = onnx_source(file, path);
     if (!source)
         return false;
     if (offset > source->size || bytes > source->size - offset)

@@ -348,7 +348,7 @@ static bool read_layout(Reader *reader)
                      "it is not a file that torch.save wrote; download it again");
 }
 
-bool pytorch_read(const MappedFile *file, WeightFiles *weights, Error *err)
+bool pytorch_read(const FileBytes *file, WeightFiles *weights, Error *err)
 {
     Reader reader = {.file = {file->data, file->size}, .err = err};
     const bool ok = read_layout(&reader) && add_tensors(&reader, weights);

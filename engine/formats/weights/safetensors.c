@@ -85,7 +85,7 @@ static bool read_header(const cJSON *header, Bytes data, WeightFiles *weights, E
     return true;
 }
 
-bool safetensors_read(const MappedFile *file, WeightFiles *weights, Error *err)
+bool safetensors_read(const FileBytes *file, WeightFiles *weights, Error *err)
 {
     uint64_t length = 0;
     memcpy(&length, file->data, size_min(file->size, sizeof length));

@@ -6,7 +6,7 @@
 
 void weight_files_close(WeightFiles *weights)
 {
-    watched_files_close(weights->files);
+    mapped_files_close(weights->files);
     free(weights->tensors);
     string_map_free(&weights->index);
     arena_free(&weights->names);

@@ -6,14 +6,14 @@
 #include "engine/base/string_map.h"
 #include "engine/tensor/tensor.h"
 
-/* Its data is read-only, has any alignment, and lies wholly inside a watched file. */
+/* Its data is read-only, has any alignment, and lies wholly inside a mapped file. */
 typedef struct {
     Tensor tensor;
     size_t strides[MAX_RANK]; /* in elements */
 } StoredTensor;
 
 typedef struct {
-    WatchedFile *files; /* check them after the last read */
+    MappedFile *files; /* check them after the last read */
     StoredTensor *tensors;
     size_t tensor_count;
     size_t tensor_capacity;

@@ -10,7 +10,7 @@
 typedef struct {
     const char *file;
     const char *shard_index;
-    bool (*read)(const MappedFile *file, WeightFiles *weights, Error *err);
+    bool (*read)(const FileBytes *file, WeightFiles *weights, Error *err);
 } WeightFormat;
 
 /* In order of preference. */
@@ -22,7 +22,7 @@ static const WeightFormat formats[] = {
 static bool read_file(WeightFiles *weights, const WeightFormat *format, const char *folder,
                       const char *name, Error *err)
 {
-    const MappedFile *file = watched_file_open(&weights->files, path_join(folder, name).text, err);
+    const FileBytes *file = mapped_file_open(&weights->files, path_join(folder, name).text, err);
     if (!file)
         return false;
     return (file_refuse_lfs_pointer(file, err) && format->read(file, weights, err)) ||
@@ -80,7 +80,7 @@ bool weight_files_open(const char *folder, const char *name, WeightFiles *out, E
 {
     *out = (WeightFiles){0};
     const bool ok = read_folder(out, folder, name, err);
-    if (watched_files_check(out->files, err) && ok)
+    if (mapped_files_check(out->files, err) && ok)
         return true;
     weight_files_close(out);
     return false;

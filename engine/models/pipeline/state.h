@@ -70,7 +70,7 @@ bool run_add_input(const Run *run, size_t feed, Tensor *tensor, Error *err);
 /* Fails unless an output of a finished run has all the run's rows. */
 bool run_check_rows(const Run *run, size_t output, int axis, Error *err);
 
-/* run_steps.c and unroll.c: the parts of a Decoder for each kind of step. */
+/* run_step.c and unroll_step.c: the parts of a Decoder for each kind of step. */
 
 NextRun run_step_needs(PipelineState *state);
 bool run_step_can_join(const PipelineState *a, const PipelineState *b);
@@ -84,7 +84,7 @@ bool unroll_give_input(const Run *run, size_t index, Error *err);
 bool unroll_end(Run *run, Error *err);
 bool unroll_take_outputs(const Run *run, Work *work, Error *err);
 
-/* trail.c */
+/* traceback.c */
 
 /* Records the step that a search has just taken and, at its end, collects its winners' outputs. */
 bool traceback_extend(const Run *run, Work *work, Error *err);

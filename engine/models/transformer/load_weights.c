@@ -149,7 +149,7 @@ bool transformer_load_weights(Transformer *model, const char *folder, const Pack
     reader.packer.arena = &model->weights;
     load_stack(&reader, model, &model->decoder);
     load_stack(&reader, model, &model->encoder);
-    const bool ok = watched_files_check(files.files, err) && !reader.failed;
+    const bool ok = mapped_files_check(files.files, err) && !reader.failed;
     weight_files_close(&files);
     return ok;
 }

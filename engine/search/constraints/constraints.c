@@ -45,7 +45,7 @@ static bool read_stops(Builder *builder)
     TrieEntry *entries = list_forms(builder, &builder->options->stop, false, &count);
     if (!entries || count == 0)
         return entries != NULL;
-    constraints->stops = finder_build(entries, count, &constraints->arena, builder->err);
+    constraints->stops = automaton_build(entries, count, &constraints->arena, builder->err);
     return constraints->stops != NULL;
 }
 
@@ -74,9 +74,9 @@ static bool check_no_bad_word(const Builder *builder, const char *parameter, Spa
 
 static bool check_no_stop(const Builder *builder, const char *parameter, Span text)
 {
-    FinderScan scan = {0};
+    AutomatonScan scan = {0};
     if (builder->constraints->stops)
-        finder_scan(builder->constraints->stops, &scan, text);
+        automaton_scan(builder->constraints->stops, &scan, text);
     return !scan.found || refuse_clash(builder, parameter, text, "stop");
 }
 

@@ -7,7 +7,7 @@
 typedef struct {
     Arena arena;
     const Tokenizer *tokenizer;
-    const Finder *stops; /* or NULL */
+    const Automaton *stops; /* or NULL */
     Phrases bad_words;
     Glossary glossary;
     Tokenization prefix;
@@ -38,9 +38,9 @@ static inline bool constraints_follow_text(const Constraints *constraints, bool 
 }
 
 /* A search for a stop string, which starts after the prefix. */
-static inline FinderScan constraints_stop_scan(const Constraints *constraints)
+static inline AutomatonScan constraints_stop_scan(const Constraints *constraints)
 {
-    return (FinderScan){.skipped = constraints->prefix_size};
+    return (AutomatonScan){.skipped = constraints->prefix_size};
 }
 
 /* The tokens that the decoder is given after a prompt of this length: the prefix, and any forced

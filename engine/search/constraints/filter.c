@@ -40,7 +40,7 @@ void filter_ban(const Filter *filter, float *scores, size_t count)
     if (!tracker->live)
         return;
     const size_t written = tracker->live[filter->beam->row].scans.size;
-    if (!spec->constraints->bad_words.finder && written >= spec->constraints->prefix_space_end)
+    if (!spec->constraints->bad_words.automaton && written >= spec->constraints->prefix_space_end)
         return;
     if (!tracker->harmless || count < spec->vocabulary / 4) {
         sift(filter, scores, count, 0);

@@ -7,8 +7,8 @@ enum {
 bool tracker_init(Tracker *tracker, const SearchSpec *spec, Arena *arena, Error *err)
 {
     const Constraints *constraints = tracker->constraints = spec->constraints;
-    if (!constraints->stops && !constraints->bad_words.finder && constraints->glossary.count == 0 &&
-        constraints->prefix_space_end == 0)
+    if (!constraints->stops && !constraints->bad_words.automaton &&
+        constraints->glossary.count == 0 && constraints->prefix_space_end == 0)
         return true;
     const size_t width = options_width(spec->options);
     RowText *texts = arena_alloc(arena, 2 * width, sizeof *texts, err);
@@ -53,7 +53,7 @@ static void read_on(const Constraints *constraints, RowText *to, const RowText *
     if (from->scans.size < space_end && space_end <= to->scans.size)
         to->scans.spoils_prefix = fresh.data[space_end - from->scans.size - 1] != ' ';
     if (constraints->stops)
-        finder_scan(constraints->stops, &to->scans.stop, fresh);
+        automaton_scan(constraints->stops, &to->scans.stop, fresh);
     phrases_scan(&constraints->bad_words, &to->scans.bad, fresh);
     phrases_scan(&constraints->glossary.phrases, &to->scans.forced, fresh);
 }
@@ -75,7 +75,7 @@ static void look_ahead(const Constraints *constraints, RowText *to, const RowTex
 static Verdict judge_stopped(RowText *trial, const Beam *beam, Token token)
 {
     const Constraints *constraints = beam->spec->constraints;
-    if (!constraints->bad_words.finder && constraints->glossary.count == 0)
+    if (!constraints->bad_words.automaton && constraints->glossary.count == 0)
         return (Verdict){.may_end = true};
     Error unreported;
     buffer_resize(&trial->fresh, 0);

@@ -17,7 +17,7 @@ typedef enum {
 typedef struct {
     size_t size;
     bool spoils_prefix;
-    FinderScan stop;
+    AutomatonScan stop;
     PhraseScan bad;
     PhraseScan forced;
 } TextScans;

@@ -9,17 +9,17 @@ typedef struct {
     uint32_t *depths;
     uint32_t *fallbacks; /* the next shorter end that is a node */
     uint32_t *matches;   /* the longest end that is a whole key, or 0 */
-} Finder;
+} Automaton;
 
 /* No key is empty. Sorts the entries. */
-Finder *finder_build(TrieEntry *entries, size_t count, Arena *arena, Error *err);
+Automaton *automaton_build(TrieEntry *entries, size_t count, Arena *arena, Error *err);
 
 /* The node after one more byte. An empty text is at node 0. */
-static inline uint32_t finder_step(const Finder *finder, uint32_t node, char byte)
+static inline uint32_t automaton_step(const Automaton *automaton, uint32_t node, char byte)
 {
     uint32_t child;
-    while (!(child = trie_child(&finder->trie, node, byte)) && node != 0)
-        node = finder->fallbacks[node];
+    while (!(child = trie_child(&automaton->trie, node, byte)) && node != 0)
+        node = automaton->fallbacks[node];
     return child;
 }
 
@@ -30,9 +30,9 @@ typedef struct {
     uint32_t node;
     bool found;
     size_t first; /* where it starts */
-} FinderScan;
+} AutomatonScan;
 
-void finder_scan(const Finder *finder, FinderScan *scan, Span piece);
+void automaton_scan(const Automaton *automaton, AutomatonScan *scan, Span piece);
 
 /* How much of the text is before any key, whatever follows. */
-size_t finder_clear_size(const Finder *finder, const FinderScan *scan);
+size_t automaton_clear_size(const Automaton *automaton, const AutomatonScan *scan);

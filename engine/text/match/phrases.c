@@ -83,18 +83,18 @@ bool phrases_build(Phrases *phrases, TrieEntry *entries, size_t count, Arena *ar
     if (buffer_check(&keys, err)) {
         for (size_t i = 0, start = 0; i < count; start += entries[i++].key.size)
             entries[i].key.data = keys.data + start;
-        phrases->finder = finder_build(entries, count, arena, err);
+        phrases->automaton = automaton_build(entries, count, arena, err);
     }
     buffer_free(&keys);
-    return phrases->finder != NULL;
+    return phrases->automaton != NULL;
 }
 
-static void scan_byte(const Finder *finder, PhraseScan *scan, char byte)
+static void scan_byte(const Automaton *automaton, PhraseScan *scan, char byte)
 {
-    scan->node = finder_step(finder, scan->node, byte);
-    for (uint32_t match = finder->matches[scan->node]; match;
-         match = finder->matches[finder->fallbacks[match]]) {
-        const size_t number = (size_t)finder->trie.values[match];
+    scan->node = automaton_step(automaton, scan->node, byte);
+    for (uint32_t match = automaton->matches[scan->node]; match;
+         match = automaton->matches[automaton->fallbacks[match]]) {
+        const size_t number = (size_t)automaton->trie.values[match];
         if (phrases_has_found(scan, number))
             break; /* and so were those that it ends with */
         scan->found[number / 64] |= UINT64_C(1) << number % 64;
@@ -104,17 +104,17 @@ static void scan_byte(const Finder *finder, PhraseScan *scan, char byte)
 
 void phrases_scan(const Phrases *phrases, PhraseScan *scan, Span piece)
 {
-    for (size_t at = 0; phrases->finder && at < piece.size; at = char_end(piece, at)) {
+    for (size_t at = 0; phrases->automaton && at < piece.size; at = char_end(piece, at)) {
         const MarkedChar marked = mark_char(phrases, &scan->place, char_at(piece, at));
         for (size_t i = 0; i < marked.size; i++)
-            scan_byte(phrases->finder, scan, marked.bytes[i]);
+            scan_byte(phrases->automaton, scan, marked.bytes[i]);
     }
 }
 
 void phrases_end(const Phrases *phrases, PhraseScan *scan)
 {
     if (scan->place == AFTER_WORD)
-        scan_byte(phrases->finder, scan, WORD_END);
+        scan_byte(phrases->automaton, scan, WORD_END);
 }
 
 size_t phrases_count_in(const Phrases *phrases, Span text)

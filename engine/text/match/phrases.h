@@ -9,8 +9,8 @@ enum {
 };
 
 typedef struct {
-    const Finder *finder; /* NULL when there are none */
-    bool is_loose;        /* letter case, and the kind and amount of white space, do not count */
+    const Automaton *automaton; /* NULL when there are none */
+    bool is_loose; /* letter case, and the kind and amount of white space, do not count */
 } Phrases;
 
 /* A key is a phrase with no white space around it. Its value is a number of its own or, if it does

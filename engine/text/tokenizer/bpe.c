@@ -117,8 +117,8 @@ bool bpe_read_merges(Bpe *model, const cJSON *list, Error *err)
 
 bool bpe_read_merges_file(Bpe *model, const char *path, Error *err)
 {
-    MappedFile file;
-    if (!file_map(path, &file, err))
+    FileBytes file;
+    if (!file_read(path, &file, err))
         return false;
     const Span text = {file.data, file.size};
     Buffer joined = {0};
@@ -134,7 +134,7 @@ bool bpe_read_merges_file(Bpe *model, const char *path, Error *err)
             ok = add_merge_line(model, line, &joined, err);
     }
     buffer_free(&joined);
-    file_unmap(&file);
+    file_bytes_free(&file);
     return ok || error_prefix(err, "%s", path_basename(path));
 }
 

@@ -74,11 +74,11 @@ bool sentencepiece_read(SentencePiece *model, const void *data, size_t size, Err
 
 bool sentencepiece_read_file(SentencePiece *model, const char *path, Error *err)
 {
-    MappedFile file;
-    if (!file_map(path, &file, err))
+    FileBytes file;
+    if (!file_read(path, &file, err))
         return false;
     const bool ok = sentencepiece_read(model, file.data, file.size, err);
-    file_unmap(&file);
+    file_bytes_free(&file);
     return ok || error_prefix(err, "%s", path_basename(path));
 }
 

@@ -54,7 +54,7 @@ typedef struct {
     Error *err;
 } Loader;
 
-/* vocabularies.c */
+/* load_vocab.c */
 
 /* Fills the vocabulary from whichever files the class reads. */
 bool load_vocab(Loader *loader);
@@ -62,7 +62,7 @@ bool load_vocab(Loader *loader);
 /* Ends the chain with the model. */
 bool load_model(Loader *loader);
 
-/* special_tokens.c */
+/* load_special_tokens.c */
 
 /* The content of the token that has a role, or NULL. */
 const char *role_content(const Loader *loader, Role role);

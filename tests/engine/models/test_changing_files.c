@@ -42,23 +42,23 @@ static void a_file_that_is_cut_stays_readable(void **state)
     Error err;
     const Path folder = scratch_folder();
     const Path path = write_filled(&folder, "cut", 'a');
-    MappedFile copy;
-    assert_ok(file_map(path.text, &copy, &err), err);
-    WatchedFile *cut = NULL, *other = NULL;
-    assert_ok(watched_file_open(&cut, path.text, &err), err);
-    assert_ok(watched_file_open(&other, write_filled(&folder, "other", 'b').text, &err), err);
+    FileBytes copy;
+    assert_ok(file_read(path.text, &copy, &err), err);
+    MappedFile *cut = NULL, *other = NULL;
+    assert_ok(mapped_file_open(&cut, path.text, &err), err);
+    assert_ok(mapped_file_open(&other, write_filled(&folder, "other", 'b').text, &err), err);
 
     assert_int_equal(truncate(path.text, 0), 0);
     assert_int_equal(copy.data[FILE_BYTES - 1], 'a');
     assert_int_equal(cut->contents.data[FILE_BYTES - 1], 0);
     assert_int_equal(other->contents.data[FILE_BYTES - 1], 'b');
-    assert_refused(watched_files_check(cut, &err), err, ERR_UNAVAILABLE, "cut' changed");
-    assert_ok(watched_files_check(other, &err), err);
+    assert_refused(mapped_files_check(cut, &err), err, ERR_UNAVAILABLE, "cut' changed");
+    assert_ok(mapped_files_check(other, &err), err);
     assert_int_equal(unlink(path.text), 0);
-    assert_refused(watched_files_check(cut, &err), err, ERR_UNAVAILABLE, "could not be read");
-    watched_files_close(cut);
-    watched_files_close(other);
-    file_unmap(&copy);
+    assert_refused(mapped_files_check(cut, &err), err, ERR_UNAVAILABLE, "could not be read");
+    mapped_files_close(cut);
+    mapped_files_close(other);
+    file_bytes_free(&copy);
 }
 
 static void a_write_is_a_change_and_a_rename_is_none(void **state)
@@ -67,19 +67,19 @@ static void a_write_is_a_change_and_a_rename_is_none(void **state)
     Error err;
     const Path folder = scratch_folder();
     const Path path = write_filled(&folder, "file", 'a');
-    WatchedFile *file = NULL;
-    assert_ok(watched_file_open(&file, path.text, &err), err);
+    MappedFile *file = NULL;
+    assert_ok(mapped_file_open(&file, path.text, &err), err);
     assert_int_equal(rename(scratch_write(folder.text, "new", "b", 1).text, path.text), 0);
-    assert_ok(watched_files_check(file, &err), err);
+    assert_ok(mapped_files_check(file, &err), err);
     assert_int_equal(file->contents.data[FILE_BYTES - 1], 'a');
-    watched_files_close(file);
+    mapped_files_close(file);
 
     file = NULL;
-    assert_ok(watched_file_open(&file, write_filled(&folder, "file", 'a').text, &err), err);
-    assert_ok(watched_file_open(&file, write_filled(&folder, "later", 'b').text, &err), err);
+    assert_ok(mapped_file_open(&file, write_filled(&folder, "file", 'a').text, &err), err);
+    assert_ok(mapped_file_open(&file, write_filled(&folder, "later", 'b').text, &err), err);
     scratch_write(folder.text, "file", (char[FILE_BYTES]){0}, FILE_BYTES);
-    assert_refused(watched_files_check(file, &err), err, ERR_UNAVAILABLE, "changed");
-    watched_files_close(file);
+    assert_refused(mapped_files_check(file, &err), err, ERR_UNAVAILABLE, "changed");
+    mapped_files_close(file);
 }
 
 /* A model of nothing but one tensor, which protobuf-c packs. */
@@ -100,7 +100,7 @@ static Path write_model_of(uint8_t *data, size_t size)
     return scratch_write(scratch_folder().text, "m.onnx", bytes, onnx__model__pack(&model, bytes));
 }
 
-static void onnx_weights_are_read_from_the_watched_file(void **state)
+static void onnx_weights_are_read_from_the_mapped_file(void **state)
 {
     (void)state;
     static uint8_t data[FILE_BYTES];
@@ -114,13 +114,12 @@ static void onnx_weights_are_read_from_the_watched_file(void **state)
     Tensor tensor;
     assert_ok(onnx_read_tensor(&file, stored, false, NULL, &tensor), err);
     assert_memory_equal(tensor.data, data, FILE_BYTES);
-    assert_ok(watched_files_check(file.sources, &err), err);
+    assert_ok(mapped_files_check(file.sources, &err), err);
     free(tensor.data);
 
     assert_int_equal(truncate(path.text, FILE_BYTES / 2), 0);
     assert_ok(onnx_read_tensor(&file, stored, false, NULL, &tensor), err);
-    assert_refused(watched_files_check(file.sources, &err), err, ERR_UNAVAILABLE,
-                   "m.onnx' changed");
+    assert_refused(mapped_files_check(file.sources, &err), err, ERR_UNAVAILABLE, "m.onnx' changed");
     free(tensor.data);
     onnx_file_close(&file);
     assert_refused(onnx_file_open(&file, path.text, &err), err, ERR_BAD_MODEL, "cut short");
@@ -181,7 +180,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_file_that_is_cut_stays_readable),
         cmocka_unit_test(a_write_is_a_change_and_a_rename_is_none),
-        cmocka_unit_test(onnx_weights_are_read_from_the_watched_file),
+        cmocka_unit_test(onnx_weights_are_read_from_the_mapped_file),
         cmocka_unit_test(loads_outlive_a_copy_over_their_weights),
     };
     return cmocka_run_group_tests_name("changing files", tests, NULL, NULL);

@@ -44,11 +44,11 @@ static void test_the_docs_list_every_operator(void **state)
 {
     (void)state;
     Error err;
-    MappedFile file;
+    FileBytes file;
     Buffer page = {0};
-    assert_ok(file_map("docs/operators.md", &file, &err), err);
+    assert_ok(file_read("docs/operators.md", &file, &err), err);
     buffer_append(&page, file.data, file.size);
-    file_unmap(&file);
+    file_bytes_free(&file);
     const char *text = buffer_text(&page);
     const char *start = strstr(text, "| | The ");
     const char *end = start ? strstr(start, "\n\n") : NULL;

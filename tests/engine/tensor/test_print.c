@@ -57,16 +57,16 @@ static void shows_indices_or_everything(void **state)
 static void refuses_a_file_cut_anywhere(void **state)
 {
     (void)state;
-    MappedFile file;
+    FileBytes file;
     Error err;
-    assert_ok(file_map(FOLDER "/halves.npy", &file, &err), err);
+    assert_ok(file_read(FOLDER "/halves.npy", &file, &err), err);
     const Path folder = scratch_folder();
     for (size_t size = 0; size < file.size; size++) {
         const Path path = scratch_write(folder.text, "cut.npy", file.data, size);
         Tensor tensor;
         assert_refused(npy_read(path.text, &tensor, &err), err, ERR_INVALID, "cut.npy");
     }
-    file_unmap(&file);
+    file_bytes_free(&file);
 }
 
 static void refuses_pickled_objects(void **state)

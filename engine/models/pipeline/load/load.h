@@ -11,7 +11,7 @@ typedef struct {
     Error *err;
 } PipelineLoader;
 
-/* document.c */
+/* members.c */
 
 /* These read a member. One that is absent is an error if `meaning` says what it is for. */
 bool read_text(const cJSON *object, const char *key, const char *meaning, const char **out,
@@ -59,7 +59,7 @@ static inline TensorSpec output_spec(const PipelineStep *step, size_t output)
     return graph_spec(step->network, step->network->outputs.ids[output]);
 }
 
-/* unroll_step.c */
+/* unrolling.c */
 
 /* Reads the token, the state and the scores. */
 bool read_unrolling(const StepLoader *reading);

@@ -88,12 +88,12 @@ static void test_other_files_are_named_for_what_they_are(void **state)
 static char *read_case(const char *name, size_t *size)
 {
     Error err;
-    MappedFile file;
-    assert_ok(file_map(case_path(name).text, &file, &err), err);
+    FileBytes file;
+    assert_ok(file_read(case_path(name).text, &file, &err), err);
     char *bytes = mem_copy(file.data, file.size, &err);
     assert_ok(bytes, err);
     *size = file.size;
-    file_unmap(&file);
+    file_bytes_free(&file);
     return bytes;
 }
 

@@ -64,12 +64,12 @@ static void refuses_all_but_tensors(void **state)
         {"compressed.bin", "compressed"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        MappedFile file;
+        FileBytes file;
         WeightFiles weights = {0};
-        assert_ok(file_map(path_join(FIXTURES "/refused", cases[i][0]).text, &file, &err), err);
+        assert_ok(file_read(path_join(FIXTURES "/refused", cases[i][0]).text, &file, &err), err);
         assert_refused(pytorch_read(&file, &weights, &err), err, ERR_UNSUPPORTED, cases[i][1]);
         weight_files_close(&weights);
-        file_unmap(&file);
+        file_bytes_free(&file);
     }
 }
 
@@ -77,7 +77,7 @@ static void refuses_all_but_tensors(void **state)
 static bool read_safely(const char *data, size_t size)
 {
     WeightFiles weights = {0};
-    const bool ok = pytorch_read(&(MappedFile){data, size}, &weights, &err);
+    const bool ok = pytorch_read(&(FileBytes){data, size}, &weights, &err);
     for (size_t i = 0; i < weights.tensor_count; i++) {
         const StoredTensor *stored = &weights.tensors[i];
         const size_t count = shape_count(&stored->tensor.shape);
@@ -95,8 +95,8 @@ static void withstands_damage(void **state)
     static const char *const paths[] = {FIXTURES "/zip/pytorch_model.bin",
                                         FIXTURES "/legacy/pytorch_model.bin"};
     for (size_t i = 0; i < COUNT_OF(paths); i++) {
-        MappedFile file;
-        assert_ok(file_map(paths[i], &file, &err), err);
+        FileBytes file;
+        assert_ok(file_read(paths[i], &file, &err), err);
         char *copy = mem_copy(file.data, file.size, &err);
         assert_ok(copy, err);
         assert_true(read_safely(copy, file.size));
@@ -107,7 +107,7 @@ static void withstands_damage(void **state)
             copy[at] ^= 0x55;
         }
         free(copy);
-        file_unmap(&file);
+        file_bytes_free(&file);
     }
 }
 

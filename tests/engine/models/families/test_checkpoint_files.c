@@ -18,11 +18,11 @@ static Path copy_of(const char *name)
 static Buffer read_whole(const Path *folder, const char *name)
 {
     Error err;
-    MappedFile file;
-    assert_ok(file_map(path_join(folder->text, name).text, &file, &err), err);
+    FileBytes file;
+    assert_ok(file_read(path_join(folder->text, name).text, &file, &err), err);
     Buffer contents = {0};
     buffer_append(&contents, file.data, file.size);
-    file_unmap(&file);
+    file_bytes_free(&file);
     return contents;
 }
 

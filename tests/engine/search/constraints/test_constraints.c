@@ -158,9 +158,9 @@ static void stops_and_bad_words_find_either_form_of_an_accent(void **state)
                                    generator->vocabulary, false, &err),
                   err);
         cJSON_Delete(typed);
-        FinderScan scan = {0};
-        finder_scan(constraints.stops, &scan, span_of("cafe "));
-        finder_scan(constraints.stops, &scan, span_of(typed_and_written[i][1]));
+        AutomatonScan scan = {0};
+        automaton_scan(constraints.stops, &scan, span_of("cafe "));
+        automaton_scan(constraints.stops, &scan, span_of(typed_and_written[i][1]));
         assert_true(scan.found);
         assert_int_equal(scan.first, strlen("cafe "));
         assert_int_equal(phrases_count_in(&constraints.bad_words, span_of(typed_and_written[i][1])),

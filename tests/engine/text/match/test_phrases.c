@@ -67,14 +67,14 @@ static void a_scan_holds_back_what_may_begin_a_key(void **state)
         Error err;
         Arena arena = {0};
         TrieEntry entries[2];
-        const Finder *finder =
-            finder_build(entries, split_entries(cases[i].keys, entries, false), &arena, &err);
-        assert_ok(finder, err);
-        FinderScan scan = {0};
+        const Automaton *automaton =
+            automaton_build(entries, split_entries(cases[i].keys, entries, false), &arena, &err);
+        assert_ok(automaton, err);
+        AutomatonScan scan = {0};
         for (const char *at = cases[i].text; *at; at++)
-            finder_scan(finder, &scan, (Span){at, 1});
+            automaton_scan(automaton, &scan, (Span){at, 1});
         assert_int_equal(scan.found, cases[i].found);
-        assert_int_equal(finder_clear_size(finder, &scan), cases[i].clear);
+        assert_int_equal(automaton_clear_size(automaton, &scan), cases[i].clear);
         arena_free(&arena);
     }
 }

@@ -219,8 +219,8 @@ static void measures_tags_and_limits(void **state)
 static Path edited(const char *fixture, const char *name, const char *old, const char *new)
 {
     const Path copy = scratch_copy(path_join(FIXTURES, fixture).text);
-    MappedFile file;
-    assert_ok(file_map(path_join(copy.text, name).text, &file, &err), err);
+    FileBytes file;
+    assert_ok(file_read(path_join(copy.text, name).text, &file, &err), err);
     Buffer text = {0};
     const char *at = file.data, *end = file.data + file.size;
     for (const char *found; (found = memmem(at, (size_t)(end - at), old, strlen(old)));
@@ -230,7 +230,7 @@ static Path edited(const char *fixture, const char *name, const char *old, const
     }
     require(at > file.data, "%s has no '%s'", name, old);
     buffer_append(&text, at, (size_t)(end - at));
-    file_unmap(&file);
+    file_bytes_free(&file);
     scratch_write(copy.text, name, text.data, text.size);
     buffer_free(&text);
     return copy;
