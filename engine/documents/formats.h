@@ -1,0 +1,11 @@
+#pragma once
+
+#include "engine/documents/document.h"
+
+extern const Format format_text;
+
+/* By its name, in any letter case. The error lists the names that there are. */
+const Format *format_named(const char *name, Error *err);
+
+/* By a file's extension, in any letter case; NULL when that is no format's. */
+const Format *format_of_path(const char *path);
