@@ -3,6 +3,7 @@
 #include <ctype.h>
 
 #include "engine/base/sizes.h"
+#include ""
 
 void keep_text(Span text, Random *random, Buffer *out)
 {
