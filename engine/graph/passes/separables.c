@@ -26,7 +26,7 @@ static bool keeps_size(const Window *window)
 {
     bool keeps = true;
     for (const WindowAxis *axis = window->axes; axis < window->axes + WINDOW_AXES; axis++)
-        keeps &= axis->stride == 1 && (window->auto_pad >= PAD_SAME_UPPER ||
+        keeps &= axis->stride == 1 && (window_pads_same(window) ||
                                        axis->pad_begin + axis->pad_end == window_reach(axis) - 1);
     return keeps;
 }

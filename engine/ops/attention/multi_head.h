@@ -11,12 +11,12 @@ typedef struct {
     size_t column;
 } HeadStrides;
 
-/* What `scores` records, in the order of ONNX's qk_matmul_output_mode. */
+/* What `scores` records, by the numbers of ONNX's qk_matmul_output_mode. */
 typedef enum {
-    STAGE_SCALED,
-    STAGE_MASKED,
-    STAGE_CAPPED,
-    STAGE_WEIGHTS,
+    STAGE_SCALED = 0,
+    STAGE_MASKED = 1,
+    STAGE_CAPPED = 2,
+    STAGE_WEIGHTS = 3,
 } ScoreStage;
 
 /* Keys and values have one stride of 1, of row or column. The others' columns have stride 1. */

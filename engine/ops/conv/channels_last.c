@@ -15,16 +15,12 @@ int channels_first_source(int axis, int rank)
 static bool move_configure(OpPlan *plan, Error *err)
 {
     const Shape *from = &plan->in[0]->shape;
-    Shape shape = *from;
     int order[MAX_RANK];
-    for (int axis = 0; axis < shape.rank; axis++) {
-        order[axis] = plan->node->op == &op_channels_last ? channels_last_source(axis, shape.rank)
-                                                          : channels_first_source(axis, shape.rank);
-        shape.dims[axis] = from->dims[order[axis]];
-    }
-    const Strided whole = strided_of(from);
-    const Strided moved = strided_permute(&whole, order);
-    return strided_configure(plan, &moved, &shape, err);
+    for (int axis = 0; axis < from->rank; axis++)
+        order[axis] = plan->node->op == &op_channels_last ? channels_last_source(axis, from->rank)
+                                                          : channels_first_source(axis, from->rank);
+    const Strided moved = strided_permute(from, order);
+    return strided_configure(plan, &moved, NULL, err);
 }
 
 const OpDef op_channels_last = {"ChannelsLast",    1, 1, 1, .configure = move_configure,

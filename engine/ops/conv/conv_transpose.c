@@ -65,7 +65,7 @@ static bool fit_output(Window *window, const Node *node, Error *err)
             return error_set(err, ERR_INVALID, "axis %d of the input is too long", 2 + i);
         const int64_t full = (axis->input - 1) * axis->stride + window_reach(axis) + extra[i];
         axis->output = full - axis->pad_begin - axis->pad_end;
-        if (wanted[i] > 0 || window->auto_pad >= PAD_SAME_UPPER) {
+        if (wanted[i] > 0 || window_pads_same(window)) {
             axis->output = wanted[i] > 0 ? wanted[i] : axis->input * axis->stride;
             window_pad(axis, full > axis->output ? full - axis->output : 0, window->auto_pad);
         }

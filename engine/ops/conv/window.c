@@ -87,7 +87,7 @@ bool window_fit(Window *window, const Tensor *x, Error *err)
         return false;
     for (int i = 0; i < window->rank; i++) {
         WindowAxis *axis = window_axis(window, i);
-        if (window->auto_pad >= PAD_SAME_UPPER) {
+        if (window_pads_same(window)) {
             axis->output = divide_ceil(axis->input, axis->stride);
             const int64_t total = (axis->output - 1) * axis->stride + window_reach(axis);
             window_pad(axis, total > axis->input ? total - axis->input : 0, window->auto_pad);

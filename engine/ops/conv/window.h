@@ -39,6 +39,12 @@ static inline WindowAxis *window_axis(Window *window, int index)
     return &window->axes[WINDOW_AXES - window->rank + index];
 }
 
+/* Whether its padding follows from the input's size. */
+static inline bool window_pads_same(const Window *window)
+{
+    return window->auto_pad == PAD_SAME_UPPER || window->auto_pad == PAD_SAME_LOWER;
+}
+
 static inline int64_t window_reach(const WindowAxis *axis)
 {
     return (axis->kernel - 1) * axis->dilation + 1;

@@ -5,14 +5,6 @@
 #include "engine/ops/general/arguments.h"
 #include "engine/ops/general/strided.h"
 
-/* For a window whose axes are the output's. */
-static bool configure_same_axes(OpPlan *plan, const Strided *window, Error *err)
-{
-    Shape shape = {.rank = window->rank};
-    memcpy(shape.dims, window->dims, sizeof shape.dims);
-    return strided_configure(plan, window, &shape, err);
-}
-
 static bool transpose_configure(OpPlan *plan, Error *err)
 {
     const Shape *from = &plan->in[0]->shape;
@@ -24,9 +16,8 @@ static bool transpose_configure(OpPlan *plan, Error *err)
                          shape_text(from).text, order.count);
     for (int axis = 0; axis < from->rank && !order.is_given; axis++)
         order.list[axis] = from->rank - 1 - axis;
-    const Strided whole = strided_of(from);
-    const Strided window = strided_permute(&whole, order.list);
-    return configure_same_axes(plan, &window, err);
+    const Strided window = strided_permute(from, order.list);
+    return strided_configure(plan, &window, NULL, err);
 }
 
 static int64_t clamp_position(int64_t position, int64_t dim, int64_t least, int64_t most)
@@ -76,7 +67,7 @@ static bool slice_configure(OpPlan *plan, Error *err)
         if (step != 1 || window.dims[axes.list[i]] != from->dims[axes.list[i]])
             plan->crossed_axes |= axis_bit(axes.list[i]);
     }
-    return configure_same_axes(plan, &window, err);
+    return strided_configure(plan, &window, NULL, err);
 }
 
 static bool expand_configure(OpPlan *plan, Error *err)
@@ -132,8 +123,7 @@ static bool configure_blocks(OpPlan *plan, const Shape *parts, const int *order,
     if (shape_count(parts) != shape_count(from))
         return error_set(err, ERR_INVALID, "the input is %s, which blocksize does not divide",
                          shape_text(from).text);
-    const Strided whole = strided_of(parts);
-    const Strided window = strided_permute(&whole, order);
+    const Strided window = strided_permute(parts, order);
     return strided_configure(plan, &window, shape, err);
 }
 

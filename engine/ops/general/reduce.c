@@ -145,7 +145,7 @@ static void finish(const OpPlan *plan, Block *totals, size_t first, size_t n)
         SIMD_FOR (size_t i = 0; i < n; i++)
             totals->reals[i] /= length;
     }
-    for (size_t i = 0; i < n && last_step > FINISH_MEAN; i++)
+    for (size_t i = 0; i < n && (last_step == FINISH_ROOT || last_step == FINISH_LOG); i++)
         totals->reals[i] = (last_step == FINISH_ROOT ? sqrt : log)(totals->reals[i]);
     numbers_write(plan->kernels, plan->out[0], first, 1, totals, reduce->working, n);
 }

@@ -19,14 +19,14 @@ Strided strided_of(const Shape *shape)
     return window;
 }
 
-Strided strided_permute(const Strided *window, const int *order)
+Strided strided_permute(const Shape *shape, const int *order)
 {
-    Strided permuted = *window;
-    for (int axis = 0; axis < window->rank; axis++) {
-        permuted.dims[axis] = window->dims[order[axis]];
-        permuted.strides[axis] = window->strides[order[axis]];
+    Strided window = {.rank = shape->rank};
+    for (int axis = 0; axis < shape->rank; axis++) {
+        window.dims[axis] = shape->dims[order[axis]];
+        window.strides[axis] = (ptrdiff_t)shape_span(shape, order[axis] + 1, shape->rank);
     }
-    return permuted;
+    return window;
 }
 
 /* Brings the axis along which the source is dense next to that along which the target is. */
@@ -44,6 +44,9 @@ static void pair_dense_axes(Walk *walk)
 bool strided_configure(OpPlan *plan, const Strided *window, const Shape *shape, Error *err)
 {
     const Tensor *x = plan->in[0];
+    Shape own = {.rank = window->rank};
+    memcpy(own.dims, window->dims, sizeof own.dims);
+    shape = shape ? shape : &own;
     if (!op_describe(plan->out[0], x->dtype, shape, err))
         return false;
     if (shape_count(shape) == 0)

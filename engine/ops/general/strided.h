@@ -14,10 +14,10 @@ typedef struct {
 /* All of a dense tensor. */
 Strided strided_of(const Shape *shape);
 
-/* Axis i of the result is axis order[i] of `window`. */
-Strided strided_permute(const Strided *window, const int *order);
+/* Axis i of the result is axis order[i] of a dense tensor. */
+Strided strided_permute(const Shape *shape, const int *order);
 
-/* Plans to fill the first output, of this shape, with a window on the first input. The output
- * becomes a view if the window is all of that input in order. The operator runs strided_run. */
+/* Plans to fill the first output with a window on the first input, for strided_run. `shape` is NULL
+ * for the window's own. The output becomes a view if the window is all of that input in order. */
 bool strided_configure(OpPlan *plan, const Strided *window, const Shape *shape, Error *err);
 void strided_run(const OpPlan *plan, const OpWork *work);
