@@ -37,11 +37,12 @@ static void compile_subgraphs(Rewriter *rw, Node *node);
 
 static Rule *const passes[] = {
     /* Reduce the graph to what can run. Merging before a fold keeps shared weights shared. */
-    refuse_pass_attributes, refuse_doubles, note_steps, expand_cast_products, expand_operators,
-    split_einsums, merge_repeats, fold_constants, merge_repeats, relax_exact_products,
+    refuse_pass_attributes, refuse_doubles, note_weight_scales, decompose_cast_products,
+    decompose_operators, split_einsums, merge_repeats, fold_constants, merge_repeats,
+    relax_integer_products,
     /* Fuse it. The second folding moves the channels of weights. */
     fuse_gelu, fuse_norms, simplify_reshapes, simplify_transposes, fuse_attention, fuse_weights,
-    place_channels, merge_repeats, fold_constants, fuse_epilogues, multiply_bytes, fuse_quantizing,
+    assign_layouts, merge_repeats, fold_constants, fuse_epilogues, fuse_int8, fuse_quantizing,
     merge_repeats,
     /* Pack it. */
     compile_subgraphs, prepare_node, join_projections, join_separable};
@@ -84,12 +85,12 @@ static void compile_subgraphs(Rewriter *rw, Node *node)
 
 bool graph_compile(Graph *graph, const Kernels *kernels, Team *team, Error *err)
 {
-    PackedStacks stacks = {0};
-    Rewriter top = {.packer = &(Packer){.kernels = kernels, .team = team, .stacks = &stacks},
+    PrepackCache prepacked = {0};
+    Rewriter top = {.packer = &(Packer){.kernels = kernels, .team = team, .prepacked = &prepacked},
                     .spare_bytes = FOLDED_EXTRA_BYTES,
                     .widens = needs_widening(graph),
                     .err = err};
     const bool compiled = compile(graph, &top, NULL);
-    stacks_free(&stacks);
+    prepack_cache_free(&prepacked);
     return compiled;
 }

@@ -176,7 +176,7 @@ static bool picks_own_rows(const Step *step, RowLayout *out)
     const RowLayout table = layout_of(step, 0);
     const RowLayout picks = layout_of(step, 1);
     const Tensor *indices = step->plan->in[1];
-    if (!picks.is_numbered || node_int(step->plan->node, "batch_dims", 0) != 0 ||
+    if (table.run == 0 || !picks.is_numbered || node_int(step->plan->node, "batch_dims", 0) != 0 ||
         !follow_axes(step, 1, 0, out))
         return false;
     out->is_numbered = table.is_numbered;

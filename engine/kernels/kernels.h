@@ -114,7 +114,7 @@ typedef struct {
 
 enum {
     WINOGRAD_SIDE = 4,
-    WINOGRAD_PLACES = WINOGRAD_SIDE * WINOGRAD_SIDE,
+    WINOGRAD_POINTS = WINOGRAD_SIDE * WINOGRAD_SIDE,
 };
 
 typedef struct {

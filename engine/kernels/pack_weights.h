@@ -19,14 +19,14 @@ typedef struct {
     bool mapped; /* lies in a mapped file, whose pages are evicted as they are read */
 } MatrixView;
 
-typedef struct PackedStacks PackedStacks;
+typedef struct PrepackCache PrepackCache;
 
 typedef struct {
     const Kernels *kernels;
     Arena *arena;
-    Team *team;           /* may be NULL */
-    bool int8;            /* round each column to bytes, where the depth is a multiple of 4 */
-    PackedStacks *stacks; /* NULL, or what ONNX operators have packed so far */
+    Team *team;              /* may be NULL */
+    bool int8;               /* round each column to bytes, where the depth is a multiple of 4 */
+    PrepackCache *prepacked; /* NULL, or what ONNX operators have packed so far */
 } Packer;
 
 /* Packs matrices of one depth side by side, in the narrowest type that holds every value exactly,

@@ -54,5 +54,5 @@ extern const OpDef op_centre;
 extern const OpDef op_as_column;
 
 /* Conv and MatMul of centred bytes, summed exactly, as INT32. */
-extern const OpDef op_exact_conv;
-extern const OpDef op_exact_matmul;
+extern const OpDef op_integer_conv;
+extern const OpDef op_integer_matmul;

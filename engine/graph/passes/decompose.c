@@ -40,7 +40,7 @@ static void centre_integers(Rewriter *rw, Node *node, const OpDef *op)
     centre(rw, node, op, node->inputs, (ValueId[]){node_input(node, 2), node_input(node, 3)});
 }
 
-void expand_cast_products(Rewriter *rw, Node *node)
+void decompose_cast_products(Rewriter *rw, Node *node)
 {
     if (!node_is(node, "Cast") || node_int(node, "to", 0) != ONNX_FLOAT)
         return;
@@ -68,11 +68,11 @@ static bool has_small_sums(const Rewriter *rw, const Tensor *weights, bool by_ro
     return true;
 }
 
-void relax_exact_products(Rewriter *rw, Node *node)
+void relax_integer_products(Rewriter *rw, Node *node)
 {
-    const bool convolves = node->op == &op_exact_conv;
+    const bool convolves = node->op == &op_integer_conv;
     const Tensor *weights = match_constant(rw, node_input(node, INPUT_WEIGHTS));
-    if (!(convolves || node->op == &op_exact_matmul) || !weights || is_empty(weights) ||
+    if (!(convolves || node->op == &op_integer_matmul) || !weights || is_empty(weights) ||
         (convolves ? weights->shape.rank < 2 : weights->shape.rank != 2) ||
         !has_small_sums(rw, weights, convolves))
         return;
@@ -94,7 +94,7 @@ static ValueId over_filters(Rewriter *rw, const Node *node, ValueId vector, Valu
                         IDS(emit(rw, node, "Expand", IDS(vector, ones))));
 }
 
-static void expand_qlinear(Rewriter *rw, Node *node)
+static void decompose_qlinear(Rewriter *rw, Node *node)
 {
     enum {
         A,
@@ -135,7 +135,7 @@ static ValueId emit_mean(Rewriter *rw, const Node *origin, ValueId x)
     return mean;
 }
 
-static void expand_mean_variance(Rewriter *rw, Node *node)
+static void decompose_mean_variance(Rewriter *rw, Node *node)
 {
     const ValueId x = node->inputs[0];
     const ValueId centred = emit(rw, node, "Sub", IDS(x, emit_mean(rw, node, x)));
@@ -145,15 +145,15 @@ static void expand_mean_variance(Rewriter *rw, Node *node)
     rewrite_as(rw, node, op_find("Div"), IDS(centred, divisor));
 }
 
-void expand_operators(Rewriter *rw, Node *node)
+void decompose_operators(Rewriter *rw, Node *node)
 {
     if (node_is(node, "MeanVarianceNormalization")) {
-        expand_mean_variance(rw, node);
+        decompose_mean_variance(rw, node);
     } else if (node_is(node, "ConvInteger")) {
-        centre_integers(rw, node, &op_exact_conv);
+        centre_integers(rw, node, &op_integer_conv);
     } else if (node_is(node, "MatMulInteger")) {
-        centre_integers(rw, node, &op_exact_matmul);
+        centre_integers(rw, node, &op_integer_matmul);
     } else if (node_is(node, "QLinearConv") || node_is(node, "QLinearMatMul")) {
-        expand_qlinear(rw, node);
+        decompose_qlinear(rw, node);
     }
 }

@@ -48,7 +48,7 @@ static void match_dynamic(Rewriter *rw, Node *node)
     }
 }
 
-void note_steps(Rewriter *rw, Node *node)
+void note_weight_scales(Rewriter *rw, Node *node)
 {
     static const char *const products[] = {"Conv", "Gemm", "MatMul", NULL};
     if (node_is(node, "Mul"))
@@ -56,7 +56,7 @@ void note_steps(Rewriter *rw, Node *node)
     const Node *source = match(rw, node_input(node, INPUT_WEIGHTS), "DequantizeLinear");
     const Tensor *steps = match_constant(rw, node_input(source, 1));
     if (node_is_any(node, products) && steps && steps->dtype == DTYPE_F32)
-        rewrite_set_attribute(rw, node, FUSED_STEPS, steps);
+        rewrite_set_attribute(rw, node, FUSED_WEIGHT_SCALES, steps);
 }
 
 /* Whether `x` holds bytes that all have the same scale and zero point. */
@@ -122,7 +122,7 @@ static size_t missing_channels(const Rewriter *rw, const Node *node)
     return round_up(channels, WORD_BYTES) - channels;
 }
 
-void multiply_bytes(Rewriter *rw, Node *node)
+void fuse_int8(Rewriter *rw, Node *node)
 {
     const Node *source = match_producer(rw, node_input(node, 0));
     const bool is_centred = node_is(source, op_centre.name);
@@ -133,8 +133,8 @@ void multiply_bytes(Rewriter *rw, Node *node)
     const ValueId scale = is_centred ? NO_VALUE : source->inputs[1];
     const ValueId zero = node_input(source, is_centred ? 1 : 2);
     if (is_centred)
-        rewrite_set_float(rw, node, FUSED_STEPS, 1);
-    const Attribute *steps = node_attribute(node, FUSED_STEPS);
+        rewrite_set_float(rw, node, FUSED_WEIGHT_SCALES, 1);
+    const Attribute *steps = node_attribute(node, FUSED_WEIGHT_SCALES);
     if (!steps || !has_one_byte_scale(rw, x, scale, zero))
         return;
     /* An image's colours are cheap to add to, before they are moved. */

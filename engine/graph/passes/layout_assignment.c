@@ -173,7 +173,7 @@ static void delay_move(Rewriter *rw, Node *node, int rank)
     }
 }
 
-void place_channels(Rewriter *rw, Node *node)
+void assign_layouts(Rewriter *rw, Node *node)
 {
     if (node->op->channels_last > 0)
         move_around(rw, node, node->op->channels_last, output_rank(rw, node));

@@ -14,15 +14,15 @@ void widen_halves(Rewriter *rw, Node *node);
 /* Refuses FP64 where an operator needs FP32 and the model shows the type. */
 void refuse_doubles(Rewriter *rw, Node *node);
 
-/* Records the steps of dequantised weights for multiply_bytes, before they are folded. Dynamic
+/* Records the scales of dequantised weights for fuse_int8, before they are folded. Dynamic
  * quantisation is first put in the same form. */
-void note_steps(Rewriter *rw, Node *node);
+void note_weight_scales(Rewriter *rw, Node *node);
 
 /* Computes in FP32 an integer product that is then cast to FP32. */
-void expand_cast_products(Rewriter *rw, Node *node);
+void decompose_cast_products(Rewriter *rw, Node *node);
 
 /* Writes in terms of other operators the quantised products and MeanVarianceNormalization. */
-void expand_operators(Rewriter *rw, Node *node);
+void decompose_operators(Rewriter *rw, Node *node);
 
 /* Leaves no Einsum more than two operands, nor a sum that only one of two has a part in. */
 void split_einsums(Rewriter *rw, Node *node);
@@ -34,7 +34,7 @@ void fold_constants(Rewriter *rw, Node *node);
 void merge_repeats(Rewriter *rw, Node *node);
 
 /* Computes in FP32, and so perhaps in bytes, an integer product whose weights keep that exact. */
-void relax_exact_products(Rewriter *rw, Node *node);
+void relax_integer_products(Rewriter *rw, Node *node);
 
 /* These find what exporters spell out in small steps. */
 void fuse_gelu(Rewriter *rw, Node *node);
@@ -48,13 +48,13 @@ void fuse_attention(Rewriter *rw, Node *node);
 void fuse_weights(Rewriter *rw, Node *node);
 
 /* Moves the channels for operators that need them last, and moves them back as late as it can. */
-void place_channels(Rewriter *rw, Node *node);
+void assign_layouts(Rewriter *rw, Node *node);
 
 /* Takes residuals and activations into Conv and Dense. */
 void fuse_epilogues(Rewriter *rw, Node *node);
 
 /* Has Conv and Dense multiply bytes, where that is what their factors were. */
-void multiply_bytes(Rewriter *rw, Node *node);
+void fuse_int8(Rewriter *rw, Node *node);
 
 /* Takes QuantizeLinear into the Conv before it, or the Add or Mul of dequantised bytes. */
 void fuse_quantizing(Rewriter *rw, Node *node);

@@ -12,7 +12,7 @@ static bool match_quantization(const Rewriter *rw, const Node *node, Quantizatio
     if (!zero || shape_count(&zero->shape) != 1 || !is_8_bit(zero->dtype) ||
         !match_scalar(rw, node_input(node, 1), 1, &scale))
         return false;
-    *out = bytes_quantization(scale, zero);
+    *out = int8_quantization(scale, zero);
     return true;
 }
 
@@ -22,9 +22,9 @@ static void absorb_arithmetic(Rewriter *rw, Node *node, Quantization how)
     const ValueId result = (relu ? relu : node)->inputs[0];
     const Node *sum = match_sole(rw, result, "Add");
     const Node *binary = sum ? sum : match_sole(rw, result, "Mul");
-    CombineBytes params = {.operation = sum ? BINARY_ADD : BINARY_MULTIPLY,
-                           .activation = relu ? ACTIVATION_RELU : ACTIVATION_NONE,
-                           .out = how};
+    QuantizedBinary params = {.operation = sum ? BINARY_ADD : BINARY_MULTIPLY,
+                              .activation = relu ? ACTIVATION_RELU : ACTIVATION_NONE,
+                              .out = how};
     ValueId bytes[2];
     for (size_t side = 0; side < 2; side++) {
         const Node *source = match(rw, node_input(binary, side), "DequantizeLinear");
@@ -32,7 +32,7 @@ static void absorb_arithmetic(Rewriter *rw, Node *node, Quantization how)
             return;
         bytes[side] = source->inputs[0];
     }
-    rewrite_as(rw, node, &op_combine_bytes, IDS(bytes[0], bytes[1]));
+    rewrite_as(rw, node, &op_quantized_binary, IDS(bytes[0], bytes[1]));
     rewrite_set_params(rw, node, &params, sizeof params);
 }
 
@@ -44,7 +44,8 @@ void fuse_quantizing(Rewriter *rw, Node *node)
     const Node *conv = match_sole(rw, node->inputs[0], "Conv");
     if (!conv) {
         absorb_arithmetic(rw, node, how);
-    } else if (node_input(conv, INPUT_RESIDUAL) == NO_VALUE && !bytes_of_output(conv).dtype) {
+    } else if (node_input(conv, INPUT_RESIDUAL) == NO_VALUE &&
+               !int8_output_quantization(conv).dtype) {
         const Tensor zero = *match_constant(rw, node->inputs[2]);
         rewrite_absorb(rw, node, conv);
         rewrite_set_float(rw, node, FUSED_OUT_SCALE, how.scale);

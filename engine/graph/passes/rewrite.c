@@ -27,7 +27,7 @@ static void free_if_unread(Rewriter *rw, ValueId id)
     Value *value = &rw->graph->values[id];
     if (rw->uses[id].readers > 0 || !value->owns_data)
         return;
-    stacks_forget(rw->packer->stacks, value->tensor.data);
+    prepack_cache_forget(rw->packer->prepacked, value->tensor.data);
     mem_free_pages(value->tensor.data, tensor_bytes(&value->tensor));
     value->tensor.data = NULL;
     value->owns_data = false;

@@ -13,7 +13,7 @@ static const ConvState *plain_conv(const Rewriter *rw, const Node *node, Method 
 {
     const ConvState *state = node_is(node, "Conv") ? node->params : NULL;
     if (!state || state->method != method || state->window.rank != 2 ||
-        has_bytes(state->filters.packed) || bytes_of_output(node).dtype)
+        is_int8(state->filters.packed) || int8_output_quantization(node).dtype)
         return NULL;
     const Tensor *bias = match_constant(rw, node_input(node, INPUT_BIAS));
     const Shape vector = shape_vector(state->filters.columns);
@@ -31,10 +31,10 @@ static bool keeps_size(const Window *window)
     return keeps;
 }
 
-static const MatrixStack *small_pointwise(const Rewriter *rw, const Node *node)
+static const Rhs *small_pointwise(const Rewriter *rw, const Node *node)
 {
     const ConvState *state = plain_conv(rw, node, METHOD_PATCHES);
-    return state && state->window.places == 1 && keeps_size(&state->window) &&
+    return state && state->window.kernel_size == 1 && keeps_size(&state->window) &&
                    state->filters.count == 1 &&
                    state->filters.depth * state->filters.columns <= MOST_WEIGHTS
                ? &state->filters
@@ -62,13 +62,13 @@ static LinearParams layer_of(Rewriter *rw, const Node *conv)
 
 void join_separable(Rewriter *rw, Node *node)
 {
-    const MatrixStack *last = small_pointwise(rw, node);
+    const Rhs *last = small_pointwise(rw, node);
     const Node *filter = feeder_of(rw, node);
     const ConvState *middle = plain_conv(rw, filter, METHOD_DEPTHWISE);
     if (!last || !middle || middle->filters.columns != last->depth)
         return;
     const Node *expand = feeder_of(rw, filter);
-    const MatrixStack *first = small_pointwise(rw, expand);
+    const Rhs *first = small_pointwise(rw, expand);
     const bool expands = first && first->columns == last->depth;
     const ValueId x = (expands ? expand : filter)->inputs[0];
     const ValueId residual = node_input(node, INPUT_RESIDUAL);

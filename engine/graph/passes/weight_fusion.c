@@ -37,10 +37,10 @@ static void make_dense(Rewriter *rw, Node *node)
                     node_float(node, "beta", 1) != 1 ||
                     (bias != NO_VALUE && !per_channel(rw, bias, dim(weights, !transposed), 1, 2))))
         return;
-    const Attribute *steps = node_attribute(node, FUSED_STEPS);
+    const Attribute *scales = node_attribute(node, FUSED_WEIGHT_SCALES);
     rewrite_as(rw, node, &op_dense, IDS(node->inputs[0], node->inputs[INPUT_WEIGHTS], bias));
-    if (steps)
-        rewrite_set_attribute(rw, node, FUSED_STEPS, &steps->value);
+    if (scales)
+        rewrite_set_attribute(rw, node, FUSED_WEIGHT_SCALES, &scales->value);
     if (is_gemm)
         rewrite_set_int(rw, node, "transB", transposed);
 }
@@ -139,7 +139,7 @@ static void absorb_arithmetic(Rewriter *rw, Node *node, bool multiplies)
         const float *values =
             per_channel(rw, node->inputs[1 - side], layer.channels, layer.back, layer.least_rank);
         /* Quantised weights stay integers, so that their sums stay exact. */
-        const bool is_quantized = node_attribute(&layer.node, FUSED_STEPS) ||
+        const bool is_quantized = node_attribute(&layer.node, FUSED_WEIGHT_SCALES) ||
                                   match(rw, layer.node.inputs[0], op_centre.name);
         if (values && !(multiplies && is_quantized)) {
             absorb_affine(rw, node, &layer, multiplies ? values : NULL, multiplies ? NULL : values);

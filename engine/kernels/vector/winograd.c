@@ -23,14 +23,14 @@ INLINE void to_results(Vec *v, int step)
 INLINE void factor_lanes(float *out, size_t stride, const float *const *pixels, size_t c,
                          size_t lanes)
 {
-    Vec v[WINOGRAD_PLACES];
-    UNROLLED_FOR (int i = 0; i < WINOGRAD_PLACES; i++)
+    Vec v[WINOGRAD_POINTS];
+    UNROLLED_FOR (int i = 0; i < WINOGRAD_POINTS; i++)
         v[i] = vec_load_n(pixels[i] + c, lanes);
     UNROLLED_FOR (int i = 0; i < WINOGRAD_SIDE; i++)
         to_factors(v + i * WINOGRAD_SIDE, 1);
     UNROLLED_FOR (int i = 0; i < WINOGRAD_SIDE; i++)
         to_factors(v + i, WINOGRAD_SIDE);
-    UNROLLED_FOR (int i = 0; i < WINOGRAD_PLACES; i++)
+    UNROLLED_FOR (int i = 0; i < WINOGRAD_POINTS; i++)
         vec_store_n(out + i * stride + c, v[i], lanes);
 }
 
@@ -47,8 +47,8 @@ void KERNEL(winograd_factors)(float *out, size_t stride, const float *const *pix
 INLINE Vec result_lanes(float *const *pixels, const float *products, size_t stride, size_t c,
                         size_t lanes)
 {
-    Vec v[WINOGRAD_PLACES];
-    UNROLLED_FOR (int i = 0; i < WINOGRAD_PLACES; i++)
+    Vec v[WINOGRAD_POINTS];
+    UNROLLED_FOR (int i = 0; i < WINOGRAD_POINTS; i++)
         v[i] = vec_load_n(products + i * stride + c, lanes);
     UNROLLED_FOR (int i = 0; i < WINOGRAD_SIDE; i++)
         to_results(v + i, WINOGRAD_SIDE);

@@ -27,7 +27,7 @@ typedef struct {
 } Split;
 
 typedef struct {
-    Heads heads;
+    MultiHead heads;
     Split fresh[2];
     bool joins;       /* the past and the new keys and values are put together */
     size_t joined[2]; /* their offsets, where they are not outputs */
@@ -79,27 +79,27 @@ static bool read_inputs(AttentionState *state, const OpPlan *plan, Error *err)
         return error_set(err, ERR_INVALID, "past_key and past_value must be given together");
 
     const size_t past = op_input(plan, IN_PAST) ? dim(plan->in[IN_PAST], 2) : 0;
-    state->heads = (Heads){.batches = q[0],
-                           .heads = q[1],
-                           .group = q[1] / k[1],
-                           .rows = q[2],
-                           .key_count = past + k[2],
-                           .key_size = q[3],
-                           .value_size = v[3],
-                           .queries = queries.strides,
-                           .keys = state->fresh[0].strides,
-                           .values = state->fresh[1].strides,
-                           .scale = node_float(node, "scale", 1 / sqrtf((float)q[3])),
-                           .softcap = fmaxf(node_float(node, "softcap", 0), 0),
-                           .causal = node_int(node, "is_causal", 0) != 0,
-                           .past = past,
-                           .stage = (ScoreStage)node_int(node, "qk_matmul_output_mode", 0)};
+    state->heads = (MultiHead){.batches = q[0],
+                               .heads = q[1],
+                               .group = q[1] / k[1],
+                               .rows = q[2],
+                               .key_count = past + k[2],
+                               .key_size = q[3],
+                               .value_size = v[3],
+                               .queries = queries.strides,
+                               .keys = state->fresh[0].strides,
+                               .values = state->fresh[1].strides,
+                               .scale = node_float(node, "scale", 1 / sqrtf((float)q[3])),
+                               .softcap = fmaxf(node_float(node, "softcap", 0), 0),
+                               .causal = node_int(node, "is_causal", 0) != 0,
+                               .past = past,
+                               .stage = (ScoreStage)node_int(node, "qk_matmul_output_mode", 0)};
     return true;
 }
 
 static bool plan_join(AttentionState *state, OpPlan *plan, Error *err)
 {
-    Heads *heads = &state->heads;
+    MultiHead *heads = &state->heads;
     state->joins =
         op_input(plan, IN_PAST) || op_output(plan, OUT_PRESENT) || op_output(plan, OUT_PRESENT + 1);
     for (size_t i = 0; i < 2 && state->joins; i++) {
@@ -151,7 +151,7 @@ static bool plan_mask(AttentionState *state, OpPlan *plan, const Shape *scores, 
 static bool attention_configure(OpPlan *plan, Error *err)
 {
     AttentionState *state = OP_STATE(AttentionState, plan);
-    Heads *heads = &state->heads;
+    MultiHead *heads = &state->heads;
     if (!read_inputs(state, plan, err))
         return false;
     if (heads->stage > STAGE_WEIGHTS)
@@ -171,7 +171,7 @@ static bool attention_configure(OpPlan *plan, Error *err)
     if (!split_heads(plan->out[0], (int64_t)heads->heads, &out, err))
         return false;
     heads->out = out.strides;
-    plan->phases[PHASE_ATTEND] = heads_plan(heads, plan);
+    plan->phases[PHASE_ATTEND] = multi_head_plan(heads, plan);
     return true;
 }
 
@@ -238,7 +238,7 @@ static void attention_run(const OpPlan *plan, const OpWork *work)
                                                         : floats_of(op_input(plan, IN_MASK)),
                                .out = plan->out[0]->data,
                                .scores = scores ? scores->data : NULL};
-        heads_run(&state->heads, &data, plan, work);
+        multi_head_run(&state->heads, &data, plan, work);
         return;
     }
     for (size_t item = work->begin; item < work->end; item++) {

@@ -72,23 +72,23 @@ static bool fused_attention_configure(OpPlan *plan, Error *err)
     if (!op_describe(plan->out[0], DTYPE_F32, &shape, err))
         return false;
 
-    Heads *heads = OP_STATE(Heads, plan);
-    *heads = (Heads){.batches = (size_t)mixed.dims[0],
-                     .heads = (size_t)mixed.dims[1],
-                     .group = 1,
-                     .rows = (size_t)mixed.dims[2],
-                     .key_count = (size_t)scores.dims[3],
-                     .key_size = (size_t)views[QUERIES].shape.dims[3],
-                     .value_size = (size_t)mixed.dims[3],
-                     .queries = strides_of(&views[QUERIES], 2, 3),
-                     .keys = strides_of(&views[KEYS], 3, 2),
-                     .values = strides_of(&views[VALUES], 2, 3),
-                     .mask = mask ? head_strides(&mask->shape) : (HeadStrides){0},
-                     .out = strides_of(&out, 2, 3),
-                     .scale = params->scale,
-                     .zeroes_nan = params->zeroes_nan};
+    MultiHead *heads = OP_STATE(MultiHead, plan);
+    *heads = (MultiHead){.batches = (size_t)mixed.dims[0],
+                         .heads = (size_t)mixed.dims[1],
+                         .group = 1,
+                         .rows = (size_t)mixed.dims[2],
+                         .key_count = (size_t)scores.dims[3],
+                         .key_size = (size_t)views[QUERIES].shape.dims[3],
+                         .value_size = (size_t)mixed.dims[3],
+                         .queries = strides_of(&views[QUERIES], 2, 3),
+                         .keys = strides_of(&views[KEYS], 3, 2),
+                         .values = strides_of(&views[VALUES], 2, 3),
+                         .mask = mask ? head_strides(&mask->shape) : (HeadStrides){0},
+                         .out = strides_of(&out, 2, 3),
+                         .scale = params->scale,
+                         .zeroes_nan = params->zeroes_nan};
     if (!is_empty(plan->out[0]))
-        plan->phases[0] = heads_plan(heads, plan);
+        plan->phases[0] = multi_head_plan(heads, plan);
     return true;
 }
 
@@ -99,7 +99,7 @@ static void fused_attention_run(const OpPlan *plan, const OpWork *work)
                            .values = plan->in[VALUES]->data,
                            .mask = floats_of(op_input(plan, MASK)),
                            .out = plan->out[0]->data};
-    heads_run(OP_STATE(const Heads, plan), &data, plan, work);
+    multi_head_run(OP_STATE(const MultiHead, plan), &data, plan, work);
 }
 
 const OpDef op_fused_attention = {

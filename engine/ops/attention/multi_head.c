@@ -15,7 +15,7 @@ HeadStrides head_strides(const Shape *shape)
                          broadcast_stride(shape, 2), broadcast_stride(shape, 1)};
 }
 
-static Attend describe(const Heads *heads, const Kernels *kernels)
+static Attend describe(const MultiHead *heads, const Kernels *kernels)
 {
     const size_t width = kernels->panel_width;
     return (Attend){.query_stride = heads->queries.row,
@@ -28,7 +28,7 @@ static Attend describe(const Heads *heads, const Kernels *kernels)
                     .causal = heads->causal};
 }
 
-OpPhase heads_plan(Heads *heads, OpPlan *plan)
+OpPhase multi_head_plan(MultiHead *heads, OpPlan *plan)
 {
     const size_t count = heads->batches * heads->heads;
     if (count == 0 || heads->rows == 0)
@@ -59,15 +59,15 @@ static char *pack(const Kernels *kernels, Packed *out, char *memory, const float
     return memory + round_up(packed_bytes(out), CACHE_LINE);
 }
 
-static void record(const Heads *heads, ScoreStage stage, float *target, const float *scores)
+static void record(const MultiHead *heads, ScoreStage stage, float *target, const float *scores)
 {
     if (target && stage == heads->stage)
         memcpy(target, scores, heads->key_count * sizeof *scores);
 }
 
 /* Attends from one row step by step, for what `attend` does not do. */
-static void attend_openly(const Kernels *kernels, const Heads *heads, const Attend *job, size_t row,
-                          float *scores, float *recorded)
+static void attend_openly(const Kernels *kernels, const MultiHead *heads, const Attend *job,
+                          size_t row, float *scores, float *recorded)
 {
     const size_t n = heads->key_count;
     const Matmul score = {
@@ -103,7 +103,8 @@ static size_t offset_of(const HeadStrides *strides, size_t batch, size_t head, s
     return batch * strides->batch + head * strides->head + row * strides->row;
 }
 
-void heads_run(const Heads *heads, const HeadData *data, const OpPlan *plan, const OpWork *work)
+void multi_head_run(const MultiHead *heads, const HeadData *data, const OpPlan *plan,
+                    const OpWork *work)
 {
     const Kernels *kernels = plan->kernels;
     const size_t chunks = divide_up(heads->rows, heads->chunk);

@@ -37,8 +37,8 @@ typedef struct {
     bool zeroes_nan;
     ScoreStage stage;
 
-    size_t chunk; /* set by heads_plan: the rows in an item */
-} Heads;
+    size_t chunk; /* set by multi_head_plan: the rows in an item */
+} MultiHead;
 
 typedef struct {
     const float *queries;
@@ -52,5 +52,6 @@ typedef struct {
 /* The strides of a tensor that broadcasts to rank 4. */
 HeadStrides head_strides(const Shape *shape);
 
-OpPhase heads_plan(Heads *heads, OpPlan *plan);
-void heads_run(const Heads *heads, const HeadData *data, const OpPlan *plan, const OpWork *work);
+OpPhase multi_head_plan(MultiHead *heads, OpPlan *plan);
+void multi_head_run(const MultiHead *heads, const HeadData *data, const OpPlan *plan,
+                    const OpWork *work);

@@ -17,7 +17,7 @@ static bool col2im_configure(OpPlan *plan, Error *err)
     if (image.rank != block.rank)
         return error_set(err, ERR_INVALID, "image_shape and block_shape differ in length");
 
-    Shape shape = shape_matrix(dim(x, 0), dim(x, 1) / window->places);
+    Shape shape = shape_matrix(dim(x, 0), dim(x, 1) / window->kernel_size);
     shape_append(&shape, &image, 0, image.rank);
     Tensor plane = {.dtype = DTYPE_F32, .shape = shape_vector(1)};
     shape_append(&plane.shape, &image, 0, image.rank);
@@ -28,11 +28,12 @@ static bool col2im_configure(OpPlan *plan, Error *err)
     if (!op_describe(&plane, DTYPE_F32, &windows, err) ||
         !op_require_shape(
             x, "the input",
-            (Shape){3, {dim(x, 0), shape.dims[1] * window->places, shape_count(&windows)}}, err))
+            (Shape){3, {dim(x, 0), shape.dims[1] * window->kernel_size, shape_count(&windows)}},
+            err))
         return false;
     plan->thread_bytes = window_tap_bytes(window);
     if (!is_empty(plan->out[0]))
-        plan->phases[0] = (OpPhase){shape_span(&shape, 0, 2), window->places * dim(x, 2)};
+        plan->phases[0] = (OpPhase){shape_span(&shape, 0, 2), window->kernel_size * dim(x, 2)};
     return true;
 }
 
@@ -42,7 +43,7 @@ static void col2im_run(const OpPlan *plan, const OpWork *work)
     const size_t windows = dim(plan->in[0], 2);
     const size_t area = shape_span(&plan->out[0]->shape, 2, plan->out[0]->shape.rank);
     for (size_t plane = work->begin; plane < work->end; plane++) {
-        const float *columns = floats_of(plan->in[0]) + plane * window->places * windows;
+        const float *columns = floats_of(plan->in[0]) + plane * window->kernel_size * windows;
         float *out = memset((float *)plan->out[0]->data + plane * area, 0, area * sizeof *out);
         WindowRun run;
         for (size_t first = 0; first < windows; first += run.windows) {

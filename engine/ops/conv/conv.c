@@ -22,7 +22,7 @@ static Method choose_method(const Node *node, const Tensor *weights, size_t grou
 {
     const size_t filters = dim(weights, 0);
     const size_t members = dim(weights, -1);
-    if (node->op == &op_exact_conv || weights->dtype != DTYPE_F32)
+    if (node->op == &op_integer_conv || weights->dtype != DTYPE_F32)
         return METHOD_PATCHES;
     if (groups > 1 && filters == groups * members && (members == 1 || members == 4 || members == 8))
         return METHOD_DEPTHWISE;
@@ -41,15 +41,15 @@ static bool read_filters(const Node *node, const Tensor *weights, ConvState *sta
                          "%zu filters of %zu channels cannot form %" PRId64 " groups", filters,
                          dim(weights, -1), groups);
 
-    state->gives_integers = node->op == &op_exact_conv;
+    state->gives_integers = node->op == &op_integer_conv;
     state->method = choose_method(node, weights, (size_t)groups);
     const size_t count = state->method == METHOD_DEPTHWISE ? 1 : (size_t)groups;
-    state->filters = (MatrixStack){.input = INPUT_WEIGHTS,
-                                   .count = count,
-                                   .depth = state->window.places * dim(weights, -1),
-                                   .columns = filters / count,
-                                   .transposed = true,
-                                   .shape = weights->shape};
+    state->filters = (Rhs){.input = INPUT_WEIGHTS,
+                           .count = count,
+                           .depth = state->window.kernel_size * dim(weights, -1),
+                           .columns = filters / count,
+                           .transposed = true,
+                           .shape = weights->shape};
     return true;
 }
 
@@ -70,13 +70,13 @@ static bool conv_prepare(Node *node, const Tensor *const *constants, const Packe
     if (state->method == METHOD_DOTS)
         return true;
     state->filters.stays_wide = state->method == METHOD_DEPTHWISE;
-    if (dtype == DTYPE_F32 && node_int(node, "group", 1) == 1 && !bytes_of_output(node).dtype &&
-        winograd_suits(&state->window, weights)) {
+    if (dtype == DTYPE_F32 && node_int(node, "group", 1) == 1 &&
+        !int8_output_quantization(node).dtype && winograd_suits(&state->window, weights)) {
         state->method = METHOD_WINOGRAD;
-        state->filters.depth = WINOGRAD_PLACES * dim(weights, -1);
+        state->filters.depth = WINOGRAD_POINTS * dim(weights, -1);
         state->filters.derive = winograd_filters;
     }
-    return stack_prepack(&state->filters, node, weights, packer, err);
+    return rhs_prepack(&state->filters, node, weights, packer, err);
 }
 
 static bool is_pointwise(const Window *window)
@@ -105,7 +105,7 @@ static size_t count_parts(const OpPlan *plan, const ConvState *state, size_t pan
 
 static OpPhase share_out(OpPlan *plan, ConvState *state)
 {
-    const MatrixStack *filters = &state->filters;
+    const Rhs *filters = &state->filters;
     const size_t tile = plan->kernels->tile_rows;
     const size_t panels = divide_up(filters->columns, plan->kernels->panel_width);
     state->parts = count_parts(plan, state, panels);
@@ -140,7 +140,7 @@ static bool conv_configure(OpPlan *plan, Error *err)
 
     const Tensor weights = {.shape = state->filters.shape};
     const size_t channels = dim(&weights, -1) * (size_t)node_int(plan->node, "group", 1);
-    if (!bytes_configure(&state->how, plan, state->filters.packed, err) ||
+    if (!int8_configure(&state->how, plan, state->filters.packed, err) ||
         !window_fit(&state->window, x, err) ||
         !op_require_shape(op_input(plan, INPUT_BIAS), "the bias", shape_vector(dim(&weights, 0)),
                           err))
@@ -152,22 +152,22 @@ static bool conv_configure(OpPlan *plan, Error *err)
     if (!epilogue_configure(&state->epilogue, plan, &shape, node_activation(plan->node),
                             &plan->phases[PHASE_EPILOGUE], err))
         return false;
-    state->out_how = bytes_of_output(plan->node);
+    state->out_how = int8_output_quantization(plan->node);
     if (state->gives_integers || state->out_how.dtype)
         plan->out[0]->dtype = state->out_how.dtype ? state->out_how.dtype : DTYPE_I32;
     if (is_empty(plan->out[0]))
         return true;
     if (state->method == METHOD_PATCHES && is_pointwise(&state->window))
         state->method = METHOD_POINTWISE;
-    const size_t per_word = has_bytes(state->filters.packed) ? WORD_BYTES : 1;
+    const size_t per_word = is_int8(state->filters.packed) ? WORD_BYTES : 1;
     state->depth = state->filters.depth / per_word;
     state->window.channels /= per_word;
     state->pixels = state->method == METHOD_WINOGRAD ? winograd_tiles(&state->window, dim(x, 0))
                                                      : shape_span(&shape, 0, shape.rank - 1);
     if (state->method != METHOD_DOTS)
-        plan->phases[PHASE_PACK] = stack_plan(&state->filters, plan);
+        plan->phases[PHASE_PACK] = rhs_plan(&state->filters, plan);
     plan->phases[PHASE_MULTIPLY] = share_out(plan, state);
-    stack_count(&state->filters, plan, state->pixels * state->filters.count);
+    rhs_count_load(&state->filters, plan, state->pixels * state->filters.count);
     return true;
 }
 
@@ -175,21 +175,21 @@ static void conv_run(const OpPlan *plan, const OpWork *work)
 {
     const ConvState *state = OP_STATE(const ConvState, plan);
     if (work->phase == PHASE_PACK)
-        stack_pack(&state->filters, plan, plan->in[INPUT_WEIGHTS]->data, work);
+        rhs_pack(&state->filters, plan, plan->in[INPUT_WEIGHTS]->data, work);
     if (work->phase == PHASE_EPILOGUE)
         epilogue_run(&state->epilogue, plan, work);
     for (size_t item = work->begin; item < work->end && work->phase == PHASE_MULTIPLY; item++)
         conv_compute_block(plan, item, work->scratch);
 }
 
-const OpDef op_exact_conv = {"ExactConv",
-                             2,
-                             2,
-                             1,
-                             .channels_last = 2,
-                             .prepare = conv_prepare,
-                             .configure = conv_configure,
-                             .run = conv_run};
+const OpDef op_integer_conv = {"ExactConv",
+                               2,
+                               2,
+                               1,
+                               .channels_last = 2,
+                               .prepare = conv_prepare,
+                               .configure = conv_configure,
+                               .run = conv_run};
 
 const OpDef conv_ops[] = {
     {"Conv", 2, 3, 1, .needs_f32 = true, .channels_last = 2, .prepare = conv_prepare,

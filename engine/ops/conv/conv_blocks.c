@@ -14,10 +14,10 @@ typedef struct {
     size_t first_panel;
     size_t end_panel;
     Product product; /* from the first pixel on */
-} Block;
+} ConvBlock;
 
 /* The next run of a block's windows, over its group's channels. */
-static WindowRun next_run(const OpPlan *plan, const Block *block, size_t pixel, Tap *taps)
+static WindowRun next_run(const OpPlan *plan, const ConvBlock *block, size_t pixel, Tap *taps)
 {
     const ConvState *state = OP_STATE(const ConvState, plan);
     WindowRun run = window_run(&state->window, pixel, block->end, taps);
@@ -27,7 +27,7 @@ static WindowRun next_run(const OpPlan *plan, const Block *block, size_t pixel, 
 }
 
 /* The scratch memory has the taps, and then the patches, which this gives. */
-static float *gather_patches(const OpPlan *plan, const Block *block, Tap *taps)
+static float *gather_patches(const OpPlan *plan, const ConvBlock *block, Tap *taps)
 {
     const ConvState *state = OP_STATE(const ConvState, plan);
     const size_t stride = padded_stride(state->depth);
@@ -35,7 +35,7 @@ static float *gather_patches(const OpPlan *plan, const Block *block, Tap *taps)
     for (size_t pixel = block->first; pixel < block->end;) {
         const WindowRun run = next_run(plan, block, pixel, taps);
         float *out = patches + (pixel - block->first) * stride;
-        if (run.tap_count < state->window.places)
+        if (run.tap_count < state->window.kernel_size)
             memset(out, (int)state->how.zero, run.windows * stride * sizeof *out);
         plan->kernels->window_copy(out, stride, &run);
         pixel += run.windows;
@@ -43,16 +43,16 @@ static float *gather_patches(const OpPlan *plan, const Block *block, Tap *taps)
     return patches;
 }
 
-static void multiply_block(const OpPlan *plan, const Block *block, void *scratch)
+static void multiply_block(const OpPlan *plan, const ConvBlock *block, void *scratch)
 {
     const ConvState *state = OP_STATE(const ConvState, plan);
-    const MatrixStack *filters = &state->filters;
+    const Rhs *filters = &state->filters;
     const Product product = block->product;
     const float *bias = floats_of(op_input(plan, INPUT_BIAS));
     const size_t width = filters->count * filters->columns;
     const size_t at = block->group * filters->columns;
     Matmul job = {.rows = block->end - block->first,
-                  .b = stack_matrix(filters, plan, block->group),
+                  .b = rhs_matrix(filters, plan, block->group),
                   .out = product.out + at,
                   .out_stride = width,
                   .bias = bias ? bias + at : NULL,
@@ -66,16 +66,16 @@ static void multiply_block(const OpPlan *plan, const Block *block, void *scratch
         job.a_stride = padded_stride(state->depth);
     }
     Quantization scales[MOST_BLOCK_ROWS];
-    for (size_t row = 0; row < job.rows && has_bytes(&job.b); row++)
+    for (size_t row = 0; row < job.rows && is_int8(&job.b); row++)
         scales[row] = state->how;
     job.a_scales = scales;
     if (state->gives_integers)
-        matmul_exactly(plan->kernels, &job, block->first_panel, block->end_panel);
+        matmul_int32(plan->kernels, &job, block->first_panel, block->end_panel);
     else
         plan->kernels->matmul(&job, block->first_panel, block->end_panel);
 }
 
-static void dot_block(const OpPlan *plan, const Block *block, void *scratch)
+static void dot_block(const OpPlan *plan, const ConvBlock *block, void *scratch)
 {
     const ConvState *state = OP_STATE(const ConvState, plan);
     const Product product = block->product;
@@ -100,7 +100,7 @@ void conv_filter(const Kernels *kernels, const Depthwise *job, Tap *taps)
     const Product *product = &job->product;
     const bool clamps = !product->residual && activation_is_clamp(product->activation);
     const WindowFilter filter = {.weights = job->weights,
-                                 .members = job->weights.depth / job->window->places,
+                                 .members = job->weights.depth / job->window->kernel_size,
                                  .bias = job->bias,
                                  .activation = clamps ? product->activation : ACTIVATION_NONE};
     for (size_t pixel = job->pixels.begin; pixel < job->pixels.end;) {
@@ -116,11 +116,11 @@ void conv_filter(const Kernels *kernels, const Depthwise *job, Tap *taps)
     }
 }
 
-static void filter_block(const OpPlan *plan, const Block *block, Tap *taps)
+static void filter_block(const OpPlan *plan, const ConvBlock *block, Tap *taps)
 {
     const ConvState *state = OP_STATE(const ConvState, plan);
     const Depthwise job = {.window = &state->window,
-                           .weights = stack_matrix(&state->filters, plan, 0),
+                           .weights = rhs_matrix(&state->filters, plan, 0),
                            .bias = floats_of(op_input(plan, INPUT_BIAS)),
                            .image = floats_of(plan->in[0]),
                            .pixels = {block->first, block->end},
@@ -128,13 +128,13 @@ static void filter_block(const OpPlan *plan, const Block *block, Tap *taps)
     conv_filter(plan->kernels, &job, taps);
 }
 
-static void transform_block(const OpPlan *plan, const Block *block, float *scratch)
+static void transform_block(const OpPlan *plan, const ConvBlock *block, float *scratch)
 {
     const ConvState *state = OP_STATE(const ConvState, plan);
     const Winograd job = {.kernels = plan->kernels,
                           .window = &state->window,
                           .image = floats_of(plan->in[0]),
-                          .filters = stack_matrix(&state->filters, plan, 0),
+                          .filters = rhs_matrix(&state->filters, plan, 0),
                           .bias = floats_of(op_input(plan, INPUT_BIAS)),
                           .product = epilogue_product(&state->epilogue, plan),
                           .tiles = {block->first, block->end},
@@ -142,17 +142,17 @@ static void transform_block(const OpPlan *plan, const Block *block, float *scrat
     winograd_run(&job, scratch);
 }
 
-static Block block_of(const OpPlan *plan, size_t item, char *scratch)
+static ConvBlock block_of(const OpPlan *plan, size_t item, char *scratch)
 {
     const ConvState *state = OP_STATE(const ConvState, plan);
     const size_t blocks = divide_up(state->pixels, state->block);
     const size_t panels = divide_up(state->filters.columns, plan->kernels->panel_width);
     const size_t part = item / blocks % state->parts;
-    Block block = {.first = item % blocks * state->block,
-                   .group = item / blocks / state->parts,
-                   .first_panel = panels * part / state->parts,
-                   .end_panel = panels * (part + 1) / state->parts,
-                   .product = epilogue_product(&state->epilogue, plan)};
+    ConvBlock block = {.first = item % blocks * state->block,
+                       .group = item / blocks / state->parts,
+                       .first_panel = panels * part / state->parts,
+                       .end_panel = panels * (part + 1) / state->parts,
+                       .product = epilogue_product(&state->epilogue, plan)};
     block.end = size_min(block.first + state->block, state->pixels);
     const size_t at = block.first * state->filters.count * state->filters.columns;
     block.product.out =
@@ -162,7 +162,7 @@ static Block block_of(const OpPlan *plan, size_t item, char *scratch)
     return block;
 }
 
-static void quantize_block(const OpPlan *plan, const Block *block)
+static void quantize_block(const OpPlan *plan, const ConvBlock *block)
 {
     const ConvState *state = OP_STATE(const ConvState, plan);
     const size_t columns = state->filters.columns;
@@ -179,7 +179,7 @@ static void quantize_block(const OpPlan *plan, const Block *block)
 void conv_compute_block(const OpPlan *plan, size_t item, void *scratch)
 {
     const ConvState *state = OP_STATE(const ConvState, plan);
-    const Block block = block_of(plan, item, scratch);
+    const ConvBlock block = block_of(plan, item, scratch);
     if (state->method == METHOD_DEPTHWISE)
         filter_block(plan, &block, scratch);
     else if (state->method == METHOD_DOTS)

@@ -20,7 +20,7 @@ typedef enum {
 
 typedef struct {
     Window window;
-    MatrixStack filters;
+    Rhs filters;
     Epilogue epilogue;
     Method method;
     bool gives_integers;

@@ -1,5 +1,5 @@
 /* Transposed convolution, with channels last. A multiplication finds what each input pixel gives
- * to each place of its window; each output pixel then adds up what falls on it. */
+ * to each tap of its window; each output pixel then adds up what falls on it. */
 #include <inttypes.h>
 #include <string.h>
 
@@ -17,8 +17,8 @@ enum {
 
 typedef struct {
     Window window;
-    MatrixStack filters; /* for each group, [channels, places * filters] */
-    size_t offset;       /* of the shares, [input pixels, groups, places, filters] */
+    Rhs filters;   /* for each group, [channels, taps * filters] */
+    size_t offset; /* of the shares, [input pixels, groups, taps, filters] */
     bool by_image; /* a thread does all for an image, with its shares alone in scratch memory */
 } TransposeState;
 
@@ -33,10 +33,10 @@ static bool read_filters(const Node *node, const Tensor *weights, TransposeState
         return error_set(err, ERR_BAD_MODEL,
                          "%zu channels of %zu filters cannot form %" PRId64 " groups",
                          dim(weights, 0), dim(weights, -1), groups);
-    state->filters = (MatrixStack){.input = INPUT_WEIGHTS,
-                                   .count = (size_t)groups,
-                                   .depth = dim(weights, 0) / (size_t)groups,
-                                   .columns = state->window.places * dim(weights, -1)};
+    state->filters = (Rhs){.input = INPUT_WEIGHTS,
+                           .count = (size_t)groups,
+                           .depth = dim(weights, 0) / (size_t)groups,
+                           .columns = state->window.kernel_size * dim(weights, -1)};
     return true;
 }
 
@@ -49,7 +49,7 @@ static bool transpose_prepare(Node *node, const Tensor *const *constants, const 
     TransposeState *state = arena_alloc(packer->arena, 1, sizeof *state, err);
     node->params = state;
     return state && read_filters(node, weights, state, err) &&
-           stack_prepack(&state->filters, node, weights, packer, err);
+           rhs_prepack(&state->filters, node, weights, packer, err);
 }
 
 static bool fit_output(Window *window, const Node *node, Error *err)
@@ -78,7 +78,7 @@ static Matmul describe(const OpPlan *plan)
     const TransposeState *state = OP_STATE(const TransposeState, plan);
     const Shape *x = &plan->in[0]->shape;
     Matmul job =
-        stack_matmul(&state->filters, plan, shape_span(x, state->by_image ? 1 : 0, x->rank - 1));
+        rhs_matmul(&state->filters, plan, shape_span(x, state->by_image ? 1 : 0, x->rank - 1));
     job.a_stride *= state->filters.count;
     job.out_stride *= state->filters.count;
     return job;
@@ -97,16 +97,16 @@ static bool plan_phases(OpPlan *plan, TransposeState *state, Error *err)
             &(Tensor){.dtype = DTYPE_F32, .shape = shape_matrix(job.rows, job.out_stride)}, &bytes,
             err))
         return false;
-    plan->phases[PHASE_PACK] = stack_plan(&state->filters, plan);
-    stack_count(&state->filters, plan,
-                job.rows * state->filters.count * (state->by_image ? batch : 1));
+    plan->phases[PHASE_PACK] = rhs_plan(&state->filters, plan);
+    rhs_count_load(&state->filters, plan,
+                   job.rows * state->filters.count * (state->by_image ? batch : 1));
     if (state->by_image) {
         plan->thread_bytes = bytes;
         plan->phases[PHASE_MULTIPLY] = (OpPhase){batch, bytes};
         return true;
     }
     state->offset = shared_reserve(plan, bytes);
-    plan->phases[PHASE_MULTIPLY] = stack_phase(&state->filters, plan, &job);
+    plan->phases[PHASE_MULTIPLY] = rhs_phase(&state->filters, plan, &job);
     plan->phases[PHASE_COLLECT] = (OpPhase){count_lines(out), job.out_stride};
     return true;
 }
@@ -114,14 +114,14 @@ static bool plan_phases(OpPlan *plan, TransposeState *state, Error *err)
 static bool transpose_configure(OpPlan *plan, Error *err)
 {
     TransposeState *state = OP_STATE(TransposeState, plan);
-    const MatrixStack *filters = &state->filters;
+    const Rhs *filters = &state->filters;
     const Tensor *x = plan->in[0];
     if (plan->node->params)
         *state = *(const TransposeState *)plan->node->params;
     else if (!read_filters(plan->node, plan->in[INPUT_WEIGHTS], state, err))
         return false;
 
-    const size_t outputs = filters->count * (filters->columns / state->window.places);
+    const size_t outputs = filters->count * (filters->columns / state->window.kernel_size);
     if (!op_require_floats(plan, 0, INPUT_BIAS + 1, err) ||
         !op_require_shape(op_input(plan, INPUT_BIAS), "the bias", shape_vector(outputs), err) ||
         !window_take_input(&state->window, x, err) || !fit_output(&state->window, plan->node, err))
@@ -136,26 +136,26 @@ static bool transpose_configure(OpPlan *plan, Error *err)
 /* `x` is the first pixel. */
 static void multiply(const OpPlan *plan, const float *x, float *shares, size_t begin, size_t end)
 {
-    const MatrixStack *filters = &OP_STATE(const TransposeState, plan)->filters;
+    const Rhs *filters = &OP_STATE(const TransposeState, plan)->filters;
     Matmul job = describe(plan);
     job.a = x;
     job.out = shares;
-    stack_multiply(filters, plan, &job, (MatmulSteps){.a = filters->depth, .out = filters->columns},
-                   (Interval){begin, end});
+    rhs_multiply(filters, plan, &job, (MatmulSteps){.a = filters->depth, .out = filters->columns},
+                 (Interval){begin, end});
 }
 
-/* Adds the shares that fall on `position`, given the input pixel and place along earlier axes. */
+/* Adds the shares that fall on `position`, given the input pixel and tap along earlier axes. */
 static void collect(const OpPlan *plan, const float *shares, const int64_t *position, int index,
-                    size_t pixel, size_t place, float *out)
+                    size_t pixel, size_t tap, float *out)
 {
     const TransposeState *state = OP_STATE(const TransposeState, plan);
     if (index == WINDOW_AXES) {
-        const MatrixStack *filters = &state->filters;
-        const size_t n = filters->columns / state->window.places;
+        const Rhs *filters = &state->filters;
+        const size_t n = filters->columns / state->window.kernel_size;
         for (size_t group = 0; group < filters->count; group++, out += n)
             plan->kernels->affine(out, out, n, NULL,
                                   shares + (pixel * filters->count + group) * filters->columns +
-                                      place * n);
+                                      tap * n);
         return;
     }
     const WindowAxis *axis = &state->window.axes[index];
@@ -168,7 +168,7 @@ static void collect(const OpPlan *plan, const float *shares, const int64_t *posi
             break;
         if (distance % axis->dilation == 0)
             collect(plan, shares, position, index + 1, pixel * axis->input + source,
-                    place * axis->kernel + distance / axis->dilation, out);
+                    tap * axis->kernel + distance / axis->dilation, out);
     }
 }
 
@@ -198,11 +198,11 @@ static void collect_pixels(const OpPlan *plan, const float *shares, float *first
 static void do_image(const OpPlan *plan, size_t image, float *shares)
 {
     const Matmul job = describe(plan);
-    const MatrixStack *filters = &OP_STATE(const TransposeState, plan)->filters;
+    const Rhs *filters = &OP_STATE(const TransposeState, plan)->filters;
     const Tensor *out = plan->out[0];
     const size_t pixels = shape_span(&out->shape, 1, out->shape.rank - 1);
     multiply(plan, floats_of(plan->in[0]) + image * job.rows * job.a_stride, shares, 0,
-             stack_phase(filters, plan, &job).items);
+             rhs_phase(filters, plan, &job).items);
     collect_pixels(plan, shares, (float *)out->data + image * pixels * dim(out, -1), 0, pixels);
 }
 
@@ -210,7 +210,7 @@ static void transpose_run(const OpPlan *plan, const OpWork *work)
 {
     const TransposeState *state = OP_STATE(const TransposeState, plan);
     if (work->phase == PHASE_PACK) {
-        stack_pack(&state->filters, plan, plan->in[INPUT_WEIGHTS]->data, work);
+        rhs_pack(&state->filters, plan, plan->in[INPUT_WEIGHTS]->data, work);
     } else if (state->by_image) {
         for (size_t image = work->begin; image < work->end; image++)
             do_image(plan, image, work->scratch);

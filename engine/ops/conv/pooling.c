@@ -121,18 +121,18 @@ static void locate_largest(const OpPlan *plan, const WindowRun *run, size_t firs
     }
 }
 
-/* How many of a window's places fall on the input or its padding, which ceil_mode can overshoot. */
-static size_t padded_places(const Window *window, size_t index)
+/* How many of a window's taps fall on the input or its padding, which ceil_mode can overshoot. */
+static size_t padded_taps(const Window *window, size_t index)
 {
-    size_t places = 1;
+    size_t taps = 1;
     for (int i = WINDOW_AXES - 1; i >= 0; i--) {
         const WindowAxis *axis = &window->axes[i];
         const int64_t start = (int64_t)(index % (size_t)axis->output) * axis->stride;
         const int64_t room = axis->pad_begin + axis->input + axis->pad_end - start;
-        places *= size_min((size_t)axis->kernel, divide_up((size_t)room, (size_t)axis->dilation));
+        taps *= size_min((size_t)axis->kernel, divide_up((size_t)room, (size_t)axis->dilation));
         index /= (size_t)axis->output;
     }
-    return places;
+    return taps;
 }
 
 static void take_norms(float *out, const WindowRun *run, double p)
@@ -167,7 +167,7 @@ static void pool_run(const OpPlan *plan, const OpWork *work)
         } else if (kind == POOL_LP) {
             take_norms(out, &run, (double)node_int(plan->node, "p", 2));
         } else {
-            const size_t count = counts_padding ? padded_places(window, first) : run.tap_count;
+            const size_t count = counts_padding ? padded_taps(window, first) : run.tap_count;
             plan->kernels->window_sum(out, &run);
             plan->kernels->affine_uniform(out, out, run.windows * run.channels, 1 / (float)count,
                                           0);

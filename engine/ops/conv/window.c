@@ -43,7 +43,7 @@ bool window_read(Window *window, const Node *node, const int64_t *kernel, size_t
         (auto_pad == PAD_EXPLICIT && !window_attribute(node, "pads", 2 * rank, 0, pads, err)))
         return false;
 
-    *window = (Window){.rank = (int)rank, .auto_pad = auto_pad, .places = 1};
+    *window = (Window){.rank = (int)rank, .auto_pad = auto_pad, .kernel_size = 1};
     window->ceil_mode = node_int(node, "ceil_mode", 0) != 0;
     for (int i = 0; i < WINDOW_AXES; i++)
         window->axes[i] = (WindowAxis){1, 1, 1, .input = 1, .output = 1};
@@ -55,7 +55,7 @@ bool window_read(Window *window, const Node *node, const int64_t *kernel, size_t
                 "the weights' length %" PRId64 " is out of range, or not kernel_shape's", size);
         *window_axis(window, i) =
             (WindowAxis){size, strides[i], dilations[i], pads[i], pads[rank + i], 1, 1};
-        window->places *= (size_t)size;
+        window->kernel_size *= (size_t)size;
     }
     return true;
 }
@@ -126,7 +126,7 @@ size_t window_tap_bytes(const Window *window)
     return round_up(taps * sizeof(Tap), CACHE_LINE);
 }
 
-/* One window along one axis: its places [first, end) fall inside, from the pixel `start`. */
+/* One window along one axis: its taps [first, end) fall inside, from the pixel `start`. */
 typedef struct {
     int64_t start;
     int64_t first;

@@ -29,7 +29,7 @@ typedef struct {
     WindowAxis axes[WINDOW_AXES]; /* a lesser rank has the last ones; the rest are of length 1 */
     AutoPad auto_pad;
     bool ceil_mode;
-    size_t places; /* in the kernel */
+    size_t kernel_size; /* its taps */
     size_t channels;
 } Window;
 

@@ -7,7 +7,7 @@
 enum {
     LEAST_CHANNELS = 16,    /* and filters; with fewer, the transforms cost what they save */
     MOST_PAIRS = 512 * 512, /* of the two; larger layers have few pixels, and are bound by memory */
-    BIASED_PLACE = 5,       /* whose product is added once to each of a tile's results */
+    BIASED_POINT = 5,       /* whose product is added once to each of a tile's results */
     TILE_RESULTS = 4,
 };
 
@@ -48,7 +48,7 @@ void winograd_filters(float *out, const Tensor *weights)
     for (size_t filter = 0; filter < dim(weights, 0); filter++) {
         const float *from = floats_of(weights) + filter * 9 * channels;
         for (size_t c = 0; c < channels; c++) {
-            double v[WINOGRAD_PLACES];
+            double v[WINOGRAD_POINTS];
             for (size_t row = 0; row < 3; row++) {
                 for (size_t i = 0; i < 3; i++)
                     v[row * WINOGRAD_SIDE + i] = from[(row * 3 + i) * channels + c];
@@ -56,8 +56,8 @@ void winograd_filters(float *out, const Tensor *weights)
             }
             for (size_t i = 0; i < WINOGRAD_SIDE; i++)
                 to_factors(v + i, WINOGRAD_SIDE);
-            for (size_t i = 0; i < WINOGRAD_PLACES; i++)
-                out[(filter * WINOGRAD_PLACES + i) * channels + c] = (float)v[i];
+            for (size_t i = 0; i < WINOGRAD_POINTS; i++)
+                out[(filter * WINOGRAD_POINTS + i) * channels + c] = (float)v[i];
         }
     }
 }
@@ -72,12 +72,12 @@ size_t winograd_tiles(const Window *window, size_t batch)
     return batch * tiles_along(window, 1) * tiles_along(window, 2);
 }
 
-/* The places' factors, their products for one panel, and room for a pixel or a filter. */
+/* The points' factors, their products for one panel, and room for a pixel or a filter. */
 size_t winograd_scratch_bytes(const Kernels *kernels, const Window *window, size_t tiles)
 {
-    const size_t floats = WINOGRAD_PLACES * (padded_stride(tiles * window->channels) +
+    const size_t floats = WINOGRAD_POINTS * (padded_stride(tiles * window->channels) +
                                              padded_stride(tiles * kernels->panel_width));
-    return (floats + size_max(WINOGRAD_PLACES * window->channels, kernels->panel_width)) *
+    return (floats + size_max(WINOGRAD_POINTS * window->channels, kernels->panel_width)) *
            sizeof(float);
 }
 
@@ -98,12 +98,12 @@ static Corner corner_of(const Window *window, size_t tile)
 
 /* Finds a tile's 4x4 pixels, with `padding` for those outside the image. */
 static void find_inputs(const Winograd *job, size_t tile, const float *padding,
-                        const float *pixels[WINOGRAD_PLACES])
+                        const float *pixels[WINOGRAD_POINTS])
 {
     const WindowAxis *down = &job->window->axes[1];
     const WindowAxis *across = &job->window->axes[2];
     const Corner corner = corner_of(job->window, tile);
-    for (int i = 0; i < WINOGRAD_PLACES; i++) {
+    for (int i = 0; i < WINOGRAD_POINTS; i++) {
         const int64_t row = corner.row + i / WINOGRAD_SIDE - down->pad_begin;
         const int64_t column = corner.column + i % WINOGRAD_SIDE - across->pad_begin;
         const int64_t pixel = (corner.image * down->input + row) * across->input + column;
@@ -148,22 +148,22 @@ static void to_weights(double *v, double *sizes, size_t step)
     sizes[2 * step] = sizes[3 * step];
 }
 
-/* Gives a filter's 3x3 weights at the first places of [4, 4, channels]. One that is within the
+/* Gives a filter's 3x3 weights at the first points of [4, 4, channels]. One that is within the
  * rounding of its factors counts as 0. */
 static void recover_filter(const Winograd *job, size_t filter, float *out)
 {
     const size_t channels = job->window->channels;
     packed_read_column(&job->filters, filter, out);
     for (float *channel = out; channel < out + channels; channel++) {
-        double v[WINOGRAD_PLACES];
-        double sizes[WINOGRAD_PLACES];
-        for (size_t i = 0; i < WINOGRAD_PLACES; i++)
+        double v[WINOGRAD_POINTS];
+        double sizes[WINOGRAD_POINTS];
+        for (size_t i = 0; i < WINOGRAD_POINTS; i++)
             sizes[i] = fabs(v[i] = channel[i * channels]);
-        for (size_t i = 0; i < WINOGRAD_PLACES; i += WINOGRAD_SIDE)
+        for (size_t i = 0; i < WINOGRAD_POINTS; i += WINOGRAD_SIDE)
             to_weights(v + i, sizes + i, 1);
         for (size_t i = 0; i < WINOGRAD_SIDE; i++)
             to_weights(v + i, sizes + i, WINOGRAD_SIDE);
-        for (size_t i = 0; i < WINOGRAD_PLACES; i++)
+        for (size_t i = 0; i < WINOGRAD_POINTS; i++)
             channel[i * channels] = fabs(v[i]) > sizes[i] * FLT_EPSILON / 2 ? (float)v[i] : 0;
     }
 }
@@ -173,7 +173,7 @@ static void recover_filter(const Winograd *job, size_t filter, float *out)
 static void sum_directly(const Winograd *job, size_t tile, size_t filter, const float *weights)
 {
     const size_t channels = job->window->channels;
-    const float *inputs[WINOGRAD_PLACES];
+    const float *inputs[WINOGRAD_POINTS];
     float *results[TILE_RESULTS];
     find_inputs(job, tile, NULL, inputs);
     find_results(job, tile, filter, NULL, results);
@@ -182,10 +182,10 @@ static void sum_directly(const Winograd *job, size_t tile, size_t filter, const 
             continue;
         float sum = job->bias ? job->bias[filter] : 0;
         for (int tap = 0; tap < 9 && !isnan(sum); tap++) {
-            const int place = tap / 3 * WINOGRAD_SIDE + tap % 3;
-            float *pixel = (float *)inputs[place + i / 2 * WINOGRAD_SIDE + i % 2];
+            const int point = tap / 3 * WINOGRAD_SIDE + tap % 3;
+            float *pixel = (float *)inputs[point + i / 2 * WINOGRAD_SIDE + i % 2];
             float term = 0;
-            job->kernels->dot_rows(&term, weights + place * channels,
+            job->kernels->dot_rows(&term, weights + point * channels,
                                    &(ScatteredRows){&pixel, 0, pixel != NULL, channels, DTYPE_F32});
             sum += term;
         }
@@ -227,25 +227,25 @@ void winograd_run(const Winograd *job, float *scratch)
     const size_t factor_stride = padded_stride(tiles * channels);
     const size_t product_stride = padded_stride(tiles * filters->width);
     float *factors = scratch;
-    float *products = factors + WINOGRAD_PLACES * factor_stride;
-    float *spare = products + WINOGRAD_PLACES * product_stride;
+    float *products = factors + WINOGRAD_POINTS * factor_stride;
+    float *spare = products + WINOGRAD_POINTS * product_stride;
     memset(spare, 0, channels * sizeof *spare);
     for (size_t i = 0; i < tiles; i++) {
-        const float *pixels[WINOGRAD_PLACES];
+        const float *pixels[WINOGRAD_POINTS];
         find_inputs(job, job->tiles.begin + i, spare, pixels);
         job->kernels->winograd_factors(factors + i * channels, factor_stride, pixels, channels);
     }
 
     for (size_t panel = job->panels.begin; panel < job->panels.end; panel++) {
         const size_t first = panel * filters->width;
-        for (size_t place = 0; place < WINOGRAD_PLACES; place++) {
-            const Matmul product = {.a = factors + place * factor_stride,
+        for (size_t point = 0; point < WINOGRAD_POINTS; point++) {
+            const Matmul product = {.a = factors + point * factor_stride,
                                     .a_stride = channels,
                                     .rows = tiles,
-                                    .b = packed_slice(filters, panel, place * channels, channels),
-                                    .out = products + place * product_stride,
+                                    .b = packed_slice(filters, panel, point * channels, channels),
+                                    .out = products + point * product_stride,
                                     .out_stride = filters->width,
-                                    .bias = job->bias && place == BIASED_PLACE ? job->bias + first
+                                    .bias = job->bias && point == BIASED_POINT ? job->bias + first
                                                                                : NULL};
             job->kernels->matmul(&product, 0, 1);
         }

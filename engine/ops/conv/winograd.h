@@ -8,7 +8,7 @@
 /* For FP32 weights of [filters, ..., channels], in one group. */
 bool winograd_suits(const Window *window, const Tensor *weights);
 
-/* Writes [filters, WINOGRAD_PLACES, channels]. */
+/* Writes [filters, WINOGRAD_POINTS, channels]. */
 void winograd_filters(float *out, const Tensor *weights);
 
 size_t winograd_tiles(const Window *window, size_t batch);

@@ -14,14 +14,14 @@ typedef struct {
 static uint64_t read_keys(const OpPlan *plan, uint64_t *keys, size_t first, size_t step, size_t n)
 {
     const uint64_t flip = OP_STATE(const Order, plan)->flip;
-    return keys_read(plan->kernels, keys, flip, plan->in[0], first, step, n);
+    return sort_keys_read(plan->kernels, keys, flip, plan->in[0], first, step, n);
 }
 
 static bool arg_configure(OpPlan *plan, Error *err)
 {
     const Shape *from = &plan->in[0]->shape;
     Order *order = OP_STATE(Order, plan);
-    order->flip = *(const bool *)plan->node->op->variant ? 0 : KEYS_REVERSED;
+    order->flip = *(const bool *)plan->node->op->variant ? 0 : SORT_DESCENDING;
     if (!op_require_numbers(plan->in[0], "the input", err) ||
         !op_around(from, node_int(plan->node, "axis", 0), &order->around, err))
         return false;
@@ -91,7 +91,7 @@ static void arg_run(const OpPlan *plan, const OpWork *work)
     }
 }
 
-const OpDef order_ops[] = {
+const OpDef arg_max_ops[] = {
     {"ArgMax", 1, 1, 1, &(const bool){true}, .configure = arg_configure, .run = arg_run},
     {"ArgMin", 1, 1, 1, &(const bool){false}, .configure = arg_configure, .run = arg_run},
     {0},

@@ -148,7 +148,7 @@ static void split_run(const OpPlan *plan, const OpWork *work)
     }
 }
 
-const OpDef parts_ops[] = {
+const OpDef concat_split_ops[] = {
     {"Concat", 1, MANY, 1, .configure = concat_configure, .run = concat_run},
     {"Split", 1, 2, MANY, .prepare = split_prepare, .configure = split_configure, .run = split_run},
     {0},

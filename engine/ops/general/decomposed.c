@@ -7,7 +7,7 @@ static bool refuse(OpPlan *plan, Error *err)
     return error_set(err, ERR_UNSUPPORTED, "it cannot run in a graph that was not compiled");
 }
 
-const OpDef expanded_ops[] = {
+const OpDef decomposed_ops[] = {
     {"ConvInteger", 2, 4, 1, .configure = refuse, .needs_f32 = true},
     {"MatMulInteger", 2, 4, 1, .configure = refuse, .needs_f32 = true},
     {"MeanVarianceNormalization", 1, 1, 1, .configure = refuse, .needs_f32 = true},

@@ -66,7 +66,7 @@ static void noise_run(const OpPlan *plan, const OpWork *work)
                                  .run = noise_run                                                  \
     }
 
-const OpDef noise_ops[] = {
+const OpDef random_ops[] = {
     NOISE("RandomNormal", 0, true),
     NOISE("RandomNormalLike", 1, true),
     NOISE("RandomUniform", 0, false),

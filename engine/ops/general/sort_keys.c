@@ -9,8 +9,8 @@ enum {
     FEW_ITEMS = 32
 };
 
-uint64_t keys_read(const Kernels *kernels, uint64_t *keys, uint64_t flip, const Tensor *tensor,
-                   size_t first, size_t step, size_t n)
+uint64_t sort_keys_read(const Kernels *kernels, uint64_t *keys, uint64_t flip, const Tensor *tensor,
+                        size_t first, size_t step, size_t n)
 {
     const bool is_narrow = dtype_is_float(tensor->dtype) && tensor->dtype != DTYPE_F64;
     const DType working = is_narrow ? DTYPE_F32 : dtype_widest(tensor->dtype);
@@ -41,7 +41,7 @@ static void sort_by_byte(SortKey *out, const SortKey *items, size_t n, unsigned 
         out[starts[(uint8_t)(items[i].key >> shift)]++] = items[i];
 }
 
-void keys_sort(SortKey *items, SortKey *spare, size_t n)
+void radix_sort(SortKey *items, SortKey *spare, size_t n)
 {
     if (n <= FEW_ITEMS) {
         sort_by_insertion(items, n);

@@ -45,7 +45,7 @@ static bool top_k_configure(OpPlan *plan, Error *err)
     shape.dims[around->axis] = k;
     plan->crossed_axes = axis_bit(around->axis);
     if (shape_count(&shape) > 0) {
-        top->flip = node_int(plan->node, "largest", 1) ? KEYS_REVERSED : 0;
+        top->flip = node_int(plan->node, "largest", 1) ? SORT_DESCENDING : 0;
         top->k = (size_t)k;
         top->stretch = size_min(size_max(STRETCH_FOR_EACH * top->k, LEAST_STRETCH), around->length);
         top->listed = size_min(top->stretch + top->k, around->length);
@@ -71,7 +71,7 @@ static uint64_t first_bound(const Kernels *kernels, const TopK *top, const Lists
         return UINT64_MAX;
     for (size_t i = 0; i < n; i++)
         lists->best[i] = (SortKey){keys[i], i};
-    keys_sort(lists->best, lists->spare, n);
+    radix_sort(lists->best, lists->spare, n);
     return lists->best[top->k - 1].key;
 }
 
@@ -84,12 +84,12 @@ static void select_best(const OpPlan *plan, const Lists *lists, size_t start)
     for (size_t first = 0; first < top->around.length; first += top->stretch) {
         const size_t n = size_min(top->stretch, top->around.length - first);
         for (size_t i = 0; i < n; i += BLOCK)
-            keys_read(kernels, lists->keys + i, top->flip, plan->in[0], start + (first + i) * step,
-                      step, size_min(BLOCK, n - i));
+            sort_keys_read(kernels, lists->keys + i, top->flip, plan->in[0],
+                           start + (first + i) * step, step, size_min(BLOCK, n - i));
         const size_t kept = first > 0 ? top->k : 0;
         const uint64_t bound = kept ? lists->best[kept - 1].key : first_bound(kernels, top, lists);
         const size_t added = kernels->list_keys(lists->best + kept, lists->keys, n, bound, first);
-        keys_sort(lists->best, lists->spare, kept + added);
+        radix_sort(lists->best, lists->spare, kept + added);
     }
 }
 

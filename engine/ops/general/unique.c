@@ -45,11 +45,12 @@ static void sort_slices(const OpPlan *plan, const Lists *lists)
             part / around.inner * around.length * around.inner + part % around.inner;
         uint64_t *keys = lists->keys + part * around.length;
         for (size_t first = 0; first < around.length; first += BLOCK)
-            keys_read(plan->kernels, keys + first, 0, plan->in[0], start + first * around.inner,
-                      around.inner, size_min(BLOCK, around.length - first));
+            sort_keys_read(plan->kernels, keys + first, 0, plan->in[0],
+                           start + first * around.inner, around.inner,
+                           size_min(BLOCK, around.length - first));
         for (size_t i = 0; i < around.length; i++)
             lists->slices[i].key = keys[lists->slices[i].index];
-        keys_sort(lists->slices, lists->spare, around.length);
+        radix_sort(lists->slices, lists->spare, around.length);
     }
 }
 
@@ -90,7 +91,7 @@ static void unique_run(const OpPlan *plan, const OpWork *work)
     sort_slices(plan, &lists);
     const size_t count = find_groups(&around, &lists);
     if (!node_int(plan->node, "sorted", 1))
-        keys_sort(lists.groups, lists.spare, count);
+        radix_sort(lists.groups, lists.spare, count);
 
     for (size_t g = 0; g < count; g++) {
         const SortKey *members = &lists.slices[lists.groups[g].index];

@@ -175,7 +175,7 @@ static void affine_run(const OpPlan *plan, const OpWork *work)
     }
 }
 
-const OpDef grid_ops[] = {
+const OpDef grid_sample_ops[] = {
     {"AffineGrid", 2, 2, 1, .configure = affine_configure, .run = affine_run, .needs_f32 = true},
     {"GridSample", 2, 2, 1, .prepare = sample_prepare, .configure = sample_configure,
      .run = sample_run, .needs_f32 = true, .channels_last = 1},

@@ -95,11 +95,11 @@ static size_t rank_boxes(const OpPlan *plan, size_t line, SortKey *ranked)
     for (size_t first = 0; first < n; first += BLOCK) {
         uint64_t keys[BLOCK];
         const size_t end = size_min(first + BLOCK, n);
-        plan->kernels->order_keys(keys, scores + first, end - first, DTYPE_F32, KEYS_REVERSED);
+        plan->kernels->order_keys(keys, scores + first, end - first, DTYPE_F32, SORT_DESCENDING);
         for (size_t i = first; i<end; count += scores[i++]> least)
             ranked[count] = (SortKey){keys[i - first], i};
     }
-    keys_sort(ranked, ranked + n, count);
+    radix_sort(ranked, ranked + n, count);
     return count;
 }
 
@@ -147,7 +147,7 @@ static void suppression_run(const OpPlan *plan, const OpWork *work)
     plan->out[0]->shape.dims[0] = (int64_t)total;
 }
 
-const OpDef suppression_ops[] = {
+const OpDef nms_ops[] = {
     {"NonMaxSuppression", 2, 5, 1, .configure = suppression_configure, .run = suppression_run,
      .needs_f32 = true},
     {0},

@@ -30,17 +30,17 @@ static bool dense_prepare(Node *node, const Tensor *const *constants, const Pack
 {
     const Tensor *weights = constants[INPUT_WEIGHTS];
     const bool transposed = node_int(node, "transB", 0) != 0;
-    MatrixStack stack = {.input = INPUT_WEIGHTS,
-                         .count = 1,
-                         .depth = dim(weights, transposed),
-                         .columns = dim(weights, !transposed),
-                         .transposed = transposed};
+    Rhs rhs = {.input = INPUT_WEIGHTS,
+               .count = 1,
+               .depth = dim(weights, transposed),
+               .columns = dim(weights, !transposed),
+               .transposed = transposed};
     DenseParams *params = arena_alloc(packer->arena, 1, sizeof *params, err);
-    if (!params || !stack_prepack(&stack, node, weights, packer, err))
+    if (!params || !rhs_prepack(&rhs, node, weights, packer, err))
         return false;
     const Tensor *bias = node->input_count > INPUT_BIAS ? constants[INPUT_BIAS] : NULL;
     params->parts[0] = (LinearParams){
-        .weights = *stack.packed, .bias = floats_of(bias), .activation = node_activation(node)};
+        .weights = *rhs.packed, .bias = floats_of(bias), .activation = node_activation(node)};
     params->needs_matrix = node_attribute(node, "transB") != NULL;
     if (bias) { /* kept here, so that nodes can be joined */
         params->parts[0].bias = arena_copy(packer->arena, bias->data, tensor_bytes(bias), err);
@@ -77,7 +77,7 @@ static bool dense_configure(OpPlan *plan, Error *err)
     const DenseParams *params = plan->node->params;
     DenseState *state = OP_STATE(DenseState, plan);
     const Tensor *x = plan->in[0];
-    if (!bytes_configure(&state->how, plan, &params->parts[0].weights, err) ||
+    if (!int8_configure(&state->how, plan, &params->parts[0].weights, err) ||
         !op_require_rank(x, "the input", params->needs_matrix ? 2 : 1,
                          params->needs_matrix ? 2 : MAX_RANK, err) ||
         !op_require_depth(x, params->parts[0].weights.depth, err))
@@ -96,7 +96,7 @@ static bool dense_configure(OpPlan *plan, Error *err)
         plan->phases[PHASE_MULTIPLY].cost = phase.cost;
         op_count_product(plan, job.rows, &job.b);
     }
-    if (has_bytes(&params->parts[0].weights)) {
+    if (is_int8(&params->parts[0].weights)) {
         plan->phases[PHASE_SCALES].items = describe(plan, 0).rows;
         state->scales = shared_reserve(plan, describe(plan, 0).rows * sizeof state->how);
     }

@@ -37,7 +37,7 @@ typedef struct {
     size_t sizes[ROLE_COUNT];
     size_t copied[SIDE_COUNT];  /* elements; none where a tensor is its side's matrices already */
     size_t offsets[SIDE_COUNT]; /* of the copies */
-    MatrixStack right;
+    Rhs right;
 } EinsumState;
 
 static Role role_of(const Contraction *contraction, int label)
@@ -122,14 +122,14 @@ static bool einsum_configure(OpPlan *plan, Error *err)
         state->copied[side] = is_dense ? 0 : walk.count;
         state->offsets[side] = shared_reserve(plan, state->copied[side] * sizeof(float));
     }
-    state->right = (MatrixStack){.count = state->sizes[ROLE_BATCH],
-                                 .depth = state->sizes[ROLE_DEPTH],
-                                 .columns = state->sizes[ROLE_COLUMN]};
-    const Matmul job = stack_matmul(&state->right, plan, state->sizes[ROLE_ROW]);
+    state->right = (Rhs){.count = state->sizes[ROLE_BATCH],
+                         .depth = state->sizes[ROLE_DEPTH],
+                         .columns = state->sizes[ROLE_COLUMN]};
+    const Matmul job = rhs_matmul(&state->right, plan, state->sizes[ROLE_ROW]);
     plan->phases[PHASE_GATHER] = (OpPhase){state->copied[SIDE_LEFT] + state->copied[SIDE_RIGHT], 1};
-    plan->phases[PHASE_PACK] = stack_plan(&state->right, plan);
-    plan->phases[PHASE_MULTIPLY] = stack_phase(&state->right, plan, &job);
-    stack_count(&state->right, plan, job.rows * state->right.count);
+    plan->phases[PHASE_PACK] = rhs_plan(&state->right, plan);
+    plan->phases[PHASE_MULTIPLY] = rhs_phase(&state->right, plan, &job);
+    rhs_count_load(&state->right, plan, job.rows * state->right.count);
     plan->phases[PHASE_SCATTER] = (OpPhase){state->copied[SIDE_OUT], 1};
     return true;
 }
@@ -148,11 +148,11 @@ static void rearrange(const OpPlan *plan, Side side, size_t begin, size_t end)
 
 static void multiply(const EinsumState *state, const OpPlan *plan, const OpWork *work)
 {
-    Matmul job = stack_matmul(&state->right, plan, state->sizes[ROLE_ROW]);
+    Matmul job = rhs_matmul(&state->right, plan, state->sizes[ROLE_ROW]);
     job.a = matrices_of(plan, SIDE_LEFT);
     job.out = matrices_of(plan, SIDE_OUT);
     const MatmulSteps steps = {.a = job.rows * job.a_stride, .out = job.rows * job.out_stride};
-    stack_multiply(&state->right, plan, &job, steps, (Interval){work->begin, work->end});
+    rhs_multiply(&state->right, plan, &job, steps, (Interval){work->begin, work->end});
 }
 
 static void einsum_run(const OpPlan *plan, const OpWork *work)
@@ -166,7 +166,7 @@ static void einsum_run(const OpPlan *plan, const OpWork *work)
         rearrange(plan, SIDE_RIGHT, size_max(work->begin, left) - left,
                   size_max(work->end, left) - left);
     } else if (work->phase == PHASE_PACK) {
-        stack_pack(&state->right, plan, matrices_of(plan, SIDE_RIGHT), work);
+        rhs_pack(&state->right, plan, matrices_of(plan, SIDE_RIGHT), work);
     } else if (work->phase == PHASE_MULTIPLY) {
         multiply(state, plan, work);
     } else {

@@ -30,7 +30,7 @@ static void multiply_tile(const Kernels *kernels, const Matmul *job)
         memcpy(job->out + row * job->out_stride, totals + row * columns, columns * sizeof *totals);
 }
 
-void matmul_exactly(const Kernels *kernels, const Matmul *job, size_t first_panel, size_t end_panel)
+void matmul_int32(const Kernels *kernels, const Matmul *job, size_t first_panel, size_t end_panel)
 {
     const size_t width = job->b.width;
     for (size_t panel = first_panel; panel < end_panel; panel++) {

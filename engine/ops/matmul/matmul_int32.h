@@ -9,5 +9,4 @@ enum {
 };
 
 /* As the matmul kernel with no epilogue, but `out` gets INT32, which wraps around. */
-void matmul_exactly(const Kernels *kernels, const Matmul *job, size_t first_panel,
-                    size_t end_panel);
+void matmul_int32(const Kernels *kernels, const Matmul *job, size_t first_panel, size_t end_panel);

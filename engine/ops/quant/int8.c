@@ -1,22 +1,22 @@
 #include "engine/ops/quant/int8.h"
 
-Quantization bytes_quantization(float scale, const Tensor *zero)
+Quantization int8_quantization(float scale, const Tensor *zero)
 {
     const uint8_t point = *(const uint8_t *)zero->data;
     return (Quantization){zero->dtype, scale,
                           zero->dtype == DTYPE_I8 ? (float)(int8_t)point : (float)point};
 }
 
-Quantization bytes_of_output(const Node *node)
+Quantization int8_output_quantization(const Node *node)
 {
     const Attribute *zero = node_attribute(node, FUSED_OUT_ZERO);
-    return zero ? bytes_quantization(node_float(node, FUSED_OUT_SCALE, 1), &zero->value)
+    return zero ? int8_quantization(node_float(node, FUSED_OUT_SCALE, 1), &zero->value)
                 : (Quantization){0};
 }
 
-bool bytes_configure(Quantization *how, const OpPlan *plan, const Packed *weights, Error *err)
+bool int8_configure(Quantization *how, const OpPlan *plan, const Packed *weights, Error *err)
 {
-    if (!op_require_floats(plan, has_bytes(weights) ? 1 : 0, INPUT_ZERO, err))
+    if (!op_require_floats(plan, is_int8(weights) ? 1 : 0, INPUT_ZERO, err))
         return false;
     *how = (Quantization){.dtype = plan->kernels->byte_type, .scale = 1};
     return op_scalar(plan, INPUT_SCALE, "the scale", DTYPE_F32, &how->scale, err) &&

@@ -5,7 +5,7 @@
 #include "engine/ops/fused.h"
 
 /* Either one step for each column, or one for all. */
-#define FUSED_STEPS PASS_PREFIX "steps"
+#define FUSED_WEIGHT_SCALES PASS_PREFIX "weight_scales"
 
 /* With these, a Conv that has no residual quantises its result. The zero point gives the type. */
 #define FUSED_OUT_SCALE PASS_PREFIX "out_scale"
@@ -23,25 +23,25 @@ enum {
 extern const OpDef op_kernel_bytes;
 
 /* (a, b) -> quantize(dequantize(a) combined with dequantize(b)), with broadcasting. */
-extern const OpDef op_combine_bytes;
+extern const OpDef op_quantized_binary;
 
 typedef struct {
     Quantization sides[2];
     Binary operation;
     Activation activation;
     Quantization out;
-} CombineBytes;
+} QuantizedBinary;
 
 /* From one scale, and a zero point that is one byte. */
-Quantization bytes_quantization(float scale, const Tensor *zero);
+Quantization int8_quantization(float scale, const Tensor *zero);
 
 /* Its type is DTYPE_NONE if the node does not quantise its result. */
-Quantization bytes_of_output(const Node *node);
+Quantization int8_output_quantization(const Node *node);
 
 /* Checks the type of each input, which depends on the weights', and reads the quantisation. */
-bool bytes_configure(Quantization *how, const OpPlan *plan, const Packed *weights, Error *err);
+bool int8_configure(Quantization *how, const OpPlan *plan, const Packed *weights, Error *err);
 
-static inline bool has_bytes(const Packed *weights)
+static inline bool is_int8(const Packed *weights)
 {
     return weights && weights->dtype == DTYPE_I8;
 }

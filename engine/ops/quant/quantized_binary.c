@@ -2,9 +2,9 @@
 #include "engine/ops/general/numbers.h"
 #include "engine/ops/quant/int8.h"
 
-static bool combine_bytes_configure(OpPlan *plan, Error *err)
+static bool quantized_binary_configure(OpPlan *plan, Error *err)
 {
-    const CombineBytes *params = plan->node->params;
+    const QuantizedBinary *params = plan->node->params;
     Shape shape = plan->in[0]->shape;
     if (!op_require_dtype(plan->in[0], "a quantised input", params->sides[0].dtype, err) ||
         !op_require_dtype(plan->in[1], "a quantised input", params->sides[1].dtype, err) ||
@@ -18,7 +18,7 @@ static bool combine_bytes_configure(OpPlan *plan, Error *err)
 
 static void combine_block(const OpPlan *plan, const Patch *patch, size_t row, size_t first)
 {
-    const CombineBytes *params = plan->node->params;
+    const QuantizedBinary *params = plan->node->params;
     const Kernels *kernels = plan->kernels;
     const size_t n = size_min(BLOCK, patch->length - first);
     alignas(CACHE_LINE) float reals[2][BLOCK];
@@ -37,7 +37,7 @@ static void combine_block(const OpPlan *plan, const Patch *patch, size_t row, si
     kernels->quantize(out, reals[0], n, &params->out);
 }
 
-static void combine_bytes_run(const OpPlan *plan, const OpWork *work)
+static void quantized_binary_run(const OpPlan *plan, const OpWork *work)
 {
     const Interval interval = elements_interval(plan->out[0], work);
     Walk walk;
@@ -50,5 +50,5 @@ static void combine_bytes_run(const OpPlan *plan, const OpWork *work)
     }
 }
 
-const OpDef op_combine_bytes = {
-    "CombineBytes", 2, 2, 1, .configure = combine_bytes_configure, .run = combine_bytes_run};
+const OpDef op_quantized_binary = {
+    "CombineBytes", 2, 2, 1, .configure = quantized_binary_configure, .run = quantized_binary_run};

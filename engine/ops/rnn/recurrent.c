@@ -34,8 +34,8 @@ typedef struct {
     Direction direction;
     size_t directions;
     bool batch_first;
-    Gate functions[2 * MAX_FUNCTIONS];
-    MatrixStack weights[2]; /* W for each direction; R for each direction and gate */
+    RnnActivation functions[2 * MAX_FUNCTIONS];
+    Rhs weights[2]; /* W for each direction; R for each direction and gate */
 
     size_t steps;
     size_t batch;
@@ -45,7 +45,7 @@ typedef struct {
     size_t states;    /* where weights are shared out, the offset of each direction's */
 } Recurrence;
 
-static bool read_weights(Recurrence *all, const Cell *cell, size_t input, const Tensor *tensor,
+static bool read_weights(Recurrence *all, const RnnCell *cell, size_t input, const Tensor *tensor,
                          Error *err)
 {
     const char *role = input == IN_W ? "W" : "R";
@@ -56,11 +56,11 @@ static bool read_weights(Recurrence *all, const Cell *cell, size_t input, const 
         return error_set(err, ERR_BAD_MODEL, "%s cannot be %s", role,
                          shape_text(&tensor->shape).text);
     const size_t parts = input == IN_W ? 1 : cell->gates;
-    all->weights[input - IN_W] = (MatrixStack){.input = input,
-                                               .count = all->directions * parts,
-                                               .depth = dim(tensor, 2),
-                                               .columns = dim(tensor, 1) / parts,
-                                               .transposed = true};
+    all->weights[input - IN_W] = (Rhs){.input = input,
+                                       .count = all->directions * parts,
+                                       .depth = dim(tensor, 2),
+                                       .columns = dim(tensor, 1) / parts,
+                                       .transposed = true};
     return true;
 }
 
@@ -68,7 +68,7 @@ static bool recurrent_prepare(Node *node, const Tensor *const *constants, const 
                               Error *err)
 {
     static const char *const directions[] = {"forward", "reverse", "bidirectional", NULL};
-    const Cell *cell = node->op->variant;
+    const RnnCell *cell = node->op->variant;
     Recurrence *all = arena_alloc(packer->arena, 1, sizeof *all, err);
     int direction;
     if (!all || !node_choice(node, "direction", directions, &direction, err))
@@ -80,11 +80,11 @@ static bool recurrent_prepare(Node *node, const Tensor *const *constants, const 
     for (size_t input = IN_W; input <= IN_R; input++) {
         if (constants[input] &&
             (!read_weights(all, cell, input, constants[input], err) ||
-             !stack_prepack(&all->weights[input - IN_W], node, constants[input], packer, err)))
+             !rhs_prepack(&all->weights[input - IN_W], node, constants[input], packer, err)))
             return false;
     }
-    return gates_read(all->functions, node, cell->functions, cell->function_count, all->directions,
-                      err);
+    return rnn_activations_read(all->functions, node, cell->functions, cell->function_count,
+                                all->directions, err);
 }
 
 static Shape state_shape(const Recurrence *all)
@@ -95,7 +95,7 @@ static Shape state_shape(const Recurrence *all)
 
 static bool check_inputs(const Recurrence *all, const OpPlan *plan, Error *err)
 {
-    const size_t width = ((const Cell *)plan->node->op->variant)->gates * all->size;
+    const size_t width = ((const RnnCell *)plan->node->op->variant)->gates * all->size;
     const Tensor *lengths = op_input(plan, IN_LENGTHS);
     if (all->weights[1].columns != all->size || all->weights[0].columns != width ||
         node_int(plan->node, "hidden_size", (int64_t)all->size) != (int64_t)all->size)
@@ -126,14 +126,14 @@ static size_t gate_panels(const Recurrence *all, const OpPlan *plan)
     return divide_up(all->size, plan->kernels->panel_width);
 }
 
-static size_t state_floats(const Recurrence *all, const Cell *cell)
+static size_t state_floats(const Recurrence *all, const RnnCell *cell)
 {
     return (2 + cell->gates) * all->block * all->size;
 }
 
 static void plan_steps(Recurrence *all, OpPlan *plan)
 {
-    const Cell *cell = plan->node->op->variant;
+    const RnnCell *cell = plan->node->op->variant;
     const size_t weights = cell->gates * all->size * all->size;
     if (all->directions < plan->threads && all->batch <= plan->kernels->tile_rows &&
         weights > FEW_WEIGHTS) {
@@ -143,7 +143,7 @@ static void plan_steps(Recurrence *all, OpPlan *plan)
             shared_reserve(plan, all->directions * state_floats(all, cell) * sizeof(float));
         plan->phases[PHASE_STEP].items = all->directions;
         plan->phases[PHASE_GATES] =
-            (OpPhase){all->directions * cell_early_gates(plan->node) * panels,
+            (OpPhase){all->directions * rnn_early_gates(plan->node) * panels,
                       all->size * plan->kernels->panel_width / 4};
         plan->first_repeated = PHASE_STEP;
         plan->repeats = all->steps;
@@ -159,7 +159,7 @@ static void plan_steps(Recurrence *all, OpPlan *plan)
 
 static bool recurrent_configure(OpPlan *plan, Error *err)
 {
-    const Cell *cell = plan->node->op->variant;
+    const RnnCell *cell = plan->node->op->variant;
     Recurrence *all = OP_STATE(Recurrence, plan);
     *all = *(const Recurrence *)plan->node->params;
     const Tensor *x = plan->in[0];
@@ -170,7 +170,7 @@ static bool recurrent_configure(OpPlan *plan, Error *err)
     for (size_t i = 0; i < 2; i++) {
         if (plan->in[IN_W + i] && !read_weights(all, cell, IN_W + i, plan->in[IN_W + i], err))
             return false;
-        plan->phases[PHASE_PACK + i] = stack_plan(&all->weights[i], plan);
+        plan->phases[PHASE_PACK + i] = rhs_plan(&all->weights[i], plan);
     }
     all->steps = dim(x, all->batch_first);
     all->batch = dim(x, !all->batch_first);
@@ -180,7 +180,7 @@ static bool recurrent_configure(OpPlan *plan, Error *err)
     const Shape every = all->batch_first
                             ? (Shape){4, {all->batch, all->steps, all->directions, all->size}}
                             : (Shape){4, {all->steps, all->directions, all->batch, all->size}};
-    const Matmul job = stack_matmul(&all->weights[0], plan, count_lines(x));
+    const Matmul job = rhs_matmul(&all->weights[0], plan, count_lines(x));
     if (!check_inputs(all, plan, err) || !op_describe(plan->out[0], DTYPE_F32, &every, err) ||
         !op_describe(op_output(plan, 1), DTYPE_F32, &last, err) ||
         !op_describe(op_output(plan, 2), DTYPE_F32, &last, err) ||
@@ -190,9 +190,9 @@ static bool recurrent_configure(OpPlan *plan, Error *err)
     if (all->batch == 0)
         return true;
 
-    plan->phases[PHASE_PROJECT] = stack_phase(&all->weights[0], plan, &job);
+    plan->phases[PHASE_PROJECT] = rhs_phase(&all->weights[0], plan, &job);
     for (size_t i = 0; i < 2; i++)
-        stack_count(&all->weights[i], plan, job.rows * all->directions);
+        rhs_count_load(&all->weights[i], plan, job.rows * all->directions);
     plan_steps(all, plan);
     return true;
 }
@@ -205,19 +205,19 @@ static const float *bias_of(const OpPlan *plan, size_t direction, size_t half)
 
 static void project(const Recurrence *all, const OpPlan *plan, size_t item)
 {
-    Matmul job = stack_matmul(&all->weights[0], plan, count_lines(plan->in[0]));
+    Matmul job = rhs_matmul(&all->weights[0], plan, count_lines(plan->in[0]));
     job.a = plan->in[0]->data;
     job.bias = bias_of(plan, 0, 0);
     job.out = shared_at(plan, all->projected);
     const MatmulSteps steps = {.out = job.rows * job.out_stride, .bias = 2 * job.out_stride};
-    stack_multiply(&all->weights[0], plan, &job, steps, (Interval){item, item + 1});
+    rhs_multiply(&all->weights[0], plan, &job, steps, (Interval){item, item + 1});
 }
 
 /* Rows of the batch, from `first`, in one direction. */
 typedef struct {
     size_t direction;
     size_t first;
-    CellStep step;
+    RnnStep step;
 } Traversal;
 
 static size_t length_of(const Recurrence *all, const OpPlan *plan, size_t row)
@@ -264,13 +264,13 @@ static void take_step(const Recurrence *all, const OpPlan *plan, const Traversal
     const float *projected = (float *)shared_at(plan, all->projected) +
                              walk->direction * all->steps * all->batch * width;
     const float *inputs[MOST_ROWS] = {0};
-    CellStep step = walk->step;
+    RnnStep step = walk->step;
     step.inputs = inputs;
     for (size_t r = 0, row = walk->first; r < step.rows; r++, row++) {
         const size_t at = all->batch_first ? row * all->steps + time : time * all->batch + row;
         inputs[r] = time < length_of(all, plan, row) ? projected + at * width : NULL;
     }
-    ((const Cell *)plan->node->op->variant)->step(&step);
+    ((const RnnCell *)plan->node->op->variant)->step(&step);
 
     for (size_t r = 0, row = walk->first; r < step.rows && op_output(plan, 0); r++, row++) {
         const size_t at = all->batch_first
@@ -284,24 +284,24 @@ static void take_step(const Recurrence *all, const OpPlan *plan, const Traversal
 static Traversal traversal_of(const Recurrence *all, const OpPlan *plan, size_t item,
                               float *scratch)
 {
-    const Cell *cell = plan->node->op->variant;
+    const RnnCell *cell = plan->node->op->variant;
     const size_t blocks = divide_up(all->batch, all->block);
     const size_t direction = item / blocks;
     const size_t area = all->block * all->size;
     const float *peepholes = floats_of(op_input(plan, IN_PEEPHOLES));
     Traversal walk = {.direction = direction, .first = item % blocks * all->block};
-    walk.step = (CellStep){.kernels = plan->kernels,
-                           .node = plan->node,
-                           .functions = all->functions + direction * cell->function_count,
-                           .bias = bias_of(plan, direction, 1),
-                           .peepholes = peepholes ? peepholes + direction * 3 * all->size : NULL,
-                           .size = all->size,
-                           .rows = size_min(all->block, all->batch - walk.first),
-                           .hidden = scratch,
-                           .memory = scratch + area};
+    walk.step = (RnnStep){.kernels = plan->kernels,
+                          .node = plan->node,
+                          .functions = all->functions + direction * cell->function_count,
+                          .bias = bias_of(plan, direction, 1),
+                          .peepholes = peepholes ? peepholes + direction * 3 * all->size : NULL,
+                          .size = all->size,
+                          .rows = size_min(all->block, all->batch - walk.first),
+                          .hidden = scratch,
+                          .memory = scratch + area};
     for (size_t gate = 0; gate < cell->gates; gate++) {
         walk.step.weights[gate] =
-            stack_matrix(&all->weights[1], plan, direction * cell->gates + gate);
+            rhs_matrix(&all->weights[1], plan, direction * cell->gates + gate);
         walk.step.gates[gate] = scratch + (2 + gate) * area;
     }
     return walk;
@@ -310,12 +310,13 @@ static Traversal traversal_of(const Recurrence *all, const OpPlan *plan, size_t 
 static void walk_block(const Recurrence *all, const OpPlan *plan, size_t item, float *scratch)
 {
     const Traversal walk = traversal_of(all, plan, item, scratch);
-    const size_t gates = cell_early_gates(plan->node);
+    const size_t gates = rnn_early_gates(plan->node);
     move_states(all, plan, &walk, false);
     for (size_t i = 0; i < all->steps; i++) {
         /* Going back and forth starts with the weights that are still in cache. */
         for (size_t gate = 0; gate < gates; gate++)
-            cell_multiply(&walk.step, i % 2 ? gates - 1 - gate : gate, 0, gate_panels(all, plan));
+            rnn_multiply_gate(&walk.step, i % 2 ? gates - 1 - gate : gate, 0,
+                              gate_panels(all, plan));
         take_step(all, plan, &walk, i);
     }
     move_states(all, plan, &walk, true);
@@ -345,14 +346,14 @@ static void multiply_panel(const Recurrence *all, const OpPlan *plan, size_t ite
     const size_t items = plan->phases[PHASE_GATES].items / all->directions;
     const Traversal walk = shared_traversal(all, plan, item / items);
     const size_t panels = gate_panels(all, plan);
-    cell_multiply(&walk.step, item % items / panels, item % panels, item % panels + 1);
+    rnn_multiply_gate(&walk.step, item % items / panels, item % panels, item % panels + 1);
 }
 
 static void recurrent_run(const OpPlan *plan, const OpWork *work)
 {
     const Recurrence *all = OP_STATE(const Recurrence, plan);
     if (work->phase < PHASE_PROJECT) {
-        stack_pack(&all->weights[work->phase], plan, plan->in[IN_W + work->phase]->data, work);
+        rhs_pack(&all->weights[work->phase], plan, plan->in[IN_W + work->phase]->data, work);
         return;
     }
     for (size_t item = work->begin; item < work->end; item++) {
@@ -375,8 +376,8 @@ static void recurrent_run(const OpPlan *plan, const OpWork *work)
     }
 
 const OpDef recurrent_ops[] = {
-    RECURRENT("RNN", cell_rnn, 6, 2),
-    RECURRENT("GRU", cell_gru, 6, 2),
-    RECURRENT("LSTM", cell_lstm, 8, 3),
+    RECURRENT("RNN", rnn_cell, 6, 2),
+    RECURRENT("GRU", gru_cell, 6, 2),
+    RECURRENT("LSTM", lstm_cell, 8, 3),
     {0},
 };

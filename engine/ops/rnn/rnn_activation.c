@@ -3,7 +3,7 @@
 #include <math.h>
 #include <strings.h>
 
-struct GateKind {
+struct RnnActivationKind {
     const char *name;
     Activation activation;
     MapFunction function; /* in place of that */
@@ -11,7 +11,7 @@ struct GateKind {
     float defaults[2];
 };
 
-static const GateKind kinds[] = {
+static const RnnActivationKind kinds[] = {
     {"Relu", .activation = ACTIVATION_RELU},
     {"Tanh", .activation = ACTIVATION_TANH},
     {"Sigmoid", .activation = ACTIVATION_SIGMOID},
@@ -26,7 +26,8 @@ static const GateKind kinds[] = {
 };
 
 /* The functions that have a parameter take the list's values in turn. */
-static float next_parameter(const Node *node, const GateKind *kind, size_t which, size_t *taken)
+static float next_parameter(const Node *node, const RnnActivationKind *kind, size_t which,
+                            size_t *taken)
 {
     size_t count;
     const float *values =
@@ -34,8 +35,8 @@ static float next_parameter(const Node *node, const GateKind *kind, size_t which
     return which < kind->parameters && *taken < count ? values[(*taken)++] : kind->defaults[which];
 }
 
-bool gates_read(Gate *gates, const Node *node, const char *const *defaults, size_t each,
-                size_t directions, Error *err)
+bool rnn_activations_read(RnnActivation *functions, const Node *node, const char *const *defaults,
+                          size_t each, size_t directions, Error *err)
 {
     size_t count;
     const Bytes *names = node_list(node, "activations", DTYPE_BYTES, &count);
@@ -50,33 +51,34 @@ bool gates_read(Gate *gates, const Node *node, const char *const *defaults, size
     size_t betas = 0;
     for (size_t i = 0; i < each * directions; i++) {
         const char *name = names ? names[i].data : defaults[i % each];
-        const GateKind *kind = kinds;
+        const RnnActivationKind *kind = kinds;
         while (kind < kinds + COUNT_OF(kinds) && strcasecmp(kind->name, name) != 0)
             kind++;
         if (kind == kinds + COUNT_OF(kinds))
             return error_set(err, ERR_UNSUPPORTED, "there is no activation '%s'", name);
-        gates[i] = (Gate){kind, next_parameter(node, kind, 0, &alphas),
-                          next_parameter(node, kind, 1, &betas), clip};
+        functions[i] = (RnnActivation){kind, next_parameter(node, kind, 0, &alphas),
+                                       next_parameter(node, kind, 1, &betas), clip};
     }
     return true;
 }
 
-void gate_apply(const Gate *gate, const Kernels *kernels, float *out, const float *x, size_t n)
+void rnn_activate(const RnnActivation *function, const Kernels *kernels, float *out, const float *x,
+                  size_t n)
 {
-    const GateKind *kind = gate->kind;
-    if (isfinite(gate->clip)) {
-        kernels->map(out, x, n, &(Mapping){MAP_CLIP, -gate->clip, gate->clip});
+    const RnnActivationKind *kind = function->kind;
+    if (isfinite(function->clip)) {
+        kernels->map(out, x, n, &(Mapping){MAP_CLIP, -function->clip, function->clip});
         x = out;
     }
     if (kind->function) {
-        kernels->map(out, x, n, &(Mapping){kind->function, gate->alpha, gate->beta});
+        kernels->map(out, x, n, &(Mapping){kind->function, function->alpha, function->beta});
     } else if (kind->parameters == 0) {
         kernels->activate(out, x, n, kind->activation);
     } else if (kind->activation == ACTIVATION_NONE) {
-        kernels->affine_uniform(out, x, n, gate->alpha, gate->beta);
+        kernels->affine_uniform(out, x, n, function->alpha, function->beta);
     } else {
-        kernels->affine_uniform(out, x, n, gate->beta, 0);
+        kernels->affine_uniform(out, x, n, function->beta, 0);
         kernels->activate(out, out, n, kind->activation);
-        kernels->affine_uniform(out, out, n, gate->alpha, 0);
+        kernels->affine_uniform(out, out, n, function->alpha, 0);
     }
 }

@@ -3,17 +3,18 @@
 
 #include "engine/ops/general/arguments.h"
 
-typedef struct GateKind GateKind;
+typedef struct RnnActivationKind RnnActivationKind;
 
 typedef struct {
-    const GateKind *kind;
+    const RnnActivationKind *kind;
     float alpha;
     float beta;
     float clip; /* on the input; infinite for none */
-} Gate;
+} RnnActivation;
 
 /* Reads `each` functions for each direction. `defaults` names those of one. */
-bool gates_read(Gate *gates, const Node *node, const char *const *defaults, size_t each,
-                size_t directions, Error *err);
+bool rnn_activations_read(RnnActivation *functions, const Node *node, const char *const *defaults,
+                          size_t each, size_t directions, Error *err);
 
-void gate_apply(const Gate *gate, const Kernels *kernels, float *out, const float *x, size_t n);
+void rnn_activate(const RnnActivation *function, const Kernels *kernels, float *out, const float *x,
+                  size_t n);

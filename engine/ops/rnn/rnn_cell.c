@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-static void multiply(const CellStep *step, size_t gate, const float *rows, size_t first, size_t end)
+static void multiply(const RnnStep *step, size_t gate, const float *rows, size_t first, size_t end)
 {
     const Matmul job = {.a = rows,
                         .a_stride = step->size,
@@ -16,31 +16,31 @@ static void multiply(const CellStep *step, size_t gate, const float *rows, size_
 
 static bool resets_before(const Node *node)
 {
-    return node->op->variant == &cell_gru && node_int(node, "linear_before_reset", 0) == 0;
+    return node->op->variant == &gru_cell && node_int(node, "linear_before_reset", 0) == 0;
 }
 
-size_t cell_early_gates(const Node *node)
+size_t rnn_early_gates(const Node *node)
 {
-    return ((const Cell *)node->op->variant)->gates - resets_before(node);
+    return ((const RnnCell *)node->op->variant)->gates - resets_before(node);
 }
 
-void cell_multiply(const CellStep *step, size_t gate, size_t first, size_t end)
+void rnn_multiply_gate(const RnnStep *step, size_t gate, size_t first, size_t end)
 {
     multiply(step, gate, step->hidden, first, end);
 }
 
 /* Completes a row of a gate: function(gate * factors + input). `factors` may be NULL. */
-static float *open_gate(const CellStep *step, size_t row, size_t gate, size_t function,
+static float *open_gate(const RnnStep *step, size_t row, size_t gate, size_t function,
                         const float *factors)
 {
     const size_t n = step->size;
     float *values = step->gates[gate] + row * n;
     step->kernels->affine(values, values, n, factors, step->inputs[row] + gate * n);
-    gate_apply(&step->functions[function], step->kernels, values, values, n);
+    rnn_activate(&step->functions[function], step->kernels, values, values, n);
     return values;
 }
 
-static void step_rnn(const CellStep *step)
+static void step_rnn(const RnnStep *step)
 {
     for (size_t row = 0; row < step->rows; row++) {
         if (step->inputs[row])
@@ -49,7 +49,7 @@ static void step_rnn(const CellStep *step)
     }
 }
 
-static void step_gru(const CellStep *step)
+static void step_gru(const RnnStep *step)
 {
     enum {
         UPDATE,
@@ -80,7 +80,7 @@ static void step_gru(const CellStep *step)
     }
 }
 
-static void peep(const CellStep *step, size_t row, size_t gate)
+static void peep(const RnnStep *step, size_t row, size_t gate)
 {
     const size_t n = step->size;
     float *values = step->gates[gate] + row * n;
@@ -89,7 +89,7 @@ static void peep(const CellStep *step, size_t row, size_t gate)
                               values);
 }
 
-static void step_lstm(const CellStep *step)
+static void step_lstm(const RnnStep *step)
 {
     enum {
         INPUT,
@@ -115,13 +115,13 @@ static void step_lstm(const CellStep *step)
         kernels->affine(memory, open_gate(step, row, CANDIDATE, 1, NULL), n, input, memory);
 
         peep(step, row, OUTPUT);
-        Gate squash = step->functions[2];
+        RnnActivation squash = step->functions[2];
         squash.clip = INFINITY; /* only gates are clipped */
-        gate_apply(&squash, kernels, hidden, memory, n);
+        rnn_activate(&squash, kernels, hidden, memory, n);
         kernels->affine(hidden, hidden, n, open_gate(step, row, OUTPUT, 0, NULL), NULL);
     }
 }
 
-const Cell cell_rnn = {1, 1, {"Tanh"}, step_rnn};
-const Cell cell_gru = {3, 2, {"Sigmoid", "Tanh"}, step_gru};
-const Cell cell_lstm = {4, 3, {"Sigmoid", "Tanh", "Tanh"}, step_lstm};
+const RnnCell rnn_cell = {1, 1, {"Tanh"}, step_rnn};
+const RnnCell gru_cell = {3, 2, {"Sigmoid", "Tanh"}, step_gru};
+const RnnCell lstm_cell = {4, 3, {"Sigmoid", "Tanh", "Tanh"}, step_lstm};

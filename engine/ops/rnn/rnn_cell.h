@@ -11,7 +11,7 @@ enum {
 typedef struct {
     const Kernels *kernels;
     const Node *node;
-    const Gate *functions;
+    const RnnActivation *functions;
     Packed weights[MAX_GATES]; /* on the hidden state */
     const float *bias;         /* NULL, or [gates, size] */
     const float *peepholes;    /* NULL, or [3, size] */
@@ -25,19 +25,19 @@ typedef struct {
 
     /* What the input adds to each row's gates, [gates, size]. NULL leaves the row as it is. */
     const float *const *inputs;
-} CellStep;
+} RnnStep;
 
 typedef struct {
     size_t gates;
     size_t function_count;
     const char *functions[MAX_FUNCTIONS]; /* the defaults */
-    void (*step)(const CellStep *step);   /* once its early gates are multiplied */
-} Cell;
+    void (*step)(const RnnStep *step);    /* once its early gates are multiplied */
+} RnnCell;
 
 /* How many gates, from the first, need only the hidden state to be multiplied. */
-size_t cell_early_gates(const Node *node);
+size_t rnn_early_gates(const Node *node);
 
 /* Computes panels [first, end) of an early gate. */
-void cell_multiply(const CellStep *step, size_t gate, size_t first, size_t end);
+void rnn_multiply_gate(const RnnStep *step, size_t gate, size_t first, size_t end);
 
-extern const Cell cell_rnn, cell_gru, cell_lstm;
+extern const RnnCell rnn_cell, gru_cell, lstm_cell;

@@ -117,7 +117,7 @@ static void wide_layers_are_convolved_in_tiles(void **state)
                    .in = (const Tensor *[]){&x, NULL, NULL},
                    .out = (Tensor *[]){&(Tensor){0}}};
     assert_ok(plan.node->op->configure(&plan, &err), err);
-    assert_int_equal(plan.load.multiply_adds, 4 * 4 * WINOGRAD_PLACES * 18 * 18);
+    assert_int_equal(plan.load.multiply_adds, 4 * 4 * WINOGRAD_POINTS * 18 * 18);
     fed_close(fed);
 }
 

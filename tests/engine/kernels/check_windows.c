@@ -63,14 +63,14 @@ static void check_winograd(Check *check, size_t n)
 {
     static const float weight_factors[WINOGRAD_SIDE] = {0, 0.5F, -0.5F, 0};
     static const size_t middle[] = {5, 6, 9, 10};
-    const float *image = check_floats(check, WINOGRAD_PLACES * n, 1);
-    float *factors = check_floats(check, WINOGRAD_PLACES * n, 1);
+    const float *image = check_floats(check, WINOGRAD_POINTS * n, 1);
+    float *factors = check_floats(check, WINOGRAD_POINTS * n, 1);
     float *out = check_floats(check, 4 * n, 1);
-    const float *pixels[WINOGRAD_PLACES];
-    for (size_t i = 0; i < WINOGRAD_PLACES; i++)
+    const float *pixels[WINOGRAD_POINTS];
+    for (size_t i = 0; i < WINOGRAD_POINTS; i++)
         pixels[i] = image + i * n;
     check->kernels->winograd_factors(factors, n, pixels, n);
-    for (size_t i = 0; i < WINOGRAD_PLACES * n; i++)
+    for (size_t i = 0; i < WINOGRAD_POINTS * n; i++)
         factors[i] *= weight_factors[i / n / WINOGRAD_SIDE] * weight_factors[i / n % WINOGRAD_SIDE];
     check->kernels->winograd_results((float *[]){out, out + n, out + 2 * n, out + 3 * n}, factors,
                                      n, n);

@@ -365,12 +365,12 @@ static void try_odd_inputs(Random *random, const OpDef *op, size_t *successes)
 static void test_no_input_crashes_an_operator(void **state)
 {
     (void)state;
-    extern const OpDef binary_ops[], fill_ops[], gather_ops[], layout_ops[], order_ops[], pad_ops[],
-        parts_ops[], reduce_ops[], scatter_ops[], shape_ops[], cumulative_ops[], determinant_ops[],
-        non_zero_ops[], unique_ops[], unary_ops[];
-    const OpDef *const groups[] = {binary_ops,   fill_ops,   gather_ops,     layout_ops,
-                                   order_ops,    pad_ops,    parts_ops,      reduce_ops,
-                                   scatter_ops,  shape_ops,  cumulative_ops, determinant_ops,
+    extern const OpDef binary_ops[], fill_ops[], gather_ops[], layout_ops[], arg_max_ops[],
+        pad_ops[], concat_split_ops[], reduce_ops[], scatter_ops[], shape_ops[], cumulative_ops[],
+        determinant_ops[], non_zero_ops[], unique_ops[], unary_ops[];
+    const OpDef *const groups[] = {binary_ops,   fill_ops,   gather_ops,       layout_ops,
+                                   arg_max_ops,  pad_ops,    concat_split_ops, reduce_ops,
+                                   scatter_ops,  shape_ops,  cumulative_ops,   determinant_ops,
                                    non_zero_ops, unique_ops, unary_ops};
     Random random = {1};
     for (size_t i = 0; i < COUNT_OF(groups); i++) {
