@@ -3,7 +3,6 @@
 #include <ctype.h>
 
 #include "engine/base/sizes.h"
-#include ""
 
 void keep_text(Span text, Random *random, Buffer *out)
 {
@@ -26,9 +25,9 @@ void hostile_text(Span text, Random *random, Buffer *out)
         "\\",   "\n", "\n\n", "~~", "-->", "<!--",   "{\\an8}", "---", "    ", "msgid ", "\t",  ":",
     };
     (void)text;
-    for (size_t count = 1 + random_below(random, 6); count > 0; count--)
-        buffer_append_text(out, parts[random_below(random, COUNT_OF(parts))]);
-    buffer_append_text(out, random_below(random, 2) ? "word" : ".");
+    for (size_t count = 1 + random_next(random) % 6; count > 0; count--)
+        buffer_append_text(out, parts[random_next(random) % COUNT_OF(parts)]);
+    buffer_append_text(out, random_next(random) % 2 ? "word" : ".");
 }
 
 static bool replace(Document *document, const Passage *passage, TextChange *change, Random *random,
