@@ -1,6 +1,7 @@
 /* What a model tells a search about itself. Its kind owns all that this points to. */
 #pragma once
 
+#include "engine/models/translation_prefixes.h"
 #include "engine/search/options.h"
 #include "engine/text/tokenizer/tokenizer.h"
 
@@ -15,6 +16,8 @@ typedef struct {
     size_t max_positions;              /* of the decoder */
     const Tokenizer *tokenizer;        /* NULL when it takes ids alone */
     const Tokenizer *output_tokenizer; /* may be the same */
+    bool always_translates;            /* as Marian, M2M100 and NLLB do, with no prefix */
+    TranslationPrefixes translation_prefixes;
 
     /* Gives the model's own options, given `context`. Free them even if it fails. */
     bool (*read_options)(const void *context, GenerationOptions *out, Error *err);

@@ -108,6 +108,7 @@ const Family family_marian = {
     .model_type = "marian",
     .read_config = read_marian,
     BART_FAMILY(encoder, decoder),
+    .always_translates = true,
     .positions = POSITIONS_SINUSOID,
     .norm_order = POST_NORM,
 };
@@ -116,6 +117,7 @@ const Family family_m2m100 = {
     .model_type = "m2m_100",
     .read_config = read_m2m100,
     BART_FAMILY(encoder, decoder),
+    .always_translates = true,
     .positions = POSITIONS_SINUSOID_AFTER_PAD,
     .norm_order = PRE_NORM,
 };

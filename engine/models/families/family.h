@@ -127,6 +127,7 @@ typedef struct {
     const StackLayout *decoder;
     const char *base_prefix; /* that tensor names may start with */
     const char *example_input;
+    bool always_translates;
     PositionKind positions;
     size_t position_offset;
     NormKind norm;

@@ -12,6 +12,7 @@ typedef struct {
     Generator generator;
     Tokenizer *tokenizer;
     cJSON *generation_config;
+    Arena arena;
 } Checkpoint;
 
 /* Relative positions have no end of their own. */
@@ -72,7 +73,9 @@ static bool read_small_files(Checkpoint *checkpoint, const char *folder, Error *
     if (!model->family)
         return error_prefix(err, "config.json");
     checkpoint->generator.vocabulary = model->architecture.decoder.vocabulary;
-    if (!read_generation_config(checkpoint, folder, err) ||
+    if (!translation_prefixes_read(checkpoint->generation_config, &checkpoint->arena,
+                                   &checkpoint->generator.translation_prefixes, err) ||
+        !read_generation_config(checkpoint, folder, err) ||
         !tokenizer_open(folder, model->family->model_type, &checkpoint->tokenizer, err))
         return false;
     set_limits(checkpoint);
@@ -87,6 +90,7 @@ static void free_checkpoint(void *self)
     transformer_free(&checkpoint->transformer);
     tokenizer_close(checkpoint->tokenizer);
     cJSON_Delete(checkpoint->generation_config);
+    arena_free(&checkpoint->arena);
     free(checkpoint);
 }
 
@@ -112,6 +116,7 @@ static bool load(Model *model, const char *folder, const Packer *packer, Error *
     Generator *generator = &checkpoint->generator;
     generator->family = transformer->family->model_type;
     generator->example_input = transformer->family->example_input;
+    generator->always_translates = transformer->family->always_translates;
     generator->has_encoder = transformer->family->encoder != NULL;
     generator->input_vocabulary =
         (generator->has_encoder ? &transformer->encoder : &transformer->decoder)->size.vocabulary;
