@@ -104,6 +104,90 @@ static void tells_wrapped_lines_from_lists(void **state)
     });
 }
 
+static void passes_ordinals(void **state)
+{
+    (void)state;
+    check_cases((const char *[]){
+        "Ab 1. April gilt das.^ Bis 31. August nicht.^ Stand: 2. November 2020.^",
+        "Sie feiert ihren 80. Geburtstag.^ Er wurde 2. Vorsitzender des Vereins.^",
+        "Vom 1.-3. September, im XX. Jahrhundert, in 1. und 2. Instanz.^",
+        "Siehe Kapitel 3.^ Debian ist frei.^ Er wählte die 7.^ Das war gut.^",
+        "Han kom den 3. maj.^ Přijel 5. května.^",
+        "The count fell to 12.^ August was worse.^ I am 25.^ Peter is 30.^ Mary is not.^",
+        NULL,
+    });
+}
+
+static void tells_letters_from_initials(void **state)
+{
+    (void)state;
+    check_cases((const char *[]){
+        "We chose plan B.^ Nobody liked it.^ Take vitamin C.^ Oranges have it.^",
+        "It is in Appendix A.^ Readers may skip it.^ She is older than I.^ Tom is not.^",
+        "The answer was X.^ Everyone knew.^",
+        "John F. Kennedy met the author J. Smith and I. Newton.^",
+        NULL,
+    });
+}
+
+static void keeps_emoji_with_their_sentence(void **state)
+{
+    (void)state;
+    check_cases((const char *[]){
+        "Thanks!😊^ See you soon.^ Great. 👍🏽 ❤️^ Bye!🎉^Really.^",
+        "ok! :)^ see you. 😊^ bye^",
+        "I ❤️ Paris.^\n✅ Done^\n✅ Sent^",
+        "好！😊^走吧。^",
+        NULL,
+    });
+}
+
+static void passes_stops_in_east_asian_brackets(void **state)
+{
+    (void)state;
+    check_cases((const char *[]){
+        "我读了《快跑！小狗》这本书。^《为什么？》很好看。^",
+        "他喊了一声“快跑！”就走了。^他说：“走吧。快点。”^我们走了。^",
+        "「行こう。早く。」と彼は言った。^これ（本当？）は高い。^",
+        "《没有结尾。^下一句《书》。^",
+        "“Go.^ Now.”^",
+        NULL,
+    });
+}
+
+static void keeps_the_lines_of_lists_and_messages(void **state)
+{
+    (void)state;
+    check_cases((const char *[]){
+        "a. Red car^\nb. Blue car^\niii. Green car^",
+        "A. The first answer, which is long enough to be full^\nB. London, which is the second.^",
+        "add the eggs^\nstir the milk^\nbake the cake.^",
+        "Things to buy today^\napples^\nred wine^\nThat is all.^",
+        "hey are you coming to the party tonight or not^\ni can pick you up at eight^",
+        "Preheat the oven to 180 degrees and grease a tin^\nMix the flour with the sugar^",
+        "Bob: we can meet at noon^\nanna: is that not late?^",
+        "You need these things:^\nflour and sugar.^",
+        "What to look for^\nThe signs are clear.^",
+        "Best regards,^\nAnna Berg.^",
+        NULL,
+    });
+}
+
+static void joins_wrapped_lines(void **state)
+{
+    (void)state;
+    check_cases((const char *[]){
+        "I would like to introduce you to\nAnna and her brother.^",
+        "Gestern sprach ich lange von\nBerlin.^ Ask Dr.\nLee about it.^",
+        "We saw Paris, Rome,\nBerlin and Oslo.^",
+        "It rained.^ We went to see\nAnna and her brother.^",
+        "The old man walked\nslowly down the road\nevery day.^",
+        "- add a setting that makes the server listen on another\n  port^\n- mend the log^",
+        "This is written at some length in the book, on\np. 12 and elsewhere.^",
+        NULL,
+    });
+}
+
 /* Gives the number of sentences. */
 static size_t check_nothing_is_dropped(const Buffer *buffer)
 {
@@ -122,9 +206,9 @@ static size_t check_nothing_is_dropped(const Buffer *buffer)
 static void drops_nothing(void **state)
 {
     (void)state;
-    static const char *const parts[] = {".",  ".", "?",   " ", " ", "\n", "\r",
-                                        "Dr", "a", "The", "1", "[", "]",  "\"",
-                                        "。", "»", "好",  "-", "(", ")",  "\xC2\xA0"};
+    static const char *const parts[] = {".",   ".", "?",        " ",  " ",  "\n", "\r", "Dr", "a",
+                                        "The", "1", "[",        "]",  "\"", "。", "»",  "好", "-",
+                                        "(",   ")", "\xC2\xA0", "《", "》", "😊",  ":",  "i"};
     Random random = {1};
     Buffer text = {0};
     for (size_t round = 0; round < 20000; round++) {
@@ -149,7 +233,10 @@ static void takes_long_documents(void **state)
         {"a.", 1},
         {". ", 1},
         {"J. ", 1},
-        {"a b c\n", 1},
+        {"a b c\n", 100000},
+        {"a b of\n", 1},
+        {"《", 1},
+        {"am 1. ", 1},
         {" ", 0},
         {".\"", 1},
     };
@@ -170,6 +257,12 @@ int main(void)
         cmocka_unit_test(keeps_closing_marks_with_their_sentence),
         cmocka_unit_test(knows_other_scripts),
         cmocka_unit_test(tells_wrapped_lines_from_lists),
+        cmocka_unit_test(passes_ordinals),
+        cmocka_unit_test(tells_letters_from_initials),
+        cmocka_unit_test(keeps_emoji_with_their_sentence),
+        cmocka_unit_test(passes_stops_in_east_asian_brackets),
+        cmocka_unit_test(keeps_the_lines_of_lists_and_messages),
+        cmocka_unit_test(joins_wrapped_lines),
         cmocka_unit_test(drops_nothing),
         cmocka_unit_test(takes_long_documents),
     };
