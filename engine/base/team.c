@@ -239,6 +239,8 @@ static void run_alone(Team *team, TeamWork *work, void *context, size_t items, s
 
 void team_run(Team *team, TeamWork *work, void *context, size_t items, size_t grain)
 {
+    if (items == 0)
+        return;
     if (team_size(team) == 1 || items <= grain) {
         run_alone(team, work, context, items, grain);
         return;

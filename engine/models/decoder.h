@@ -35,8 +35,6 @@ typedef struct {
     Search *search;
     void *state; /* the decoder's, which keeps `next` up to date */
     NextRun next;
-    bool failed;
-    Error error;
 } Work;
 
 /* One run of a graph, for the units that share it. */
@@ -69,9 +67,3 @@ typedef struct {
      * continues row search_parents()[i]. */
     bool (*take_outputs)(const Run *run, Work *work, Error *err);
 } Decoder;
-
-static inline void work_fail(Work *work, const Error *err)
-{
-    work->failed = true;
-    work->error = *err;
-}

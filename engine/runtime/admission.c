@@ -193,18 +193,15 @@ static void admit_short_jobs(Scheduler *scheduler)
     }
 }
 
-void task_finish(Task *task, const Error *failure)
+void task_finish(Task *task)
 {
     Job *job = task->job;
     Scheduler *scheduler = job->scheduler;
-    if (failure)
-        job_stop(job, failure);
-
     pthread_mutex_lock(&scheduler->lock);
     lane_remove_task(task);
     unreserve(scheduler, task);
     job->tasks_active--;
-    if (failure)
+    if (task_is_stopped(task))
         queue_remove(scheduler, job);
     queue_end_if_idle(scheduler, job);
     scheduler_admit(scheduler);

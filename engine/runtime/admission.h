@@ -20,8 +20,8 @@ struct Scheduler {
 /* Refuses a task that the budget could never hold. */
 bool check_task_fits(const Scheduler *scheduler, WorkNeeds needs, Error *err);
 
-/* Frees the task and its reservation. A failure, unless NULL, stops the whole job. Any thread. */
-void task_finish(Task *task, const Error *failure);
+/* Frees the task and its reservation. Any thread. */
+void task_finish(Task *task);
 
 /* The rest need the scheduler's lock. */
 

@@ -48,13 +48,13 @@ static bool is_leaving(const Task *task)
     const Work *work = &task->work;
     const bool is_complete =
         !work->next.graph || (work->next.is_step && search_rows(work->search) == 0);
-    return !task->is_running && (work->failed || task_is_stopped(task) || is_complete);
+    return !task->is_running && (task_is_stopped(task) || is_complete);
 }
 
-static void finish_task(Group *group, Task *task, const Error *failure)
+static void finish_task(Group *group, Task *task)
 {
     group->rows -= task->needs.rows;
-    group->host->finish(task, failure);
+    group->host->finish(task);
 }
 
 /* Requests take turns to have an input read, so one with many does not hold up the next. */
@@ -85,10 +85,12 @@ static void join(Group *group, Task *task)
     const size_t count = group->unread.count + group->searching.count + 1;
     if (!ARRAY_RESERVE(group->unread.items, group->unread.capacity, count, &err) ||
         !ARRAY_RESERVE(group->searching.items, group->searching.capacity, count, &err)) {
-        finish_task(group, task, &err);
+        job_stop(task->job, &err);
+        finish_task(group, task);
         return;
     }
-    task->work.failed = !open_work(group, &task->work, &task->work.error);
+    if (!open_work(group, &task->work, &err))
+        job_stop(task->job, &err);
     insert_by_round(&group->unread, task);
 }
 
@@ -98,9 +100,10 @@ static void leave(Group *group, Task *task)
     const Plan *plan = task->job->plan;
     work->model->kind->decoder->close_work(work, &group->runner.workspace);
     search_free(work->search);
-    if (plan->done && !work->failed && !task_is_stopped(task))
-        work->failed = !plan->done(task, &work->error);
-    finish_task(group, task, work->failed ? &work->error : NULL);
+    Error err;
+    if (plan->done && !task_is_stopped(task) && !plan->done(task, &err))
+        job_stop(task->job, &err);
+    finish_task(group, task);
 }
 
 /* Lets go of those that have ended, and moves on those that have been read. */
@@ -119,20 +122,22 @@ static void sort_out(Group *group, TaskArray *list)
     list->count = kept;
 }
 
-static bool is_all_for(const TaskArray *list, const Job *job)
+static size_t count_tasks_of(const TaskArray *list, const Job *job)
 {
-    for (size_t i = 0; i < list->count; i++) {
-        if (list->items[i]->job != job)
-            return false;
-    }
-    return true;
+    size_t count = 0;
+    for (size_t i = 0; i < list->count; i++)
+        count += list->items[i]->job == job;
+    return count;
 }
 
+/* Inputs that wait hold no memory, so with no search under way the runner alone can tell. */
 static bool serves_several_jobs(const Group *group)
 {
-    const TaskArray *list = group->unread.count > 0 ? &group->unread : &group->searching;
-    const Job *job = list->count > 0 ? list->items[0]->job : NULL;
-    return !is_all_for(&group->unread, job) || !is_all_for(&group->searching, job);
+    if (group->searching.count == 0)
+        return false;
+    const Job *job = group->searching.items[0]->job;
+    return count_tasks_of(&group->unread, job) + count_tasks_of(&group->searching, job) <
+           group->unread.count + group->searching.count;
 }
 
 static size_t count_reading_jobs(const TaskArray *unread)
@@ -143,14 +148,23 @@ static size_t count_reading_jobs(const TaskArray *unread)
     return count;
 }
 
-/* Returns whether it is time for a step. A request that is alone, and no stream, is read first, as
- * its steps then have the most rows. */
+/* Whether reading holds up a stream, or a request that has nothing left to be read. Otherwise it
+ * goes first, as the steps then have the most rows. */
+static bool does_reading_hold_up(const Group *group)
+{
+    for (size_t i = 0; i < group->searching.count; i++) {
+        const Job *job = group->searching.items[i]->job;
+        if (job->streams || count_tasks_of(&group->unread, job) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* Returns whether it is time for a step. */
 static bool read_inputs(Group *group)
 {
     TaskArray *unread = &group->unread;
-    const bool is_shared =
-        group->searching.count > 0 &&
-        (group->runner.workspace.pool.serves_several || group->searching.items[0]->job->streams);
+    const bool is_shared = does_reading_hold_up(group);
     const double jobs = (double)count_reading_jobs(unread);
     const double start = clock_seconds();
     const double until = start + fmin(TURN_SECONDS, is_shared ? group->reading_credit * jobs : 1);
@@ -201,8 +215,9 @@ static void step(Group *group)
 
     for (size_t i = 0; i < count; i++) {
         Task *task = group->searching.items[i];
-        Work *work = &task->work;
-        work->failed = work->failed || !task->job->plan->progress(task, &work->error);
+        Error err;
+        if (!task_is_stopped(task) && !task->job->plan->progress(task, &err))
+            job_stop(task->job, &err);
     }
     sort_out(group, &group->searching);
 }
@@ -214,9 +229,7 @@ static void take_turn(Group *group)
     runner_drop_unwanted(&group->runner);
     sort_out(group, &group->searching);
     sort_out(group, &group->unread);
-    /* Inputs that wait hold no memory. */
-    group->runner.workspace.pool.serves_several =
-        group->searching.count > 0 && serves_several_jobs(group);
+    group->runner.workspace.pool.serves_several = serves_several_jobs(group);
     if (group->unread.count == 0 || read_inputs(group))
         step(group);
 }

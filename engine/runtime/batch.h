@@ -8,7 +8,7 @@
 typedef struct {
     const SchedulerOptions *options;
     Budget *budget;
-    void (*finish)(Task *task, const Error *failure); /* on any thread; `failure` may be NULL */
+    void (*finish)(Task *task); /* on any thread */
     Team *team;
 } BatchHost;
 

@@ -102,8 +102,10 @@ static void run_batch(const BatchHost *host, Seat *seat, TaskList *arrivals)
         seat->batch = batch_open(host, seat->model, &err);
     if (seat->batch)
         batch_take_turn(seat->batch, arrivals);
-    while (!STAILQ_EMPTY(arrivals))
-        host->finish(task_list_pop(arrivals), &err);
+    for (Task *task; (task = task_list_pop(arrivals));) {
+        job_stop(task->job, &err);
+        host->finish(task);
+    }
 }
 
 static void charge_running_seat(Lane *lane)

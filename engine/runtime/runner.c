@@ -53,7 +53,7 @@ static Lease *find_lease(Runner *runner, const Graph *graph, size_t count, Error
 
 static bool is_waiting(const Task *member)
 {
-    return !member->is_running && !member->has_stepped && !member->work.failed;
+    return !member->is_running && !member->has_stepped && !task_is_stopped(member);
 }
 
 static bool can_join(const Runner *runner, const Task *first, const Task *other)
@@ -84,7 +84,7 @@ static void fail_run(const Runner *runner, Run *run, Error *err)
         if (retries)
             task_of(run->members[i])->is_lone = true;
         else
-            work_fail(run->members[i], err);
+            job_stop(task_of(run->members[i])->job, err);
     }
     release_run(run);
 }
@@ -96,7 +96,7 @@ static Lease *begin_run(Runner *runner, Task *const *candidates, size_t count)
     Task *first = candidates[0];
     Lease *lease = find_lease(runner, first->work.next.graph, count, &err);
     if (!lease) {
-        work_fail(&first->work, &err);
+        job_stop(first->job, &err);
         return NULL;
     }
     Run *run = &lease->run;
@@ -179,8 +179,9 @@ static void end_run(Runner *runner, Run *run, bool ok, Error *err)
         Work *work = run->members[i];
         task_of(work)->is_lone = false;
         task_of(work)->has_stepped = is_step;
-        work->failed = (is_step && !search_advance(work->search, &work->error)) ||
-                       !decoder_of(runner)->take_outputs(run, work, &work->error);
+        if ((is_step && !search_advance(work->search, err)) ||
+            !decoder_of(runner)->take_outputs(run, work, err))
+            job_stop(task_of(work)->job, err);
     }
     release_run(run);
 }

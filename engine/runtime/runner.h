@@ -22,8 +22,7 @@ typedef struct {
 } Runner;
 
 /* Goes on with one run that reads inputs, for a node or more, until it ends or clock_seconds
- * reaches `until`. `unread` is in the order that runs should start in. A failure is left in its
- * Work. */
+ * reaches `until`. `unread` is in the order that runs should start in. A failure stops its job. */
 void runner_read(Runner *runner, Task *const *unread, size_t count, double until);
 
 /* Ends the runs whose members have all been stopped. */
