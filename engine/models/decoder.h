@@ -4,6 +4,7 @@
 #pragma once
 
 #include "engine/graph/executor.h"
+#include "engine/models/cross_attention.h"
 #include "engine/search/search.h"
 
 typedef struct Model Model;
@@ -24,6 +25,11 @@ typedef struct {
     double fill;        /* the part of a run that it takes; at 1 or more it runs alone */
 } NextRun;
 
+/* What a unit of work may ask for besides its results. A model that lacks it gives none. */
+enum {
+    WANT_CROSS_ATTENTION = 1 << 0,
+};
+
 /* Inputs for a model to read, and perhaps a search to run on them. */
 typedef struct {
     /* Set by its job's plan. */
@@ -31,10 +37,12 @@ typedef struct {
     SearchSpec spec;      /* with no options for work that is over once it is read */
     size_t likely_tokens; /* that its search will read and write */
     const void *inputs;   /* what the model needs beyond the spec, if anything */
+    unsigned wants;
 
     Search *search;
     void *state; /* the decoder's, which keeps `next` up to date */
     NextRun next;
+    CrossAttention attention; /* of the best result, from the search's end until the work closes */
 } Work;
 
 /* One run of a graph, for the units that share it. */

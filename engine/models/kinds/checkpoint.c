@@ -150,7 +150,7 @@ static Generator *generator_of(const Model *model, Error *err)
 
 static void add_needs(const Work *work, WorkNeeds *needs)
 {
-    needs->bytes += budget_padded(transformer_state_bytes(work->model->self, &work->spec));
+    needs->bytes += budget_padded(transformer_state_bytes(work));
 }
 
 const ModelKind checkpoint_kind = {.platform = "transformers",

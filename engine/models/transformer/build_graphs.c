@@ -1,6 +1,7 @@
 #include <math.h>
 #include <stdio.h>
 
+#include "engine/models/transformer/attention_log.h"
 #include "engine/models/transformer/transformer.h"
 #include "engine/ops/transformer/gated_activation.h"
 #include "engine/ops/transformer/norm.h"
@@ -70,6 +71,8 @@ static const AttentionParams *attention_params(Builder *builder, AttentionKind k
                               .scale = (float)scale};
     if (kind != ATTENTION_CROSS)
         params.bias = builder->stack->relative_bias;
+    else
+        params.reports_weights = builder->layer < attention_log_layers(size);
     const void *copy = arena_copy(&builder->graph->arena, &params, sizeof params, builder->err);
     builder->failed |= !copy;
     return copy;

@@ -2,6 +2,7 @@
 
 #include "engine/base/memory.h"
 #include "engine/models/model.h"
+#include "engine/models/transformer/attention_log.h"
 
 enum {
     /* A multiple of every panel width. Prompts are read in chunks of it, and short inputs together
@@ -13,7 +14,8 @@ enum {
  * start of its output, but for the last token, then goes on one path that all rows continue. */
 typedef struct {
     KvCache cache;
-    size_t read; /* tokens of the input so far */
+    size_t read;      /* tokens of the input so far */
+    AttentionLog log; /* zeroed, unless the work wants its attention */
 } TransformerState;
 
 static const Transformer *transformer_of(const Work *work)
@@ -44,15 +46,23 @@ static size_t row_bytes(const Transformer *model, const StackSize *size)
            sizeof(float);
 }
 
-size_t transformer_state_bytes(const Transformer *model, const SearchSpec *spec)
+static bool logs_attention(const Work *work)
 {
+    return work->wants & WANT_CROSS_ATTENTION && transformer_of(work)->family->encoder;
+}
+
+size_t transformer_state_bytes(const Work *work)
+{
+    const Transformer *model = transformer_of(work);
+    const SearchSpec *spec = &work->spec;
     const KvCapacity capacity = capacity_for(model, spec);
     const size_t step_row = row_bytes(model, &model->decoder.size);
     const size_t reading = model->family->encoder
                                ? capacity.shared_tokens * row_bytes(model, &model->encoder.size)
                                : size_min(capacity.shared_tokens, PASS_ROWS) * step_row;
     const size_t prefix = size_min(prefix_rows(model, spec), PASS_ROWS) * step_row;
-    return kv_cache_bytes(&model->kv, &capacity) + size_max(reading, prefix) +
+    const size_t log = logs_attention(work) ? attention_log_bytes(&model->decoder.size, spec) : 0;
+    return kv_cache_bytes(&model->kv, &capacity) + log + size_max(reading, prefix) +
            capacity.beams * (step_row + model->decoder.size.vocabulary * sizeof(float));
 }
 
@@ -95,16 +105,21 @@ static bool open_work(Work *work, Workspace *workspace, Error *err)
     TransformerState *state = work->state = mem_alloc(1, sizeof *state, err);
     if (!state || !kv_cache_open(&state->cache, &model->kv, &capacity, &workspace->pool, err))
         return false;
+    if (logs_attention(work) &&
+        !attention_log_open(&state->log, &model->decoder.size, spec, &workspace->pool, err))
+        return false;
     choose_next_run(work);
     return search_take_given(work->search, err);
 }
 
 static void close_work(Work *work, Workspace *workspace)
 {
-    (void)workspace;
     TransformerState *state = work->state;
-    if (state)
+    if (state) {
         kv_cache_close(&state->cache);
+        attention_log_close(&state->log, &workspace->pool);
+    }
+    work->attention = (CrossAttention){0};
     free(state);
 }
 
@@ -168,6 +183,8 @@ static bool begin_run(Run *run, Error *err)
                                 .rows = next_rows(work),
                                 .position = prompt + state->cache.length,
                                 .cache = &state->cache};
+        if (work->next.is_step && logs_attention(work))
+            segments[i].weight_sums = attention_log_begin_step(&state->log, segments[i].rows);
         write_rows(work, &segments[i], tokens + row, positions + row);
         if (!add_slots(work, &segments[i], err))
             return false;
@@ -192,6 +209,8 @@ static bool take_outputs(const Run *run, Work *work, Error *err)
     TransformerState *state = work->state;
     static const uint32_t all_from_first[MAX_BEAMS] = {0};
     const size_t rows = search_rows(work->search);
+    if (work->next.is_step && logs_attention(work))
+        work->attention = attention_log_end_step(&state->log, work->search);
     if (work->next.is_step)
         kv_cache_reorder(&state->cache, search_parents(work->search), rows);
     else if (work->next.graph == transformer_of(work)->reader)

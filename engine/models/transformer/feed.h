@@ -7,4 +7,4 @@
 extern const Decoder transformer_decoder;
 
 /* The most memory that the transformer keeps for one search. */
-size_t transformer_state_bytes(const Transformer *model, const SearchSpec *spec);
+size_t transformer_state_bytes(const Work *work);

@@ -41,6 +41,13 @@ static void weigh(const Kernels *kernels, const Attend *job, size_t row, size_t 
     memset(scores + visible, 0, (count - visible) * sizeof *scores);
 }
 
+static void add_weights(float *sums, const float *weights, size_t count)
+{
+#pragma omp simd
+    for (size_t i = 0; i < count; i++)
+        sums[i] += weights[i];
+}
+
 static void attend_block(const Kernels *kernels, const Attend *job, size_t first, size_t rows,
                          float *scores)
 {
@@ -58,6 +65,9 @@ static void attend_block(const Kernels *kernels, const Attend *job, size_t first
 
     for (size_t r = 0; r < rows; r++)
         weigh(kernels, job, first + r, count, scores + r * stride);
+    for (size_t r = 0; job->weight_sums && r < rows; r++)
+        add_weights(job->weight_sums + (first + r) * job->keys.columns, scores + r * stride,
+                    shared);
 
     Matmul mix = {.a = scores,
                   .a_stride = stride,

@@ -28,6 +28,8 @@ typedef struct {
     ptrdiff_t bias_stride;
     bool causal; /* row r sees only the first `visible + r` keys; a path follows all shared ones */
     size_t visible;
+
+    float *weight_sums; /* NULL, or [rows, shared keys], to which the weights of those are added */
 } Attend;
 
 size_t attend_scratch_bytes(size_t key_count);

@@ -132,6 +132,8 @@ static void attend_head(const OpPlan *plan, const HeadWork *work, char *scratch)
         if (bias->table)
             job.bias =
                 bias->table + query * (2 * bias->reach + 1) + bias->reach - segment->position;
+        if (params->reports_weights && segment->weight_sums)
+            job.weight_sums = segment->weight_sums + query * segment->rows * job.keys.columns;
         attend(plan->kernels, &job, (float *)scratch);
     }
 }

@@ -11,6 +11,7 @@ typedef struct {
     size_t rows;
     size_t position;
     KvCache *cache;
+    float *weight_sums; /* NULL, or [query heads, rows, shared tokens]; see `reports_weights` */
 } Segment;
 
 struct RaggedBatch {
@@ -39,6 +40,7 @@ typedef struct {
     size_t layer;
     float scale;
     RelativeBias bias;
+    bool reports_weights; /* it adds them to the `weight_sums` of segments that have those */
 } AttentionParams;
 
 /* [rows, queries | keys | values] -> [rows, query_heads * head_size] */
