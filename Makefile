@@ -18,7 +18,8 @@ MAKEFLAGS += --no-print-directory $(if $(filter 0,$(MAKELEVEL)),-j$(shell nproc)
 # pkg-config name : Debian package
 LIBRARIES := libmicrohttpd:libmicrohttpd-dev libuv:libuv1-dev libcjson:libcjson-dev \
     libutf8proc:libutf8proc-dev libpcre2-8:libpcre2-dev libcurl:libcurl4-gnutls-dev \
-    gnutls:libgnutls28-dev zlib:zlib1g-dev libzip:libzip-dev libprotobuf-c:libprotobuf-c-dev
+    gnutls:libgnutls28-dev zlib:zlib1g-dev libzip:libzip-dev libprotobuf-c:libprotobuf-c-dev \
+    gumbo:libgumbo-dev
 NEEDS := pkg-config:pkg-config protoc-c:protobuf-c-compiler curl:curl \
     /etc/ssl/certs:ca-certificates cmocka:libcmocka-dev $(LIBRARIES)
 MODULES := $(foreach library,$(LIBRARIES),$(firstword $(subst :, ,$(library))))

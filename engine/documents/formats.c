@@ -7,7 +7,13 @@
 
 static const Format *const formats[] = {
     &format_text,
+    &format_html,
 };
+
+const Format *format_at(size_t index)
+{
+    return index < COUNT_OF(formats) ? formats[index] : NULL;
+}
 
 const Format *format_named(const char *name, Error *err)
 {

@@ -3,6 +3,10 @@
 #include "engine/documents/document.h"
 
 extern const Format format_text;
+extern const Format format_html;
+
+/* Each in turn, and then NULL. */
+const Format *format_at(size_t index);
 
 /* By its name, in any letter case. The error lists the names that there are. */
 const Format *format_named(const char *name, Error *err);

@@ -5,8 +5,10 @@ FUZZ_SECONDS ?= 600
 FUZZ_NAMES := $(foreach name,$(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/fuzz/fuzz_*.c)), \
     $(if $(findstring $(or $(ONLY),$(name)),$(name)),$(name)))
 FUZZ_OPTIONS_text := -max_len=512
+FUZZ_OPTIONS_document := -max_len=2048
 FUZZ_FLAGS := -gline-tables-only -Wno-pass-failed -D__SANITIZE_ADDRESS__
-FUZZ_HELPERS := $(patsubst %,$(BUILD)/objects/tests/fuzz/%.o,fuzz mutate_json mutate_onnx)
+FUZZ_HELPERS := $(patsubst %,$(BUILD)/objects/tests/fuzz/%.o,fuzz mutate_json mutate_onnx) \
+    $(BUILD)/objects/tests/support/pseudo_translation.o
 
 .PHONY: fuzz run-fuzzers $(FUZZ_NAMES:%=fuzz/%)
 
