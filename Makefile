@@ -21,7 +21,7 @@ LIBRARIES := libmicrohttpd:libmicrohttpd-dev libuv:libuv1-dev libcjson:libcjson-
     gnutls:libgnutls28-dev zlib:zlib1g-dev libzip:libzip-dev libprotobuf-c:libprotobuf-c-dev \
     gumbo:libgumbo-dev
 NEEDS := pkg-config:pkg-config protoc-c:protobuf-c-compiler curl:curl \
-    /etc/ssl/certs:ca-certificates cmocka:libcmocka-dev $(LIBRARIES)
+    /etc/ssl/certs:ca-certificates cmocka:libcmocka-dev /usr/include/csv.h:libcsv-dev $(LIBRARIES)
 MODULES := $(foreach library,$(LIBRARIES),$(firstword $(subst :, ,$(library))))
 
 # Contraction stays off: a fused multiply-add appears only where a kernel asks for one, so results
@@ -33,7 +33,7 @@ MODULE_FLAGS = $(eval MODULE_FLAGS := $(shell pkg-config --cflags $(MODULES)))$(
 SANITIZE_FLAGS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -O1)
 COMPILE = $(CC) $(COMPILE_FLAGS) $(CPPFLAGS) $(CFLAGS) $(SANITIZE_FLAGS) -MMD -MP
 LINK = $(CC) $(CFLAGS) $(SANITIZE_FLAGS) $(LDFLAGS) -pthread -Wl,--as-needed
-LIBS = $(shell pkg-config --libs $(MODULES)) -lm
+LIBS = $(shell pkg-config --libs $(MODULES)) -lcsv -lm
 
 ISAS_x86_64 := avx512vnni avx512 avx2
 ISAS_aarch64 := neondot neon
