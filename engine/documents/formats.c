@@ -8,6 +8,9 @@
 static const Format *const formats[] = {
     &format_text,
     &format_html,
+    &format_srt,
+    &format_vtt,
+    &format_po,
 };
 
 const Format *format_at(size_t index)

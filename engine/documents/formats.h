@@ -4,6 +4,9 @@
 
 extern const Format format_text;
 extern const Format format_html;
+extern const Format format_srt;
+extern const Format format_vtt;
+extern const Format format_po;
 
 /* Each in turn, and then NULL. */
 const Format *format_at(size_t index);

@@ -1,0 +1,22 @@
+/* One msgid as passages, and its translation from their replacements. */
+#pragma once
+
+#include "engine/documents/document.h"
+#include "engine/documents/gettext/entries.h"
+
+typedef struct {
+    Span text;
+    size_t first; /* of the document's passages */
+    size_t count;
+    Syntaxes syntaxes;
+    bool is_markup;
+} Message;
+
+/* Its passages are empty ranges at its keyword. `among_labels` is for accelerator_find. */
+bool message_read(Document *document, const PoField *field, Syntaxes syntaxes, bool among_labels,
+                  Message *out, Error *err);
+
+/* Appends its translation, and gives the number of passages that have new text. One whose new text
+ * would fail the format's check stays as it is. Sets *is_partial if any is not all new. */
+size_t message_write(const Document *document, const Message *message,
+                     const Replacement *replacements, Buffer *out, bool *is_partial);
