@@ -60,11 +60,21 @@ bool task_add_tasks(Task *task, size_t count, Error *err)
         return false;
     pthread_mutex_lock(&scheduler->lock);
     job->task_count += count;
-    job->cost = cost;
-    if (count > 0 && !atomic_load(&job->stopped))
+    job->cost = cost + (job->in_queue ? job->cost : 0);
+    if (count > 0 && !job->in_queue && !atomic_load(&job->stopped))
         queue_add(scheduler, job, true);
     pthread_mutex_unlock(&scheduler->lock);
     return true;
+}
+
+void task_change_model(Task *task, Model *model)
+{
+    Job *job = task->job;
+    pthread_mutex_lock(&job->scheduler->lock);
+    Model *former = job->model;
+    job->model = model_retain(model);
+    pthread_mutex_unlock(&job->scheduler->lock);
+    model_release(former);
 }
 
 size_t task_most_bytes(const Task *task)

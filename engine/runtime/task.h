@@ -114,8 +114,12 @@ static inline Task *task_list_pop(TaskList *list)
     return task;
 }
 
-/* Gives a task's job more tasks, once all that it had are admitted. They go before other jobs'. */
+/* Gives a task's job more tasks, from one thread at a time. If all that it had are admitted, they
+ * go before other jobs'. */
 bool task_add_tasks(Task *task, size_t count, Error *err);
+
+/* Has the tasks that a job is given from now on run on another model. All its others are done. */
+void task_change_model(Task *task, Model *model);
 
 /* The most memory that one request may have. */
 size_t task_most_bytes(const Task *task);

@@ -1,0 +1,34 @@
+/* One try at translating a wording: the search that it needs, and the verdict on what that finds.
+ */
+#pragma once
+
+#include "engine/jobs/translate/leg.h"
+#include "engine/jobs/translate/mask.h"
+#include "engine/jobs/translate/protect.h"
+
+/* Starts with its first five fields set. All that it holds is in the arena. */
+typedef struct {
+    Leg *leg;
+    Protector *protector;
+    Arena *arena;
+    bool is_last_leg;
+    unsigned remedies;
+
+    Mask mask;
+    TokenList source;
+    const GenerationOptions *options;
+    const Constraints *constraints;
+    TokenList misspellings; /* in an earlier result, as "bad_words_ids" has words */
+} Attempt;
+
+/* Gets it ready under its remedies, as often as they change. With a fault, it cannot run. */
+bool attempt_prepare(Attempt *attempt, Wording wording, Fault *fault, Error *err);
+
+/* Whether a remedy that does not cut the wording could change anything. */
+bool attempt_can_use(const Attempt *attempt, Remedy remedy);
+
+/* For a plan's `describe`. */
+void attempt_describe(const Attempt *attempt, Work *work);
+
+/* Once its search is over: gives the translation, or the best result's fault. In review.c. */
+bool attempt_review(Attempt *attempt, const Work *work, Wording *out, Fault *fault, Error *err);
