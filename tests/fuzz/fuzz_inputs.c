@@ -7,6 +7,7 @@
 #include "api/http/cors.h"
 #include "config/model_list.h"
 #include "engine/base/memory.h"
+#include "engine/documents/glossary_file.h"
 #include "engine/tensor/npy.h"
 #include "engine/tensor/print.h"
 #include "server/hub/fetch.h"
@@ -100,6 +101,10 @@ static void read_as(char kind, char *text, size_t size)
         read_command_line((char[]){"--config=labelled"});
     } else if (kind == 'k') {
         read_command_line((char[]){"--api-key-file=input"});
+    } else if (kind == 'g') {
+        cJSON *glossary;
+        if (glossary_file_read((Span){text, size}, &glossary, &err))
+            cJSON_Delete(glossary);
     } else if (kind == 'n') {
         print_and_free(npy_read("input", &tensor, &err), &tensor);
     } else if (kind == 't' && utf8_valid_prefix(text, strlen(text)) == size) {

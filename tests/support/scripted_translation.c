@@ -104,7 +104,7 @@ static Replacement scramble(Document *document, const Passage *passage, const ch
         }
     }
     /* Any neighbours may swap but two tags, two points, or a tag and an opaque piece. */
-    for (size_t swaps = random_below(random, 4 * count); count > 1 && swaps > 0; swaps--) {
+    for (size_t swaps = random_below(random, 4 * count + 1); count > 1 && swaps > 0; swaps--) {
         Inline *pair = &pieces[random_below(random, count - 1)];
         const bool has_one_point = (pair[0].kind == INLINE_POINT) != (pair[1].kind == INLINE_POINT);
         if (pair[0].kind == INLINE_TEXT || pair[1].kind == INLINE_TEXT || has_one_point) {

@@ -172,6 +172,7 @@ bool po_read_entries(Span source, Arena *arena, PoEntry **out, Error *err)
 void po_write_strings(Span text, Span line_break, Buffer *out)
 {
     const bool has_lines = text.size > 0 && memchr(text.data, '\n', text.size - 1);
+    const size_t valid = utf8_valid_prefix(text.data, text.size);
     buffer_append_text(out, "\"");
     for (size_t at = 0; at < text.size; at++) {
         if (has_lines && (at == 0 || text.data[at - 1] == '\n'))
@@ -180,7 +181,7 @@ void po_write_strings(Span text, Span line_break, Buffer *out)
         const char *known = byte ? strchr(escaped, byte) : NULL;
         if (known)
             buffer_printf(out, "\\%c", escapes[known - escaped]);
-        else if (byte < ' ')
+        else if (byte < ' ' || (byte >= 0x80 && at >= valid))
             buffer_printf(out, "\\%03o", byte);
         else
             buffer_append(out, &byte, 1);

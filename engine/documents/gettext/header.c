@@ -21,8 +21,8 @@ static Span find_field(Span header, const char *name)
 static Span find_word(const Buffer *header, const char *name, const char *label)
 {
     const Span field = find_field((Span){header->data, header->size}, name);
-    const size_t at = field.data ? span_find(field, 0, span_of(label)) + strlen(label) : 1;
-    if (at > field.size)
+    const size_t at = field.data ? span_find(field, 0, span_of(label)) + strlen(label) : 0;
+    if (!field.data || at > field.size)
         return span_of("");
     const char *word = field.data + at + strspn(field.data + at, " ");
     return (Span){word, strcspn(word, " ;\r\n")};

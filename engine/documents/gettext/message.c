@@ -198,12 +198,13 @@ size_t message_write(const Document *document, const Message *message,
             buffer_append(out, buffer_text(&writer.out), writer.out.size);
             done = old.data + old.size;
             written++;
-            *is_partial |= replacements[i].is_partial;
+        } else if (replacements[i].pieces) {
+            *is_partial = true;
         }
+        *is_partial |= replacements[i].is_partial;
         out->failed |= writer.out.failed;
         buffer_free(&writer.out);
     }
     buffer_append(out, done, (size_t)(message->text.data + message->text.size - done));
-    *is_partial |= written < message->count;
     return written;
 }

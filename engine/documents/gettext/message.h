@@ -17,6 +17,6 @@ bool message_read(Document *document, const PoField *field, Syntaxes syntaxes, b
                   Message *out, Error *err);
 
 /* Appends its translation, and gives the number of passages that have new text. One whose new text
- * would fail the format's check stays as it is. Sets *is_partial if any is not all new. */
+ * would fail the format's check stays as it is. That, or a partial one, sets *is_partial. */
 size_t message_write(const Document *document, const Message *message,
                      const Replacement *replacements, Buffer *out, bool *is_partial);

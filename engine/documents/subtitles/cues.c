@@ -62,7 +62,8 @@ static bool read_times(Span line, Cue *cue)
 /* Whether the line is meant as one of times, be it well written or not. */
 static bool is_timing(Span line)
 {
-    return line.size > 0 && isdigit((unsigned char)line.data[0]) &&
+    Span rest = line;
+    return take_time(&rest, &(double){0}) &&
            (span_find(line, 0, span_of("-->")) < line.size || read_times(line, &(Cue){0}));
 }
 

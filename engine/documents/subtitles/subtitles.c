@@ -47,7 +47,8 @@ static bool is_made_of(Span text, const char *characters)
     return at == text.size;
 }
 
-/* Tags, karaoke times, and overrides such as {\an8} and {y:i}. None has a line break. */
+/* Tags, karaoke times, and overrides such as {\an8} and {y:i}. None has a line break or an arrow.
+ */
 static size_t markup_size(Span text, InlineKind *kind)
 {
     size_t size = tag_size(text);
@@ -58,7 +59,8 @@ static size_t markup_size(Span text, InlineKind *kind)
         const size_t time = size_through(text, '>');
         size = time > 10 && is_made_of(span_slice(text, 1, time - 1), "0123456789:.") ? time : 0;
     }
-    return source_line_end(span_slice(text, 0, size), 0) == size ? size : 0;
+    const Span tag = span_slice(text, 0, size);
+    return source_line_end(tag, 0) == size && span_find(tag, 0, span_of("-->")) == size ? size : 0;
 }
 
 static bool end_passage(Reader *reader, Error *err)

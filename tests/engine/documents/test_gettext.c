@@ -53,9 +53,16 @@ static void partial_translations_are_fuzzy(void **state)
     assert_translation(&format_po,
                        GERMAN ENTRY("Aa", "") "#| msgid \"B\"\n" ENTRY(
                            "Bb", "") "#, c-format\n" ENTRY("Cc\\tDd", ""),
-                       "\n~Xx\nYy\n\n",
+                       "\n~Xx\nYy\n~\n",
                        GERMAN ENTRY("Aa", "") "#, fuzzy\n#| msgid \"B\"\n" ENTRY(
                            "Bb", "Xx") "#, fuzzy, c-format\n" ENTRY("Cc\\tDd", "Yy\\tDd"));
+}
+
+static void a_line_with_nothing_to_translate_is_not_partial(void **state)
+{
+    (void)state;
+    assert_translation(&format_po, GERMAN ENTRY("See\\twww.example.org", ""), "Siehe\n\n",
+                       GERMAN ENTRY("See\\twww.example.org", "Siehe\\twww.example.org"));
 }
 
 static void a_template_gets_the_header_that_it_needs(void **state)
@@ -242,6 +249,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(only_empty_translations_are_filled),
         cmocka_unit_test(partial_translations_are_fuzzy),
+        cmocka_unit_test(a_line_with_nothing_to_translate_is_not_partial),
         cmocka_unit_test(a_template_gets_the_header_that_it_needs),
         cmocka_unit_test(plural_forms_follow_the_rule),
         cmocka_unit_test(layout_comes_through),

@@ -225,7 +225,8 @@ static void any_new_text_keeps_the_structure(void **state)
             scramble_document(format, source.data, extras, &random, &result);
         outline_file(span_of(source.data), &before);
         outline_file(span_of(result.data), &after);
-        require(strcmp(after.data, before.data) == 0, "%s\nbecame\n%s", source.data, result.data);
+        require(strcmp(buffer_text(&after), buffer_text(&before)) == 0, "%s\nbecame\n%s",
+                source.data, result.data);
         assert_translation(format, result.data, "", result.data);
         buffer_free(&source);
         buffer_free(&result);
