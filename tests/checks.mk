@@ -27,6 +27,9 @@ $(BUILD)/libsupport.a: $(SUPPORT_OBJECTS)
 $(BUILD)/tests/api/test_failed_allocations: private LIBS += \
     $(addprefix -Wl$(comma)--wrap=,malloc calloc realloc posix_memalign vasprintf)
 
+$(BUILD)/tests/engine/documents/test_markdown_rendering: private LIBS += \
+    -lcmark-gfm-extensions -lcmark-gfm
+
 KERNEL_CHECKS := $(patsubst %.c,$(BUILD)/objects/%.o,$(wildcard tests/engine/kernels/check*.c))
 $(BUILD)/tests/engine/kernels/test_kernels: $(KERNEL_CHECKS)
 

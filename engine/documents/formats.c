@@ -6,11 +6,7 @@
 #include "engine/base/sizes.h"
 
 static const Format *const formats[] = {
-    &format_text,
-    &format_html,
-    &format_srt,
-    &format_vtt,
-    &format_po,
+    &format_text, &format_html, &format_markdown, &format_srt, &format_vtt, &format_po,
 };
 
 const Format *format_at(size_t index)

@@ -4,6 +4,7 @@
 
 extern const Format format_text;
 extern const Format format_html;
+extern const Format format_markdown;
 extern const Format format_srt;
 extern const Format format_vtt;
 extern const Format format_po;
