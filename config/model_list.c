@@ -200,6 +200,8 @@ static bool apply_entry(ModelList *list, const ModelSettings *entry)
             model->precision = entry->precision;
         if (entry->parameters)
             model->parameters = entry->parameters;
+        if (entry->languages)
+            model->languages = entry->languages;
         if (entry->max_batch_size > 0)
             model->max_batch_size = entry->max_batch_size;
         if (entry->labels) {
@@ -227,8 +229,10 @@ static bool configure_named(ModelList *list, const ModelSettings *entry, Error *
 static bool add_entry(ModelList *list, const Settings *settings, const cJSON *entry, Error *err)
 {
     static const char *const keys[] = {"name",           "source", "precision", "parameters",
-                                       "max_batch_size", "labels", NULL};
-    ModelSettings model = {.version = 1, .parameters = json_get(entry, "parameters")};
+                                       "max_batch_size", "labels", "languages", NULL};
+    ModelSettings model = {.version = 1,
+                           .parameters = json_get(entry, "parameters"),
+                           .languages = json_get(entry, "languages")};
 
     if (!json_check_keys(entry, keys, err) ||
         !json_read_string(json_get(entry, "name"), &model.name, err) ||
@@ -242,6 +246,10 @@ static bool add_entry(ModelList *list, const Settings *settings, const cJSON *en
     if (model.parameters && !cJSON_IsObject(model.parameters))
         return error_set(err, ERR_INVALID, "'parameters' must be an object, not %s",
                          json_type_name(model.parameters));
+    if (model.languages && !cJSON_IsArray(model.languages))
+        return error_set(err, ERR_INVALID,
+                         "'languages' must be a list, as in "
+                         "[{\"source\": \"en\", \"target\": \"de\"}]");
     if (!model.source)
         return configure_named(list, &model, err);
     /* What does not lie beside the file may be a hub id. */

@@ -16,6 +16,7 @@ typedef struct {
     bool has_pbtxt;        /* Triton's config.pbtxt, which is not read */
     const char *precision; /* NULL for that of the settings */
     const cJSON *parameters;
+    const cJSON *languages; /* a list, whose entries are checked against the model */
     size_t max_batch_size;
     const char *const *labels;
     size_t label_count;

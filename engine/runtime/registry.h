@@ -30,9 +30,10 @@ typedef struct {
     const cJSON *parameters; /* defaults for generation, or NULL */
     const char *const *labels;
     size_t label_count;
-    char commit[41];   /* empty unless it came from the hub */
-    ModelStats *stats; /* set by the registry, and lasts as long */
-    Model *model;      /* NULL unless it is ready */
+    const struct Directions *directions; /* of translation; set once it is ready */
+    char commit[41];                     /* empty unless it came from the hub */
+    ModelStats *stats;                   /* set by the registry, and lasts as long */
+    Model *model;                        /* NULL unless it is ready */
 } ServedModel;
 
 Registry *registry_create(Error *err);

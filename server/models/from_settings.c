@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "engine/jobs/inference.h"
+#include "engine/jobs/translate/directions.h"
 
 Scheduler *scheduler_from_settings(const Settings *settings, Error *err)
 {
@@ -90,7 +91,8 @@ bool load_served_model(const Settings *settings, const ModelSettings *model,
     memcpy(out->commit, files.commit, sizeof out->commit);
     out->model = model_load(files.path.text, &options, err);
     if (out->model &&
-        !(check_parameters(out->model, model->parameters, err) && keep_labels(out, err))) {
+        !(check_parameters(out->model, model->parameters, err) && keep_labels(out, err) &&
+          (out->directions = directions_read(out->model, model->languages, err)))) {
         model_release(out->model);
         out->model = NULL;
     }

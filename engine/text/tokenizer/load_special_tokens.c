@@ -286,13 +286,44 @@ bool load_added_tokens(Loader *loader)
            add_class_extras(loader);
 }
 
+static bool keep_setting(Loader *loader, const char *key, const char **out)
+{
+    const char *text = cJSON_GetStringValue(json_get(loader->config, key));
+    return !text || (*out = arena_copy(&loader->tokenizer->arena, text, strlen(text), loader->err));
+}
+
+static bool is_tag(Span piece)
+{
+    return span_starts_with(piece, span_of(">>")) &&
+           span_find(piece, 0, span_of("<<")) + 2 == piece.size;
+}
+
+static bool load_tags(Loader *loader)
+{
+    const Vocab *vocab = &loader->tokenizer->vocab;
+    Arena *arena = &loader->tokenizer->arena;
+    TaggedLanguages *tagged = &loader->tokenizer->tagged;
+    size_t count = 0;
+    for (size_t id = 0; id < vocab->count; id++)
+        count += is_tag(vocab->pieces[id].text);
+    tagged->tags = arena_alloc(arena, count, sizeof *tagged->tags, loader->err);
+    for (size_t id = 0; tagged->tags && id < vocab->count; id++) {
+        const Span piece = vocab->pieces[id].text;
+        if (is_tag(piece) && !(tagged->tags[tagged->tag_count++] =
+                                   arena_copy(arena, piece.data + 2, piece.size - 4, loader->err)))
+            return false;
+    }
+    return tagged->tags && keep_setting(loader, "source_lang", &tagged->source) &&
+           keep_setting(loader, "target_lang", &tagged->target);
+}
+
 bool load_languages(Loader *loader)
 {
     Tokenizer *tokenizer = loader->tokenizer;
     const AddedTokens *added = &tokenizer->added;
     Error *err = loader->err;
     if (!loader->class->language_shape)
-        return true;
+        return !loader->class->has_tags || load_tags(loader);
     tokenizer->languages = arena_alloc(&tokenizer->arena, added->count, sizeof(Language), err);
     if (!tokenizer->languages)
         return false;
@@ -311,9 +342,5 @@ bool load_languages(Loader *loader)
         return error_set(err, ERR_BAD_MODEL,
                          "the tokenizer's files list no language tokens; save it again with "
                          "transformers, which writes them");
-
-    const char *usual = cJSON_GetStringValue(json_get(loader->config, "src_lang"));
-    if (usual)
-        tokenizer->default_language = arena_copy(&tokenizer->arena, usual, strlen(usual), err);
-    return !usual || tokenizer->default_language;
+    return keep_setting(loader, "src_lang", &tokenizer->default_language);
 }

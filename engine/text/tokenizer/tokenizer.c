@@ -110,6 +110,11 @@ bool tokenizer_language(const Tokenizer *tokenizer, const char *parameter, const
     return false;
 }
 
+const TaggedLanguages *tokenizer_tagged_languages(const Tokenizer *tokenizer)
+{
+    return &tokenizer->tagged;
+}
+
 size_t tokenizer_tag_size(const Tokenizer *tokenizer, const char *text, size_t size)
 {
     const Span valid = {text, tokenizer->class->has_tags ? utf8_valid_prefix(text, size) : 0};

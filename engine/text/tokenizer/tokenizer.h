@@ -48,6 +48,16 @@ Token tokenizer_saved_language(const Tokenizer *tokenizer);
 bool tokenizer_language(const Tokenizer *tokenizer, const char *parameter, const char *code,
                         Token *out, Error *err);
 
+/* What a Marian checkpoint says of its languages. Other tokenizers have none of this. */
+typedef struct {
+    const char *source; /* these two may be NULL, or name a group of languages */
+    const char *target;
+    const char **tags; /* "de" for ">>de<<" */
+    size_t tag_count;
+} TaggedLanguages;
+
+const TaggedLanguages *tokenizer_tagged_languages(const Tokenizer *tokenizer);
+
 /* The size of a leading Marian tag such as ">>de<<", with the white space after it; otherwise 0. */
 size_t tokenizer_tag_size(const Tokenizer *tokenizer, const char *text, size_t size);
 

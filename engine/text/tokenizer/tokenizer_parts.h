@@ -3,9 +3,8 @@
 
 #include "engine/text/tokenizer/added_tokens.h"
 #include "engine/text/tokenizer/sentencepiece.h"
+#include "engine/text/tokenizer/tokenizer.h"
 #include "engine/text/tokenizer/tokenizer_classes.h"
-
-typedef struct Tokenizer Tokenizer;
 
 enum {
     LANGUAGE_SLOT = -2 /* in a frame: the request's source language */
@@ -39,6 +38,7 @@ struct Tokenizer {
     Language *languages;
     size_t language_count;
     const char *default_language;
+    TaggedLanguages tagged;
     Detokenizer detokenizer;
 };
 
