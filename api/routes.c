@@ -4,11 +4,13 @@
 #include "api/incbin.h"
 #include "engine/base/sizes.h"
 
-extern const Dialect dialect_v2, dialect_openai;
+extern const Dialect dialect_v2, dialect_openai, dialect_libretranslate, dialect_deepl;
 extern const Handler handler_live, handler_ready, handler_server, handler_metrics, handler_index,
     handler_model, handler_model_ready, handler_model_config, handler_generate, handler_infer,
     handler_load, handler_unload;
 extern const Handler handler_openai_models, handler_openai_model, handler_openai_completions;
+extern const Handler handler_libretranslate, handler_libretranslate_languages, handler_deepl,
+    handler_deepl_languages;
 extern const Handler handler_playground, handler_playground_file;
 
 INCBIN_TEXT(openapi_json, "api/openapi.json");
@@ -41,6 +43,12 @@ const Route api_routes[] = {
     {"GET", "/v1/models", &dialect_openai, &handler_openai_models, 0},
     {"GET", "/v1/models/" MODEL_PATH, &dialect_openai, &handler_openai_model, 0},
     {"POST", "/v1/completions", &dialect_openai, &handler_openai_completions, 0},
+    {"POST", "/translate", &dialect_libretranslate, &handler_libretranslate, ROUTE_OFF_LOOP},
+    {"GET", "/languages", &dialect_libretranslate, &handler_libretranslate_languages,
+     ROUTE_OFF_LOOP | ROUTE_READS_BODY},
+    {"POST", "/v2/translate", &dialect_deepl, &handler_deepl, ROUTE_OFF_LOOP},
+    {"GET", "/v2/languages", &dialect_deepl, &handler_deepl_languages,
+     ROUTE_OFF_LOOP | ROUTE_READS_BODY},
     {"GET", "/", &dialect_v2, &handler_playground, ROUTE_PUBLIC},
     {"GET", "/playground/" FILE_PATH, &dialect_v2, &handler_playground_file, ROUTE_PUBLIC},
     {0},

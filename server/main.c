@@ -13,14 +13,15 @@ static const struct {
     const char *name;
     Command *run;
 } commands[] = {
-    {"serve", command_serve}, {"run", command_run},       {"inspect", command_inspect},
-    {"pull", command_pull},   {"health", command_health},
+    {"serve", command_serve},     {"run", command_run},   {"translate", command_translate},
+    {"inspect", command_inspect}, {"pull", command_pull}, {"health", command_health},
 };
 
 static const char usage[] =
     "Usage:\n"
     "  beamd serve [NAME=]SOURCE...   serve models over HTTP\n"
     "  beamd run SOURCE [TEXT]        run a model on TEXT, or on each line of stdin\n"
+    "  beamd translate SOURCE [FILE]  translate a document, or stdin, to the language of --to\n"
     "  beamd inspect SOURCE           show a model's inputs, outputs, size and operators\n"
     "  beamd pull HUB_ID              download a model into the Hugging Face cache\n"
     "  beamd health                   exit 0 when the local server is ready\n"
@@ -30,6 +31,7 @@ static const char usage[] =
     "\n"
     "Examples:\n"
     "  beamd serve google-t5/t5-small\n"
+    "  beamd translate google-t5/t5-small --to de README.md > README.de.md\n"
     "  beamd run google-t5/t5-small 'translate English to German: Hello.' --num-beams 4\n"
     "  beamd run google-t5/t5-small --prefix 'translate English to French: ' < en.txt > fr.txt\n"
     "  beamd run google-t5/t5-small 'translate English to German: The car is red.' \\\n"
@@ -47,6 +49,12 @@ static const char usage[] =
     "  --tensor NAME              inspect: print one of an ONNX model's constants\n"
     "  --full                     print large tensors whole\n"
     "  --indices                  print each element with its index\n"
+    "\n"
+    "Options of translate, which also takes --PARAMETER VALUE:\n"
+    "  --to CODE                  the target language, such as de\n"
+    "  --from CODE                the source language, where several lead to the target\n"
+    "  --format NAME              text, html, markdown, srt, vtt or po; else by FILE's extension\n"
+    "  --glossary FILE            source and target terms, as CSV or TSV\n"
     "\n"
     "Settings (--max-queue is also BEAMD_MAX_QUEUE, and \"max_queue\" in the file of --config):\n";
 

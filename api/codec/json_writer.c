@@ -85,3 +85,10 @@ void json_put_member(Buffer *out, const char *key, const char *text)
     json_put_key(out, key);
     json_put_text(out, text);
 }
+
+void json_put_message(Buffer *out, const char *key, const char *text)
+{
+    buffer_append_text(out, "{");
+    json_put_member(out, key, text);
+    buffer_append_text(out, "}");
+}

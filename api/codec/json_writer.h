@@ -25,3 +25,6 @@ void json_put_key(Buffer *out, const char *key);
 
 /* A key and its string, unless that is NULL. */
 void json_put_member(Buffer *out, const char *key, const char *text);
+
+/* An object with that one member. */
+void json_put_message(Buffer *out, const char *key, const char *text);

@@ -21,5 +21,6 @@ typedef struct {
     HttpStats http_stats;
     atomic_bool is_ready; /* start-up is over, and did not fail altogether */
     Quota in_flight;
+    Quota keyless;        /* the part of that in bodies whose key is yet to be found */
     atomic_bool stopping; /* not ready, though requests that still come are served */
 } Api;

@@ -101,19 +101,22 @@ void api_keys_free(ApiKeys *keys)
     *keys = (ApiKeys){0};
 }
 
-bool api_keys_accept(const ApiKeys *keys, const char *scheme, const char *credentials)
+bool api_keys_hold(const ApiKeys *keys, const char *text)
 {
-    if (keys->count == 0)
-        return true;
-    const size_t size = strlen(scheme);
-    if (!credentials || strncasecmp(credentials, scheme, size) != 0 || credentials[size] != ' ')
-        return false;
-    const char *token = credentials + size;
     KeyDigest given;
-    if (!digest_of(trimmed(token, strlen(token)), &given))
+    if (!text || !digest_of(trimmed(text, strlen(text)), &given))
         return false;
     bool is_known = false;
     for (size_t i = 0; i < keys->count; i++)
         is_known |= gnutls_memcmp(&given, &keys->digests[i], sizeof given) == 0;
     return is_known;
+}
+
+bool api_keys_accept(const ApiKeys *keys, const char *scheme, const char *credentials)
+{
+    if (keys->count == 0)
+        return true;
+    const size_t size = strlen(scheme);
+    return credentials && strncasecmp(credentials, scheme, size) == 0 && credentials[size] == ' ' &&
+           api_keys_hold(keys, credentials + size);
 }

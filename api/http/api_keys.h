@@ -21,6 +21,9 @@ typedef struct {
 bool api_keys_load(const Settings *settings, ApiKeys *keys, Error *err);
 void api_keys_free(ApiKeys *keys);
 
+/* Whether the text, which may be NULL, is one of them. */
+bool api_keys_hold(const ApiKeys *keys, const char *text);
+
 /* Whether there are no keys, or a header's value, which may be NULL, is "SCHEME KEY" with one of
  * them. The time taken tells nothing of them, not even their lengths. */
 bool api_keys_accept(const ApiKeys *keys, const char *scheme, const char *credentials);

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "api/http/key_check.h"
 #include "api/http/limits.h"
 #include "engine/base/clock.h"
 #include "engine/base/memory.h"
@@ -42,6 +43,7 @@ static unsigned status_of(ErrorCode code)
 static void mark_answered(Exchange *exchange)
 {
     exchange->stage = STAGE_ANSWERED;
+    meter_remove(&exchange->keyless_meter, SIZE_MAX);
     const size_t held = exchange->reply.body.capacity + exchange->arena.bytes;
     if (exchange->meter.bytes > held)
         meter_remove(&exchange->meter, exchange->meter.bytes - held);
@@ -93,6 +95,7 @@ void exchange_close(Exchange *exchange)
     buffer_free(&exchange->reply.body);
     arena_free(&exchange->arena);
     meter_remove(&exchange->meter, SIZE_MAX);
+    meter_remove(&exchange->keyless_meter, SIZE_MAX);
 }
 
 void exchange_receive(Exchange *exchange, const char *data, size_t size)
@@ -100,7 +103,8 @@ void exchange_receive(Exchange *exchange, const char *data, size_t size)
     if (exchange->stage != STAGE_RECEIVE)
         return;
     Error err;
-    if (limits_reserve_body(exchange->api, &exchange->body, &exchange->meter, size, &err))
+    if ((!exchange->awaits_key || key_check_room(exchange, size, &err)) &&
+        limits_reserve_body(exchange->api, &exchange->body, &exchange->meter, size, &err))
         buffer_append(&exchange->body, data, size);
     else
         exchange_fail(exchange, &err);
@@ -120,7 +124,7 @@ bool exchange_computes(const Exchange *exchange)
            stage == STAGE_DEFLATE;
 }
 
-size_t exchange_cost(const Exchange *exchange)
+static size_t stage_cost(const Exchange *exchange)
 {
     const size_t size = exchange->body.size;
     /* A body may inflate a thousandfold, so only a tiny one is sure to be quick. */
@@ -139,9 +143,17 @@ size_t exchange_cost(const Exchange *exchange)
     return text + (size - text) / BINARY_DISCOUNT;
 }
 
+size_t exchange_cost(const Exchange *exchange)
+{
+    const size_t least = exchange->route->flags & ROUTE_OFF_LOOP ? MOST_COST_ON_LOOP + 1 : 0;
+    return size_max(stage_cost(exchange), least);
+}
+
 static bool decode(Exchange *exchange, Error *err)
 {
     const Handler *handler = exchange->route->handler;
+    if (exchange->awaits_key && !key_check_body(exchange, err))
+        return false;
     if (handler->answer) {
         handler->answer(exchange);
         return buffer_check(&exchange->reply.body, err);

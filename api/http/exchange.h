@@ -26,7 +26,11 @@ struct Exchange {
     bool streams;       /* the reply is server-sent events */
     bool has_binary;    /* tensors follow the body's JSON */
 
+    bool awaits_key;     /* its head had none, and its body is yet to be searched */
+    Meter keyless_meter; /* on the body, until then */
+
     Buffer body;
+    const char *content_type; /* borrowed from the head; may be NULL */
     Coding body_coding;
     Coding reply_coding;
     size_t json_size; /* of the part of the body before its binary tensors */

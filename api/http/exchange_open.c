@@ -3,20 +3,24 @@
 #include <string.h>
 
 #include "api/http/exchange.h"
+#include "api/http/key_check.h"
 #include "api/http/limits.h"
 
 static bool read_headers(Exchange *exchange, const RequestHead *head, Error *err)
 {
     /* Its body means nothing and is dropped, so a probe, which needs no key, can take no room. */
-    if (strcmp(exchange->route->method, "GET") == 0) {
+    if (strcmp(exchange->route->method, "GET") == 0 &&
+        !(exchange->route->flags & ROUTE_READS_BODY)) {
         exchange->stage = STAGE_DECODE;
         return true;
     }
     const char *length = request_header(head, "Content-Length");
-    const size_t size = length ? strtoull(length, NULL, 10) : 0;
+    /* A client that may have no key is given no room in advance. */
+    const size_t size = length && !exchange->awaits_key ? strtoull(length, NULL, 10) : 0;
     if (!limits_reserve_body(exchange->api, &exchange->body, &exchange->meter, size, err))
         return false;
 
+    exchange->content_type = request_header(head, "Content-Type");
     const char *coding = request_header(head, "Content-Encoding");
     exchange->body_coding = coding_from_name(coding);
     if (exchange->body_coding == CODING_UNKNOWN)
@@ -45,16 +49,6 @@ static bool find_model(Exchange *exchange, const RouteMatch *match, Error *err)
     return exchange->served.name != NULL;
 }
 
-static void refuse_key(Exchange *exchange)
-{
-    const Dialect *dialect = exchange->dialect;
-    Error err;
-    error_format(&err, ERR_INVALID, "the API key is missing or wrong; send the header '%s: %s KEY'",
-                 dialect->key_header, dialect->key_scheme);
-    exchange_fail_with_status(exchange, &err, 401);
-    reply_set_header(&exchange->reply, "WWW-Authenticate", dialect->key_scheme);
-}
-
 void exchange_open(Exchange *exchange, Api *api, const RequestHead *head)
 {
     const char *method = strcmp(head->method, "HEAD") == 0 ? "GET" : head->method;
@@ -76,7 +70,6 @@ void exchange_open(Exchange *exchange, Api *api, const RequestHead *head)
     reply_reset(reply, 200);
 
     const bool is_public = found && route->flags & ROUTE_PUBLIC && !cors_is_preflight(head);
-    const char *credentials = request_header(head, match.dialect->key_header);
     if (!is_admitted && !is_public) {
         exchange_fail(exchange, &err);
         return;
@@ -84,9 +77,11 @@ void exchange_open(Exchange *exchange, Api *api, const RequestHead *head)
     if (cors_is_preflight(head)) {
         reply->status = 204;
         exchange->stage = STAGE_ANSWERED;
-    } else if (!is_public && !api_keys_accept(&api->keys, match.dialect->key_scheme, credentials)) {
-        refuse_key(exchange);
-    } else if (found && strcmp(route->method, method) != 0) {
+        return;
+    }
+    if (!is_public && !key_check_head(exchange, head))
+        return;
+    if (found && strcmp(route->method, method) != 0) {
         error_format(&err, ERR_INVALID, "this route takes %s, not %.20s", route->method, method);
         exchange_fail_with_status(exchange, &err, 405);
         reply_set_header(reply, "Allow", route->method);

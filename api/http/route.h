@@ -14,6 +14,8 @@ typedef struct {
     const char *path_prefix; /* a path with no route gets the dialect whose prefix is longest */
     const char *key_header;
     const char *key_scheme; /* the word before the key */
+    const char *key_field;  /* of the body or the query, where the key may be instead; or NULL */
+    unsigned wrong_key_status;
     /* May be NULL. Keeps what the headers say of the body, before any of it has come. */
     bool (*read_head)(Exchange *exchange, const RequestHead *head, Error *err);
     /* Sets exchange->json, for a handler that asks. */
@@ -45,6 +47,8 @@ enum {
     ROUTE_STREAMS = 1 << 2,    /* answers with server-sent events */
     ROUTE_COMPRESSES = 1 << 3, /* honours Accept-Encoding */
     ROUTE_ORDERS = 1 << 4,     /* its job is an order, and its model only a name */
+    ROUTE_READS_BODY = 1 << 5, /* though it is a GET */
+    ROUTE_OFF_LOOP = 1 << 6,   /* even a small request may take long to read or to answer */
 };
 
 typedef struct {

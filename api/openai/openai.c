@@ -47,6 +47,7 @@ static bool read_body(Exchange *exchange, Error *err)
 const Dialect dialect_openai = {.path_prefix = "/v1/",
                                 .key_header = "Authorization",
                                 .key_scheme = "Bearer",
+                                .wrong_key_status = 401,
                                 .read_body = read_body,
                                 .put_error = put_error,
                                 .last_event = "[DONE]"};

@@ -1,5 +1,5 @@
-// Picks a model, and runs the request of the view that suits it. A view has:
-//   open(metadata)        prepares the form for a model
+// Picks a model or translation, and runs the request of its view. A view has:
+//   open(metadata)        prepares the form, perhaps for a model
 //   request()             gives {path, body, streams} for the form as it stands, or throws
 //   run(request, signal)  sends it, shows the answer and gives a line that sums it up
 //   amend(error)          after a 400, changes what the page itself filled in; gives whether it did
@@ -7,13 +7,15 @@ import { byId, html, say } from "./dom.js";
 import * as generation from "./generation.js";
 import { BadRequest, KeyRefused, curlCommand, modelPath, send, useKey } from "./server.js";
 import * as tensors from "./tensors.js";
+import * as translation from "./translation.js";
 
-const VIEWS = { generation, tensors };
+const VIEWS = { generation, tensors, translation };
 const LONGEST_PASTED_BODY = 20000;
 const POLL_MILLISECONDS = 1000;
 
 let models = new Map(); // from a name to its entry in the repository's index
 let view = null;
+let wantsTranslation = new URLSearchParams(location.search).get("view") === "translate";
 let running = null; // the AbortController of the latest run
 
 function report(error) {
@@ -36,6 +38,11 @@ function showView(name) {
   for (const id of ["request", "answer", "command", "empty"]) byId(id).hidden = !view;
   for (const id of ["search", "tensors", "stop", "error", "cuts"]) byId(id).hidden = true;
   byId("status").textContent = "";
+  const translates = view === translation;
+  byId("answer-title").textContent = translates ? "Warnings" : "Output";
+  byId("model").parentElement.hidden = translates;
+  byId("model-tab").ariaPressed = !translates;
+  byId("translation-tab").ariaPressed = translates;
 }
 
 function showCommand() {
@@ -51,6 +58,8 @@ function showCommand() {
   byId("copy").textContent = "Copy";
 }
 
+const translationIsDue = () => wantsTranslation && !byId("tabs").hidden;
+
 async function openModel() {
   const name = byId("model").value;
   const { state, reason } = models.get(name);
@@ -62,12 +71,29 @@ async function openModel() {
   if (state !== "READY") return showView(null);
 
   const metadata = await (await send(modelPath(name))).json();
-  if (name !== byId("model").value) return;
+  if (name !== byId("model").value || translationIsDue()) return;
   showView(metadata.parameters.family ? "generation" : "tensors");
   view.open(metadata);
   showCommand();
   if (document.activeElement === document.body)
     byId(view === generation ? "prompt" : "body").focus();
+}
+
+function openTranslation() {
+  if (view === translation) return;
+  say("notice", "");
+  showView("translation");
+  view.open();
+  showCommand();
+  byId("original").focus();
+}
+
+function chooseTab(translates) {
+  wantsTranslation = translates;
+  const query = translates ? { view: "translate" } : { model: byId("model").value };
+  history.replaceState(null, "", `?${new URLSearchParams(query)}`);
+  if (translates) openTranslation();
+  else openModel().catch(report);
 }
 
 function offerModels() {
@@ -93,8 +119,10 @@ async function listModels() {
   if (`${[...models.keys()]}` !== `${[...before.keys()]}`) offerModels();
   if (index.some((entry) => entry.state === "LOADING"))
     setTimeout(() => listModels().catch(report), POLL_MILLISECONDS);
+  byId("tabs").hidden = !(await translation.findLanguages());
   const name = byId("model").value;
-  if (models.get(name).state !== before.get(name)?.state) await openModel();
+  if (translationIsDue()) openTranslation();
+  else if (models.get(name).state !== before.get(name)?.state) await openModel();
 }
 
 // A model's metadata does not tell all that it needs, so the page's guesses may take a few tries.
@@ -154,10 +182,9 @@ byId("key-form").addEventListener("submit", (event) => {
   byId("key").blur();
   listModels().catch(report);
 });
-byId("model").addEventListener("change", () => {
-  history.replaceState(null, "", `?${new URLSearchParams({ model: byId("model").value })}`);
-  openModel().catch(report);
-});
+byId("model").addEventListener("change", () => chooseTab(false));
+byId("model-tab").addEventListener("click", () => chooseTab(false));
+byId("translation-tab").addEventListener("click", () => chooseTab(true));
 byId("request").addEventListener("submit", (event) => {
   event.preventDefault();
   run();

@@ -29,6 +29,7 @@ INCBIN_TEXT(index_html, "api/playground/index.html");
     X(recording_js, "recording.js", JAVASCRIPT)                                                    \
     X(server_js, "server.js", JAVASCRIPT)                                                          \
     X(tensors_js, "tensors.js", JAVASCRIPT)                                                        \
+    X(translation_js, "translation.js", JAVASCRIPT)                                                \
     X(tree_js, "tree.js", JAVASCRIPT)
 #define INCLUDE(symbol, name, type) INCBIN_TEXT(symbol, "api/playground/" name);
 #define ROW(symbol, name, type) {name, type, symbol},

@@ -39,14 +39,13 @@ static bool read_body(Exchange *exchange, Error *err)
 static void put_error(Reply *reply, unsigned status, const Error *err)
 {
     (void)status;
-    buffer_append_text(&reply->body, "{\"error\":");
-    json_put_text(&reply->body, err->message);
-    buffer_append_text(&reply->body, "}");
+    json_put_message(&reply->body, "error", err->message);
 }
 
 const Dialect dialect_v2 = {.path_prefix = "",
                             .key_header = "Authorization",
                             .key_scheme = "Bearer",
+                            .wrong_key_status = 401,
                             .read_head = read_head,
                             .read_body = read_body,
                             .put_error = put_error};

@@ -22,7 +22,8 @@ static size_t unread_size(void)
 
 LineProgress line_progress_start(void)
 {
-    LineProgress progress = {.is_wanted = isatty(STDERR_FILENO) && !isatty(STDIN_FILENO),
+    LineProgress progress = {.unit = "line",
+                             .is_wanted = isatty(STDERR_FILENO) && !isatty(STDIN_FILENO),
                              .size = unread_size(),
                              .started = clock_seconds()};
     line_progress_update(&progress, 0, 0);
@@ -50,7 +51,7 @@ void line_progress_update(LineProgress *progress, size_t lines, size_t bytes)
         snprintf(rest, sizeof rest, ", %d%%, %ld:%02ld left", (int)(100 * share), left / 60,
                  left % 60);
     }
-    fprintf(stderr, ERASE_LINE "%zu line%s, %.1f a second%s", lines, plural(lines),
+    fprintf(stderr, ERASE_LINE "%zu %s%s, %.1f a second%s", lines, progress->unit, plural(lines),
             lines > 0 ? (double)lines / seconds : 0, rest);
 }
 
@@ -64,6 +65,6 @@ void line_progress_hide(LineProgress *progress)
 void line_progress_end(LineProgress *progress, size_t lines)
 {
     if (progress->is_wanted)
-        fprintf(stderr, ERASE_LINE "%zu line%s in %.1f s\n", lines, plural(lines),
+        fprintf(stderr, ERASE_LINE "%zu %s%s in %.1f s\n", lines, progress->unit, plural(lines),
                 clock_seconds() - progress->started);
 }

@@ -1,10 +1,11 @@
-/* How far beamd run is through stdin, as one line on stderr. It shows only on a terminal. */
+/* How far a command is through its input, as one line on stderr. It shows only on a terminal. */
 #pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
 
 typedef struct {
+    const char *unit; /* what is counted as its lines */
     bool is_wanted;
     bool is_shown;
     size_t size; /* of the input in bytes, or 0 when that is not known */
@@ -12,7 +13,7 @@ typedef struct {
     double drawn;
 } LineProgress;
 
-/* Call it before stdin is read. */
+/* For the lines of stdin. Call it before any is read. */
 LineProgress line_progress_start(void);
 
 /* `lines` have been answered, which took up `bytes` of the input. */

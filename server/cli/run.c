@@ -8,8 +8,7 @@ enum {
     BATCHES_AHEAD = 8 /* so that one long line at the front does not leave the batch empty */
 };
 
-static bool open_command(const Settings *settings, const char *source, RunCommand *command,
-                         Error *err)
+bool run_command_open(const Settings *settings, const char *source, RunCommand *command, Error *err)
 {
     const ModelSettings *model = model_list_pick(&command->models, settings, source, err);
     if (!model)
@@ -22,6 +21,15 @@ static bool open_command(const Settings *settings, const char *source, RunComman
         return error_prefix(err, "cannot load model '%s'", model->name);
     command->scheduler = scheduler_from_settings(&roomy, err);
     return command->scheduler != NULL;
+}
+
+void run_command_close(RunCommand *command)
+{
+    scheduler_stop(command->scheduler);
+    job_release(command->pattern);
+    model_release(command->served.model);
+    cJSON_Delete(command->parameters);
+    model_list_free(&command->models);
 }
 
 static bool run(RunCommand *command, Arguments *arguments, Error *err)
@@ -77,15 +85,11 @@ bool command_run(const Settings *settings, Arguments *arguments, Error *err)
                          "expected: beamd run SOURCE [TEXT], with TEXT in quotes");
     RunCommand command = {0};
     const bool profiles = arguments_take(arguments, "profile") != NULL;
-    const bool ok = open_command(settings, arguments->words[0], &command, err) &&
+    const bool ok = run_command_open(settings, arguments->words[0], &command, err) &&
                     (!profiles || start_profile(settings, command.served.model, err)) &&
                     run(&command, arguments, err);
-    scheduler_stop(command.scheduler);
+    run_command_close(&command);
     if (ok && profiles)
         print_profile();
-    job_release(command.pattern);
-    model_release(command.served.model);
-    cJSON_Delete(command.parameters);
-    model_list_free(&command.models);
     return ok;
 }

@@ -1,4 +1,5 @@
-/* What the files of beamd run share: one loaded model and a scheduler, with no server. */
+/* What the files of beamd run and translate share: one loaded model and a scheduler, with no
+ * server. */
 #pragma once
 
 #include <semaphore.h>
@@ -17,6 +18,11 @@ typedef struct {
     cJSON *parameters; /* of generation, from the command line */
     Job *pattern;      /* a job that has read them already, or NULL */
 } RunCommand;
+
+/* Loads the model and starts the scheduler. Close the command, which starts as {0}, in any case. */
+bool run_command_open(const Settings *settings, const char *source, RunCommand *command,
+                      Error *err);
+void run_command_close(RunCommand *command);
 
 /* Takes --full and --indices. */
 PrintOptions take_print_options(Arguments *arguments);

@@ -254,6 +254,11 @@ static const char *find_header(void *handle, const char *name)
     return MHD_lookup_connection_value(handle, MHD_HEADER_KIND, name);
 }
 
+static const char *find_argument(void *handle, const char *name)
+{
+    return MHD_lookup_connection_value(handle, MHD_GET_ARGUMENT_KIND, name);
+}
+
 static bool is_too_much_to_drop(const Request *request, size_t size)
 {
     return size > request->all->api->settings->max_body_size + MAX_DROPPED;
@@ -298,7 +303,7 @@ enum MHD_Result request_on_data(void *context, struct MHD_Connection *handle, co
     Request *request = *slot;
     if (!request) {
         Connection *connection = connection_of(handle);
-        const RequestHead head = {method, path, find_header, handle};
+        const RequestHead head = {method, path, find_header, handle, find_argument};
         return connection ? open_request(context, connection, &head, slot) : MHD_NO;
     }
     if (request->is_suspended)

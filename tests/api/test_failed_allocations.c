@@ -199,6 +199,17 @@ static void a_checkpoint_with_an_encoder(void **state)
     fail_throughout(TINY_T5, requests, COUNT_OF(requests));
 }
 
+static void translations(void **state)
+{
+    (void)state;
+    const Request requests[] = {
+        {.path = "/languages"},
+        {.path = "/translate", "q=a&q=b&source=fr&target=de&parameters={'max_new_tokens':2}"},
+        {.path = "/v2/translate", "{'text':['a'],'source_lang':'DE','target_lang':'DE'}"},
+    };
+    fail_throughout(CHECKPOINTS "/nllb", requests, COUNT_OF(requests));
+}
+
 static void a_checkpoint_with_only_a_decoder(void **state)
 {
     (void)state;
@@ -243,6 +254,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(onnx_models),
         cmocka_unit_test(pipelines),
+        cmocka_unit_test(translations),
         cmocka_unit_test(a_checkpoint_with_an_encoder),
         cmocka_unit_test(a_checkpoint_with_only_a_decoder),
     };

@@ -13,6 +13,7 @@ import onnx
 from playwright.sync_api import expect
 
 from tests.conformance.browser import await_answer, chromium, playground, run
+from tests.conformance.one_word import LONG_SENTENCE, write_translators
 from tests.conformance.serving import serve
 
 T5 = Path("tests/fixtures/checkpoints/t5")
@@ -383,6 +384,46 @@ def check_own_defaults_work(browser, _):
         expect(page.locator("#cuts")).to_contain_text("The output was cut")
 
 
+def check_translation(browser, plain):
+    with playground(browser, plain, "?view=translate") as page:
+        expect(page.locator("#prompt")).to_be_visible()
+        expect(page.locator("#tabs")).to_be_hidden()
+
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        serve("--config", write_translators(Path(folder)), quiet=True) as server,
+        playground(browser, server) as page,
+    ):
+        page.get_by_role("button", name="Translate").click()
+        expect(page.locator("#from option")).to_have_text(["English", "French"])
+        expect(page.locator("#to option")).to_have_text(["German"])
+        kept = "<img src=x onerror=\"document.title='run'\">"
+        page.get_by_label("Original").fill(f"<p>house</p>{kept}")
+        page.get_by_label("Format").select_option("HTML")
+        run(page)
+        assert page.input_value("#translated") == f"<p>dog</p>{kept}"
+        assert run_curl_line(page)["translatedText"] == f"<p>dog</p>{kept}"
+
+        page.select_option("#from", "French")
+        page.select_option("#to", "English")
+        page.select_option("#format", "Text")
+        unfit = f"{LONG_SENTENCE} <b>near</b> the house"
+        page.fill("#original", f"house\n\n{unfit}")
+        run(page)
+        assert page.input_value("#translated") == f"stone\n\n{unfit}"
+        expect(page.locator("#warnings strong")).to_have_text([re.compile("^Line 3: ")])
+        assert text_of(page, "#warnings p") == unfit
+        assert page.locator("main img, b").count() == 0 and page.title() == "beamd playground"
+
+        page.set_viewport_size({"width": 320, "height": 640})
+        assert page.evaluate("document.documentElement.scrollWidth") <= 320
+        page.reload()
+        expect(page.locator("#original")).to_be_focused()
+        page.get_by_role("button", name="Models").click()
+        expect(page.locator("#prompt")).to_be_visible()
+        expect(page.locator("#original")).to_be_hidden()
+
+
 def check_api_key(browser, _):
     with (
         serve(str(T5), "--api-key", KEY, quiet=True) as server,
@@ -413,6 +454,7 @@ CHECKS = [
     check_other_kinds_of_search,
     check_cuts_are_told,
     check_own_defaults_work,
+    check_translation,
     check_api_key,
 ]
 

@@ -21,6 +21,8 @@ dependencies:
       - schemathesis==4.32.5
       - tritonclient[http]
       - openai==3.77.0
+      - deepl==1.32.0
+      - libretranslatepy==2.1.4
       - playwright
       - fastapi
       - uvicorn[standard]

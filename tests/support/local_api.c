@@ -10,6 +10,8 @@ static bool load_models(LocalApi *local, const Arguments *arguments, Error *err)
         if (!model_list_add_source(&local->models, arguments->words[i], err))
             return false;
     }
+    if (!model_list_add_configured(&local->models, &local->settings, err))
+        return false;
     for (size_t i = 0; i < local->models.count; i++) {
         const ModelSettings *model = &local->models.models[i];
         ServedModel served = served_model_of(model);
@@ -61,7 +63,7 @@ static const char *find_header(void *context, const char *name)
 void local_open(LocalApi *local, Exchange *exchange, const char *path, const char *const *headers,
                 const char *json)
 {
-    const RequestHead head = {json ? "POST" : "GET", path, find_header, (void *)headers};
+    const RequestHead head = {json ? "POST" : "GET", path, find_header, (void *)headers, NULL};
     exchange_open(exchange, &local->api, &head);
     for (; json && *json; json++)
         exchange_receive(exchange, *json == '\'' ? "\"" : json, 1);

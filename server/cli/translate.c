@@ -1,0 +1,205 @@
+/* beamd translate: one document, from a file or stdin to stdout. */
+#include <string.h>
+#include <unistd.h>
+
+#include "engine/base/clock.h"
+#include "engine/base/utf8.h"
+#include "engine/documents/formats.h"
+#include "engine/documents/glossary_file.h"
+#include "engine/jobs/translate/itinerary.h"
+#include "server/cli/commands.h"
+#include "server/cli/line_progress.h"
+#include "server/cli/run.h"
+
+enum {
+    READ_BYTES = 64 * 1024,
+    POLL_MICROSECONDS = 50 * 1000,
+};
+
+typedef struct {
+    RunCommand run;
+    const char *source;
+    const char *target;
+    const char *path; /* NULL for stdin */
+    const Format *format;
+    cJSON *glossary;
+    Buffer text;
+} TranslateCommand;
+
+static const char *name_of(const char *path)
+{
+    return path ? path : "stdin";
+}
+
+static bool take_value(Arguments *arguments, const char *key, const char **out, Error *err)
+{
+    const Option *option = arguments_take(arguments, key);
+    *out = option ? option->value : NULL;
+    if (option && !option->value)
+        return error_set(err, ERR_INVALID, "--%s needs a value", key);
+    return !arguments_take(arguments, key) ||
+           error_set(err, ERR_INVALID, "--%s is given twice", key);
+}
+
+/* To read a file of an unknown kind as text would destroy its structure. */
+static const Format *choose_format(const char *name, const char *path, Error *err)
+{
+    if (name)
+        return format_named(name, err);
+    if (!path || !strchr(path_basename(path), '.'))
+        return &format_text;
+    const Format *format = format_of_path(path);
+    if (!format)
+        error_format(err, ERR_INVALID,
+                     "the extension of '%s' is that of no format; give one, as in --format text",
+                     path);
+    return format;
+}
+
+/* Unlike a model's files, these may be pipes. `path` is NULL for stdin. */
+static bool read_all(const char *path, size_t limit, Buffer *out, Error *err)
+{
+    FILE *file = path ? fopen(path, "rb") : stdin;
+    bool ok = file || file_unreadable(path, err);
+    while (ok && !feof(file)) {
+        char *room = buffer_reserve(out, READ_BYTES);
+        if (room)
+            buffer_resize(out, out->size + fread(room, 1, READ_BYTES, file));
+        ok = buffer_check(out, err) && (!ferror(file) || file_unreadable(name_of(path), err)) &&
+             (out->size <= limit ||
+              error_set(err, ERR_TOO_LARGE, "%s is over the limit of %zu bytes (--max-body-size)",
+                        name_of(path), limit));
+    }
+    if (path && file)
+        fclose(file);
+    return ok;
+}
+
+static bool read_glossary(const char *path, size_t limit, cJSON **out, Error *err)
+{
+    Buffer bytes = {0};
+    const bool ok = read_all(path, limit, &bytes, err) &&
+                    (glossary_file_read((Span){buffer_text(&bytes), bytes.size}, out, err) ||
+                     error_prefix(err, "%s", path));
+    buffer_free(&bytes);
+    return ok;
+}
+
+static bool read_document(TranslateCommand *command, size_t limit, Error *err)
+{
+    if (!command->path && isatty(STDIN_FILENO))
+        fputs("Type the text, and Ctrl-D to end.\n", stderr);
+    if (!read_all(command->path, limit, &command->text, err))
+        return false;
+    const char *text = buffer_text(&command->text);
+    const size_t valid = utf8_valid_prefix(text, strlen(text));
+    if (valid == command->text.size)
+        return true;
+    size_t line = 1;
+    for (size_t i = 0; i < valid; i++)
+        line += text[i] == '\n';
+    return error_set(err, ERR_INVALID, "%s: line %zu is not UTF-8 text; save it as UTF-8",
+                     name_of(command->path), line);
+}
+
+/* All that can be checked before a model is fetched and loaded. */
+static bool read_arguments(TranslateCommand *command, Arguments *arguments, size_t limit,
+                           Error *err)
+{
+    const char *format, *glossary;
+    return_words_after_flags(arguments);
+    if (!take_value(arguments, "from", &command->source, err) ||
+        !take_value(arguments, "to", &command->target, err) ||
+        !take_value(arguments, "format", &format, err) ||
+        !take_value(arguments, "glossary", &glossary, err))
+        return false;
+    if (arguments->word_count == 0 || arguments->word_count > 2 || !command->target)
+        return error_set(
+            err, ERR_INVALID,
+            "expected: beamd translate SOURCE --to CODE [FILE], with a code such as de");
+    if (arguments->word_count == 2 && strcmp(arguments->words[1], "-") != 0)
+        command->path = arguments->words[1];
+    return (command->run.parameters = take_parameters(arguments, err)) &&
+           (!glossary || read_glossary(glossary, limit, &command->glossary, err)) &&
+           read_document(command, limit, err) &&
+           (command->format = choose_format(format, command->path, err));
+}
+
+static bool await_job(Job *job, Error *err)
+{
+    LineProgress progress = {
+        .unit = "sentence", .is_wanted = isatty(STDERR_FILENO), .started = clock_seconds()};
+    while (progress.is_wanted && !job_is_done(job, err)) {
+        const TranslationProgress now = translation_progress(job);
+        progress.size = now.total;
+        line_progress_update(&progress, now.done, now.done);
+        usleep(POLL_MICROSECONDS);
+    }
+    const bool ok = job_wait(job, err);
+    line_progress_end(&progress, translation_progress(job).done);
+    return ok;
+}
+
+/* The piece comes from the document, so it must not break the line or steer the terminal. */
+static void print_warning(const char *name, const TranslationWarning *warning)
+{
+    Buffer line = {0};
+    const Span text = span_of(warning->text);
+    for (size_t at = 0; at < text.size; at = char_end(text, at)) {
+        const int32_t code = char_at(text, at);
+        if (code < ' ' || (code >= 0x7F && code < 0xA0))
+            buffer_append_text(&line, " ");
+        else
+            buffer_append(&line, text.data + at, char_end(text, at) - at);
+    }
+    fprintf(stderr, "beamd: %s:%zu: %s: %s\n", name, warning->line, warning->reason,
+            buffer_text(&line));
+    buffer_free(&line);
+}
+
+static bool print_result(const TranslateCommand *command, Job *job, Error *err)
+{
+    TranslationResult result;
+    if (!translation_write(job, 0, &result, err))
+        return false;
+    Buffer out = {0};
+    buffer_append(&out, result.text.data, result.text.size);
+    const bool ok = flush_text(&out, err);
+    buffer_free(&out);
+    for (size_t i = 0; ok && i < result.warning_count; i++)
+        print_warning(name_of(command->path), &result.warnings[i]);
+    return ok;
+}
+
+static bool translate(TranslateCommand *command, Error *err)
+{
+    Itinerary itinerary;
+    if (!itinerary_plan((Translators){&command->run.served, 1}, command->source, command->target,
+                        &itinerary, err))
+        return false;
+    if (itinerary.count == 0)
+        return flush_text(&command->text, err);
+    const Span text = {buffer_text(&command->text), command->text.size};
+    const TranslationRequest request = {.format = command->format,
+                                        .texts = &text,
+                                        .text_count = 1,
+                                        .glossary = command->glossary,
+                                        .parameters = command->run.parameters};
+    Job *job = itinerary_create_job(&itinerary, request, err);
+    const bool ok = job && scheduler_submit(command->run.scheduler, job, NULL, NULL, err) &&
+                    await_job(job, err) && print_result(command, job, err);
+    job_release(job);
+    return ok;
+}
+
+bool command_translate(const Settings *settings, Arguments *arguments, Error *err)
+{
+    TranslateCommand command = {0};
+    const bool ok = read_arguments(&command, arguments, settings->max_body_size, err) &&
+                    run_command_open(settings, arguments->words[0], &command.run, err) &&
+                    translate(&command, err);
+    run_command_close(&command.run);
+    cJSON_Delete(command.glossary);
+    buffer_free(&command.text);
+    return ok;
+}
