@@ -62,7 +62,8 @@ typedef struct {
     void (*close_work)(Work *work, Workspace *workspace);
 
     /* Whether two units that need the same graph can share a run; NULL if all can. A decoder that
-     * has it leaves its states as they were when a step fails, so that each can go again alone. */
+     * has it leaves its states as they were when a run fails, and each unit then goes again alone.
+     */
     bool (*can_join)(const Work *a, const Work *b);
 
     /* Starts the execution on the members' inputs or, in a step, their searches' last tokens. */

@@ -57,15 +57,21 @@ static void finish_task(Group *group, Task *task)
     group->host->finish(task);
 }
 
-/* Requests take turns to have an input read, so one with many does not hold up the next. */
+/* Requests take turns to have an input read, so one with many does not hold up the next. A newcomer
+ * goes early in the next round, and never in this one, which therefore ends. */
 static void insert_by_round(TaskArray *unread, Task *task)
 {
-    task->round = unread->count > 0 ? unread->items[0]->round : 0;
+    task->leads = true;
+    task->round = unread->count > 0 ? unread->items[0]->round + 1 : 0;
     size_t at = 0;
     for (size_t i = 0; i < unread->count; i++) {
-        if (unread->items[i]->job == task->job)
-            task->round = unread->items[i]->round + 1;
-        if (unread->items[i]->round <= task->round)
+        const Task *other = unread->items[i];
+        if (other->job == task->job) {
+            task->leads = false;
+            task->round = other->round + 1;
+        }
+        if (other->round < task->round ||
+            (other->round == task->round && (other->leads || !task->leads)))
             at = i + 1;
     }
     memmove(unread->items + at + 1, unread->items + at, (unread->count++ - at) * sizeof task);
@@ -142,9 +148,9 @@ static bool serves_several_jobs(const Group *group)
 
 static size_t count_reading_jobs(const TaskArray *unread)
 {
-    size_t count = 1;
-    while (count < unread->count && unread->items[count]->round == unread->items[0]->round)
-        count++;
+    size_t count = 0;
+    for (size_t i = 0; i < unread->count; i++)
+        count += unread->items[i]->leads || unread->items[i]->round == unread->items[0]->round;
     return count;
 }
 
@@ -165,6 +171,7 @@ static bool read_inputs(Group *group)
 {
     TaskArray *unread = &group->unread;
     const bool is_shared = does_reading_hold_up(group);
+    group->runner.workspace.pool.serves_several = serves_several_jobs(group);
     const double jobs = (double)count_reading_jobs(unread);
     const double start = clock_seconds();
     const double until = start + fmin(TURN_SECONDS, is_shared ? group->reading_credit * jobs : 1);
@@ -205,6 +212,7 @@ static void step(Group *group)
     const size_t narrow_count = find_narrow(&group->searching, &wide_part);
     const bool is_narrow = narrow_count > 0 && group->narrow_credit > 0;
     const size_t count = is_narrow ? narrow_count : group->searching.count;
+    group->runner.workspace.pool.serves_several = serves_several_jobs(group);
     const double start = clock_seconds();
     runner_step(&group->runner, group->searching.items, count);
     const double seconds = clock_seconds() - start;
@@ -229,7 +237,6 @@ static void take_turn(Group *group)
     runner_drop_unwanted(&group->runner);
     sort_out(group, &group->searching);
     sort_out(group, &group->unread);
-    group->runner.workspace.pool.serves_several = serves_several_jobs(group);
     if (group->unread.count == 0 || read_inputs(group))
         step(group);
 }

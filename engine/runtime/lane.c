@@ -40,6 +40,22 @@ bool lane_has_short_room(const Lane *lane, const Job *job, size_t rows)
            seat->short_rows + rows <= seat->rows / SHORT_RATIO;
 }
 
+static void charge_running_seat(Lane *lane)
+{
+    const double now = clock_seconds();
+    if (lane->running)
+        lane->running->seconds += now - lane->charged_until;
+    lane->charged_until = now;
+
+    double least = INFINITY;
+    for (const Seat *seat = LIST_FIRST(&lane->seats); seat; seat = LIST_NEXT(seat, link)) {
+        if (seat->task_count > 0 || seat->is_in_turn)
+            least = fmin(least, seat->seconds);
+    }
+    if (least < INFINITY)
+        lane->seconds = fmax(lane->seconds, least);
+}
+
 bool lane_add_task(Lane *lane, Task *task, Error *err)
 {
     Seat *seat = find_seat(lane, task->job->model);
@@ -55,11 +71,14 @@ bool lane_add_task(Lane *lane, Task *task, Error *err)
     }
     task->seat = seat;
     STAILQ_INSERT_TAIL(&seat->new_tasks, task, link);
-    if (seat->task_count++ == 0 && !seat->is_in_turn) {
+    if (seat->task_count == 0 && !seat->is_in_turn) {
         /* Idle time earns no more than a first turn. */
+        if (lane->running)
+            charge_running_seat(lane);
         seat->seconds = fmax(seat->seconds, lane->seconds - TURN_SECONDS);
         team_set_deadline(lane->host.team, 0);
     }
+    seat->task_count++;
     if (task->is_short) {
         seat->short_rows += task->needs.rows;
     } else {
@@ -108,14 +127,6 @@ static void run_batch(const BatchHost *host, Seat *seat, TaskList *arrivals)
     }
 }
 
-static void charge_running_seat(Lane *lane)
-{
-    const double now = clock_seconds();
-    if (lane->running)
-        lane->running->seconds += now - lane->charged_until;
-    lane->charged_until = now;
-}
-
 /* Of the seats that wait, and whose last turn was at most `longest`, the one with the least time.
  */
 static Seat *neediest_seat(const Lane *lane, double longest)
@@ -141,7 +152,6 @@ static void take_turn(Lane *lane, Seat *seat)
     Seat *interrupted = lane->running;
     charge_running_seat(lane);
     lane->running = seat;
-    lane->seconds = fmax(lane->seconds, seat->seconds);
     seat->is_in_turn = true;
     seat->turn_began = seat->seconds;
     set_deadline(lane);

@@ -5,7 +5,7 @@
 #include "engine/base/clock.h"
 #include "engine/base/memory.h"
 
-#define PATIENCE_SECONDS 0.1 /* after which a second run may start beside a slow one */
+#define PATIENCE_SECONDS 0.1 /* after which another run may start beside a slow one */
 #define PASSING_SIZE                                                                               \
     (2.0 / 3)               /* of the inputs of runs under way, below which another passes them */
 #define FULL_RUN (1 + 1e-9) /* with room for the rounding of fills */
@@ -77,7 +77,7 @@ static void release_run(Run *run)
 static void fail_run(const Runner *runner, Run *run, Error *err)
 {
     const NextRun *next = &run->members[0]->next;
-    const bool retries = run->count > 1 && (!next->is_step || decoder_of(runner)->can_join);
+    const bool retries = run->count > 1 && decoder_of(runner)->can_join;
     if (next->label)
         error_format_prefix(err, "%s", next->label);
     for (size_t i = 0; i < run->count; i++) {
@@ -186,21 +186,21 @@ static void end_run(Runner *runner, Run *run, bool ok, Error *err)
     release_run(run);
 }
 
-/* Inputs are read one run at a time, but a smaller one does not wait for a larger. Nor does any
- * wait long for a run whose size did not show how slow it would be. */
+/* Inputs are read one run at a time, but a smaller one does not wait for a larger. Where the size
+ * does not show how much work a run is, a few more may start beside slow ones. */
 static void start_reading(Runner *runner, Task *const *unread, size_t count)
 {
     double passing_size = INFINITY;
     size_t under_way = 0;
-    bool is_slow = false;
+    bool are_slow = !runner->model->kind->reserves_memory;
     for (const Lease *lease = runner->leases; lease; lease = lease->next) {
         if (lease->run.count == 0)
             continue;
-        is_slow = lease->seconds - lease->began > PATIENCE_SECONDS;
+        are_slow &= lease->seconds - lease->began > PATIENCE_SECONDS;
         passing_size = fmin(passing_size, PASSING_SIZE * (double)lease->unread);
         under_way++;
     }
-    if (under_way == 1 && is_slow)
+    if (are_slow && under_way < size_max(team_size(runner->workspace.team), 2))
         passing_size = INFINITY;
     for (size_t i = 0; i < count; i++) {
         if (!is_waiting(unread[i]) || (double)unread[i]->work.next.unread >= passing_size)

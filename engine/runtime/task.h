@@ -27,6 +27,7 @@ typedef struct Task {
 
     /* The batch's. */
     size_t round;     /* in which its inputs are read; a job has one task in each */
+    bool leads;       /* no other of its job was waiting to be read */
     bool is_running;  /* in a run that is paused, so it cannot leave */
     bool has_stepped; /* in this round of steps */
     bool is_lone;     /* a run that it shared has failed */

@@ -193,6 +193,36 @@ static void a_narrow_request_is_not_held_to_the_pace_of_a_wide_one(void **state)
     }
 }
 
+/* The lane is held as each one arrives, so a newcomer is always waiting to be read. */
+static void a_second_input_is_read_though_new_requests_keep_coming(void **state)
+{
+    (void)state;
+    enum {
+        NEWCOMERS = 12
+    };
+    Error err;
+    _Atomic double ended = 0;
+    const Request single = {&t5, 1, 150, 1, 1, false};
+    Scheduler *scheduler = start_scheduler(simulated_options());
+    Hold hold;
+    hold_lane(&hold, scheduler, blocker, 4000);
+    Job *pair = submit(scheduler, (Request){&t5, 2, 150, 1, 1, false}, &ended);
+    Job *jobs[NEWCOMERS];
+    size_t count = 0;
+    for (; count < NEWCOMERS && !job_is_done(pair, &err); count++) {
+        jobs[count] = submit(scheduler, single, &ended);
+        while (count >= 2 && !job_is_done(jobs[count - 2], &err))
+            step_lane(&hold, 1);
+    }
+    assert_in_range(count, 1, NEWCOMERS / 2);
+    job_release(pair);
+    while (count > 0)
+        job_release(jobs[--count]);
+    release_lane(&hold);
+    job_release(hold.job);
+    scheduler_stop(scheduler);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -201,6 +231,7 @@ int main(void)
         cmocka_unit_test(an_input_of_any_length_is_read_beside_a_stream),
         cmocka_unit_test(steps_go_on_while_long_inputs_are_read),
         cmocka_unit_test(an_input_does_not_wait_for_all_of_another_requests),
+        cmocka_unit_test(a_second_input_is_read_though_new_requests_keep_coming),
         cmocka_unit_test(a_narrow_request_is_not_held_to_the_pace_of_a_wide_one),
     };
     return cmocka_run_group_tests_name("sharing", tests, load, unload);
