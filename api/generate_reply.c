@@ -1,5 +1,7 @@
 #include "api/generate_reply.h"
 
+#include "api/codec/json_writer.h"
+
 GenerationEvent generate_open_event(Exchange *exchange, const JobEvent *event)
 {
     GenerationEvent sent = *(const GenerationEvent *)event;
@@ -9,6 +11,24 @@ GenerationEvent generate_open_event(Exchange *exchange, const JobEvent *event)
     if (sent.piece.tokens.count > 0)
         request_stats_note_tokens(&exchange->stats, exchange->served.stats);
     return sent;
+}
+
+const char *generate_warning(const Job *job, size_t inputs)
+{
+    const char *warning = NULL;
+    for (size_t i = 0; !warning && i < inputs; i++)
+        warning = generation_result(job, i)->warning;
+    return warning;
+}
+
+void generate_put_warnings(Buffer *out, const char *warning)
+{
+    if (!warning)
+        return;
+    json_put_key(out, "warnings");
+    buffer_append_text(out, "[");
+    json_put_text(out, warning);
+    buffer_append_text(out, "]");
 }
 
 size_t generate_reply_cost(const Job *job, size_t inputs)

@@ -73,7 +73,12 @@ def rows_of(tokens: int, settings: dict[str, Body]) -> dict[str, list[Body]]:
     """Outputs of one length, so that only the constraint's own work differs."""
     texts = [synonyms.TASK + text for text in handbook.sentences("measuring")[:2]]
     plain: dict[str, Body] = {f"{tokens} tokens": {}}
-    fixed = {"num_beams": BEAMS, "min_new_tokens": tokens, "max_new_tokens": tokens}
+    fixed = {
+        "num_beams": BEAMS,
+        "min_new_tokens": tokens,
+        "max_new_tokens": tokens,
+        "split": "none",
+    }
     return {
         name: [{"text_input": text, "parameters": fixed | extra} for text in texts]
         for name, extra in (plain | settings).items()

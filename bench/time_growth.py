@@ -90,7 +90,7 @@ def interfaces(server: Server, source: Path) -> Iterator[tuple[str, Timed]]:
 def collections(server: Server, source: Path) -> Iterator[tuple[str, Timed]]:
     """Each has 8 sentences, or 80, and writes 8 tokens for each."""
     sentences = [text for text in handbook.sentences("measuring") if 60 < len(text) < 100]
-    parameters = search(8) | {"prefix": TASK}
+    parameters = search(8) | {"prefix": TASK, "split": "none"}
 
     def generate(text: str | list[str], extra: dict[str, Any]) -> None:
         body = {"text_input": text, "parameters": parameters | extra}

@@ -46,13 +46,13 @@ requests for large tensors raised resident memory by {least:.0f} to {most:.0f} M
 Connection = tuple[asyncio.StreamReader, asyncio.StreamWriter]
 
 
-def generate(model: str, text: str, **parameters: int) -> Request:
+def generate(model: str, text: str, **parameters: int | str) -> Request:
     body = json.dumps({"text_input": text, "parameters": parameters})
     return Request(f"/v2/models/{model}/generate", body.encode())
 
 
 def translation(text: str, **parameters: int) -> Request:
-    return generate("t5-small", f"translate English to German: {text}", **parameters)
+    return generate("t5-small", f"translate English to German: {text}", split="none", **parameters)
 
 
 def repeat(port: int, request: Request, seconds: float) -> list[float]:

@@ -9,9 +9,10 @@
 
 /* Where a choice's text stands. */
 typedef struct {
-    Bytes echo;        /* the prompt, under "echo", until it has been written */
-    size_t characters; /* that have been written */
-    bool truncated;    /* its prompt was cut; set for its last piece */
+    Bytes echo;          /* the prompt, under "echo", until it has been written */
+    size_t characters;   /* that have been written */
+    bool truncated;      /* its prompt was cut; set for its last piece */
+    const char *warning; /* likewise */
 } ChoiceText;
 
 typedef struct {

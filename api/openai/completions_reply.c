@@ -38,12 +38,13 @@ static const char *truncation(bool truncated)
     return truncated ? ",\"truncated\":true" : "";
 }
 
-static void close_chunk(Exchange *exchange, bool truncated)
+static void close_chunk(Exchange *exchange, const ChoiceText *cursor)
 {
     const Completion *completion = exchange->state;
     Buffer *out = &exchange->reply.body;
     buffer_append_text(out, "]");
-    buffer_append_text(out, truncation(truncated));
+    buffer_append_text(out, truncation(cursor->truncated));
+    generate_put_warnings(out, cursor->warning);
     buffer_append_text(out, completion->streams_usage ? ",\"usage\":null}" : "}");
 }
 
@@ -59,10 +60,12 @@ static void close_with_usage(Exchange *exchange)
         output += result->output_tokens;
         truncated |= result->truncated;
     }
-    buffer_printf(&exchange->reply.body,
-                  "]%s,\"usage\":{\"prompt_tokens\":%zu,\"completion_tokens\":%zu,"
-                  "\"total_tokens\":%zu}}",
-                  truncation(truncated), input, output, input + output);
+    Buffer *out = &exchange->reply.body;
+    buffer_printf(out, "]%s", truncation(truncated));
+    generate_put_warnings(out, generate_warning(exchange->job, completion->prompt_count));
+    buffer_printf(
+        out, ",\"usage\":{\"prompt_tokens\":%zu,\"completion_tokens\":%zu,\"total_tokens\":%zu}}",
+        input, output, input + output);
 }
 
 static void put_top_entry(Buffer *out, Span key, float log_probability)
@@ -196,7 +199,7 @@ static void put_chunk(Exchange *exchange, size_t index, const Sequence *piece, C
 {
     open_choices(exchange);
     put_choice(exchange, index, piece, cursor);
-    close_chunk(exchange, cursor->truncated);
+    close_chunk(exchange, cursor);
 }
 
 static void put_event(Exchange *exchange, const JobEvent *news)
@@ -215,6 +218,7 @@ static void finish_choice(Exchange *exchange, size_t prompt, size_t rank, const 
     const size_t index = prompt * completion->n + rank;
     ChoiceText cursor = rank == 0 ? completion->streamed[prompt] : completion->starts[prompt];
     cursor.truncated = generation_result(exchange->job, prompt)->truncated;
+    cursor.warning = generation_result(exchange->job, prompt)->warning;
     if (!exchange->streams) {
         put_choice(exchange, index, sequence, &cursor);
         return;

@@ -23,10 +23,11 @@ export function say(id, text) {
 }
 
 // Tells, above the output, why it may not be the whole answer.
-export function sayCuts({ truncated, reachedLimit }) {
+export function sayCuts({ truncated, reachedLimit, warnings = [] }) {
   const cuts = [
     truncated && "The input was too long, so the model read only a part of it.",
     reachedLimit && "The output was cut: it reached a length limit before its end.",
+    ...[warnings].flat().map((warning) => `Warning: ${warning}.`),
   ];
   say("cuts", cuts.filter(Boolean).join(" "));
 }

@@ -12,7 +12,7 @@ const EXAMPLE_LANGUAGES = { source_lang: /^eng?(_|$)/, target_lang: /^deu?(_|$)/
 let model = null;
 let hasTokenizer = false;
 let example = "";
-let configuredSplit = undefined;
+let info = {};
 
 function offerLanguages(codes) {
   for (const id of Object.keys(EXAMPLE_LANGUAGES)) {
@@ -30,7 +30,7 @@ export function open(metadata) {
   example = metadata.parameters.example_input ?? EXAMPLE_IDS;
   if (isUntouched) prompt.value = example;
   byId("prompt-label").textContent = hasTokenizer ? "Prompt" : "Token ids";
-  configuredSplit = metadata.parameters.split;
+  info = metadata.parameters;
   const beams = byId("beams");
   beams.max = metadata.parameters.max_beams ?? MOST_BEAMS;
   beams.value = Math.min(beams.value, beams.max) || beams.value;
@@ -75,11 +75,21 @@ function readConstraints() {
   return constraints;
 }
 
+// A text that the server will search in pieces has one result. Asking for more would keep a
+// translation whole, which loses sentences, so a text that may have several counts too.
+function isDocument(others) {
+  const split = others.split ?? info.split;
+  if (split) return split.toLowerCase() !== "none";
+  const text = byId("prompt").value.trim();
+  const hasTarget = Boolean(others.target_lang || byId("target_lang").value);
+  const translates = info.translates || hasTarget || /^\s*translate /i.test(others.prefix || text);
+  return translates && /[\p{Sentence_Terminal}…\n].*\p{L}/su.test(text);
+}
+
 export function request() {
   const others = readOtherParameters();
   const beams = Number(byId("beams").value);
-  const isDocument = (others.split ?? configuredSplit ?? "none") !== "none"; // it has one result
-  const most = isDocument ? 1 : (others.num_beams ?? beams);
+  const most = isDocument(others) ? 1 : (others.num_beams ?? beams);
   const parameters = {
     num_beams: beams,
     num_return_sequences: Math.min(most, Number(byId("best").value)),
@@ -113,7 +123,7 @@ export async function run({ path, body }, signal) {
   if (!last?.sequences) throw new Error("The connection closed before the answer was complete.");
   const elapsed = formatDuration(performance.now() - started);
   const [best] = last.sequences;
-  sayCuts({ truncated: last.truncated, reachedLimit: best.finish_reason === "length" });
+  sayCuts({ ...last, reachedLimit: best.finish_reason === "length" });
   await player.finished();
   signal.throwIfAborted();
   const cut = last.truncated ? ", cut to fit" : "";

@@ -100,7 +100,7 @@ export async function run({ path, body }, signal) {
   const text = await (await send(path, body, signal)).text();
   const elapsed = performance.now() - started;
   const { outputs, parameters = {} } = parseExactly(text, String);
-  sayCuts({ truncated: parameters.truncated, reachedLimit: parameters.finish_reason === "length" });
+  sayCuts({ ...parameters, reachedLimit: parameters.finish_reason === "length" });
   byId("tensors").replaceChildren(...outputs.map(outputFigure));
   byId("empty").hidden = true;
   byId("tensors").hidden = false;

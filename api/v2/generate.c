@@ -159,6 +159,7 @@ static void put_result(Exchange *exchange, const GenerationResult *result)
                     exchange->streams ? &(Sequence){.finish_reason = best->finish_reason} : best);
     if (result->truncated)
         buffer_append_text(out, ",\"truncated\":true");
+    generate_put_warnings(out, result->warning);
     buffer_printf(out, ",\"usage\":{\"input_tokens\":%zu,\"output_tokens\":%zu}}",
                   result->input_tokens, result->output_tokens);
 }

@@ -79,7 +79,8 @@ static void put_cuts(Exchange *exchange)
     for (size_t row = 0; row < state->call.result_count; row++)
         truncated |= generation_result(exchange->job, row)->truncated;
     const bool reached_limit = inference_reached_limit(exchange->job);
-    if (!truncated && !reached_limit)
+    const char *warning = generate_warning(exchange->job, state->call.result_count);
+    if (!truncated && !reached_limit && !warning)
         return;
     Buffer *out = &exchange->reply.body;
     buffer_append_text(out, ",\"parameters\":{");
@@ -87,6 +88,7 @@ static void put_cuts(Exchange *exchange)
         buffer_append_text(out, "\"truncated\":true");
     if (reached_limit)
         json_put_member(out, "finish_reason", "length");
+    json_put_member(out, "warnings", warning); /* the protocol's parameters hold no lists */
     buffer_append_text(out, "}");
 }
 

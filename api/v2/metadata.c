@@ -7,6 +7,7 @@
 #include "config/version.h"
 #include "engine/jobs/generate.h"
 #include "engine/jobs/inference.h"
+#include "engine/jobs/splitting.h"
 
 static void answer_server(Exchange *exchange)
 {
@@ -96,9 +97,13 @@ static void put_generation_info(Buffer *out, const ServedModel *served)
     if (!generator->tokenizer)
         return;
     put_languages(out, generator->tokenizer);
+    const char *prefix = cJSON_GetStringValue(json_get(served->parameters, "prefix"));
+    if (splitting_is_translation(generator, span_of(prefix ? prefix : "")) ||
+        json_get(served->parameters, "target_lang"))
+        buffer_append_text(out, ",\"translates\":true");
     /* A configured prefix names the task, so the example leaves out its own. */
     const char *task_end = strstr(generator->example_input, ": ");
-    const bool has_task = task_end && json_get(served->parameters, "prefix");
+    const bool has_task = task_end && prefix;
     json_put_member(out, "example_input",
                     has_task ? task_end + strlen(": ") : generator->example_input);
 }

@@ -38,7 +38,7 @@ class Beamd:
     @staticmethod
     def body(given: Input, search: Search) -> dict[str, Any]:
         source = {"text_input": given.text} if given.text else {"input_ids": given.ids}
-        return {**source, "parameters": search.parameters()}
+        return {**source, "parameters": search.parameters() | {"split": "none"}}
 
     def run(self, job: Job) -> Outcome:
         start = time.perf_counter()

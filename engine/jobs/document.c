@@ -9,9 +9,11 @@ static const Bytes space = {" ", 1};
 
 bool document_next(Bytes document, size_t *done, Piece *out)
 {
-    size_t start, end;
-    if (!sentence_next(document.data, document.size, *done, &start, &end))
-        return false;
+    size_t start, end = *done;
+    do {
+        if (!sentence_next(document.data, document.size, end, &start, &end))
+            return false;
+    } while (span_is_blank((Span){document.data + start, end - start}));
     /* Scripts that put no space between sentences may be translated into ones that do. */
     const bool adjoins = start == *done && start > 0;
     *out = (Piece){adjoins ? space : (Bytes){document.data + *done, start - *done},

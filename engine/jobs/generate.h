@@ -36,6 +36,7 @@ typedef struct {
     size_t input_tokens;
     size_t output_tokens; /* of all the sequences */
     bool truncated;
+    const char *warning; /* why the answer may lack some of the input, or NULL */
 } GenerationResult;
 
 /* What has just become final in one input's best sequence. An input's events join to exactly that

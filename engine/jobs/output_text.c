@@ -5,7 +5,27 @@
 
 static bool is_special(const OutputText *output, Token token)
 {
-    return output->tokenizer && tokenizer_is_special(output->tokenizer, token);
+    return output->tokenizer && tokenizer_is_special(output->tokenizer, token) &&
+           !tokenizer_is_unknown(output->tokenizer, token);
+}
+
+/* The tokens that end after an unknown one's mark move with the text that takes its place. */
+static void move_details(void *context, size_t at, size_t size)
+{
+    TokenDetails *details = context;
+    for (size_t i = details->count; i > 0 && details->items[i - 1].text_size > at; i--) {
+        TokenDetail *detail = &details->items[i - 1];
+        detail->text_size = (uint32_t)(detail->text_size + size - strlen(REPLACEMENT_CHAR));
+    }
+}
+
+static bool push(OutputText *output, const Token *tokens, size_t count, bool last, Error *err)
+{
+    const size_t from = output->text.size;
+    if (!text_stream_push(output->stream, tokens, count, last, &output->text, err))
+        return false;
+    unknown_filler_pass(&output->filler, &output->text, from, last, move_details, &output->details);
+    return true;
 }
 
 /* Describes the likeliest tokens to follow those read. Their texts lie in `texts`. */
@@ -36,8 +56,9 @@ static bool read_detail(OutputText *output, Token token, const StepDetail *step,
     size_t held = 0;
     bool ok = describe_top(output, step, top, &texts, err);
     if (ok && output->stream)
-        ok = text_stream_push(output->stream, &token, 1, false, &output->text, err) &&
+        ok = push(output, &token, 1, false, err) &&
              text_stream_held_size(output->stream, &held, err);
+    held += unknown_filler_held_size(&output->filler);
     const TokenDetail detail = {.log_probability = step->log_probability,
                                 .text_size = (uint32_t)(output->text.size + held),
                                 .is_special = is_special(output, token),
@@ -56,6 +77,7 @@ static bool read_tokens(OutputText *output, Hypothesis hypothesis, bool last, Er
         output->stream = text_stream_open(output->tokenizer, err);
         if (!output->stream)
             return false;
+        text_stream_mark_unknown(output->stream);
         text_stream_restart(output->stream, output->follows_text);
     }
     size_t read = output->tokens_read;
@@ -64,8 +86,8 @@ static bool read_tokens(OutputText *output, Hypothesis hypothesis, bool last, Er
             return false;
     }
     output->tokens_read = hypothesis.length;
-    return !output->stream || text_stream_push(output->stream, hypothesis.tokens + read,
-                                               hypothesis.length - read, last, &output->text, err);
+    return !output->stream ||
+           push(output, hypothesis.tokens + read, hypothesis.length - read, last, err);
 }
 
 /* How much of the text is sure to come before any stop string. */
@@ -140,6 +162,7 @@ bool output_text_extend(OutputText *output, Hypothesis hypothesis, OutputPart ho
 void output_text_free(OutputText *output)
 {
     text_stream_close(output->stream);
+    unknown_filler_free(&output->filler);
     buffer_free(&output->text);
     token_details_free(&output->details);
 }

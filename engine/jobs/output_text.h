@@ -3,12 +3,13 @@
 
 #include "engine/jobs/sequence.h"
 
-/* Starts as {.tokenizer, .constraints, .lead, .follows_text}. */
+/* Starts as {.tokenizer, .constraints, .lead, .follows_text, .filler.texts}. */
 typedef struct {
     const Tokenizer *tokenizer; /* NULL to give ids alone */
     const Constraints *constraints;
     const char *lead; /* text that goes first, or NULL */
     bool follows_text;
+    UnknownFiller filler;
 
     TextStream *stream;
     Buffer text; /* that no later token can change */

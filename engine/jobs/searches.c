@@ -33,6 +33,7 @@ void searches_describe(const Searches *searches, size_t index, Work *work)
         .prompt_length = has_encoder ? 1 : length,
         .source = part->source.ids,
         .source_length = length,
+        .unknown_texts = part->unknown_texts,
         .follows_text = constraints_follow_text(&settings->constraints, part->follows_text),
         .given_tokens = part->lengths.given_tokens,
         .min_new_tokens = part->lengths.min_new_tokens,
@@ -76,6 +77,7 @@ static OutputText output_text_for(const Searches *searches, const Search *search
     return (OutputText){.tokenizer = searches->output_tokenizer,
                         .constraints = &searches->settings.constraints,
                         .lead = lead,
+                        .filler.texts = search_spec(search)->unknown_texts,
                         .follows_text = search_spec(search)->follows_text};
 }
 
@@ -139,7 +141,7 @@ static bool join_sentences(Searches *searches, SearchInput *input, Error *err)
 static bool complete_input(Searches *searches, SearchInput *input, Error *err)
 {
     GenerationResult *result = &input->result;
-    if (searches->is_split) {
+    if (input->is_split) {
         if (!join_sentences(searches, input, err))
             return false;
     } else {
@@ -205,7 +207,7 @@ static size_t kept_bytes(const Searches *searches, const Part *part)
     size_t bytes = 0;
     for (size_t i = 0; i < part->sequence_count; i++)
         bytes += sequence_bytes(&part->sequences[i]);
-    return bytes * (1 + searches->is_split + searches->streams);
+    return bytes * (1 + searches->inputs[part->input].is_split + searches->streams);
 }
 
 static bool is_current(const Searches *searches, const Part *part)

@@ -11,7 +11,8 @@ typedef struct {
     size_t input;
     const char *separator; /* the white space before it in its document */
     TokenList source;
-    bool follows_text; /* the source is a prompt that has some */
+    const UnknownTexts *unknown_texts; /* of the source, or NULL */
+    bool follows_text;                 /* the source is a prompt that has some */
     Lengths lengths;
     OutputText *reported; /* while it streams */
 
@@ -24,6 +25,7 @@ typedef struct {
 typedef struct {
     size_t first_part;
     size_t end_part;
+    bool is_split;
     const char *ending; /* the white space after a document's last sentence */
 
     /* Under the job's lock. */
@@ -37,7 +39,6 @@ typedef struct {
     Token decoder_start;
     const Tokenizer *output_tokenizer; /* NULL to give ids alone */
     bool streams;
-    bool is_split;
     Arena arena;
     SearchInput *inputs;
     size_t input_count;

@@ -1,29 +1,42 @@
 /* From a request's texts and ids to parts that are ready to search. */
 #include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "engine/base/memory.h"
 #include "engine/base/utf8.h"
-#include "engine/jobs/document.h"
+#include "engine/jobs/chunks.h"
 #include "engine/jobs/languages.h"
 #include "engine/jobs/searches.h"
+#include "engine/jobs/splitting.h"
 
 typedef struct {
     Searches *searches;
     const Generator *generator;
     size_t most_tokens; /* of a source */
-    bool cuts_start;    /* of one that has more, and not its end */
     Token source_lang;
     const cJSON *parameters;
     size_t input;
-    Bytes tag; /* the document's ">>xx<< ", which each of its sentences gets */
+    Splitting splitting; /* of that input; zeroed for ids */
     Error *err;
 } Reading;
+
+static SearchInput *current_input(const Reading *reading)
+{
+    return &reading->searches->inputs[reading->input];
+}
+
+/* Whether a source over the limit loses its start, and not its end. */
+static bool cuts_start(const Reading *reading)
+{
+    return reading->searches->settings.options.truncate && !reading->generator->has_encoder &&
+           !options_ask_to_split(&reading->searches->settings.options);
+}
 
 static bool is_prompt_with_text(const Reading *reading, const TokenList *source)
 {
     const Generator *generator = reading->generator;
-    if (generator->has_encoder || !generator->tokenizer || reading->searches->is_split)
+    if (generator->has_encoder || !generator->tokenizer || current_input(reading)->is_split)
         return false;
     for (size_t i = 0; i < source->count; i++) {
         if (!tokenizer_is_special(generator->tokenizer, source->ids[i]))
@@ -41,9 +54,28 @@ static bool check_id(const Reading *reading, int64_t id)
                      vocabulary);
 }
 
-/* `source` was `uncut_count` long before it was cut to the limit. */
+static bool refuse_long_input(const Reading *reading, size_t count)
+{
+    const Splitting *splitting = &reading->splitting;
+    const size_t limit = reading->generator->max_input_tokens;
+    const char *whole = options_about_whole_output(&reading->searches->settings.options);
+    if (current_input(reading)->is_split)
+        return error_set(reading->err, ERR_INVALID,
+                         "'prefix' leaves no room for a sentence within the limit of %zu tokens",
+                         limit);
+    if (whole && splitting->is_translation)
+        return error_set(reading->err, ERR_INVALID,
+                         "the input has %zu tokens, and the limit is %zu; '%s' keeps it whole, so "
+                         "leave that out, or send the sentences one by one",
+                         count, limit, whole);
+    return error_set(reading->err, ERR_INVALID,
+                     "the input has %zu tokens, and the limit is %zu; shorten it, or %s", count,
+                     limit, splitting_advice(splitting, reading->generator));
+}
+
+/* `source` was `uncut_count` long before it was cut to the limit. A piece of ids has no text. */
 static bool add_part(const Reading *reading, const TokenList *source, size_t uncut_count,
-                     Bytes separator)
+                     Piece piece)
 {
     Searches *searches = reading->searches;
     if (!generation_check_search_count(searches->part_count + 1, reading->err) ||
@@ -55,21 +87,21 @@ static bool add_part(const Reading *reading, const TokenList *source, size_t unc
     if (!token_list_append(&part->source, source->ids, source->count, reading->err))
         return false;
 
-    GenerationResult *result = &searches->inputs[reading->input].result;
+    GenerationResult *result = &current_input(reading)->result;
     result->input_tokens += part->source.count;
     result->truncated |= uncut_count > part->source.count;
-    if (result->truncated && searches->is_split)
-        return error_set(reading->err, ERR_INVALID,
-                         "'prefix' leaves no room for a sentence within the limit of %zu tokens",
-                         reading->generator->max_input_tokens);
-    if (result->truncated && !searches->settings.options.truncate)
-        return error_set(reading->err, ERR_INVALID,
-                         "the input has %zu tokens, and the limit is %zu; shorten it, or set "
-                         "\"truncate\": true or \"split\": \"sentences\"",
-                         uncut_count, reading->generator->max_input_tokens);
+    if (result->truncated &&
+        (current_input(reading)->is_split || !searches->settings.options.truncate))
+        return refuse_long_input(reading, uncut_count);
     if (part->source.count == 0)
         return error_set(reading->err, ERR_INVALID, "the input has no tokens");
-    part->separator = arena_copy(&searches->arena, separator.data, separator.size, reading->err);
+    if (piece.text.data &&
+        !unknown_texts_find(reading->generator->tokenizer, (Span){piece.text.data, piece.text.size},
+                            source, result->truncated, &searches->arena, &part->unknown_texts,
+                            reading->err))
+        return false;
+    part->separator =
+        arena_copy(&searches->arena, piece.separator.data, piece.separator.size, reading->err);
     const size_t prompt = reading->generator->has_encoder ? 1 : part->source.count;
     return part->separator && search_settings_lengths(&searches->settings, reading->parameters,
                                                       prompt, &part->lengths, reading->err);
@@ -98,12 +130,13 @@ static bool cut_start(const Reading *reading, const TokenList *head, TokenList *
 static bool read_ids(const Reading *reading, const GenerationInput *input)
 {
     const GenerationOptions *options = &reading->searches->settings.options;
-    if (options->split)
-        return error_set(reading->err, ERR_INVALID, "'split' needs text, not ids");
+    if (options_ask_to_split(options))
+        return error_set(reading->err, ERR_INVALID,
+                         "'split' needs text, not ids; set \"split\": \"none\"");
     TokenList source = {0};
     bool ok = true;
     const size_t count =
-        reading->cuts_start ? input->id_count : size_min(input->id_count, reading->most_tokens);
+        cuts_start(reading) ? input->id_count : size_min(input->id_count, reading->most_tokens);
     for (size_t i = 0; ok && i < count; i++) {
         const int64_t id = input->ids[i];
         ok = check_id(reading, id) &&
@@ -111,7 +144,7 @@ static bool read_ids(const Reading *reading, const GenerationInput *input)
     }
     if (ok && source.count > reading->most_tokens)
         ok = cut_start(reading, &(TokenList){0}, &source);
-    ok = ok && add_part(reading, &source, input->id_count, (Bytes){0});
+    ok = ok && add_part(reading, &source, input->id_count, (Piece){0});
     token_list_free(&source);
     return ok;
 }
@@ -132,15 +165,18 @@ static bool tokenize(const Reading *reading, Bytes text, TokenList *out, size_t 
 {
     const GenerationOptions *options = &reading->searches->settings.options;
     Buffer whole = {0};
-    buffer_append(&whole, reading->tag.data, reading->tag.size);
+    const bool is_split = current_input(reading)->is_split;
+    const Splitting *splitting = &reading->splitting;
+    buffer_append(&whole, splitting->tag.data, is_split ? splitting->tag.size : 0);
     buffer_append_text(&whole, options->prefix ? options->prefix : "");
+    buffer_append(&whole, splitting->task.data, is_split ? splitting->task.size : 0);
     const size_t lead_size = whole.size;
-    if (reading->searches->is_split)
+    if (is_split && splitting->split == SPLIT_SENTENCES)
         document_append_unwrapped(&whole, text);
     else
         buffer_append(&whole, text.data, text.size);
     const EncodeOptions encode = {.source_lang = reading->source_lang,
-                                  .max_tokens = reading->cuts_start ? 0 : reading->most_tokens};
+                                  .max_tokens = cuts_start(reading) ? 0 : reading->most_tokens};
     bool ok = buffer_check(&whole, reading->err) &&
               tokenizer_encode(reading->generator->tokenizer, whole.data, whole.size, &encode, out,
                                uncut_count, reading->err);
@@ -178,41 +214,105 @@ static bool tokenize_sentence(const Reading *reading, Bytes text, TokenList *out
     return tokenize(reading, text, out, uncut_count);
 }
 
-/* Adds text as one part. In a document, a sentence over the limit is halved until it fits. */
-static bool add_text(const Reading *reading, Piece piece)
+/* A sentence over the limit is halved until it fits. */
+static bool add_sentence(const Reading *reading, Piece piece)
 {
-    const bool is_sentence = reading->searches->is_split;
     TokenList source = {0};
     size_t uncut_count = 0;
-    bool ok =
-        (is_sentence ? tokenize_sentence : tokenize)(reading, piece.text, &source, &uncut_count);
+    bool ok = tokenize_sentence(reading, piece.text, &source, &uncut_count);
     Piece first, second;
-    if (ok && is_sentence && uncut_count > source.count && document_halve(piece, &first, &second))
-        ok = add_text(reading, first) && add_text(reading, second);
+    if (ok && uncut_count > source.count && document_halve(piece, &first, &second))
+        ok = add_sentence(reading, first) && add_sentence(reading, second);
     else
-        ok = ok && add_part(reading, &source, uncut_count, piece.separator);
+        ok = ok && add_part(reading, &source, uncut_count, piece);
     token_list_free(&source);
     return ok;
 }
 
-static bool read_document(Reading *reading, Bytes text)
+/* A chunk that turns out to be over the limit is cut again, with that much less room. */
+static bool add_chunks(const Reading *reading, Piece text, size_t room)
 {
-    const size_t tag = tokenizer_tag_size(reading->generator->tokenizer, text.data, text.size);
-    const Bytes document = {text.data + tag, text.size - tag};
-    reading->tag = (Bytes){text.data, tag};
-    size_t done = 0;
-    for (Piece sentence; document_next(document, &done, &sentence);) {
-        if (!add_text(reading, sentence))
-            return false;
+    Pieces chunks = {0};
+    TokenList source = {0};
+    bool ok = chunks_cut(reading->generator->tokenizer, text, room, &chunks, reading->err);
+    for (size_t i = 0; ok && i < chunks.count; i++) {
+        size_t uncut_count = source.count = 0;
+        ok = tokenize(reading, chunks.items[i].text, &source, &uncut_count);
+        const size_t excess = ok ? uncut_count - source.count : 0;
+        if (excess > 0 && excess < room)
+            ok = add_chunks(reading, chunks.items[i], room - excess);
+        else
+            ok = ok && add_part(reading, &source, uncut_count, chunks.items[i]);
     }
-    SearchInput *input = &reading->searches->inputs[reading->input];
-    input->ending = arena_copy(&reading->searches->arena, document.data + done,
-                               document.size - done, reading->err);
-    return input->ending != NULL;
+    token_list_free(&source);
+    free(chunks.items);
+    return ok;
+}
+
+/* Moves *done past the last chunk. */
+static bool read_chunks(const Reading *reading, size_t *done)
+{
+    const Bytes body = reading->splitting.body;
+    TokenList frame = {0};
+    size_t taken = 0;
+    const bool ok = tokenize(reading, (Bytes){"", 0}, &frame, &taken);
+    token_list_free(&frame);
+    if (!ok || taken >= reading->most_tokens)
+        return ok && refuse_long_input(reading, taken);
+    *done = spaces_start((Span){body.data, body.size}, 0, body.size);
+    return add_chunks(reading, (Piece){.text = body}, reading->most_tokens - taken);
+}
+
+static bool read_document(const Reading *reading)
+{
+    const Bytes body = reading->splitting.body;
+    SearchInput *input = current_input(reading);
+    input->is_split = true;
+    size_t done = 0;
+    bool ok = true;
+    if (reading->splitting.split == SPLIT_CHUNKS) {
+        ok = read_chunks(reading, &done);
+    } else {
+        for (Piece sentence; ok && document_next(body, &done, &sentence);)
+            ok = add_sentence(reading, sentence);
+    }
+    return ok && (input->ending = arena_copy(&reading->searches->arena, body.data + done,
+                                             body.size - done, reading->err));
+}
+
+static bool warn_of_whole_text(const Reading *reading)
+{
+    char text[256];
+    const int size =
+        snprintf(text, sizeof text,
+                 "'%s' is about a whole output, so several sentences were translated as one, and "
+                 "some may be missing; leave it out, or send them one by one",
+                 reading->splitting.kept_whole_by);
+    GenerationResult *result = &current_input(reading)->result;
+    result->warning = arena_copy(&reading->searches->arena, text, (size_t)size, reading->err);
+    return result->warning != NULL;
+}
+
+static bool read_text(Reading *reading, Bytes text)
+{
+    reading->splitting = splitting_choose(&reading->searches->settings, text);
+    const Splitting *splitting = &reading->splitting;
+    if (splitting->split != SPLIT_NONE && !splitting->only_if_long)
+        return read_document(reading);
+    TokenList source = {0};
+    size_t uncut_count = 0;
+    bool ok = tokenize(reading, text, &source, &uncut_count);
+    if (ok && splitting->split != SPLIT_NONE && uncut_count > source.count)
+        ok = read_document(reading);
+    else
+        ok = ok && add_part(reading, &source, uncut_count, (Piece){.text = splitting->body});
+    token_list_free(&source);
+    return ok && (!splitting->kept_whole_by || warn_of_whole_text(reading));
 }
 
 static bool read_input(Reading *reading, const GenerationInput *input)
 {
+    reading->splitting = (Splitting){0};
     if (!input->text)
         return read_ids(reading, input);
     if (!reading->generator->tokenizer)
@@ -222,9 +322,7 @@ static bool read_input(Reading *reading, const GenerationInput *input)
     if (valid < input->text_size)
         return error_set(reading->err, ERR_INVALID, "the text is not UTF-8, from byte %zu", valid);
     const size_t bom = utf8_bom_size(input->text, input->text_size);
-    const Bytes text = {input->text + bom, input->text_size - bom};
-    return reading->searches->is_split ? read_document(reading, text)
-                                       : add_text(reading, (Piece){.text = text});
+    return read_text(reading, (Bytes){input->text + bom, input->text_size - bom});
 }
 
 static bool choose_decoder_start(Searches *searches, Error *err)
@@ -251,9 +349,6 @@ bool searches_read_sources(Searches *searches, const GenerationRequest *request,
     Reading reading = {.searches = searches, .generator = searches->settings.generator, .err = err};
     reading.most_tokens = input_limit(reading.generator, searches);
     reading.parameters = request->parameters;
-    searches->is_split = searches->settings.options.split != NULL;
-    reading.cuts_start = searches->settings.options.truncate && !searches->is_split &&
-                         !reading.generator->has_encoder;
     if (!generation_check_search_count(request->input_count, err))
         return false;
     searches->inputs =

@@ -16,8 +16,10 @@ typedef struct {
     size_t max_positions;              /* of the decoder */
     const Tokenizer *tokenizer;        /* NULL when it takes ids alone */
     const Tokenizer *output_tokenizer; /* may be the same */
+    bool rewrites_text;                /* it is known to translate or summarise, or both */
     bool always_translates;            /* as Marian, M2M100 and NLLB do, with no prefix */
     TranslationPrefixes translation_prefixes;
+    const char *summary_prefix; /* or NULL */
 
     /* Gives the model's own options, given `context`. Free them even if it fails. */
     bool (*read_options)(const void *context, GenerationOptions *out, Error *err);

@@ -24,6 +24,13 @@ typedef enum {
     EARLY_STOPPING_NEVER,     /* "never" */
 } EarlyStopping;
 
+typedef enum {
+    SPLIT_DEFAULT, /* the job decides */
+    SPLIT_NONE,
+    SPLIT_SENTENCES,
+    SPLIT_CHUNKS,
+} Split;
+
 /* One string, or a list's, borrowed from the JSON. */
 typedef struct {
     const cJSON *first;
@@ -68,8 +75,8 @@ typedef struct {
     bool truncate;
     bool draft;
     bool details;
+    Split split;
     const char *prefix;
-    const char *split;
     const char *source_lang;
     const char *target_lang;
     const char *target_prefix;
@@ -109,6 +116,17 @@ const char *options_name(size_t index);
 
 /* Refuses values that cannot go together. */
 bool options_check(const GenerationOptions *options, Error *err);
+
+/* The name of a constraint that is set and is about the output as a whole, or NULL. */
+const char *options_whole_output_constraint(const GenerationOptions *options);
+
+/* The same, or "num_return_sequences" if that is above 1: what keeps a text from being split. */
+const char *options_about_whole_output(const GenerationOptions *options);
+
+static inline bool options_ask_to_split(const GenerationOptions *options)
+{
+    return options->split == SPLIT_SENTENCES || options->split == SPLIT_CHUNKS;
+}
 
 /* The token that an encoder's decoder is first given, or NO_TOKEN. */
 Token options_decoder_start(const GenerationOptions *options);

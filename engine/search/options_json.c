@@ -103,6 +103,24 @@ static bool read_early_stopping(const Argument *argument, Error *err)
     return true;
 }
 
+static bool read_split(const Argument *argument, Error *err)
+{
+    static const char *const names[] = {
+        [SPLIT_NONE] = "none", [SPLIT_SENTENCES] = "sentences", [SPLIT_CHUNKS] = "chunks"};
+    const char *name = NULL;
+    if (!json_read_string(unless_null(argument), &name, err))
+        return false;
+    for (size_t i = 0; name && i < COUNT_OF(names); i++) {
+        if (names[i] && strcasecmp(name, names[i]) == 0) {
+            *(Split *)argument->field = (Split)i;
+            return true;
+        }
+    }
+    return !name ||
+           error_set(err, ERR_INVALID,
+                     "'split' must be \"sentences\", \"chunks\" or \"none\", not \"%.200s\"", name);
+}
+
 static bool read_id(const Argument *argument, const cJSON *item, Token *out, Error *err)
 {
     const char *name = argument->name;
@@ -262,7 +280,7 @@ static const Parameter parameters[] = {
     FIELD(draft, read_flag, .traits = OURS),
     FIELD(details, read_flag, .traits = OURS),
     FIELD(prefix, read_text, .traits = OURS),
-    FIELD(split, read_text, .traits = OURS),
+    FIELD(split, read_split, .traits = OURS),
     FIELD(source_lang, read_text, .traits = OURS),
     FIELD(target_lang, read_text, .traits = OURS),
     FIELD(target_prefix, read_text, .traits = OURS),
@@ -345,7 +363,8 @@ ParameterKind options_kind(const char *name)
         return PARAMETER_FLAG;
     if (parameter->read == read_texts)
         return PARAMETER_TEXTS;
-    return parameter->read == read_text ? PARAMETER_TEXT : PARAMETER_OTHER;
+    return parameter->read == read_text || parameter->read == read_split ? PARAMETER_TEXT
+                                                                         : PARAMETER_OTHER;
 }
 
 static bool read_value(GenerationOptions *options, const Parameter *parameter, const cJSON *item,

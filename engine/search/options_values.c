@@ -1,6 +1,5 @@
 /* The options' defaults, which values go together, and what follows from them. */
 #include <string.h>
-#include <strings.h>
 
 #include "engine/search/options.h"
 
@@ -48,13 +47,29 @@ bool options_check(const GenerationOptions *options, Error *err)
     if (options->target_prefix && strlen(options->target_prefix) > MAX_TEXT_BYTES)
         return error_set(err, ERR_INVALID, "'target_prefix' has %zu bytes, and the limit is %d",
                          strlen(options->target_prefix), MAX_TEXT_BYTES);
-    if (options->split && strcasecmp(options->split, "sentences") != 0)
-        return error_set(err, ERR_INVALID, "'split' must be \"sentences\", not \"%.200s\"",
-                         options->split);
-    if (options->split && options->num_return_sequences > 1)
-        return error_set(err, ERR_INVALID,
-                         "'split' gives one document, so 'num_return_sequences' must be 1");
-    return true;
+    const char *whole = options_about_whole_output(options);
+    return !whole || !options_ask_to_split(options) ||
+           error_set(err, ERR_INVALID,
+                     "'%s' is about a whole output, and 'split' searches each piece alone; leave "
+                     "it out, or set \"split\": \"none\"",
+                     whole);
+}
+
+const char *options_whole_output_constraint(const GenerationOptions *options)
+{
+    if (options->force_words.count > 0)
+        return "force_words";
+    if (options->choices.count > 0)
+        return "choices";
+    if (options->stop.count > 0)
+        return "stop";
+    return options->target_prefix && *options->target_prefix ? "target_prefix" : NULL;
+}
+
+const char *options_about_whole_output(const GenerationOptions *options)
+{
+    return options->num_return_sequences > 1 ? "num_return_sequences"
+                                             : options_whole_output_constraint(options);
 }
 
 Token options_decoder_start(const GenerationOptions *options)

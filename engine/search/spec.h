@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/search/constraints/constraints.h"
+#include "engine/text/tokenizer/unknown_text.h"
 
 typedef enum {
     FINISH_NOT_YET,
@@ -20,6 +21,7 @@ typedef struct {
     size_t prompt_length;
     const Token *source; /* the input */
     size_t source_length;
+    const UnknownTexts *unknown_texts; /* of the input, or NULL */
     bool follows_text;   /* the output's text goes on from other text, and keeps its first space */
     size_t given_tokens; /* see constraints_given_tokens; the next two count them */
     size_t min_new_tokens;

@@ -106,6 +106,19 @@ static inline Span span_trim(Span text)
     return span_slice(text, start, spaces_start(text, start, text.size));
 }
 
+/* Whether it has only white space and characters of no width, such as U+200B and U+FEFF. */
+static inline bool span_is_blank(Span text)
+{
+    for (size_t at = 0; at < text.size; at = char_end(text, at)) {
+        const int32_t code = char_at(text, at);
+        const bool is_invisible =
+            (code >= 0x200B && code <= 0x200F) || code == 0x2060 || code == 0xFEFF || code == 0xAD;
+        if (!is_invisible && !char_is_space(code))
+            return false;
+    }
+    return true;
+}
+
 /* The first white space at or after `at`, or the text's end. */
 static inline size_t word_end(Span text, size_t at)
 {

@@ -60,6 +60,8 @@ static void put_answer(Lines *lines, size_t index, const GenerationResult *resul
     const char *cuts = describe_cuts(result, 1, lines->parameters);
     if (cuts)
         report_line(lines, index, cuts);
+    if (result->warning)
+        report_line(lines, index, result->warning);
     const Buffer *text = &result->sequences[0].text;
     for (size_t i = 0; i < text->size; i++)
         buffer_append(out, text->data[i] == '\n' || text->data[i] == '\r' ? " " : text->data + i,
@@ -118,7 +120,7 @@ static void submit_line(const RunCommand *command, const LineReader *reader, Lin
     if (reader->is_cut)
         error_format(&err, ERR_TOO_LARGE, "it is over the limit of %zu bytes (--max-body-size)",
                      reader->limit);
-    else if (strspn(text, " \t\r\f\v") == size)
+    else if (utf8_valid_prefix(text, size) == size && span_is_blank((Span){text, size}))
         return;
     else
         slot->job = submit_text(command, text, size, NULL, NULL, &err);

@@ -81,6 +81,8 @@ bool run_text(const RunCommand *command, const char *text, Error *err)
         ok ? describe_cuts(generation_result(job, 0), SIZE_MAX, command->parameters) : NULL;
     if (cuts)
         fprintf(stderr, "beamd: %s\n", cuts);
+    if (ok && generation_result(job, 0)->warning)
+        fprintf(stderr, "beamd: %s\n", generation_result(job, 0)->warning);
     job_release(job);
     buffer_free(&out);
     sem_destroy(&news);

@@ -125,6 +125,24 @@ static void a_forced_end_is_a_cut_on_every_route(void **state)
         assert_answer(http_post(*state, cases[i][0], cases[i][1]), 200, LENGTH);
 }
 
+static void a_translation_that_is_kept_whole_is_told_on_every_route(void **state)
+{
+    static const char *const cases[][2] = {
+        {"/v2/models/marian/generate", "{'text_input':" GARE ",'max_tokens':3,'stop':'x'}"},
+        {"/v2/models/marian/generate_stream", "{'text_input':" GARE ",'max_tokens':3,'stop':'x'}"},
+        {"/v2/models/marian/infer",
+         TEXT_INPUT(1) "'data':[" GARE "]}],'parameters':{'max_tokens':3,'stop':'x'}}"},
+        {"/v1/completions", "{'model':'marian','prompt':" GARE ",'max_tokens':3,'n':2}"},
+        {"/v1/completions",
+         "{'model':'marian','prompt':" GARE ",'max_tokens':3,'stop':'x','stream':true}"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        const Answer *answer = http_post(*state, cases[i][0], cases[i][1]);
+        assert_answer(answer, 200, "'warnings':");
+        assert_answer(answer, 200, "several sentences were translated as one");
+    }
+}
+
 static void generate_tells_of_a_truncated_input(void **state)
 {
     const char *const paths[] = {"/v2/models/t5/generate", "/v2/models/t5/generate_stream"};
@@ -167,6 +185,7 @@ int main(void)
         cmocka_unit_test(infer_tells_of_any_row_whichever_outputs_are_chosen),
         cmocka_unit_test(infer_tells_of_each_search_of_a_pipeline),
         cmocka_unit_test(a_forced_end_is_a_cut_on_every_route),
+        cmocka_unit_test(a_translation_that_is_kept_whole_is_told_on_every_route),
         cmocka_unit_test(generate_tells_of_a_truncated_input),
         cmocka_unit_test(completions_tell_which_prompt_was_truncated),
         cmocka_unit_test(server_stops_cleanly),

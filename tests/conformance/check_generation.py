@@ -74,7 +74,7 @@ def make_case(subject, tokenizer, index):
         likely = opening["sequences"][0]["token_ids"]
         prompt = len(ids) if subject.decoder_only else 1
         parameters = reference.random_parameters(rng, likely, tokenizer.eos_token_id, 64, prompt)
-    body = {"text_input": text, "parameters": parameters | {"truncate": True}}
+    body = {"text_input": text, "parameters": parameters | {"truncate": True, "split": "none"}}
     return body, transformers_gives(subject.source, ids, parameters)
 
 
@@ -91,8 +91,8 @@ def compare(subject, tokenizer, cases, replies):
             continue
         for mine, other in zip(ours, theirs, strict=True):
             worst = max(worst, abs(mine["score"] - other["score"]))
-            text = tokenizer.decode(other["token_ids"], skip_special_tokens=True)
-            if mine["text"] != text:
+            text = reference.decode(tokenizer, other["token_ids"])
+            if not reference.is_text_of(mine["text"], text, body["text_input"]):
                 wrong += 1
                 print(f"  WRONG text: {mine['text']!r}, not {text!r}")
     print(

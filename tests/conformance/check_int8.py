@@ -16,7 +16,8 @@ LEAST_CHRF = {T5_SMALL: 94.0, FLAN_T5_SMALL: 77.5}
 
 def translate(model: Model, precision: str) -> list[str]:
     job = model.job(SENTENCES)
-    bodies = [{"text_input": x.text, "parameters": job.search.parameters()} for x in job.inputs]
+    parameters = job.search.parameters() | {"split": "none"}
+    bodies = [{"text_input": x.text, "parameters": parameters} for x in job.inputs]
     with (
         serve(f"model={model.checkpoint()}", "--precision", precision) as server,
         ThreadPoolExecutor(model.many_clients) as clients,

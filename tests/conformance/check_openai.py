@@ -34,7 +34,7 @@ def ask_transformers():
             search = dict(num_beams=width, num_return_sequences=width, max_new_tokens=MAX_TOKENS)
             answer[name] = reference.generate(model, answer["ids"], search)["sequences"]
             for found in answer[name]:
-                found["text"] = tokenizer.decode(found["token_ids"], skip_special_tokens=True)
+                found["text"] = reference.decode(tokenizer, found["token_ids"])
         answers.append(answer)
     return answers
 

@@ -26,7 +26,11 @@ def check_t5(count):
     bodies = [
         {
             "text_input": f"translate English to German: {sentence}",
-            "parameters": {"max_new_tokens": 80, **T5_SETTINGS[i % len(T5_SETTINGS)]},
+            "parameters": {
+                "max_new_tokens": 80,
+                "split": "none",
+                **T5_SETTINGS[i % len(T5_SETTINGS)],
+            },
         }
         for i, sentence in enumerate(handbook.sentences("measuring")[:count])
     ]

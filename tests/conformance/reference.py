@@ -1,6 +1,8 @@
 """What transformers generates, in float32 and unbatched, in the shape of beamd's replies."""
 
 import random
+import re
+import unicodedata
 from typing import Any
 from unittest import mock
 
@@ -8,6 +10,7 @@ import torch
 import transformers
 
 VERSION = f"transformers {transformers.__version__}"
+UNKNOWN = "\ufffd"
 FILLER_SCORE = -1e8  # transformers pads its n best with scores near -1e9
 
 transformers.logging.set_verbosity_error()
@@ -21,13 +24,36 @@ def load_model(source: str) -> Any:
     return kind.from_pretrained(source, dtype=torch.float32).eval()
 
 
+def decode(tokenizer: Any, ids: list[int]) -> str:
+    """The text without special tokens, except that an unknown one gives U+FFFD."""
+    unknown = tokenizer.unk_token_id
+    others = (tokenizer.bos_token_id, tokenizer.eos_token_id, tokenizer.pad_token_id)
+    if unknown not in ids or unknown in others:
+        return tokenizer.decode(ids, skip_special_tokens=True)
+    kept = [
+        i
+        for i in ids
+        if i == unknown
+        or tokenizer.decode([i], skip_special_tokens=True)
+        == tokenizer.decode([i], skip_special_tokens=False)
+    ]
+    return tokenizer.decode(kept).replace(tokenizer.unk_token, UNKNOWN)
+
+
+def is_text_of(text: str, marked: str, source: str) -> bool:
+    """Whether `text` is `marked`, in which a part of the source may stand for each U+FFFD."""
+    found = re.fullmatch("(.+?)".join(map(re.escape, marked.split(UNKNOWN))), text)
+    known = source + unicodedata.normalize("NFKC", source) + UNKNOWN
+    return found is not None and all(part in known for part in found.groups())
+
+
 def output_text(model: Any, tokenizer: Any, input_ids: list[int], ids: list[int]) -> str:
     """A decoder-only model's is what its tokens add to a prompt's text. A word stands for the
     prompt, whose own last bytes could be spoiled by the output's first."""
     prompt_has_text = not set(input_ids) <= set(tokenizer.all_special_ids)
     word = "a" if prompt_has_text and not model.config.is_encoder_decoder else ""
     start = tokenizer(word, add_special_tokens=False).input_ids
-    return tokenizer.decode(start + ids, skip_special_tokens=True).removeprefix(word)
+    return decode(tokenizer, start + ids).removeprefix(word)
 
 
 class _Recorder:

@@ -53,7 +53,8 @@ def cases(
     found: list[Case] = []
     for start in range(0, len(texts), 32):
         batch = texts[start : start + 32]
-        reply = server.generate("t5", {"text_input": batch, "parameters": {"num_beams": beams}})
+        parameters = {"num_beams": beams, "split": "none"}  # as under `force_words`
+        reply = server.generate("t5", {"text_input": batch, "parameters": parameters})
         for text, result in zip(batch, reply["results"], strict=True):
             words = words_of(result["text_output"])
             usable = [

@@ -62,6 +62,18 @@ static bool read_generation_config(Checkpoint *checkpoint, const char *folder, E
     return ok || error_prefix(err, "%s", name);
 }
 
+static bool read_tasks(Checkpoint *checkpoint, const cJSON *config, Error *err)
+{
+    Generator *generator = &checkpoint->generator;
+    const cJSON *task = json_get(json_get(config, "task_specific_params"), "summarization");
+    const char *summary = cJSON_GetStringValue(json_get(task, "prefix"));
+    if (summary && !(generator->summary_prefix =
+                         arena_copy(&checkpoint->arena, summary, strlen(summary), err)))
+        return false;
+    return translation_prefixes_read(config, &checkpoint->arena, &generator->translation_prefixes,
+                                     err);
+}
+
 static bool read_small_files(Checkpoint *checkpoint, const char *folder, Error *err)
 {
     Transformer *model = &checkpoint->transformer;
@@ -73,8 +85,7 @@ static bool read_small_files(Checkpoint *checkpoint, const char *folder, Error *
     if (!model->family)
         return error_prefix(err, "config.json");
     checkpoint->generator.vocabulary = model->architecture.decoder.vocabulary;
-    if (!translation_prefixes_read(checkpoint->generation_config, &checkpoint->arena,
-                                   &checkpoint->generator.translation_prefixes, err) ||
+    if (!read_tasks(checkpoint, checkpoint->generation_config, err) ||
         !read_generation_config(checkpoint, folder, err) ||
         !tokenizer_open(folder, model->family->model_type, &checkpoint->tokenizer, err))
         return false;
@@ -117,7 +128,7 @@ static bool load(Model *model, const char *folder, const Packer *packer, Error *
     generator->family = transformer->family->model_type;
     generator->example_input = transformer->family->example_input;
     generator->always_translates = transformer->family->always_translates;
-    generator->has_encoder = transformer->family->encoder != NULL;
+    generator->has_encoder = generator->rewrites_text = transformer->family->encoder != NULL;
     generator->input_vocabulary =
         (generator->has_encoder ? &transformer->encoder : &transformer->decoder)->size.vocabulary;
     generator->max_positions = transformer->max_positions;

@@ -199,18 +199,6 @@ static bool read_choices(Builder *builder)
                      "none of 'choices' meets 'target_prefix', 'force_words' and 'bad_words'");
 }
 
-/* The name of one that is set and is about the output as a whole, or NULL. */
-static const char *whole_output_constraint(const GenerationOptions *options)
-{
-    if (options->force_words.count > 0)
-        return "force_words";
-    if (options->choices.count > 0)
-        return "choices";
-    if (options->stop.count > 0)
-        return "stop";
-    return options->target_prefix && *options->target_prefix ? "target_prefix" : NULL;
-}
-
 static bool starts_with_space(const GenerationOptions *options)
 {
     if (options->target_prefix && *options->target_prefix)
@@ -238,17 +226,12 @@ static void fit_options(const Constraints *constraints, GenerationOptions *optio
 bool constraints_read(Constraints *constraints, GenerationOptions *options,
                       const Tokenizer *tokenizer, size_t vocabulary, bool has_prompt, Error *err)
 {
-    const char *whole = whole_output_constraint(options);
+    const char *whole = options_whole_output_constraint(options);
     if (!whole && options->bad_words.count == 0)
         return true;
     if (!tokenizer)
         return error_set(err, ERR_INVALID, "'%s' needs a tokenizer, and this model has none",
                          whole ? whole : "bad_words");
-    if (whole && options->split)
-        return error_set(err, ERR_INVALID,
-                         "'%s' is about a whole output, and 'split' searches each sentence alone; "
-                         "leave one out, or send the sentences one by one",
-                         whole);
     constraints->tokenizer = tokenizer;
     constraints->starts_with_space = has_prompt && starts_with_space(options);
     Builder builder = {

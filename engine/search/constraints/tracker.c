@@ -21,7 +21,9 @@ bool tracker_init(Tracker *tracker, const SearchSpec *spec, Arena *arena, Error 
         text->stream = text_stream_open(constraints->tokenizer, err);
         if (!text->stream)
             return false;
+        text_stream_mark_unknown(text->stream);
         text_stream_restart(text->stream, spec->follows_text);
+        text->filler.texts = spec->unknown_texts;
     }
     if (!spec->options->do_sample || spec->options->top_k <= MOST_TRIED_AFRESH)
         return true;
@@ -34,8 +36,19 @@ void tracker_free(Tracker *tracker)
     for (size_t i = 0; i < 2 * tracker->width; i++) {
         RowText *text = i % 2 ? &tracker->live[i / 2] : &tracker->spare[i / 2];
         text_stream_close(text->stream);
+        unknown_filler_free(&text->filler);
         buffer_free(&text->fresh);
     }
+}
+
+/* Makes the fresh text what the user would get, going on from `before`. */
+static void fill_unknown(RowText *text, const UnknownFiller *before, bool last)
+{
+    if (!before->texts)
+        return;
+    unknown_filler_copy(&text->filler, before);
+    unknown_filler_pass(&text->filler, &text->fresh, 0, last, NULL, NULL);
+    text->failed |= text->fresh.failed;
 }
 
 /* With `last`, `to` also reads the text that a later token could change. */
@@ -46,6 +59,7 @@ static void read_on(const Constraints *constraints, RowText *to, const RowText *
     text_stream_copy(to->stream, from->stream);
     buffer_resize(&to->fresh, 0);
     to->failed |= !text_stream_push(to->stream, &token, 1, last, &to->fresh, &unreported);
+    fill_unknown(to, &from->filler, last);
     const Span fresh = {to->fresh.data, to->fresh.size};
     to->scans = from->scans;
     to->scans.size += fresh.size;
@@ -83,6 +97,7 @@ static Verdict judge_stopped(RowText *trial, const Beam *beam, Token token)
     trial->failed |= !text_stream_push(trial->stream, beam_output(beam), beam_steps(beam), false,
                                        &trial->fresh, &unreported) ||
                      !text_stream_push(trial->stream, &token, 1, true, &trial->fresh, &unreported);
+    fill_unknown(trial, &(UnknownFiller){.texts = beam->spec->unknown_texts}, true);
     const Span left = {trial->fresh.data, trial->failed ? 0 : trial->scans.stop.first};
     const bool has_bad_word = phrases_count_in(&constraints->bad_words, left) > 0;
     const size_t met = phrases_count_in(&constraints->glossary.phrases, left);
@@ -127,8 +142,9 @@ Verdict tracker_try(const Tracker *tracker, const Beam *beam, Token token)
 static TextContext context_of(const Constraints *constraints, const RowText *text)
 {
     const TextScans *scans = &text->scans;
-    if (!text_stream_is_settled(text->stream) || scans->size < constraints->prefix_size ||
-        scans->bad.node != 0 || scans->bad.found_count > 0 || scans->stop.node != 0)
+    if (text->filler.texts || !text_stream_is_settled(text->stream) ||
+        scans->size < constraints->prefix_size || scans->bad.node != 0 ||
+        scans->bad.found_count > 0 || scans->stop.node != 0)
         return CONTEXT_BEGUN;
     return scans->bad.place == AFTER_WORD ? CONTEXT_WORD : CONTEXT_GAP;
 }

@@ -25,6 +25,7 @@ typedef struct {
 /* A hypothesis's text, as far as no later token can change it. */
 typedef struct {
     TextStream *stream;
+    UnknownFiller filler;
     Buffer fresh; /* what was last decoded */
     TextScans scans;
     Progress progress;

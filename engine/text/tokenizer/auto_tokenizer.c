@@ -162,6 +162,23 @@ static bool load_decode_rules(Loader *loader)
     return true;
 }
 
+/* GPT-2 and its like name their EOS as the unknown token, though they can spell anything. */
+static Token find_unknown(const Loader *loader)
+{
+    const Tokenizer *tokenizer = loader->tokenizer;
+    const char *name = role_content(loader, ROLE_UNK);
+    const AddedToken *token = name ? added_tokens_find(&tokenizer->added, name) : NULL;
+    if (!token)
+        return tokenizer->bpe.vocab ? tokenizer->bpe.unknown : tokenizer->unknown;
+    static const Role others[] = {ROLE_BOS, ROLE_EOS, ROLE_PAD};
+    for (size_t i = 0; i < COUNT_OF(others); i++) {
+        const char *other = role_content(loader, others[i]);
+        if (other && strcmp(name, other) == 0)
+            return NO_TOKEN;
+    }
+    return token->id;
+}
+
 static bool load_pieces(Loader *loader)
 {
     Tokenizer *tokenizer = loader->tokenizer;
@@ -173,6 +190,7 @@ static bool load_pieces(Loader *loader)
         return false;
     tokenizer->detokenizer.pieces = pieces;
     tokenizer->detokenizer.id_count = count;
+    tokenizer->detokenizer.unknown = find_unknown(loader);
     for (size_t id = 0; id < vocab->count; id++)
         pieces[id] = vocab->pieces[id].text;
 

@@ -7,11 +7,10 @@
 #include "engine/base/utf8.h"
 #include "engine/text/tokenizer/encoding_chain.h"
 
-#define REPLACEMENT_CHAR "\xEF\xBF\xBD"
-
 /* Each buffer holds what its stage cannot pass on yet. */
 struct TextStream {
     const Detokenizer *detokenizer;
+    bool marks_unknown;
     bool has_pieces;
     bool has_text;
     Buffer bytes;
@@ -117,9 +116,11 @@ static void add_text_piece(TextStream *stream, Span piece)
 
 static void add_id(TextStream *stream, Token id)
 {
-    if (detokenizer_skips(stream->detokenizer, id))
+    const bool is_skipped = detokenizer_skips(stream->detokenizer, id);
+    if (is_skipped &&
+        !(stream->marks_unknown && id != NO_TOKEN && id == stream->detokenizer->unknown))
         return;
-    const Span piece = stream->detokenizer->pieces[id];
+    const Span piece = is_skipped ? span_of(REPLACEMENT_CHAR) : stream->detokenizer->pieces[id];
     if (stream->detokenizer->rules.bytes == BYTES_ALPHABET) {
         add_alphabet_piece(&stream->bytes, piece);
     } else if (stream->detokenizer->rules.bytes != BYTES_NONE && is_byte_piece(piece)) {
@@ -246,6 +247,11 @@ TextStream *detokenizer_stream(const Detokenizer *detokenizer, Error *err)
     return stream;
 }
 
+void text_stream_mark_unknown(TextStream *stream)
+{
+    stream->marks_unknown = true;
+}
+
 static void free_buffers(TextStream *stream)
 {
     buffer_free(&stream->bytes);
@@ -263,7 +269,7 @@ void text_stream_close(TextStream *stream)
 /* The whole characters that would be left to give, if the stream ended after `id`. */
 static bool peek(const TextStream *stream, Token id, Buffer *out, Error *err)
 {
-    TextStream ended = {.detokenizer = stream->detokenizer};
+    TextStream ended = {.detokenizer = stream->detokenizer, .marks_unknown = stream->marks_unknown};
     text_stream_copy(&ended, stream);
     add_id(&ended, id);
     decode_bytes(&ended, false);

@@ -5,6 +5,8 @@
 #include "engine/text/span.h"
 #include "engine/text/tokens.h"
 
+#define REPLACEMENT_CHAR "\xEF\xBF\xBD"
+
 typedef enum {
     BYTES_NONE,
     BYTES_ALPHABET, /* every piece is in the byte-level alphabet */
@@ -28,6 +30,7 @@ typedef struct {
     DecodeRules rules;
     Span *pieces; /* what each id decodes to; `data` is NULL for none */
     size_t id_count;
+    Token unknown; /* or NO_TOKEN */
 } Detokenizer;
 
 static inline bool detokenizer_skips(const Detokenizer *detokenizer, Token id)
@@ -40,6 +43,9 @@ typedef struct TextStream TextStream;
 
 TextStream *detokenizer_stream(const Detokenizer *detokenizer, Error *err);
 void text_stream_close(TextStream *stream);
+
+/* Makes the unknown token give REPLACEMENT_CHAR, where transformers leaves it out. */
+void text_stream_mark_unknown(TextStream *stream);
 
 /* Forgets all ids. With `follows_text` the next ones go on from other text, such as a prompt, so
  * their first space stays. */

@@ -130,6 +130,11 @@ bool tokenizer_is_special(const Tokenizer *tokenizer, Token id)
     return detokenizer_skips(&tokenizer->detokenizer, id);
 }
 
+bool tokenizer_is_unknown(const Tokenizer *tokenizer, Token id)
+{
+    return id != NO_TOKEN && id == tokenizer->detokenizer.unknown;
+}
+
 bool tokenizer_decode(const Tokenizer *tokenizer, const Token *ids, size_t count, Buffer *out,
                       Error *err)
 {

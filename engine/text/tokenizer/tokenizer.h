@@ -64,6 +64,9 @@ size_t tokenizer_tag_size(const Tokenizer *tokenizer, const char *text, size_t s
 /* Whether decoding leaves the id out. */
 bool tokenizer_is_special(const Tokenizer *tokenizer, Token id);
 
+/* Whether the id stands for text that the vocabulary lacks. */
+bool tokenizer_is_unknown(const Tokenizer *tokenizer, Token id);
+
 /* Appends the text of ids, without special tokens or ids that the vocabulary lacks. */
 bool tokenizer_decode(const Tokenizer *tokenizer, const Token *ids, size_t count, Buffer *out,
                       Error *err);

@@ -163,6 +163,7 @@ static void check_cut(const Sequence *sequence, const cJSON *parameters, const G
     const bool is_written = (prefix && *prefix) || json_get(parameters, "choices");
     TextStream *stream = text_stream_open(generator->tokenizer, &err);
     assert_ok(stream, err);
+    text_stream_mark_unknown(stream);
     text_stream_restart(stream, !generator->has_encoder && !is_written);
     assert_ok(
         text_stream_push(stream, sequence->tokens.ids, sequence->tokens.count, true, &whole, &err),
