@@ -4,9 +4,11 @@
 #include <string.h>
 
 #include "api/codec/json_writer.h"
+#include "engine/base/sizes.h"
 #include "engine/jobs/inference.h"
 
 enum {
+    BEAMS = 4,
     MOST_ELEMENTS = 256 /* in a command that someone would paste */
 };
 
@@ -19,7 +21,8 @@ static void put_generation_body(const Model *model, Buffer *body)
     } else {
         buffer_append_text(body, "{\"input_ids\": [3, 2, 1]");
     }
-    buffer_append_text(body, ", \"parameters\": {\"num_beams\": 4}}");
+    const size_t beams = model->limits.beams > 0 ? size_min(model->limits.beams, BEAMS) : BEAMS;
+    buffer_printf(body, ", \"parameters\": {\"num_beams\": %zu}}", beams);
 }
 
 /* Ones, with every free dimension 1. Gives false when that would be long. */
