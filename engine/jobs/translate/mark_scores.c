@@ -9,20 +9,27 @@
 #define OTHER_SIDE_COST 0.01 /* of a space, for a point */
 #define NO_SPACE_COST 1.0    /* beside a point, where the script or the source has none either */
 
-/* The signs in a row on the inner side of a cut. */
+enum {
+    MOST_EDGE_SIGNS = 4
+};
+
+/* Of a glyph on a pair's side of a cut, counted from there. */
+static GlyphKind inner_kind(const Words *words, size_t cut, MarkRole role, size_t depth)
+{
+    return role == ROLE_START ? words->glyphs[cut + depth].kind : kind_before(words, cut - depth);
+}
+
 static size_t count_edge_signs(const Words *words, size_t cut, MarkRole role)
 {
     size_t count = 0;
-    while ((role == ROLE_START ? words->glyphs[cut + count].kind
-                               : kind_before(words, cut - count)) == GLYPH_SIGN)
+    while (count < MOST_EDGE_SIGNS && inner_kind(words, cut, role, count) == GLYPH_SIGN)
         count++;
     return count;
 }
 
 static double edge_cost(const Words *target, size_t cut, MarkRole role, size_t source_signs)
 {
-    const GlyphKind inner =
-        role == ROLE_START ? target->glyphs[cut].kind : kind_before(target, cut);
+    const GlyphKind inner = inner_kind(target, cut, role, 0);
     if (inner == GLYPH_SPACE || (inner == GLYPH_SIGN && source_signs == 0))
         return RAGGED_COST;
     return OTHER_SIGNS_COST *

@@ -4,7 +4,7 @@
 #include "engine/jobs/translate/word_links.h"
 
 /* What each fault takes from a score, in which a word on the right side of a mark counts for 1.
- * Each outweighs all that could be gained by it of those above. */
+ * Each outweighs those above it. */
 #define RAGGED_COST 1e5   /* a space or a sign at a pair's edge, or a point in a hyphenated word */
 #define NO_WORDS_COST 1e7 /* between points that had some */
 #define SPLIT_WORD_COST 1e9

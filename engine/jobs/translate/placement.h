@@ -46,7 +46,7 @@ typedef struct {
  * - Marks are nested as they were. Pairs that are siblings may change places.
  * - Points keep their order. So does a mark whose partner is in another sentence: it is placed as a
  *   point is. Those that had words between them, or before or after them, still do, as far as there
- * are words to go round.
+ *   are words to go round.
  * - A pair that had text has whole words, without the spaces and punctuation around them, unless it
  *   had that punctuation too. A pair is empty only if there are too few characters.
  * - A word is split only if there are too few for the pairs, or it was copied with a mark in it.
