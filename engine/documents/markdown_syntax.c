@@ -157,7 +157,8 @@ size_t md_mail_host_end(Span text, size_t at)
     size_t end = md_skip_all(text, at + 1, LETTERS DIGITS ".-_");
     while (is_one_of(text.data[end - 1], ".-_"))
         end--;
-    return memchr(text.data + at, '.', end - at) ? end : 0;
+    const bool is_version = is_one_of(text.data[end - 1], DIGITS);
+    return !is_version && memchr(text.data + at, '.', end - at) ? end : 0;
 }
 
 size_t md_autolink_end(Span text, size_t at)

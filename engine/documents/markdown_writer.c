@@ -175,7 +175,7 @@ static bool needs_brackets(const Writer *writer, size_t index)
 static const char *signs_that_join(const Writer *writer, size_t index)
 {
     if (needs_brackets(writer, index))
-        return "\\!.";
+        return "\\!._";
     return is_hard_break(markup_of(writer, index)) ? "\\" : "";
 }
 

@@ -111,6 +111,7 @@ static void new_text_is_escaped_only_where_it_must_be(void **state)
     static const char *const examples[][3] = {
         {"a", plain, plain},
         {"a", "*b* <c> &amp; snake_case", "\\*b\\* \\<c> \\&amp; snake_case"},
+        {"Use a@1.2", "Nimm x/a@1.2", "Nimm x/a@1.2"},
         {"a", "1. Mai", "1\\. Mai"},
         {"- a", "# b\n\n- c", "- \\# b - c"},
         {"a", "[b]: c", "[b]\\: c"},
