@@ -202,7 +202,7 @@ bool search_advance(Search *search, Error *err)
     if (search->tracker.live && !tracker_advance(&search->tracker, &search->continuing, err))
         return false;
     hypotheses_continue(all, &search->continuing);
-    if (all->rows > 0 || all->finished_count > 0)
+    if (all->rows > 0 || all->finished_count > 0 || search->spec.may_find_nothing)
         return true;
     if (has_glossary(&search->spec))
         return error_set(err, ERR_INVALID,

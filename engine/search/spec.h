@@ -27,4 +27,5 @@ typedef struct {
     size_t min_new_tokens;
     size_t max_new_tokens;
     uint64_t seed;
+    bool may_find_nothing; /* otherwise it is an error to end with no result */
 } SearchSpec;

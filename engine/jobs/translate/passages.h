@@ -2,7 +2,7 @@
 #pragma once
 
 #include "engine/base/string_map.h"
-#include "engine/jobs/translate/units.h"
+#include "engine/jobs/translate/tries/units.h"
 
 /* One place where a sentence stands, with the white space after it. */
 typedef struct {

@@ -85,7 +85,7 @@ CrossAttention attention_log_end_step(AttentionLog *log, const Search *search)
     average_heads(log, log->means + first_row * log->columns);
     const size_t rows = search_rows(search);
     memcpy(log->parents + first_row, search_parents(search), rows * sizeof *log->parents);
-    if (rows > 0)
+    if (rows > 0 || search_result_count(search) == 0)
         return (CrossAttention){0};
     return trace_back(log, search_result(search, 0), search_spec(search)->given_tokens);
 }

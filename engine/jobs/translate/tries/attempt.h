@@ -2,16 +2,17 @@
  */
 #pragma once
 
-#include "engine/jobs/translate/leg.h"
-#include "engine/jobs/translate/mask.h"
-#include "engine/jobs/translate/protect.h"
+#include "engine/jobs/translate/tries/leg.h"
+#include "engine/jobs/translate/wording/mask.h"
+#include "engine/jobs/translate/wording/protect.h"
 
-/* Starts with its first five fields set. All that it holds is in the arena. */
+/* Starts with its first six fields set. All that it holds is in the arena. */
 typedef struct {
     Leg *leg;
     Protector *protector;
     Arena *arena;
     bool is_last_leg;
+    bool continues; /* the wording is a later part of its sentence */
     unsigned remedies;
 
     Mask mask;
@@ -26,6 +27,9 @@ bool attempt_prepare(Attempt *attempt, Wording wording, Fault *fault, Error *err
 
 /* Whether a remedy that does not cut the wording could change anything. */
 bool attempt_can_use(const Attempt *attempt, Remedy remedy);
+
+/* Those of the source, without the prefix and the frame. */
+size_t attempt_text_tokens(const Attempt *attempt);
 
 /* For a plan's `describe`. */
 void attempt_describe(const Attempt *attempt, Work *work);

@@ -1,4 +1,4 @@
-#include "engine/jobs/translate/protect.h"
+#include "engine/jobs/translate/wording/protect.h"
 
 #include <ctype.h>
 #include <pthread.h>

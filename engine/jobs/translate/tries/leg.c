@@ -1,4 +1,4 @@
-#include "engine/jobs/translate/leg.h"
+#include "engine/jobs/translate/tries/leg.h"
 
 #include "engine/base/memory.h"
 #include "engine/base/sizes.h"

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "engine/jobs/search_settings.h"
-#include "engine/jobs/translate/alphabet.h"
 #include "engine/jobs/translate/translate.h"
+#include "engine/jobs/translate/wording/alphabet.h"
 
 typedef struct {
     Model *model;

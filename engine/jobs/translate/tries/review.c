@@ -2,7 +2,7 @@
 #include <utf8proc.h>
 
 #include "engine/base/sizes.h"
-#include "engine/jobs/translate/attempt.h"
+#include "engine/jobs/translate/tries/attempt.h"
 #include "engine/text/match/phrases.h"
 
 typedef struct {
@@ -59,7 +59,8 @@ static bool decode(Review *review)
 {
     const Tokenizer *tokenizer = review->attempt->leg->writable.encoder.tokenizer;
     const Token *tokens = review->found.tokens;
-    const size_t first = options_forces_first(review->attempt->options, 1);
+    const GenerationOptions *options = review->attempt->options;
+    const size_t first = options_forces_first(options, 1) || tokens[0] == options->bos_token_id;
     const size_t count = review->found.length - 1; /* without its EOS */
     TextStream *stream = text_stream_open(tokenizer, review->err);
     Buffer run = {0};
@@ -78,24 +79,35 @@ static bool decode(Review *review)
     return ok && buffer_check(&review->text, review->err);
 }
 
-/* Models like to end a heading with a stop, and start in lower case if they lack the capital. */
-static bool tidy(Review *review, Span *out)
+/* A model starts in lower case where it lacks the capital, and starts a later clause as it would a
+ * sentence. Short words are seldom names or German nouns. Gives NULL if the case is right. */
+static CaseChange *first_letter_change(const Attempt *attempt, Span source, Span target)
 {
-    const Span source = span_trim(review->attempt->mask.text);
+    enum {
+        LONGEST_SMALL_WORD = 4
+    };
+    const Span word = span_slice(target, 0, word_end(target, 0));
+    const bool starts_with_slot = attempt->mask.slot_count > 0 && attempt->mask.slots[0].at == 0;
+    if (word.size == 0 || starts_with_slot || span_find(source, 0, word) < source.size)
+        return NULL;
+    if (utf8proc_isupper(char_at(source, 0)))
+        return utf8proc_islower(char_at(word, 0)) ? utf8proc_toupper : NULL;
+    const bool is_small = word.size <= LONGEST_SMALL_WORD && char_end(word, 0) < word.size &&
+                          utf8proc_islower(char_at(word, char_end(word, 0)));
+    return attempt->continues && is_small ? utf8proc_tolower : NULL;
+}
+
+static bool tidy(Review *review, Span source, Span *out)
+{
+    /* Models like to end a heading, or a clause, with a stop. */
     Span target = span_trim(text_of(&review->text));
-    if (last_char(target) == '.' &&
-        span_find(source, source.size - size_min(source.size, 3), span_of(".")) == source.size)
+    if (last_char(target) == '.' && char_joins_words(last_char(source)))
         target = span_trim(span_slice(target, 0, target.size - 1));
 
-    const Mask *mask = &review->attempt->mask;
-    const Span word = span_slice(target, 0, word_end(target, 0));
-    const bool starts_with_slot = mask->slot_count > 0 && mask->slots[0].at == 0;
-    const bool wants_capital =
-        target.size > 0 && !starts_with_slot && utf8proc_isupper(char_at(source, 0)) &&
-        utf8proc_islower(char_at(target, 0)) && span_find(source, 0, word) == source.size;
-    const size_t changed = wants_capital ? char_end(target, 0) : 0;
+    CaseChange *change = first_letter_change(review->attempt, source, target);
+    const size_t changed = change ? char_end(target, 0) : 0;
     Buffer tidied = {0};
-    append_recased(&tidied, span_slice(target, 0, changed), utf8proc_toupper);
+    append_recased(&tidied, span_slice(target, 0, changed), change);
     buffer_append(&tidied, target.data + changed, target.size - changed);
     out->size = tidied.size;
     const bool ok =
@@ -118,6 +130,14 @@ static bool find_invented(const Review *review, Span target, bool *out)
            protector_finds_placeholder(review->attempt->protector, target, out, review->err);
 }
 
+static bool has_room_for_pairs(const Mask *mask, Span target)
+{
+    size_t characters = 0;
+    for (size_t at = 0; at < target.size; at = char_end(target, at))
+        characters += !char_is_space(char_at(target, at));
+    return characters >= mask->mark_count / 2;
+}
+
 static bool check(Review *review, SentencePair *pair, Anchor *anchors)
 {
     const Attempt *attempt = review->attempt;
@@ -131,15 +151,19 @@ static bool check(Review *review, SentencePair *pair, Anchor *anchors)
     if (review->fault)
         return true;
 
+    const Span source = span_trim(attempt->mask.text);
+    Span target;
     bool is_invented;
-    pair->target = (TokenizedText){.tokens = found.tokens, .token_count = found.length};
-    if (!tidy(review, &pair->target.text) ||
-        !find_invented(review, pair->target.text, &is_invented))
+    if (!tidy(review, source, &target) || !find_invented(review, target, &is_invented))
         return false;
-    const Span target = pair->target.text;
+    pair->target = (TokenizedText){target, found.tokens, found.length};
+    const bool is_strict = !attempt->remedies && found.length < attempt_text_tokens(attempt);
     if (span_find(target, 0, span_of("\uFFFD")) < target.size)
         review->fault = FAULT_UNSPELLED;
-    else if (!(review->fault = fault_in_text(attempt->mask.text, target)))
+    else if ((!attempt->remedies && loses_number(source, target)) ||
+             !has_room_for_pairs(&attempt->mask, target))
+        review->fault = FAULT_SHORT;
+    else if (!(review->fault = fault_in_text(source, target, is_strict)))
         review->fault =
             is_invented ? FAULT_INVENTED : mask_find_stand_ins(&attempt->mask, target, anchors);
     return true;
@@ -154,7 +178,7 @@ bool attempt_review(Attempt *attempt, const Work *work, Wording *out, Fault *fau
                          .attention = work->attention,
                          .anchors = anchors,
                          .anchor_count = mask->slot_count};
-    *fault = FAULT_CUT;
+    *fault = FAULT_SPAN; /* if it was forced to write them, and found no way */
     for (size_t rank = 0; anchors && rank < search_result_count(work->search); rank++) {
         Review review = {
             .attempt = attempt, .found = search_result(work->search, rank), .err = err};

@@ -1,8 +1,8 @@
 /* Finds what no model may translate: placeholders, addresses, code, and the glossary's terms. */
 #pragma once
 
-#include "engine/jobs/translate/terms.h"
-#include "engine/jobs/translate/wording.h"
+#include "engine/jobs/translate/wording/terms.h"
+#include "engine/jobs/translate/wording/wording.h"
 #include "engine/text/tokenizer/regex.h"
 
 /* Starts as {0}. One thread uses it at a time. */

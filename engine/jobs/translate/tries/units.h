@@ -4,7 +4,7 @@
 
 #include <stdatomic.h>
 
-#include "engine/jobs/translate/attempt.h"
+#include "engine/jobs/translate/tries/attempt.h"
 
 typedef struct Unit {
     Wording source;

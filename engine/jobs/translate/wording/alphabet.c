@@ -1,9 +1,13 @@
-#include "engine/jobs/translate/alphabet.h"
+#include "engine/jobs/translate/wording/alphabet.h"
 
 #include <utf8proc.h>
 
 #include "engine/base/sizes.h"
 #include "engine/text/match/phrases.h"
+
+enum {
+    EMOJI_SELECTOR = 0xFE0F
+};
 
 /* Where normalising only picks another form of the same letter: scripts from Hebrew on, kana,
  * ligatures and full-width forms. Protecting those would leave ordinary words untranslated. */
@@ -13,21 +17,35 @@ static bool may_be_normalised(int32_t code)
            (code >= 0xFB00 && code <= 0xFF9F);
 }
 
-static bool try_spelling(Alphabet *alphabet, Span cluster, bool *out, Error *err)
+/* Normalisers drop the characters that have no shape, and models the pictures. */
+static bool is_liable_to_loss(Span text)
+{
+    for (size_t at = 0; at < text.size; at = char_end(text, at)) {
+        const int32_t code = char_at(text, at);
+        const utf8proc_category_t category = utf8proc_category(code);
+        const bool is_picture = (category == UTF8PROC_CATEGORY_SO && code >= 0x2190) ||
+                                code == EMOJI_SELECTOR || (code >= 0x1F000 && code <= 0x1FFFF);
+        if (is_picture || category >= UTF8PROC_CATEGORY_CC)
+            return true;
+    }
+    return false;
+}
+
+/* Tokenizers normalise by about NFKC. Decoding would not tell, as a model's output may have a
+ * vocabulary of its own. */
+static bool try_spelling(Alphabet *alphabet, Span text, bool *out, Error *err)
 {
     TargetEncoder *encoder = &alphabet->encoder;
     const EncodeOptions options = {.bare = true, .target = alphabet->is_target};
     TokenList tokens = {0};
-    Span composed, written;
-    const bool ok = tokenizer_encode(encoder->tokenizer, cluster.data, cluster.size, &options,
-                                     &tokens, NULL, err) &&
-                    target_normalize(encoder, cluster, UTF8PROC_COMPOSE, &composed, err) &&
-                    target_decode(encoder, tokens.ids, tokens.count, &written, err);
-    if (ok) {
-        written = span_trim(written);
-        *out = span_equals(written, cluster) || span_equals(written, composed) ||
-               (written.size > 0 && may_be_normalised(char_at(cluster, 0)));
-    }
+    Span composed, folded;
+    const bool ok =
+        tokenizer_encode(encoder->tokenizer, text.data, text.size, &options, &tokens, NULL, err) &&
+        target_normalize(encoder, text, UTF8PROC_COMPOSE, &composed, err) &&
+        target_normalize(encoder, text, UTF8PROC_COMPOSE | UTF8PROC_COMPAT, &folded, err);
+    *out = ok && tokens.count > 0 &&
+           (may_be_normalised(char_at(text, 0)) ||
+            (span_equals(composed, folded) && !is_liable_to_loss(text)));
     for (size_t i = 0; i < tokens.count; i++) {
         if (tokenizer_is_special(encoder->tokenizer, tokens.ids[i]) ||
             (size_t)tokens.ids[i] >= encoder->vocabulary)
@@ -37,23 +55,23 @@ static bool try_spelling(Alphabet *alphabet, Span cluster, bool *out, Error *err
     return ok;
 }
 
-static bool spells_cluster(Alphabet *alphabet, Span cluster, bool *out, Error *err)
+static bool spells_part(Alphabet *alphabet, Span text, bool *out, Error *err)
 {
-    const int32_t known = string_map_get(&alphabet->known, cluster.data, cluster.size);
+    const int32_t known = string_map_get(&alphabet->known, text.data, text.size);
     *out = known > 0;
     if (known >= 0)
         return true;
-    const char *key = arena_copy(alphabet->encoder.arena, cluster.data, cluster.size, err);
-    return key && try_spelling(alphabet, cluster, out, err) &&
-           string_map_put(&alphabet->known, key, cluster.size, *out, err);
+    const char *key = arena_copy(alphabet->encoder.arena, text.data, text.size, err);
+    return key && try_spelling(alphabet, text, out, err) &&
+           string_map_put(&alphabet->known, key, text.size, *out, err);
 }
 
 bool alphabet_spells(Alphabet *alphabet, Span text, bool *out, Error *err)
 {
     *out = true;
-    for (size_t at = 0, end; *out && at < text.size; at = end) {
-        end = cluster_end(text, at);
-        if (text.data[at] != ' ' && !spells_cluster(alphabet, span_slice(text, at, end), out, err))
+    for (Span part; *out && text.size > 0; text = after_soft_hyphen(text, part)) {
+        part = before_soft_hyphen(text);
+        if (part.size > 0 && !spells_part(alphabet, part, out, err))
             return false;
     }
     return true;
@@ -131,7 +149,7 @@ bool alphabet_missing_capital(Alphabet *alphabet, Span rest, int32_t *out, Error
         const Span spelled = {bytes,
                               (size_t)utf8proc_encode_char(capital, (utf8proc_uint8_t *)bytes)};
         bool is_there;
-        if (!spells_cluster(alphabet, spelled, &is_there, err))
+        if (!spells_part(alphabet, spelled, &is_there, err))
             return false;
         if (is_there)
             continue;

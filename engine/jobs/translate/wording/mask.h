@@ -2,10 +2,10 @@
  * way back from the text that the model writes. */
 #pragma once
 
-#include "engine/jobs/translate/alphabet.h"
-#include "engine/jobs/translate/faults.h"
 #include "engine/jobs/translate/placement.h"
-#include "engine/jobs/translate/terms.h"
+#include "engine/jobs/translate/wording/alphabet.h"
+#include "engine/jobs/translate/wording/faults.h"
+#include "engine/jobs/translate/wording/terms.h"
 
 /* Protected spans that lie together, and so share a stand-in. */
 typedef struct {
@@ -46,5 +46,8 @@ Fault mask_find_stand_ins(const Mask *mask, Span target, Anchor *anchors);
 bool mask_restore(const Mask *mask, const SentencePair *pair, Arena *arena, Wording *out,
                   Error *err);
 
-/* Appends text with each character changed, as by utf8proc_toupper. */
-void append_recased(Buffer *out, Span text, int32_t (*change)(int32_t));
+/* Whether its first letter is its only capital, as in "File". */
+bool is_titled(Span word);
+
+typedef int32_t CaseChange(int32_t code); /* utf8proc_toupper or utf8proc_tolower */
+void append_recased(Buffer *out, Span text, CaseChange *change);

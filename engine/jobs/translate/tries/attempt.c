@@ -1,8 +1,9 @@
-#include "engine/jobs/translate/attempt.h"
+#include "engine/jobs/translate/tries/attempt.h"
 
 #include <utf8proc.h>
 
 #include "engine/base/memory.h"
+#include "engine/base/random.h"
 #include "engine/base/sizes.h"
 
 enum {
@@ -19,17 +20,17 @@ static size_t wide_beams(const Leg *leg)
     return leg->model->limits.beams > 0 ? size_min(beams, leg->model->limits.beams) : beams;
 }
 
-static size_t text_tokens(const Attempt *attempt)
+size_t attempt_text_tokens(const Attempt *attempt)
 {
     return attempt->source.count - size_min(attempt->leg->frame.count, attempt->source.count);
 }
 
 static size_t most_new_tokens(const Attempt *attempt)
 {
-    return size_min(3 * text_tokens(attempt) + 12, attempt->leg->most_new_tokens);
+    return size_min(3 * attempt_text_tokens(attempt) + 12, attempt->leg->most_new_tokens);
 }
 
-static bool shows_term(const Mask *mask)
+static bool has_term(const Mask *mask)
 {
     for (size_t i = 0; i < mask->slot_count; i++) {
         if (mask->slots[i].atoms.atoms[0].kind == ATOM_TERM)
@@ -41,14 +42,13 @@ static bool shows_term(const Mask *mask)
 static bool has_case_to_change(const Mask *mask)
 {
     const Span text = mask->text;
-    for (size_t at = 0; at + 1 < text.size; at = spaces_end(text, word_end(text, at))) {
-        const bool is_titled = utf8proc_isupper(char_at(text, at)) &&
-                               char_end(text, at) < text.size &&
-                               utf8proc_islower(char_at(text, char_end(text, at)));
-        if (at == 0 ? utf8proc_islower(char_at(text, 0)) : is_titled)
+    for (size_t at = word_end(text, 0); (at = spaces_end(text, at)) < text.size;) {
+        const Span word = span_slice(text, at, word_end(text, at));
+        if (is_titled(word))
             return true;
+        at += word.size;
     }
-    return false;
+    return utf8proc_islower(char_at(text, 0));
 }
 
 bool attempt_can_use(const Attempt *attempt, Remedy remedy)
@@ -57,11 +57,12 @@ bool attempt_can_use(const Attempt *attempt, Remedy remedy)
     case REMEDY_RECASE:
         return has_case_to_change(&attempt->mask);
     case REMEDY_HIDE_TERMS:
-        return attempt->is_last_leg && shows_term(&attempt->mask);
+        return attempt->is_last_leg && has_term(&attempt->mask);
     case REMEDY_RUNNERS_UP:
         return wide_beams(attempt->leg) > 1;
-    case REMEDY_FORCE:
-        return attempt->mask.slot_count > 0 && wide_beams(attempt->leg) >= GLOSSARY_LEAST_BEAMS;
+    case REMEDY_FORCE: /* it may find nothing, which would leave a pipeline's step with no output */
+        return !model_pipeline(attempt->leg->model) && attempt->mask.slot_count > 0 &&
+               wide_beams(attempt->leg) >= GLOSSARY_LEAST_BEAMS;
     default:
         return true;
     }
@@ -137,11 +138,11 @@ static bool tokenize(Attempt *attempt, Fault *fault, Error *err)
     attempt->source.count = tokens.count;
     mem_free(tokens.ids);
 
-    const bool fits = text_tokens(attempt) <= MOST_SENTENCE_TOKENS &&
+    const bool fits = attempt_text_tokens(attempt) <= MOST_SENTENCE_TOKENS &&
                       attempt->source.count <= attempt->leg->settings.generator->max_input_tokens;
-    *fault = !fits                                  ? FAULT_OVERSIZED
-             : is_plain && text_tokens(attempt) > 0 ? FAULT_NONE
-                                                    : FAULT_UNREADABLE;
+    *fault = !fits                                          ? FAULT_OVERSIZED
+             : is_plain && attempt_text_tokens(attempt) > 0 ? FAULT_NONE
+                                                            : FAULT_UNREADABLE;
     return ok;
 }
 
@@ -158,6 +159,15 @@ bool attempt_prepare(Attempt *attempt, Wording wording, Fault *fault, Error *err
            (*fault != FAULT_NONE || apply_remedies(attempt, err));
 }
 
+/* Each try draws noise of its own, which does not depend on the order in which tries run. */
+static uint64_t seed_of(const Attempt *attempt)
+{
+    uint64_t seed = attempt->options->seed + attempt->remedies;
+    for (size_t i = 0; attempt->options->do_sample && i < attempt->source.count; i++)
+        seed = random_next(&(Random){seed + (uint64_t)attempt->source.ids[i]});
+    return seed;
+}
+
 void attempt_describe(const Attempt *attempt, Work *work)
 {
     const Leg *leg = attempt->leg;
@@ -171,7 +181,8 @@ void attempt_describe(const Attempt *attempt, Work *work)
                               .source = attempt->source.ids,
                               .source_length = length,
                               .max_new_tokens = most_new_tokens(attempt),
-                              .seed = attempt->options->seed};
+                              .seed = seed_of(attempt),
+                              .may_find_nothing = attempt->remedies & REMEDY_FORCE};
     work->likely_tokens = length + size_min(work->spec.max_new_tokens, 2 * length);
     work->wants = attempt->mask.mark_count > 0 ? WANT_CROSS_ATTENTION : 0;
 }

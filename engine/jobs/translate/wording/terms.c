@@ -1,4 +1,4 @@
-#include "engine/jobs/translate/terms.h"
+#include "engine/jobs/translate/wording/terms.h"
 
 #include <utf8proc.h>
 

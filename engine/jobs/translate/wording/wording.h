@@ -57,8 +57,18 @@ static inline Wording wording_slice(Wording wording, size_t first, size_t end)
 /* Whether there is anything to translate. A lone Latin letter is taken for a name. */
 bool wording_has_words(Wording wording);
 
-/* The end of the character at `at`, with the accents and selectors that follow it. */
-size_t cluster_end(Span text, size_t at);
+/* A soft hyphen only says where a line may break, and a model is not shown it. */
+#define SOFT_HYPHEN "\u00AD"
+
+static inline Span before_soft_hyphen(Span text)
+{
+    return span_slice(text, 0, span_find(text, 0, span_of(SOFT_HYPHEN)));
+}
+
+static inline Span after_soft_hyphen(Span text, Span before)
+{
+    return span_from(text, before.size < text.size ? before.size + strlen(SOFT_HYPHEN) : text.size);
+}
 
 /* These build a wording in a buffer. */
 void wording_add(Buffer *atoms, Atom atom);

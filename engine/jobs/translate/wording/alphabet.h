@@ -1,15 +1,15 @@
-/* Which characters a tokenizer can spell. It loses or changes the others. */
+/* Which words and signs a tokenizer can spell. It loses or changes the others. */
 #pragma once
 
 #include "engine/base/string_map.h"
-#include "engine/jobs/translate/wording.h"
+#include "engine/jobs/translate/wording/wording.h"
 #include "engine/search/constraints/tokenization.h"
 
 /* Starts with the encoder's first three fields set. One thread uses it at a time. */
 typedef struct {
     TargetEncoder encoder;
     bool is_target;     /* it is asked what a model can write, and not what it can read */
-    StringMap known;    /* by character: whether it can be spelled */
+    StringMap known;    /* by word or sign: whether it can be spelled */
     Buffer word_starts; /* the tokens that begin with an accent, a line each, once needed */
 } Alphabet;
 

@@ -1,6 +1,6 @@
-#include "engine/jobs/translate/units.h"
+#include "engine/jobs/translate/tries/units.h"
 
-#include "engine/jobs/translate/cuts.h"
+#include "engine/jobs/translate/wording/cuts.h"
 
 enum {
     MOST_DEPTH = 3
@@ -128,16 +128,11 @@ static Remedy choose_remedy(Unit *unit)
     return REMEDY_NONE;
 }
 
-static bool try_whole(Translator *translator, Unit *unit, Error *err)
+static void add_waiting(Translator *translator, Unit *unit)
 {
-    if (!attempt_prepare(&unit->attempt, unit->source, &unit->fault, err))
-        return false;
-    if (unit->fault)
-        return translator_advance(translator, unit, err);
     Unit **waiting = &translator->waiting[unit->attempt.leg - translator->legs];
     unit->next = *waiting;
     *waiting = unit;
-    return true;
 }
 
 bool translator_advance(Translator *translator, Unit *unit, Error *err)
@@ -146,26 +141,43 @@ bool translator_advance(Translator *translator, Unit *unit, Error *err)
         return end(translator, unit, err);
     if (unit->fault == FAULT_OVERSIZED && unit->source.count > 1)
         return begin_parts(translator, unit, cut_to_size, err);
-    const Remedy remedy = choose_remedy(unit);
-    if (!remedy)
-        return leave_as_it_was(translator, unit, unit->source, unit->fault, err) &&
-               end(translator, unit, err);
-    if (cut_for(remedy))
-        return begin_parts(translator, unit, cut_for(remedy), err);
-    unit->attempt.remedies |= remedy;
-    return try_whole(translator, unit, err);
+    for (Remedy remedy; (remedy = choose_remedy(unit));) {
+        if (cut_for(remedy))
+            return begin_parts(translator, unit, cut_for(remedy), err);
+        /* A remedy may itself be no use, as when the tokenizer lacks a capital. */
+        Attempt next = unit->attempt;
+        Fault fault;
+        next.remedies |= remedy;
+        if (!attempt_prepare(&next, unit->source, &fault, err))
+            return false;
+        if (!fault) {
+            unit->attempt = next;
+            add_waiting(translator, unit);
+            return true;
+        }
+    }
+    return leave_as_it_was(translator, unit, unit->source, unit->fault, err) &&
+           end(translator, unit, err);
 }
 
 static bool begin(Translator *translator, Unit *unit, Leg *leg, Error *err)
 {
-    unit->attempt = (Attempt){.leg = leg,
-                              .protector = &translator->protector,
-                              .arena = &translator->arena,
-                              .is_last_leg = leg == &translator->legs[translator->leg_count - 1]};
-    if (wording_has_words(unit->source))
-        return try_whole(translator, unit, err);
-    unit->result = unit->source;
-    return end(translator, unit, err);
+    unit->attempt = (Attempt){
+        .leg = leg,
+        .protector = &translator->protector,
+        .arena = &translator->arena,
+        .is_last_leg = leg == &translator->legs[translator->leg_count - 1],
+        .continues = unit->whole && (unit != unit->whole->parts || unit->whole->attempt.continues)};
+    if (!wording_has_words(unit->source)) {
+        unit->result = unit->source;
+        return end(translator, unit, err);
+    }
+    if (!attempt_prepare(&unit->attempt, unit->source, &unit->fault, err))
+        return false;
+    if (unit->fault)
+        return translator_advance(translator, unit, err);
+    add_waiting(translator, unit);
+    return true;
 }
 
 Unit *translator_add(Translator *translator, Wording sentence, Error *err)

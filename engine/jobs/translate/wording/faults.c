@@ -1,4 +1,4 @@
-#include "engine/jobs/translate/faults.h"
+#include "engine/jobs/translate/wording/faults.h"
 
 #include <strings.h>
 #include <utf8proc.h>
@@ -6,7 +6,8 @@
 #include "engine/base/sizes.h"
 
 enum {
-    MOST_REMEDIES = 5
+    MOST_REMEDIES = 5,
+    SLACK_LETTERS = 8, /* short texts vary more */
 };
 
 static const struct {
@@ -72,6 +73,34 @@ bool has_loop(const TokenList *source, const Token *target, size_t count)
     return most_repeats(target, count) > given + given / 4 + 2;
 }
 
+static bool is_digit_at(Span text, size_t at)
+{
+    return at < text.size && text.data[at] >= '0' && text.data[at] <= '9';
+}
+
+/* Whether they are among the text's digits, in their order and in any script. */
+static bool has_digits(Span text, Span digits)
+{
+    size_t found = 0;
+    for (size_t at = 0; at < text.size && found < digits.size; at = char_end(text, at)) {
+        const int32_t code = char_at(text, at);
+        found += code == digits.data[found] ||
+                 (code > 0x7F && utf8proc_category(code) == UTF8PROC_CATEGORY_ND);
+    }
+    return found == digits.size;
+}
+
+bool loses_number(Span source, Span target)
+{
+    for (size_t at = 0, end; at < source.size; at = end + 1) {
+        for (end = at; is_digit_at(source, end);)
+            end++;
+        if (end - at > 1 && !has_digits(target, span_slice(source, at, end)))
+            return true;
+    }
+    return false;
+}
+
 /* About the letters that a text would take in an alphabet. */
 static size_t length_of(Span text)
 {
@@ -79,7 +108,7 @@ static size_t length_of(Span text)
     for (size_t at = 0; at < text.size; at = char_end(text, at)) {
         const int32_t code = char_at(text, at);
         const bool is_han = code >= 0x3400 && code <= 0x9FFF;
-        length += is_han ? 3 : (size_t)size_max(1, (size_t)utf8proc_charwidth(code));
+        length += is_han ? 3 : size_max(1, (size_t)utf8proc_charwidth(code));
     }
     return length;
 }
@@ -99,12 +128,13 @@ static bool is_prose(Span text)
     return words >= LEAST_WORDS;
 }
 
-Fault fault_in_text(Span source, Span target)
+Fault fault_in_text(Span source, Span target, bool is_strict)
 {
     const size_t given = length_of(source), written = length_of(target);
-    if (written == 0 || 10 * written + 80 < 7 * given)
+    const size_t least_percent = is_strict ? 75 : 50;
+    if (written == 0 || 100 * (written + SLACK_LETTERS) < least_percent * given)
         return FAULT_SHORT;
-    if (written > 2 * given + 16)
+    if (written > 2 * (given + SLACK_LETTERS))
         return FAULT_LONG;
     /* The rest of a compound whose start was dropped, as in "-Taste". */
     if (target.data[0] == '-' && source.data[0] != '-')

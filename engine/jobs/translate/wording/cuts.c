@@ -1,4 +1,4 @@
-#include "engine/jobs/translate/cuts.h"
+#include "engine/jobs/translate/wording/cuts.h"
 
 #include "engine/base/sizes.h"
 

@@ -1,4 +1,4 @@
-#include "engine/jobs/translate/wording.h"
+#include "engine/jobs/translate/wording/wording.h"
 
 #include <utf8proc.h>
 
@@ -25,12 +25,18 @@ static bool is_in_categories(int32_t code, utf8proc_category_t first, utf8proc_c
     return category >= first && category <= last;
 }
 
-size_t cluster_end(Span text, size_t at)
+static bool extends_cluster(int32_t code)
+{
+    return code == 0x00AD || code == 0x200C || code == 0x200D ||
+           is_in_categories(code, UTF8PROC_CATEGORY_MN, UTF8PROC_CATEGORY_ME);
+}
+
+/* The end of a character, with the accents, joiners and soft hyphens that follow it. */
+static size_t cluster_end(Span text, size_t at)
 {
     do
         at = char_end(text, at);
-    while (at < text.size &&
-           is_in_categories(char_at(text, at), UTF8PROC_CATEGORY_MN, UTF8PROC_CATEGORY_ME));
+    while (at < text.size && extends_cluster(char_at(text, at)));
     return at;
 }
 

@@ -2,7 +2,7 @@
  * starts at `first`, which is the wording's count for the last one. */
 #pragma once
 
-#include "engine/jobs/translate/wording.h"
+#include "engine/jobs/translate/wording/wording.h"
 
 typedef size_t Cut(Wording wording, size_t first);
 

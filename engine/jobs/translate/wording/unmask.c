@@ -2,7 +2,7 @@
 #include <ctype.h>
 #include <utf8proc.h>
 
-#include "engine/jobs/translate/mask.h"
+#include "engine/jobs/translate/wording/mask.h"
 
 static bool is_stand_in_at(const MaskSlot *slot, Span target, size_t at)
 {
@@ -123,6 +123,32 @@ static size_t next_slot(const SentencePair *pair, size_t from)
     return next;
 }
 
+/* "X1-Seite" is a good compound, but the hyphen would become part of an address or an option. */
+static bool would_absorb_hyphen(const MaskSlot *slot, Span source)
+{
+    const Atom last = slot->atoms.atoms[slot->atoms.count - 1];
+    const Span text = last.text;
+    if (last.kind != ATOM_KEPT ||
+        span_starts_with(span_from(source, slot->at + slot->stand_in.size), span_of("-")))
+        return false;
+    const bool is_bare = last.id == 0 && (text.data[0] == '-' || memchr(text.data, '/', text.size));
+    return is_bare || memchr(text.data, '@', text.size) ||
+           span_find(text, 0, span_of("://")) < text.size;
+}
+
+/* White space just inside a pair at the edge is not in the model's text, and goes outside it. */
+static void add_edge_space(Restoring *restoring, bool is_start)
+{
+    const Wording inner = restoring->mask->inner;
+    for (size_t i = 0; i < inner.count; i++) {
+        const Atom atom = inner.atoms[is_start ? i : inner.count - 1 - i];
+        if (atom.kind == ATOM_SPACE)
+            wording_add(&restoring->atoms, atom);
+        if (!atom_is_mark(atom))
+            return;
+    }
+}
+
 static bool add_inner(Restoring *restoring, const SentencePair *pair)
 {
     for (size_t i; (i = next_slot(pair, restoring->done)) < pair->anchor_count;) {
@@ -136,6 +162,13 @@ static bool add_inner(Restoring *restoring, const SentencePair *pair)
         wording_add_all(&restoring->atoms, slot->atoms);
         restoring->done = pair->anchors[i].target_end;
         restoring->drops_space = slot->joins_after;
+        if (span_starts_with(span_from(restoring->target, restoring->done), span_of("-")) &&
+            would_absorb_hyphen(slot, restoring->mask->text)) {
+            if (!add_text_and_marks(restoring, restoring->done))
+                return false;
+            wording_add_text(&restoring->atoms, span_of(" "));
+            restoring->done++;
+        }
     }
     return add_text_and_marks(restoring, restoring->target.size);
 }
@@ -154,7 +187,9 @@ bool mask_restore(const Mask *mask, const SentencePair *pair, Arena *arena, Word
                            .arena = arena,
                            .err = err};
     wording_add_all(&restoring.atoms, mask->before);
+    add_edge_space(&restoring, true);
     const bool ok = add_inner(&restoring, pair);
+    add_edge_space(&restoring, false);
     wording_add_all(&restoring.atoms, mask->after);
     return wording_finish(&restoring.atoms, arena, out, err) && ok;
 }

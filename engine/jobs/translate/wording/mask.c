@@ -1,4 +1,4 @@
-#include "engine/jobs/translate/mask.h"
+#include "engine/jobs/translate/wording/mask.h"
 
 #include <stdio.h>
 #include <utf8proc.h>
@@ -15,6 +15,20 @@ static bool is_edge(Wording wording, size_t index, bool is_start)
            atom_is_one_of(atom, is_start ? ",;:.)]-–—=*|" : ",;:([-–—=*|");
 }
 
+/* Follows a mark through a count of the pairs that are open. Gives whether it ends one that is not
+ * among them. Going backwards, pairs open at ATOM_CLOSE. */
+static bool is_unmatched(Atom atom, AtomKind opening, size_t *depth)
+{
+    if (atom.kind == opening)
+        ++*depth;
+    else if (atom.kind == ATOM_OPEN || atom.kind == ATOM_CLOSE) {
+        if (*depth == 0)
+            return true;
+        --*depth;
+    }
+    return false;
+}
+
 /* A pair that starts or ends among the words needs both its marks placed. */
 static void find_inner(Wording wording, size_t *first, size_t *end)
 {
@@ -23,20 +37,19 @@ static void find_inner(Wording wording, size_t *first, size_t *end)
     for (*end = wording.count; is_edge(wording, *end - 1, false);)
         --*end;
     size_t unopened = 0, unclosed = 0;
-    for (size_t i = *first; i < *end; i++) {
-        unclosed += wording.atoms[i].kind == ATOM_OPEN;
-        if (wording.atoms[i].kind == ATOM_CLOSE)
-            unclosed > 0 ? unclosed-- : unopened++;
-    }
+    for (size_t i = *first; i < *end; i++)
+        unopened += is_unmatched(wording.atoms[i], ATOM_OPEN, &unclosed);
     for (size_t i = *first, depth = 0; unopened > 0 && i-- > 0;) {
-        depth += wording.atoms[i].kind == ATOM_CLOSE;
-        if (wording.atoms[i].kind == ATOM_OPEN)
-            depth > 0 ? depth-- : (*first = i, unopened--);
+        if (is_unmatched(wording.atoms[i], ATOM_CLOSE, &depth)) {
+            *first = i;
+            unopened--;
+        }
     }
     for (size_t i = *end, depth = 0; unclosed > 0 && i < wording.count; i++) {
-        depth += wording.atoms[i].kind == ATOM_OPEN;
-        if (wording.atoms[i].kind == ATOM_CLOSE)
-            depth > 0 ? depth-- : (*end = i + 1, unclosed--);
+        if (is_unmatched(wording.atoms[i], ATOM_OPEN, &depth)) {
+            *end = i + 1;
+            unclosed--;
+        }
     }
 }
 
@@ -102,7 +115,16 @@ static bool is_in_capitals(Wording wording)
     return capitals >= LEAST_LETTERS;
 }
 
-void append_recased(Buffer *out, Span text, int32_t (*change)(int32_t))
+bool is_titled(Span word)
+{
+    for (size_t at = 0; at < word.size; at = char_end(word, at)) {
+        if (utf8proc_isupper(char_at(word, at)) != (at == 0))
+            return false;
+    }
+    return word.size > 1;
+}
+
+void append_recased(Buffer *out, Span text, CaseChange *change)
 {
     for (size_t at = 0; at < text.size; at = char_end(text, at)) {
         const int32_t code = char_at(text, at);
@@ -139,29 +161,25 @@ static void leave_slot(Masking *masking)
     }
 }
 
-/* A title's "File" goes to lower case, and a name such as "GNU" only when all is in capitals. */
+/* Recased, a title's "File" goes to lower case, and "GNU" only when all is in capitals. */
 static void add_word(Masking *masking, Span word)
 {
     Buffer *text = &masking->text;
     const bool is_capitals = masking->mask->is_capitals;
-    if (!is_capitals && !(masking->options->remedies & REMEDY_RECASE)) {
-        buffer_append(text, word.data, word.size);
-        return;
+    const bool recases = is_capitals || masking->options->remedies & REMEDY_RECASE;
+    const bool is_lowered = is_capitals ? !span_equals(word, span_of("I")) : is_titled(word);
+    if (recases && text->size == 0) {
+        append_recased(text, span_slice(word, 0, char_end(word, 0)), utf8proc_toupper);
+        word = span_from(word, char_end(word, 0));
     }
-    const size_t second = char_end(word, 0);
-    const bool is_titled = second < word.size && utf8proc_islower(char_at(word, second));
-    const bool is_lowered = text->size > 0 && (is_capitals || is_titled) && word.size > 1;
-    if (text->size == 0 || is_lowered)
-        append_recased(text, span_slice(word, 0, second),
-                       is_lowered ? utf8proc_tolower : utf8proc_toupper);
-    else if (is_capitals && word.data[0] != 'I')
-        append_recased(text, word, utf8proc_tolower);
-    else
-        buffer_append(text, word.data, second);
-    if (is_capitals)
-        append_recased(text, span_from(word, second), utf8proc_tolower);
-    else
-        buffer_append(text, word.data + second, word.size - second);
+    while (word.size > 0) {
+        const Span part = before_soft_hyphen(word);
+        if (recases && is_lowered)
+            append_recased(text, part, utf8proc_tolower);
+        else
+            buffer_append(text, part.data, part.size);
+        word = after_soft_hyphen(word, part);
+    }
 }
 
 static void add_text(Masking *masking, Atom atom)

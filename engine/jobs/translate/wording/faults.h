@@ -44,5 +44,10 @@ const char *fault_reason(Fault fault);
 /* Whether some run of tokens is repeated well beyond what the source repeats. */
 bool has_loop(const TokenList *source, const Token *target, size_t count);
 
-/* Compares two texts that have stand-ins. */
-Fault fault_in_text(Span source, Span target);
+/* Whether the target lacks a number of two digits or more, however its digits are grouped. That
+ * hints at a lost clause, though it may only have been put into words. */
+bool loses_number(Span source, Span target);
+
+/* Compares two texts that have stand-ins. A `strict` check also finds what may only be a terse
+ * language, so it suits a first try, after which the wording is tried in clauses. */
+Fault fault_in_text(Span source, Span target, bool is_strict);
