@@ -18,6 +18,7 @@ SOURCES = [
     "tests/fixtures/onnx/classifier.onnx",
     "config/pronounce",
 ]
+TRANSLATOR = "tests/fixtures/checkpoints/nllb"
 RUNS = [
     (None, "."),
     ("t5", "^/v2/models/{model}(/generate.*|/infer|/config|/ready|)$|^/v1|/load$"),
@@ -57,6 +58,10 @@ def main() -> None:
     with serve(*SOURCES, "--model-control=on", f"--api-key={KEY}", quiet=True) as server:
         for model, paths in RUNS[:2] if sample else RUNS:
             run(server, model, paths, phases, 20 if sample else 200)
+    if not sample:
+        # Without a key, as DeepL's routes take it under another scheme than the document's own.
+        with serve(TRANSLATOR, quiet=True) as server:
+            run(server, "nllb", "/(translate|languages)$", phases, 200)
 
 
 if __name__ == "__main__":

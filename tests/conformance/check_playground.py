@@ -407,12 +407,18 @@ def check_translation(browser, plain):
         page.select_option("#from", "French")
         page.select_option("#to", "English")
         page.select_option("#format", "Text")
-        unfit = f"{LONG_SENTENCE} <b>near</b> the house"
-        page.fill("#original", f"house\n\n{unfit}")
+        page.fill("#original", f"house\n\n{LONG_SENTENCE}")
         run(page)
-        assert page.input_value("#translated") == f"stone\n\n{unfit}"
+        assert page.input_value("#translated") == f"stone\n\n{LONG_SENTENCE}"
         expect(page.locator("#warnings strong")).to_have_text([re.compile("^Line 3: ")])
-        assert text_of(page, "#warnings p") == unfit
+        assert text_of(page, "#warnings p") == LONG_SENTENCE
+
+        marked = {"line": 1, "text": MARKUP, "reason": MARKUP}
+        reply = {"translatedText": f"</textarea>{MARKUP}", "warnings": [marked]}
+        page.route("**/translate", lambda route: route.fulfill(json=reply))
+        run(page)
+        assert page.input_value("#translated") == reply["translatedText"]
+        assert text_of(page, "#warnings li") == f"Line 1: {MARKUP}{MARKUP}"
         assert page.locator("main img, b").count() == 0 and page.title() == "beamd playground"
 
         page.set_viewport_size({"width": 320, "height": 640})
