@@ -250,7 +250,7 @@ static void counts_and_logs_a_request_for_its_model(void **state)
         buffer_free(&log);
         log = read_whole_file(server->program.err_path.text);
     }
-    char *line = strstr(log.data, "route=/translate status=200");
+    char *line = strstr(buffer_text(&log), "route=/translate status=200");
     require(line, "the log is '%s'", log.data);
     assert_contains(strtok(line, "\n"), " model=out");
     buffer_free(&log);
