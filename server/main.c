@@ -1,6 +1,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "config/version.h"
@@ -115,6 +116,7 @@ int main(int argc, char **argv)
         signal(SIGINT, exit_on_signal);
         signal(SIGTERM, exit_on_signal);
     }
+    tzset(); /* before any thread: libmicrohttpd and libzip both read the time zone */
     Arguments arguments = {0};
     Error err;
     const bool ok = standard_streams_open(&err) &&
