@@ -199,15 +199,25 @@ static void a_checkpoint_with_an_encoder(void **state)
     fail_throughout(TINY_T5, requests, COUNT_OF(requests));
 }
 
+/* With this seed one sentence is translated, and so has its tags placed. A lone term is replaced
+ * with no search, which is enough to have the other formats written. */
+#define TRANSLATION(format, text)                                                                  \
+    "{'q':'" text "','format':'" format "','source':'fr','target':'de',"                           \
+    "'glossary':{'house':'garden'},'parameters':{'max_new_tokens':5,'do_sample':true,'seed':1}}"
+
 static void translations(void **state)
 {
     (void)state;
     const Request requests[] = {
         {.path = "/languages"},
         {.path = "/translate", "q=a&q=b&source=fr&target=de&parameters={'max_new_tokens':2}"},
+        {.path = "/translate", TRANSLATION("html", "<p>the <b>old</b> dog<p>the house")},
+        {.path = "/translate", TRANSLATION("markdown", "> *house* `a`\\n")},
+        {.path = "/translate", TRANSLATION("srt", "1\\n0:01,0 --> 0:02,0\\n<i>house</i> 1\\n")},
+        {.path = "/translate", TRANSLATION("po", "msgid \\'house\\'\\nmsgstr \\'\\'\\n")},
         {.path = "/v2/translate", "{'text':['a'],'source_lang':'DE','target_lang':'DE'}"},
     };
-    fail_throughout(CHECKPOINTS "/nllb", requests, COUNT_OF(requests));
+    fail_throughout(CHECKPOINTS "/mbart50", requests, COUNT_OF(requests));
 }
 
 static void a_checkpoint_with_only_a_decoder(void **state)
