@@ -4,6 +4,7 @@
 
 #include "engine/base/memory.h"
 #include "engine/documents/html_tokens.h"
+#include "engine/text/letters.h"
 
 /* The parts from `first` up to `end`. */
 typedef struct {
@@ -12,17 +13,11 @@ typedef struct {
     size_t end;
 } Range;
 
-static bool is_letter(int32_t code)
-{
-    const utf8proc_category_t category = utf8proc_category(code);
-    return category >= UTF8PROC_CATEGORY_LU && category <= UTF8PROC_CATEGORY_LO;
-}
-
 size_t html_letter_count(Span text)
 {
     size_t count = 0;
     for (size_t at = 0; at < text.size; at = char_end(text, at))
-        count += is_letter(char_at(text, at));
+        count += char_is_letter(char_at(text, at));
     return count;
 }
 
@@ -266,7 +261,7 @@ static bool is_mid_sentence(const HtmlRun *run, size_t first, size_t line_break)
     const bool is_address = memchr(word.data, '@', word.size) ||
                             memchr(word.data, '/', word.size) ||
                             memchr(word.data, '.', word.size - 1);
-    return (is_letter(last) || last == ',') && !is_address;
+    return (char_is_letter(last) || last == ',') && !is_address;
 }
 
 bool html_add_passages(HtmlRun *run, Document *document, Error *err)

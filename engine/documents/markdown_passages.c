@@ -1,12 +1,11 @@
 #include "engine/documents/markdown_passages.h"
 
-#include <utf8proc.h>
-
 #include "engine/base/memory.h"
 #include "engine/base/sizes.h"
 #include "engine/documents/html_elements.h"
 #include "engine/documents/html_text.h"
 #include "engine/documents/markdown_syntax.h"
+#include "engine/text/letters.h"
 
 /* The text being cut. Marks' offsets are within it. */
 typedef struct {
@@ -55,8 +54,7 @@ static bool has_letter(Span text)
 {
     for (size_t at = 0; at < text.size;
          at = size_max(char_end(text, at), md_entity_end(text, at))) {
-        const utf8proc_category_t category = utf8proc_category(char_at(text, at));
-        if (category >= UTF8PROC_CATEGORY_LU && category <= UTF8PROC_CATEGORY_LO)
+        if (char_is_letter(char_at(text, at)))
             return true;
     }
     return false;

@@ -6,6 +6,7 @@
 
 #include "engine/base/memory.h"
 #include "engine/base/sizes.h"
+#include "engine/text/letters.h"
 
 enum {
     LONGEST_TAG = 512, /* which keeps time linear */
@@ -19,12 +20,6 @@ static const struct {
     {"&amp;", '&'},   {"&lt;", '<'},    {"&gt;", '>'},     {"&quot;", '"'},
     {"&apos;", '\''}, {"&nbsp;", 0xA0}, {"&lrm;", 0x200E}, {"&rlm;", 0x200F},
 };
-
-bool char_is_letter(int32_t code)
-{
-    const utf8proc_category_t category = utf8proc_category(code);
-    return category >= UTF8PROC_CATEGORY_LU && category <= UTF8PROC_CATEGORY_LO;
-}
 
 size_t text_width(Span text)
 {

@@ -35,7 +35,5 @@ size_t entity_size(Span text);
 /* The entity that must stand for a character, or NULL. */
 const char *entity_for(char character);
 
-bool char_is_letter(int32_t code);
-
 /* In a terminal's columns. */
 size_t text_width(Span text);

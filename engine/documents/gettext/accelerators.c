@@ -2,7 +2,7 @@
 
 #include <ctype.h>
 
-#include "engine/documents/tagged_text.h"
+#include "engine/text/letters.h"
 
 enum {
     LONGEST_LABEL = 80

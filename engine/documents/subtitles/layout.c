@@ -6,6 +6,7 @@
 #include "engine/base/memory.h"
 #include "engine/base/sizes.h"
 #include "engine/documents/tagged_text.h"
+#include "engine/text/letters.h"
 
 /* A pair of tags, inside its parent. It is closed at the end of a cue, and opened in the next. */
 typedef struct Style {

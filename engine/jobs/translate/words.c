@@ -4,6 +4,7 @@
 #include <utf8proc.h>
 
 #include "engine/base/sizes.h"
+#include "engine/text/letters.h"
 #include "engine/text/match/phrases.h"
 
 enum {
@@ -21,9 +22,7 @@ static GlyphKind kind_at(Span text, size_t at)
                                   isdigit((unsigned char)text.data[at + 1]);
     if (char_joins_words(code) || is_within_number)
         return GLYPH_LETTER;
-    const utf8proc_category_t category = utf8proc_category(code);
-    const bool is_letter = category >= UTF8PROC_CATEGORY_LU && category <= UTF8PROC_CATEGORY_LO;
-    return is_letter ? GLYPH_UNSPACED : GLYPH_SIGN;
+    return char_is_letter(code) ? GLYPH_UNSPACED : GLYPH_SIGN;
 }
 
 static size_t anchor_start(const Anchor *anchor, Side side)

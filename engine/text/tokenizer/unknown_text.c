@@ -3,12 +3,13 @@
 #include <strings.h>
 #include <utf8proc.h>
 
+#include "engine/text/letters.h"
 #include "engine/text/tokenizer/tokenizer_parts.h"
 
 enum {
     MARK_SIZE = sizeof REPLACEMENT_CHAR - 1,
-    SIGHT = 32,         /* the bytes to each side of a mark that count */
-    LONGEST_TEXT = 256, /* as a model may write a mark any number of times */
+    SIGHT = 32,           /* the bytes to each side of a mark that count */
+    LONGEST_TEXT = 256,   /* as a model may write a mark any number of times */
     MOST_READ = 64 << 10, /* of an input, most of which is cut off if it has more */
     NO_MATCH = -1,
 };
@@ -34,16 +35,10 @@ struct UnknownTexts {
     UnknownText items[];
 };
 
-static bool is_letter(int32_t code)
-{
-    const utf8proc_category_t category = utf8proc_category(code);
-    return category >= UTF8PROC_CATEGORY_LU && category <= UTF8PROC_CATEGORY_LO;
-}
-
 static bool is_in_word(Span text, size_t at)
 {
     const int32_t code = char_at(text, at);
-    return is_letter(code) || utf8proc_category(code) == UTF8PROC_CATEGORY_ND;
+    return char_is_letter(code) || utf8proc_category(code) == UTF8PROC_CATEGORY_ND;
 }
 
 static Neighbour left_of(Span text, size_t mark)
@@ -174,7 +169,7 @@ static bool is_same_word(Span a, Span b)
 
 static bool touches_letters(Neighbour side)
 {
-    return side.touches && is_letter(char_at(side.word, 0));
+    return side.touches && char_is_letter(char_at(side.word, 0));
 }
 
 /* How strongly the words around an output's mark speak for one of the input's. */
@@ -195,7 +190,7 @@ static int evidence(const UnknownText *candidate, Surroundings mark)
         return score;
 
     /* The model may be spelling a word of its own, such as "Öffnen" or "À". */
-    const bool is_symbol = !is_letter(char_at(candidate->text, 0));
+    const bool is_symbol = !char_is_letter(char_at(candidate->text, 0));
     const bool ends_word_alike = is_symbol && touches_letters(own.left);
     const bool is_part_of_word =
         !is_symbol && (touches_letters(own.left) || touches_letters(own.right));
