@@ -8,6 +8,7 @@
 #include "engine/documents/html_elements.h"
 #include "engine/documents/html_passages.h"
 #include "engine/documents/html_text.h"
+#include "engine/documents/source_lines.h"
 
 enum {
     LONGEST_MARK = 24, /* bytes of a footnote's mark or an exponent, and its parts */
@@ -220,10 +221,7 @@ static bool read_html(Document *document, Error *err)
     buffer_free(&reader.run.text);
     if (ok || reader.nesting.depth < HTML_MAX_DEPTH)
         return ok;
-    size_t line = 1;
-    for (size_t at = 0; at < reader.scanner.at; at++)
-        line += source.data[at] == '\n';
-    return error_prefix(err, "line %zu", line);
+    return error_prefix(err, "line %zu", source_line_number(source, reader.scanner.at));
 }
 
 static void write_passage(const Passage *passage, const Replacement *replacement, Buffer *out)

@@ -18,13 +18,18 @@ static inline size_t source_next_line(Span source, size_t at)
     return end + (end < source.size) + span_starts_with(span_from(source, end), span_of("\r\n"));
 }
 
+static inline size_t source_break_count(Span text)
+{
+    size_t count = 0;
+    for (size_t at = 0; source_line_end(text, at) < text.size; at = source_next_line(text, at))
+        count++;
+    return count;
+}
+
 /* From 1. It takes time, so it is for messages. */
 static inline size_t source_line_number(Span source, size_t offset)
 {
-    size_t number = 1;
-    for (size_t at = 0; source_line_end(source, at) < offset; at = source_next_line(source, at))
-        number++;
-    return number;
+    return 1 + source_break_count(span_slice(source, 0, offset));
 }
 
 /* The break that ends the first line, for new lines to match. */

@@ -6,6 +6,7 @@
 #include "engine/base/utf8.h"
 #include "engine/documents/formats.h"
 #include "engine/documents/glossary_file.h"
+#include "engine/documents/source_lines.h"
 #include "engine/jobs/translate/itinerary.h"
 #include "server/cli/commands.h"
 #include "server/cli/line_progress.h"
@@ -95,11 +96,8 @@ static bool read_document(TranslateCommand *command, size_t limit, Error *err)
     const size_t valid = utf8_valid_prefix(text, strlen(text));
     if (valid == command->text.size)
         return true;
-    size_t line = 1;
-    for (size_t i = 0; i < valid; i++)
-        line += text[i] == '\n';
     return error_set(err, ERR_INVALID, "%s: line %zu is not UTF-8 text; save it as UTF-8",
-                     name_of(command->path), line);
+                     name_of(command->path), source_line_number(span_of(text), valid));
 }
 
 /* All that can be checked before a model is fetched and loaded. */

@@ -6,6 +6,7 @@
 #include "engine/documents/gettext/accelerators.h"
 #include "engine/documents/gettext/phrases.h"
 #include "engine/documents/tagged_text.h"
+#include "engine/text/letters.h"
 
 enum {
     USUAL_WIDTH = 60 /* new text is wrapped no narrower */
@@ -89,7 +90,8 @@ bool message_read(Document *document, const PoField *field, Syntaxes syntaxes, b
     *out = (Message){source, document->count, 0, syntaxes, has_markup(source)};
     const TagSyntax syntax = {out->is_markup ? markup_size : argument_size, out->is_markup};
     const size_t offset = (size_t)(field->source.data - document->source.data);
-    const bool may_be_label = !memchr(source.data, '\n', source.size);
+    const bool may_be_label = !memchr(source.data, '\n', source.size) &&
+                              !(out->is_markup && strstr(source.data, "&amp;"));
     Phrase phrase;
     for (size_t at = 0; phrase_next(source, out->is_markup, &at, &phrase);) {
         TaggedText text;
@@ -97,7 +99,7 @@ bool message_read(Document *document, const PoField *field, Syntaxes syntaxes, b
             return false;
         Context context = {.phrase = phrase};
         context.phrase.text = text.core;
-        if (may_be_label && !(out->is_markup && strstr(source.data, "&amp;")))
+        if (may_be_label)
             take_accelerator(&text, among_labels, &context);
         if (!has_words(&text))
             continue;

@@ -2,6 +2,7 @@
 
 #include "engine/base/memory.h"
 #include "engine/base/sizes.h"
+#include "engine/documents/source_lines.h"
 #include "engine/jobs/generate.h"
 #include "engine/text/segment/sentences.h"
 
@@ -33,14 +34,15 @@ static Span plain_text_of(const Inline *piece)
 /* A tab or a wide gap parts columns, as in a command's help, and is kept. */
 static size_t column_end(Span text, size_t start, size_t end)
 {
-    for (size_t at = word_end(text, start); at < end;) {
+    const Span sentence = span_slice(text, 0, end);
+    for (size_t at = word_end(sentence, start); at < end;) {
         const Span gap = span_slice(text, at, spaces_end(text, at));
         const bool is_wide = span_starts_with(gap, span_of("   ")) ||
                              (span_starts_with(gap, span_of("  ")) && text.data[start] == '-') ||
                              memchr(gap.data, '\t', gap.size);
         if (is_wide && !memchr(gap.data, '\n', gap.size))
             return at;
-        at = word_end(span_slice(text, 0, end), at + gap.size);
+        at = word_end(sentence, at + gap.size);
     }
     return end;
 }
@@ -146,8 +148,7 @@ static bool add_occurrence(Reading *reading, size_t end, bool is_last)
     occurrence.space =
         span_slice(reading->plain, reading->done, meets_piece ? reading->piece_start : space_end);
     reading->done += occurrence.space.size;
-    for (size_t at = start; at < reading->done; at++)
-        reading->line += reading->plain.data[at] == '\n';
+    reading->line += source_break_count(span_slice(reading->plain, start, reading->done));
     text->occurrences[text->count++] = occurrence;
     return true;
 }

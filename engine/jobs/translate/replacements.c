@@ -1,6 +1,8 @@
 /* From the sentences' translations to each passage's replacement, and the warnings. */
 #include "engine/jobs/translate/passages.h"
 
+#include "engine/documents/source_lines.h"
+
 typedef struct {
     SourceText *source;
     const Terms *terms;
@@ -40,8 +42,9 @@ static bool add_warning(Writing *writing, const Occurrence *occurrence, Wording 
 {
     const Document *document = &writing->source->document;
     const size_t offset = document->passages[occurrence->passage].start;
-    for (; writing->lines_counted_to < offset; writing->lines_counted_to++)
-        writing->line += document->source.data[writing->lines_counted_to] == '\n';
+    writing->line +=
+        source_break_count(span_slice(document->source, writing->lines_counted_to, offset));
+    writing->lines_counted_to = offset;
 
     Buffer text = {0};
     for (size_t i = 0; i < piece.count; i++) {

@@ -69,7 +69,9 @@ bool terms_read(Terms *terms, const cJSON *object, Arena *arena, Error *err)
     /* A text may have its accents composed or not. */
     const size_t count = (size_t)cJSON_GetArraySize(object);
     TrieEntry *entries = arena_alloc(arena, 2 * count, sizeof *entries, err);
-    if (!entries || !(terms->targets = arena_alloc(arena, count, sizeof *terms->targets, err)))
+    TrieEntry *spellings = arena_alloc(arena, count, sizeof *spellings, err);
+    if (!entries || !spellings ||
+        !(terms->targets = arena_alloc(arena, count, sizeof *terms->targets, err)))
         return false;
     const cJSON *item = object->child;
     for (size_t i = 0; i < count; i++, item = item->next) {
@@ -80,8 +82,10 @@ bool terms_read(Terms *terms, const cJSON *object, Arena *arena, Error *err)
             !make_key(source, UTF8PROC_DECOMPOSE, arena, &entries[2 * i + 1].key, err))
             return false;
         entries[2 * i].value = entries[2 * i + 1].value = (int32_t)i;
+        spellings[i] = (TrieEntry){source, (int32_t)i};
     }
-    return count == 0 || trie_build(&terms->sources, entries, 2 * count, arena, err);
+    return count == 0 || (trie_build(&terms->sources, entries, 2 * count, arena, err) &&
+                          trie_build(&terms->spellings, spellings, count, arena, err));
 }
 
 bool is_inside_word(Span text, size_t at)
@@ -90,10 +94,9 @@ bool is_inside_word(Span text, size_t at)
            char_joins_words(char_at(text, char_start(text, at)));
 }
 
-size_t terms_match(const Terms *terms, Span text, size_t at, uint32_t *number)
+static size_t match_folded(const Trie *trie, Span text, size_t at, uint32_t *number)
 {
-    const Trie *trie = &terms->sources;
-    if (trie->node_count == 0 || is_inside_word(text, at))
+    if (trie->node_count == 0 || char_is_space(char_at(text, at)) || is_inside_word(text, at))
         return 0;
     size_t longest = 0;
     uint32_t node = 0;
@@ -109,4 +112,14 @@ size_t terms_match(const Terms *terms, Span text, size_t at, uint32_t *number)
         }
     }
     return longest;
+}
+
+size_t terms_match(const Terms *terms, Span text, size_t at, uint32_t *number)
+{
+    const size_t size = match_folded(&terms->sources, text, at, number);
+    int32_t exact;
+    if (size > 0 &&
+        trie_longest(&terms->spellings, span_slice(text, at, at + size), &exact) == size)
+        *number = (uint32_t)exact;
+    return size;
 }

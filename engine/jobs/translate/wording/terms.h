@@ -6,8 +6,9 @@
 
 /* Starts as {0}, which has none. */
 typedef struct {
-    Trie sources;  /* in lower case, with single spaces; gives their numbers */
-    Span *targets; /* by number */
+    Trie sources;   /* in lower case, with single spaces; gives their numbers */
+    Trie spellings; /* the same as they were given, to tell "Save" from "save" */
+    Span *targets;  /* by number */
 } Terms;
 
 /* Reads an object of source and target terms, or NULL, and borrows nothing from it. */
