@@ -3,6 +3,7 @@
 #include <ctype.h>
 
 #include "engine/base/sizes.h"
+#include "engine/text/ascii.h"
 
 bool html_same_name(Span a, Span b)
 {
@@ -35,11 +36,6 @@ bool html_is_listed(Span name, Span list)
         start = end + 1;
     }
     return false;
-}
-
-static char byte_at(Span text, size_t at)
-{
-    return at < text.size ? text.data[at] : '\0';
 }
 
 static bool has_at(Span text, size_t at, const char *part)

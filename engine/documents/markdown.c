@@ -51,7 +51,7 @@ typedef struct {
 
 static Row row_at(Span text, size_t at)
 {
-    text.size = md_line_end(text, at);
+    text.size = source_line_end(text, at);
     at = md_skip_all(text, at, " \t");
     return (Row){text, at + (byte_at(text, at) == '|')};
 }
@@ -69,7 +69,7 @@ static bool next_cell(Row *row, size_t *start, size_t *end)
 static bool is_table_head(Span text, size_t at)
 {
     Row head = row_at(text, at);
-    Row rule = row_at(text, md_next_line(text, at));
+    Row rule = row_at(text, source_next_line(text, at));
     size_t start, end, columns = 0;
     for (; next_cell(&rule, &start, &end); columns++) {
         const size_t dashes = start + (text.data[start] == ':');
@@ -85,7 +85,7 @@ static bool is_table_head(Span text, size_t at)
 static bool read_table(PassageCutter *cutter, Span text, size_t at, MarkdownPlace place, Error *err)
 {
     place.is_cell = true;
-    for (; at < text.size; at = md_next_line(text, at)) {
+    for (; at < text.size; at = source_next_line(text, at)) {
         Row row = row_at(text, at);
         const size_t line_start = md_skip_all(text, at, " \t");
         for (size_t start, end; next_cell(&row, &start, &end);) {
@@ -120,7 +120,7 @@ static bool read_block(PassageCutter *cutter, const TextBlocks *blocks, TextBloc
     place.follows_definition = start > block.start;
     size_t table = start;
     while (table < text.size && !is_table_head(text, table))
-        table = md_next_line(text, table);
+        table = source_next_line(text, table);
     if (table > start && md_is_task_box(text, start))
         start += strlen("[x]");
     return markdown_add_passages(cutter, start, table, place, err) &&

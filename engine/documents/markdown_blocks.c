@@ -27,15 +27,17 @@ typedef struct {
 static size_t body_start(Span source)
 {
     const size_t start = utf8_bom_size(source.data, source.size);
-    const Span fence = span_trim(span_slice(source, start, md_line_end(source, start)));
+    const Span fence = span_trim(span_slice(source, start, source_line_end(source, start)));
     const bool is_yaml = span_equals(fence, span_of("---"));
     if (!is_yaml && !span_equals(fence, span_of("+++")))
         return start;
     bool has_field = false;
-    for (size_t at = md_next_line(source, start); at < source.size; at = md_next_line(source, at)) {
-        const Span line = span_slice(source, at, spaces_start(source, at, md_line_end(source, at)));
+    for (size_t at = source_next_line(source, start); at < source.size;
+         at = source_next_line(source, at)) {
+        const Span line =
+            span_slice(source, at, spaces_start(source, at, source_line_end(source, at)));
         if (span_equals(line, fence) || (is_yaml && span_equals(line, span_of("..."))))
-            return has_field ? md_next_line(source, at) : start;
+            return has_field ? source_next_line(source, at) : start;
         has_field |= memchr(line.data, is_yaml ? ':' : '=', line.size) != NULL;
     }
     return start;
@@ -158,8 +160,8 @@ bool markdown_find_blocks(Span source, TextBlocks *blocks, Error *err)
     if (!masked)
         return false;
     const size_t start = body_start(source);
-    for (size_t at = start; at < source.size; at = md_next_line(source, at))
-        mask_line(span_slice(source, at, md_line_end(source, at)), masked + at);
+    for (size_t at = start; at < source.size; at = source_next_line(source, at))
+        mask_line(span_slice(source, at, source_line_end(source, at)), masked + at);
 
     const MD_PARSER parser = {
         .flags = MD_FLAG_NOHTMLSPANS,

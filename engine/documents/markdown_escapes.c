@@ -33,7 +33,7 @@ size_t markdown_block_sign(Span line, size_t at, const MarkdownPlace *place)
         (sign == '<' &&
          (md_is_ascii_alnum(byte_at(line, at + 1)) || is_one_of(byte_at(line, at + 1), "/!?"))) ||
         (md_is_ascii_punctuation(sign) &&
-         md_skip_all(line, at, "-=_*:| ") == md_line_end(line, at));
+         md_skip_all(line, at, "-=_*:| ") == source_line_end(line, at));
     return starts_block ? at : SIZE_MAX;
 }
 

@@ -311,7 +311,7 @@ static size_t scan_callout(Scanner *scanner, size_t at)
     }
     const bool is_fence = md_has_at(text, at, ":::") || md_has_at(text, at, "!!! ");
     return is_fence && md_starts_line(text, at)
-               ? add_mark(scanner, MARK_BREAK, at, md_line_end(text, at))
+               ? add_mark(scanner, MARK_BREAK, at, source_line_end(text, at))
                : 0;
 }
 

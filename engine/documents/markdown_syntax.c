@@ -66,17 +66,6 @@ size_t md_run_end(Span text, size_t at)
     return md_skip_all(text, at, (char[]){text.data[at], '\0'});
 }
 
-size_t md_line_end(Span text, size_t at)
-{
-    return skip_until(text, at, "\r\n");
-}
-
-size_t md_next_line(Span text, size_t at)
-{
-    const size_t end = md_line_end(text, at);
-    return end + (end < text.size) + md_has_at(text, end, "\r\n");
-}
-
 bool md_starts_line(Span text, size_t at)
 {
     while (is_one_of(byte_at(text, at - 1), " \t"))
@@ -283,7 +272,7 @@ size_t md_link_target_end(Span text, size_t at)
 
 static bool ends_line(Span text, size_t at)
 {
-    return md_skip_all(text, at, " \t") == md_line_end(text, at);
+    return md_skip_all(text, at, " \t") == source_line_end(text, at);
 }
 
 size_t md_definition_end(Span text, size_t at)

@@ -2,18 +2,8 @@
  * the one that starts at `at`, or 0 when none does. */
 #pragma once
 
-#include "engine/text/span.h"
-
-/* NUL outside the text, which includes the offset 0 - 1. */
-static inline char byte_at(Span text, size_t at)
-{
-    return at < text.size ? text.data[at] : (char)'\0';
-}
-
-static inline bool is_one_of(char c, const char *set)
-{
-    return c != '\0' && strchr(set, c);
-}
+#include "engine/documents/source_lines.h"
+#include "engine/text/ascii.h"
 
 #define BLANKS " \t\r\n"
 
@@ -21,9 +11,7 @@ bool md_is_ascii_alnum(char c);
 bool md_is_ascii_punctuation(char c);
 bool md_has_at(Span text, size_t at, const char *part);
 size_t md_skip_all(Span text, size_t at, const char *set);
-size_t md_run_end(Span text, size_t at); /* of the byte at `at` */
-size_t md_line_end(Span text, size_t at);
-size_t md_next_line(Span text, size_t at);
+size_t md_run_end(Span text, size_t at);   /* of the byte at `at` */
 bool md_starts_line(Span text, size_t at); /* only indentation is before it */
 
 /* What decides whether a delimiter of emphasis opens or closes. The text's ends are spaces. */

@@ -3,6 +3,7 @@
 #include <ctype.h>
 
 #include "engine/base/sizes.h"
+#include "engine/text/ascii.h"
 
 enum {
     LONGEST_DIRECTIVE = 80,
@@ -16,11 +17,6 @@ typedef struct {
     size_t (*size)(Span text);
     bool needs_all; /* arguments that have no name or number */
 } Syntax;
-
-static bool is_one_of(char character, const char *set)
-{
-    return character && strchr(set, character);
-}
 
 static size_t skip(Span text, size_t at, const char *set)
 {

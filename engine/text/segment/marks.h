@@ -1,7 +1,7 @@
 /* The kinds of characters and words that the sentence rules look at. */
 #pragma once
 
-#include "engine/text/span.h"
+#include "engine/text/ascii.h"
 
 enum {
     REACH = 512, /* the most bytes read to either side of a place, which keeps time linear */
@@ -13,11 +13,6 @@ enum {
 static inline int32_t peek(Span text, size_t at)
 {
     return at < text.size ? char_at(text, at) : 0;
-}
-
-static inline bool is_one_of(int32_t code, const char *ascii)
-{
-    return code > 0 && code < 0x80 && strchr(ascii, code);
 }
 
 bool mark_is_digit(int32_t code);
