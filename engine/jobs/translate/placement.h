@@ -6,39 +6,13 @@
 #pragma once
 
 #include "engine/documents/document.h"
-#include "engine/models/cross_attention.h"
-#include "engine/text/tokenizer/tokenizer.h"
+#include "engine/jobs/translate/sentence_pair.h"
 
 typedef struct {
     InlineKind kind; /* INLINE_OPEN, INLINE_CLOSE or INLINE_POINT */
     size_t at;       /* in bytes, between two characters */
     size_t id;       /* the caller's own */
 } Mark;
-
-/* A text, and the tokens that a model read or wrote for it. Those may include special tokens and a
- * prefix that the text lacks, and may differ from it in letter case or by normalisation. */
-typedef struct {
-    Span text;
-    const Token *tokens;
-    size_t token_count;
-} TokenizedText;
-
-/* Bytes that are known to stand for each other, such as a protected span's stand-in. */
-typedef struct {
-    size_t source_start;
-    size_t source_end;
-    size_t target_start;
-    size_t target_end;
-} Anchor;
-
-typedef struct {
-    TokenizedText source;
-    TokenizedText target;
-    const Tokenizer *tokenizer; /* may be NULL when there is no attention */
-    CrossAttention attention;   /* for those tokens; or {0}, which gives a rougher answer */
-    const Anchor *anchors;      /* in any order; they do not overlap, and hold no marks */
-    size_t anchor_count;
-} SentencePair;
 
 /* Takes marks in the order of the source, and leaves them in the order in which to write them, each
  * `at` its place in the target. It fails only for want of memory.

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "engine/base/arena.h"
-#include "engine/jobs/translate/placement.h"
+#include "engine/jobs/translate/sentence_pair.h"
 
 typedef enum {
     GLYPH_SPACE,

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "engine/jobs/search_settings.h"
-#include "engine/jobs/translate/translate.h"
+#include "engine/jobs/translate/request.h"
 #include "engine/jobs/translate/wording/alphabet.h"
 
 typedef struct {
