@@ -40,7 +40,7 @@ static const char *end_of(Piece piece)
 static bool add_units(Cutting *cutting, Piece piece, size_t most, size_t guess)
 {
     Piece first, second;
-    const bool can_halve = document_halve(piece, &first, &second);
+    const bool can_halve = piece_halve(piece, &first, &second);
     size_t tokens = guess;
     cutting->scratch.count = 0;
     if ((guess <= most || !can_halve) &&
@@ -124,7 +124,7 @@ bool chunks_cut(const Tokenizer *tokenizer, Piece text, size_t room, Pieces *out
     Cutting cutting = {.tokenizer = tokenizer, .room = room, .counted = text.text.data, .err = err};
     bool ok = true;
     size_t done = 0;
-    for (Piece sentence; ok && document_next(text.text, &done, &sentence);)
+    for (Piece sentence; ok && piece_next(text.text, &done, &sentence);)
         ok = add_units(&cutting, sentence, room, 0);
     count_needed_chunks(&cutting);
     ok = ok && add_chunks(&cutting, text.separator, out);

@@ -7,7 +7,7 @@
 
 static const Bytes space = {" ", 1};
 
-bool document_next(Bytes document, size_t *done, Piece *out)
+bool piece_next(Bytes document, size_t *done, Piece *out)
 {
     size_t start, end = *done;
     do {
@@ -32,7 +32,7 @@ static size_t find_middle(Bytes text)
     return char_start((Span){text.data, text.size}, middle + 1);
 }
 
-bool document_halve(Piece piece, Piece *first, Piece *second)
+bool piece_halve(Piece piece, Piece *first, Piece *second)
 {
     const Bytes text = piece.text;
     const size_t middle = text.size > 0 ? find_middle(text) : 0;
@@ -43,7 +43,7 @@ bool document_halve(Piece piece, Piece *first, Piece *second)
     return true;
 }
 
-void document_append_unwrapped(Buffer *out, Bytes sentence)
+void piece_append_unwrapped(Buffer *out, Bytes sentence)
 {
     bool at_break = false;
     for (const char *at = sentence.data; at < sentence.data + sentence.size; at++) {

@@ -10,10 +10,10 @@ typedef struct {
 } Piece;
 
 /* Finds the sentence after *done, which starts at 0, and moves that past it. */
-bool document_next(Bytes document, size_t *done, Piece *out);
+bool piece_next(Bytes document, size_t *done, Piece *out);
 
 /* Cuts a sentence that is too long in two. Gives false if it is too short for that. */
-bool document_halve(Piece piece, Piece *first, Piece *second);
+bool piece_halve(Piece piece, Piece *first, Piece *second);
 
 /* Where a sentence's lines were wrapped means nothing, but some tokenizers would keep it. */
-void document_append_unwrapped(Buffer *out, Bytes sentence);
+void piece_append_unwrapped(Buffer *out, Bytes sentence);

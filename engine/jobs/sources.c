@@ -172,7 +172,7 @@ static bool tokenize(const Reading *reading, Bytes text, TokenList *out, size_t 
     buffer_append(&whole, splitting->task.data, is_split ? splitting->task.size : 0);
     const size_t lead_size = whole.size;
     if (is_split && splitting->split == SPLIT_SENTENCES)
-        document_append_unwrapped(&whole, text);
+        piece_append_unwrapped(&whole, text);
     else
         buffer_append(&whole, text.data, text.size);
     const EncodeOptions encode = {.source_lang = reading->source_lang,
@@ -221,7 +221,7 @@ static bool add_sentence(const Reading *reading, Piece piece)
     size_t uncut_count = 0;
     bool ok = tokenize_sentence(reading, piece.text, &source, &uncut_count);
     Piece first, second;
-    if (ok && uncut_count > source.count && document_halve(piece, &first, &second))
+    if (ok && uncut_count > source.count && piece_halve(piece, &first, &second))
         ok = add_sentence(reading, first) && add_sentence(reading, second);
     else
         ok = ok && add_part(reading, &source, uncut_count, piece);
@@ -273,7 +273,7 @@ static bool read_document(const Reading *reading)
     if (reading->splitting.split == SPLIT_CHUNKS) {
         ok = read_chunks(reading, &done);
     } else {
-        for (Piece sentence; ok && document_next(body, &done, &sentence);)
+        for (Piece sentence; ok && piece_next(body, &done, &sentence);)
             ok = add_sentence(reading, sentence);
     }
     return ok && (input->ending = arena_copy(&reading->searches->arena, body.data + done,

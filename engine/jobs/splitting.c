@@ -50,7 +50,7 @@ static Splitting take_apart(const SearchSettings *settings, Bytes text)
 static bool has_several_sentences(Bytes text)
 {
     size_t done = 0, count = 0;
-    for (Piece sentence; count < 2 && document_next(text, &done, &sentence);)
+    for (Piece sentence; count < 2 && piece_next(text, &done, &sentence);)
         count++;
     return count > 1;
 }
