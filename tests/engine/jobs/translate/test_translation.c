@@ -173,7 +173,7 @@ static void assert_messages_kept(size_t layout, const char *source, const char *
     for (const char *at = written; (at = strstr(at, start)); at++) {
         Buffer id = catalogue_string(at), message = catalogue_string(strstr(at, "\nmsgstr"));
         if (message.size > 0)
-            assert_spans_kept(layout, id.data, message.data);
+            assert_spans_kept(layout, buffer_text(&id), message.data);
         buffer_free(&id);
         buffer_free(&message);
     }
@@ -195,7 +195,7 @@ static void any_text_keeps_its_structure_and_spans(void **state)
 {
     (void)state;
     size_t changed = 0, warned = 0;
-    for (uint64_t seed = 0; seed < 36; seed++) {
+    for (uint64_t seed = 0; seed < 48; seed++) {
         Random random = {seed};
         const size_t layout = seed % COUNT_OF(layouts);
         Buffer source = {0};
