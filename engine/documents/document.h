@@ -67,6 +67,11 @@ struct Format {
      * holds: it is escaped, and never changes the file's structure. */
     bool (*write)(const Document *document, const Replacement *replacements, Buffer *out,
                   Error *err);
+
+    /* Sets *refuses if `write` will leave the passage as it is, because the replacement, which has
+     * pieces, would break the file. NULL for a format that can write any. */
+    bool (*check)(const Passage *passage, const Replacement *replacement, bool *refuses,
+                  Error *err);
 };
 
 /* For `read`. Copies the list of pieces, but not what they point to. */

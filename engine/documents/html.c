@@ -242,4 +242,4 @@ static bool write_html(const Document *document, const Replacement *replacements
     return document_splice(document, replacements, write_passage, out, err);
 }
 
-const Format format_html = {"html", ".html .htm .xhtml ", read_html, write_html};
+const Format format_html = {"html", ".html .htm .xhtml ", read_html, write_html, NULL};

@@ -150,4 +150,4 @@ static bool write_markdown(const Document *document, const Replacement *replacem
 }
 
 const Format format_markdown = {"markdown", ".md .markdown .mdown .mkd ", read_markdown,
-                                write_markdown};
+                                write_markdown, NULL};

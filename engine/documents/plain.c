@@ -24,4 +24,4 @@ static bool write_plain(const Document *document, const Replacement *replacement
     return document_splice(document, replacements, write_passage, out, err);
 }
 
-const Format format_text = {"text", ".txt .text ", read_plain, write_plain};
+const Format format_text = {"text", ".txt .text ", read_plain, write_plain, NULL};

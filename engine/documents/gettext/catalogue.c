@@ -224,4 +224,4 @@ static bool write_catalogue(const Document *document, const Replacement *replace
     return buffer_check(out, err);
 }
 
-const Format format_po = {"po", ".po .pot ", read_catalogue, write_catalogue};
+const Format format_po = {"po", ".po .pot ", read_catalogue, write_catalogue, message_check};

@@ -15,6 +15,8 @@ enum {
 /* A passage's context. */
 typedef struct {
     Phrase phrase;
+    Syntaxes syntaxes;
+    bool is_markup;
     char mark; /* of its accelerator, or NUL */
     char key;
 } Context;
@@ -87,17 +89,18 @@ bool message_read(Document *document, const PoField *field, Syntaxes syntaxes, b
                   Message *out, Error *err)
 {
     const Span source = field->text;
-    *out = (Message){source, document->count, 0, syntaxes, has_markup(source)};
-    const TagSyntax syntax = {out->is_markup ? markup_size : argument_size, out->is_markup};
+    *out = (Message){source, document->count, 0};
+    const bool is_markup = has_markup(source);
+    const TagSyntax syntax = {is_markup ? markup_size : argument_size, is_markup};
     const size_t offset = (size_t)(field->source.data - document->source.data);
-    const bool may_be_label = !memchr(source.data, '\n', source.size) &&
-                              !(out->is_markup && strstr(source.data, "&amp;"));
+    const bool may_be_label =
+        !memchr(source.data, '\n', source.size) && !(is_markup && strstr(source.data, "&amp;"));
     Phrase phrase;
-    for (size_t at = 0; phrase_next(source, out->is_markup, &at, &phrase);) {
+    for (size_t at = 0; phrase_next(source, is_markup, &at, &phrase);) {
         TaggedText text;
         if (!tagged_text_read(phrase.text, &syntax, &document->arena, &text, err))
             return false;
-        Context context = {.phrase = phrase};
+        Context context = {.phrase = phrase, .syntaxes = syntaxes, .is_markup = is_markup};
         context.phrase.text = text.core;
         if (may_be_label)
             take_accelerator(&text, among_labels, &context);
@@ -114,7 +117,6 @@ bool message_read(Document *document, const PoField *field, Syntaxes syntaxes, b
 
 typedef struct {
     const Context *context;
-    bool is_markup;
     const char *marked; /* the letter that takes the accelerator */
     size_t column;
     bool owes_space;
@@ -145,7 +147,7 @@ static void write_word(Writer *writer, Span word)
     const char mark = writer->context->mark;
     start_word(writer, text_width(word));
     for (const char *at = word.data; at < word.data + word.size; at++) {
-        const char *entity = writer->is_markup ? entity_for(*at) : NULL;
+        const char *entity = writer->context->is_markup ? entity_for(*at) : NULL;
         if (at == writer->marked || (*at == mark && !entity))
             buffer_append(&writer->out, &mark, 1);
         buffer_append(&writer->out, entity ? entity : at, entity ? strlen(entity) : 1);
@@ -184,6 +186,25 @@ static void write_pieces(Writer *writer, const Replacement *replacement)
         buffer_printf(&writer->out, "(%c%c)", context->mark, toupper((unsigned char)context->key));
 }
 
+/* Sets *out, to be freed. False if the new text is blank, or would fail the format's check. */
+static bool write_phrase(const Context *context, const Replacement *replacement, Buffer *out)
+{
+    Writer writer = {context, .column = context->phrase.column};
+    write_pieces(&writer, replacement);
+    *out = writer.out;
+    return out->size > 0 && directives_mend(context->syntaxes, context->phrase.text, out);
+}
+
+bool message_check(const Passage *passage, const Replacement *replacement, bool *refuses,
+                   Error *err)
+{
+    Buffer text;
+    *refuses = !write_phrase(passage->context, replacement, &text);
+    const bool ok = buffer_check(&text, err);
+    buffer_free(&text);
+    return ok;
+}
+
 size_t message_write(const Document *document, const Message *message,
                      const Replacement *replacements, Buffer *out, bool *is_partial)
 {
@@ -192,20 +213,18 @@ size_t message_write(const Document *document, const Message *message,
     for (size_t i = message->first; i < message->first + message->count; i++) {
         const Context *context = document->passages[i].context;
         const Span old = context->phrase.text;
-        Writer writer = {context, message->is_markup, .column = context->phrase.column};
-        if (replacements[i].pieces)
-            write_pieces(&writer, &replacements[i]);
-        if (writer.out.size > 0 && directives_mend(message->syntaxes, old, &writer.out)) {
+        Buffer text = {0};
+        if (replacements[i].pieces && write_phrase(context, &replacements[i], &text)) {
             buffer_append(out, done, (size_t)(old.data - done));
-            buffer_append(out, buffer_text(&writer.out), writer.out.size);
+            buffer_append(out, buffer_text(&text), text.size);
             done = old.data + old.size;
             written++;
         } else if (replacements[i].pieces) {
             *is_partial = true;
         }
         *is_partial |= replacements[i].is_partial;
-        out->failed |= writer.out.failed;
-        buffer_free(&writer.out);
+        out->failed |= text.failed;
+        buffer_free(&text);
     }
     buffer_append(out, done, (size_t)(message->text.data + message->text.size - done));
     return written;

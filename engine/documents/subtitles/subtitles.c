@@ -281,5 +281,5 @@ static bool write_subtitles(const Document *document, const Replacement *replace
     return document_splice(document, replacements, cue_run_write, out, err);
 }
 
-const Format format_srt = {"srt", ".srt ", read_subtitles, write_subtitles};
-const Format format_vtt = {"vtt", ".vtt ", read_subtitles, write_subtitles};
+const Format format_srt = {"srt", ".srt ", read_subtitles, write_subtitles, NULL};
+const Format format_vtt = {"vtt", ".vtt ", read_subtitles, write_subtitles, NULL};

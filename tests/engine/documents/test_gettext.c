@@ -163,6 +163,30 @@ static void format_strings_keep_their_arguments(void **state)
     assert_message("qt-format", "Page %1", "Seite %1 %2\n", "");
 }
 
+static bool refuses_text(const char *text)
+{
+    Document document = {.format = &format_po,
+                         .source = span_of(GERMAN "#, c-format\n" ENTRY("Got %d of %s", ""))};
+    const Inline piece = {.kind = INLINE_TEXT, .text = span_of(text)};
+    bool refuses = false;
+    Error err;
+    assert_ok(
+        format_po.read(&document, &err) &&
+            format_po.check(document.passages, &(Replacement){&piece, 1, false}, &refuses, &err),
+        err);
+    document_free(&document);
+    return refuses;
+}
+
+static void text_that_is_left_out_is_told_of(void **state)
+{
+    (void)state;
+    assert_false(refuses_text("%d von %s, 5 %"));
+    assert_true(refuses_text("%s hat %d"));
+    assert_true(refuses_text("Nur %d"));
+    assert_true(refuses_text(" "));
+}
+
 static void faults_are_refused_with_their_cause(void **state)
 {
     (void)state;
@@ -256,6 +280,7 @@ int main(void)
         cmocka_unit_test(accelerators_come_through),
         cmocka_unit_test(tags_come_through),
         cmocka_unit_test(format_strings_keep_their_arguments),
+        cmocka_unit_test(text_that_is_left_out_is_told_of),
         cmocka_unit_test(faults_are_refused_with_their_cause),
         cmocka_unit_test(any_new_text_keeps_the_structure),
     };
