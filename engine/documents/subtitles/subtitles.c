@@ -156,6 +156,35 @@ static bool add_cue_end(Reader *reader, Span next, Error *err)
     return true;
 }
 
+/* Whether the text has these dots at that end, next to a word. */
+static bool has_dots(Span text, Span dots, bool at_end)
+{
+    if (text.size <= dots.size)
+        return false;
+    const size_t start = at_end ? text.size - dots.size : 0;
+    const int32_t neighbour = char_at(text, at_end ? char_start(text, start) : dots.size);
+    return span_starts_with(span_from(text, start), dots) && !char_is_space(neighbour) &&
+           neighbour != '.';
+}
+
+/* Dots on both sides of a cue's end only show that the sentence goes on, so they stay there. */
+static void leave_joining_dots(Reader *reader, TaggedText *next)
+{
+    static const char *const kinds[] = {"...", "…"};
+    Span *before = &reader->parts[reader->run.count - 1].source;
+    Span *last = &reader->pieces[reader->count - 1].text, *first = &next->pieces[0].text;
+    for (size_t i = 0; i < COUNT_OF(kinds); i++) {
+        const Span dots = span_of(kinds[i]);
+        if (has_dots(*before, dots, true) && has_dots(*last, dots, true) &&
+            has_dots(next->core, dots, false) && has_dots(*first, dots, false)) {
+            before->size -= dots.size;
+            last->size -= dots.size;
+            next->core = span_from(next->core, dots.size);
+            *first = span_from(*first, dots.size);
+        }
+    }
+}
+
 static bool add_part(Reader *reader, Span source, bool is_only_line, Error *err)
 {
     TaggedText text;
@@ -164,9 +193,13 @@ static bool add_part(Reader *reader, Span source, bool is_only_line, Error *err)
     if (text.count == 0)
         return text.core.size == 0 || end_passage(reader, err);
     if (!follow_sentence(reader, &text, err) ||
-        !ARRAY_RESERVE(reader->pieces, reader->capacity, reader->count + text.count + 2, err) ||
-        (reader->run.count > 0 && !add_cue_end(reader, text.core, err)))
+        !ARRAY_RESERVE(reader->pieces, reader->capacity, reader->count + text.count + 2, err))
         return false;
+    if (reader->run.count > 0) {
+        leave_joining_dots(reader, &text);
+        if (!add_cue_end(reader, text.core, err))
+            return false;
+    }
     memcpy(reader->pieces + reader->count, text.pieces, text.count * sizeof(Inline));
     reader->count += text.count;
     const size_t width = text_width((Span){reader->words.data, reader->words.size});

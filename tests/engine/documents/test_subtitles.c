@@ -24,6 +24,17 @@ static void sentences_run_over_lines_and_cues(void **state)
                        FIRST "Ich sah\nheute" SECOND "Herrn Smith." THIRD "He is well.\n");
 }
 
+static void dots_that_join_cues_stay_at_their_edges(void **state)
+{
+    (void)state;
+    const char *source = FIRST "You were..." SECOND "...in Paris…" THIRD "…until now...\n";
+    assert_passages(&format_srt, source, "You were |in Paris |until now...\n");
+    assert_translation(&format_srt, source, "Du warst |bis jetzt |in Paris...\n",
+                       FIRST "Du warst..." SECOND "...bis jetzt…" THIRD "…in Paris...\n");
+    assert_passages(&format_srt, FIRST "You were..." SECOND "in Paris", "You were... |in Paris\n");
+    assert_passages(&format_srt, FIRST "é..." SECOND "...a..." THIRD "...b", "é |a |b\n");
+}
+
 static void speakers_pauses_and_sounds_start_anew(void **state)
 {
     (void)state;
@@ -239,6 +250,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(sentences_run_over_lines_and_cues),
+        cmocka_unit_test(dots_that_join_cues_stay_at_their_edges),
         cmocka_unit_test(speakers_pauses_and_sounds_start_anew),
         cmocka_unit_test(captions_without_punctuation_are_cut),
         cmocka_unit_test(no_cue_is_left_empty),
