@@ -62,7 +62,8 @@ endif
 # Runs each module of $(1) whose path holds ONLY, one at a time, with the arguments $(2).
 define run_modules
 	@config/install-packages $(NEEDS) /usr/share/doc/debian-handbook/html:debian-handbook wrk:wrk \
-	    haproxy:haproxy chromium:chromium
+	    haproxy:haproxy chromium:chromium cmark-gfm:cmark-gfm msgfmt:gettext \
+	    /usr/share/locale/de/LC_MESSAGES/git.mo:git
 	+@$(MAKE) all
 	@set -e; for module in $(subst /,.,$(basename $(foreach path,$(sort $(wildcard $(1))), \
 	    $(if $(findstring $(or $(ONLY),/),$(path)),$(path))))); \

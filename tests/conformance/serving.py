@@ -43,12 +43,15 @@ class Server:
         with self.request("/v2/health/ready") as response:
             return response.status == 200
 
-    def generate(self, model: str, body: dict[str, Any]) -> dict[str, Any]:
-        with self.request(f"/v2/models/{model}/generate", body) as response:
+    def post(self, path: str, body: dict[str, Any]) -> dict[str, Any]:
+        with self.request(path, body) as response:
             reply = json.load(response)
         if response.status != 200:
             raise RuntimeError(f"{response.status}: {reply}")
         return reply
+
+    def generate(self, model: str, body: dict[str, Any]) -> dict[str, Any]:
+        return self.post(f"/v2/models/{model}/generate", body)
 
     def stream(self, model: str, body: dict[str, Any]) -> Iterator[dict[str, Any]]:
         with self.request(f"/v2/models/{model}/generate_stream", body) as response:
