@@ -40,6 +40,26 @@ typedef struct {
     float zero;
 } Quantization;
 
+/* x * scales + shifts, channel by channel. The shifts may be NULL, or both may. */
+typedef struct {
+    const float *scales;
+    const float *shifts;
+} Smoothing;
+
+enum {
+    HADAMARD_BLOCK = 64
+};
+
+/* The size of the block that holds channel `at` of `n`. What whole blocks leave is cut into falling
+ * powers of two. */
+static inline size_t hadamard_block_size(size_t n, size_t at)
+{
+    size_t size = HADAMARD_BLOCK;
+    while (at >= n - n % size)
+        size /= 2;
+    return size;
+}
+
 /* out = activation(a * b + bias + residual). Strides count 32-bit words. */
 typedef struct {
     union { /* [rows, b.depth] */

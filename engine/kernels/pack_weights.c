@@ -9,9 +9,8 @@
 #include "engine/tensor/half.h"
 
 enum {
-    WIDEST_PANEL = 64,         /* a multiple of every panel width */
-    SLAB_BYTES = 8 * MEBIBYTE, /* of a source that are resident at once */
-    MOST_BYTE_DEPTH = 65536,   /* at which a sum of products still fits 32 bits */
+    WIDEST_PANEL = 64,       /* a multiple of every panel width */
+    MOST_BYTE_DEPTH = 65536, /* at which a sum of products still fits 32 bits */
 };
 
 /* The columns of `parts`, side by side, from `first_panel` on. */
@@ -20,7 +19,8 @@ typedef struct {
     const MatrixView *parts;
     size_t part_count;
     size_t first_panel;
-    Packed *out;
+    const Packed *out;
+    const ColumnChange *change; /* for I8, or NULL */
     float *scratch; /* for each thread: a row for each column of a panel, and two more */
     size_t row_stride;
     atomic_bool inexact; /* the output's type has proved too narrow */
@@ -49,6 +49,11 @@ static const void *view_at(const MatrixView *view, size_t k, size_t column)
     return (const char *)view->data + index * dtype_size(view->dtype);
 }
 
+void view_read_column(const MatrixView *view, size_t column, float *out)
+{
+    floats_widen(out, view_at(view, 0, column), view->dtype, view->depth_stride, view->depth);
+}
+
 /* A column's values, where they lie or else copied to `spare`. Those past the last are zero. */
 static const float *read_column(const PackJob *job, size_t column, float *spare)
 {
@@ -64,18 +69,36 @@ static const float *read_column(const PackJob *job, size_t column, float *spare)
     if (is_plain && part->dtype == DTYPE_F32)
         return start;
     if (!is_plain || !job->packer->kernels->convert(spare, DTYPE_F32, start, part->dtype, depth))
-        floats_widen(spare, start, part->dtype, part->depth_stride, depth);
+        view_read_column(part, column, spare);
     return spare;
 }
 
+float floats_dot(const float *a, const float *b, size_t n)
+{
+    float sum = 0;
+#pragma omp simd reduction(+ : sum)
+    for (size_t i = 0; i < n; i++)
+        sum += a[i] * b[i];
+    return sum;
+}
+
 /* Takes a column's largest size to 127. */
-static void round_to_bytes(const PackJob *job, size_t column, const float *values, int8_t *bytes)
+static void round_to_bytes(const PackJob *job, size_t column, const float *values, int8_t *bytes,
+                           float *spare)
 {
     const Kernels *kernels = job->packer->kernels;
     const Packed *out = job->out;
     const size_t depth = out->depth;
     float range[2] = {0, 0x1p-100F};
-    kernels->widen_range(range, values, depth);
+    const ColumnChange *change = job->change;
+    if (change) {
+        if (change->bias && column < out->columns)
+            change->bias[column] += floats_dot(values, change->centres, depth);
+        kernels->hadamard(spare, values, depth, &(Smoothing){.scales = change->scales}, range);
+        values = spare;
+    } else {
+        kernels->widen_range(range, values, depth);
+    }
     const Quantization how = {.dtype = DTYPE_I8, .scale = fmaxf(-range[0], range[1]) / 127};
     kernels->quantize(bytes, values, depth, &how);
 
@@ -97,7 +120,7 @@ static bool stage_column(const PackJob *job, size_t column, float *row, float *s
     const size_t depth = job->out->depth;
     const float *values = read_column(job, column, spare);
     if (dtype == DTYPE_I8) {
-        round_to_bytes(job, column, values, (int8_t *)row);
+        round_to_bytes(job, column, values, (int8_t *)row, spare);
         return true;
     }
     if (dtype == DTYPE_F32) {
@@ -149,7 +172,7 @@ static void pack_panels(void *context, size_t begin, size_t end, size_t thread)
     }
 }
 
-static void evict(const MatrixView *view)
+void view_evict(const MatrixView *view)
 {
     if (!view->mapped || view->depth == 0 || view->columns == 0)
         return;
@@ -166,16 +189,14 @@ static void pack_slabs(PackJob *job)
         team_run(job->packer->team, pack_panels, job, size_min(slab, panels - job->first_panel),
                  WIDEST_PANEL / out->width);
         for (size_t i = 0; i < job->part_count; i++)
-            evict(&job->parts[i]);
+            view_evict(&job->parts[i]);
     }
 }
 
 /* Packs as one type, unless that proves inexact. The first columns nearly always tell, so they are
  * tried before any memory is taken. */
-static bool pack_as(PackJob *job, DType dtype, Error *err)
+static bool pack_as(PackJob *job, Packed *out, DType dtype, Error *err)
 {
-    Arena *arena = job->packer->arena;
-    Packed *out = job->out;
     *out = packed_describe(dtype, out->depth, out->columns, out->width);
     job->first_panel = 0;
     job->inexact = out->depth % packed_group(dtype) != 0;
@@ -184,42 +205,75 @@ static bool pack_as(PackJob *job, DType dtype, Error *err)
     if (job->inexact)
         return true;
 
-    if (dtype == DTYPE_I8) {
-        const size_t columns = round_up(out->columns, out->width);
-        out->scales = arena_alloc(arena, columns, sizeof *out->scales, err);
-        out->sums = arena_alloc(arena, columns, sizeof *out->sums, err);
-        if (!out->scales || !out->sums)
-            return false;
-    }
-    out->data = arena_alloc_aligned(arena, packed_bytes(out), err);
+    out->data = arena_alloc_aligned(job->packer->arena, packed_bytes(out), err);
     if (out->data)
         pack_slabs(job);
     return out->data != NULL;
 }
 
+static Packed describe_parts(DType dtype, const MatrixView *parts, size_t part_count, size_t width)
+{
+    size_t columns = 0;
+    for (size_t i = 0; i < part_count; i++)
+        columns += parts[i].columns;
+    return packed_describe(dtype, parts[0].depth, columns, width);
+}
+
+/* The caller frees its scratch memory, which is NULL on failure. */
+static PackJob begin_job(const Packer *packer, const MatrixView *parts, size_t part_count,
+                         const Packed *out, Error *err)
+{
+    const size_t row_stride = padded_stride(out->depth);
+    const size_t rows = team_size(packer->team) * (out->width + 2);
+    return (PackJob){.packer = packer,
+                     .parts = parts,
+                     .part_count = part_count,
+                     .out = out,
+                     .scratch = mem_alloc_aligned(rows * row_stride * sizeof(float), err),
+                     .row_stride = row_stride};
+}
+
 bool weights_pack(const Packer *packer, const MatrixView *parts, size_t part_count, size_t width,
                   Packed *out, Error *err)
 {
-    *out = (Packed){.depth = parts[0].depth, .width = width};
-    for (size_t i = 0; i < part_count; i++)
-        out->columns += parts[i].columns;
+    *out = describe_parts(DTYPE_F32, parts, part_count, width);
+    PackJob job = begin_job(packer, parts, part_count, out, err);
+    job.inexact = true;
 
-    PackJob job = {.packer = packer,
-                   .parts = parts,
-                   .part_count = part_count,
-                   .out = out,
-                   .row_stride = padded_stride(out->depth),
-                   .inexact = true};
-    job.scratch = mem_alloc_aligned(
-        team_size(packer->team) * (width + 2) * job.row_stride * sizeof(float), err);
-
-    static const DType narrowest_first[] = {DTYPE_I8, DTYPE_BF16, DTYPE_F16, DTYPE_F32};
-    const bool may_round = packer->int8 && out->depth <= MOST_BYTE_DEPTH;
+    static const DType narrowest_first[] = {DTYPE_BF16, DTYPE_F16, DTYPE_F32};
     bool ok = job.scratch != NULL;
-    for (size_t i = may_round ? 0 : 1; ok && job.inexact && i < COUNT_OF(narrowest_first); i++)
-        ok = pack_as(&job, narrowest_first[i], err);
+    for (size_t i = 0; ok && job.inexact && i < COUNT_OF(narrowest_first); i++)
+        ok = pack_as(&job, out, narrowest_first[i], err);
     free(job.scratch);
     return ok;
+}
+
+bool weights_can_round(const Packer *packer, size_t depth)
+{
+    return packer->int8 && depth <= MOST_BYTE_DEPTH && depth % packed_group(DTYPE_I8) == 0;
+}
+
+bool weights_reserve_bytes(const Packer *packer, const MatrixView *parts, size_t part_count,
+                           size_t width, Packed *out, Error *err)
+{
+    *out = describe_parts(DTYPE_I8, parts, part_count, width);
+    const size_t columns = round_up(out->columns, width);
+    out->scales = arena_alloc(packer->arena, columns, sizeof *out->scales, err);
+    out->sums = arena_alloc(packer->arena, columns, sizeof *out->sums, err);
+    out->data = arena_alloc_aligned(packer->arena, packed_bytes(out), err);
+    return out->scales && out->sums && out->data;
+}
+
+bool weights_fill_bytes(const Packer *packer, const MatrixView *parts, size_t part_count,
+                        const ColumnChange *change, const Packed *out, Error *err)
+{
+    PackJob job = begin_job(packer, parts, part_count, out, err);
+    if (!job.scratch)
+        return false;
+    job.change = change;
+    pack_slabs(&job);
+    free(job.scratch);
+    return true;
 }
 
 void packed_read_column(const Packed *matrix, size_t column, float *out)

@@ -113,6 +113,16 @@ bool checkpoint_check(const char *folder, Error *err)
     return ok;
 }
 
+static bool make_sample(const Checkpoint *checkpoint, TokenSample *out, Error *err)
+{
+    GenerationOptions options;
+    const bool ok =
+        read_options(checkpoint, &options, err) &&
+        token_sample_make(checkpoint->tokenizer, options_decoder_start(&options), out, err);
+    options_free(&options);
+    return ok;
+}
+
 static bool load(Model *model, const char *folder, const Packer *packer, Error *err)
 {
     if (!path_is_file(path_join(folder, "config.json").text))
@@ -120,8 +130,10 @@ static bool load(Model *model, const char *folder, const Packer *packer, Error *
                          "the folder has no config.json or pipeline.json; name a checkpoint's "
                          "folder, a pipeline's or an .onnx file");
     Checkpoint *checkpoint = model->self = mem_alloc(1, sizeof *checkpoint, err);
+    TokenSample sample = {0};
     if (!checkpoint || !read_small_files(checkpoint, folder, err) ||
-        !transformer_load_weights(&checkpoint->transformer, folder, packer, err))
+        (packer->int8 && !make_sample(checkpoint, &sample, err)) ||
+        !transformer_load_weights(&checkpoint->transformer, folder, packer, &sample, err))
         return false;
     Transformer *transformer = &checkpoint->transformer;
     Generator *generator = &checkpoint->generator;

@@ -171,12 +171,12 @@ static ValueId norm_if_any(Builder *builder, const Norm *norm, ValueId x)
     return norm->weight ? apply(builder, &op_norm, norm, x) : x;
 }
 
-static void build_stack(Builder *builder)
+static void build_stack(Builder *builder, bool has_head)
 {
     const Stack *stack = builder->stack;
     const AttentionKind kind = builder->self_attention;
     ValueId x = norm_if_any(builder, &stack->embedding_norm, fronts[stack->layout->front](builder));
-    if (kind == ATTENTION_PROMPT || kind == ATTENTION_PREFIX) {
+    if (!has_head) {
         /* Known tokens need no logits, so the last layer stops at their keys and values. */
         x = build_layers(builder, stack->size.layers - 1, x);
         x = project(builder, &stack->layers[builder->layer].self, x);
@@ -187,7 +187,8 @@ static void build_stack(Builder *builder)
     }
 }
 
-static bool build_graph(const Transformer *model, AttentionKind kind, Graph **out, Error *err)
+static bool build_graph(const Transformer *model, AttentionKind kind, bool has_head, Graph **out,
+                        Error *err)
 {
     *out = graph_create(err);
     if (!*out)
@@ -195,7 +196,7 @@ static bool build_graph(const Transformer *model, AttentionKind kind, Graph **ou
     const Stack *stack = kind == ATTENTION_ENCODE ? &model->encoder : &model->decoder;
     Builder builder = {
         .model = model, .stack = stack, .self_attention = kind, .graph = *out, .err = err};
-    build_stack(&builder);
+    build_stack(&builder, has_head);
     if (!builder.failed)
         graph_plan(*out);
     return !builder.failed;
@@ -204,10 +205,18 @@ static bool build_graph(const Transformer *model, AttentionKind kind, Graph **ou
 bool transformer_build_graphs(Transformer *model, Error *err)
 {
     const Family *family = model->family;
-    return build_graph(model, family->encoder ? ATTENTION_ENCODE : ATTENTION_PROMPT, &model->reader,
-                       err) &&
-           (!family->decoder || (build_graph(model, ATTENTION_PREFIX, &model->prefix_reader, err) &&
-                                 build_graph(model, ATTENTION_STEP, &model->stepper, err)));
+    return build_graph(model, family->encoder ? ATTENTION_ENCODE : ATTENTION_PROMPT,
+                       family->encoder != NULL, &model->reader, err) &&
+           (!family->decoder ||
+            (build_graph(model, ATTENTION_PREFIX, false, &model->prefix_reader, err) &&
+             build_graph(model, ATTENTION_STEP, true, &model->stepper, err)));
+}
+
+bool transformer_build_whole_pass(const Transformer *model, const Stack *stack, Graph **out,
+                                  Error *err)
+{
+    return build_graph(model, stack->is_decoder ? ATTENTION_PREFIX : ATTENTION_ENCODE, true, out,
+                       err);
 }
 
 void transformer_free(Transformer *model)

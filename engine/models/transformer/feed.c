@@ -131,8 +131,7 @@ static void write_rows(const Work *work, const Segment *segment, Token *tokens, 
     const bool encodes = encodes_next(work);
     const bool skips_padding = model->family->positions == POSITIONS_SINUSOID_AFTER_PAD;
     const Token pad = (Token)model->architecture.pad_token;
-    Token next =
-        (Token)(segment->position + model->family->position_offset) + (skips_padding ? pad + 1 : 0);
+    Token next = transformer_first_position(model) + (Token)segment->position;
     for (size_t row = 0; row < segment->rows; row++) {
         const size_t at = segment->position + row;
         if (work->next.is_step)

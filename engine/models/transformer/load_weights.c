@@ -1,6 +1,8 @@
 #include <math.h>
 #include <stdio.h>
 
+#include "engine/base/memory.h"
+#include "engine/models/transformer/calibrate.h"
 #include "engine/models/transformer/positions.h"
 #include "engine/models/transformer/transformer.h"
 #include "engine/models/transformer/weight_reader.h"
@@ -69,9 +71,12 @@ static const char *find_embedding(const WeightReader *reader, const Stack *stack
 static void load_token_front(WeightReader *reader, Stack *stack)
 {
     const Architecture *architecture = reader->architecture;
+    const LinearParams table =
+        reader_token_table(reader, find_embedding(reader, stack), stack->size.vocabulary, 1, NULL);
     stack->tokens = (EmbeddingParams){
-        reader_token_table(reader, find_embedding(reader, stack), stack->size.vocabulary, 1),
-        architecture->scale_embedding ? (float)sqrt((double)architecture->hidden) : 1};
+        .table = table.weights,
+        .scale = architecture->scale_embedding ? (float)sqrt((double)architecture->hidden) : 1,
+        .smoothing = table.smoothing};
 }
 
 static void load_language_head(WeightReader *reader, Stack *stack)
@@ -80,14 +85,14 @@ static void load_language_head(WeightReader *reader, Stack *stack)
     const size_t vocabulary = stack->size.vocabulary;
     const bool is_stored = !architecture->tied || (!architecture->stale_copies &&
                                                    reader_find(reader, "lm_head", ".weight"));
-    stack->logits.weights =
-        reader_token_table(reader, is_stored ? "lm_head" : find_embedding(reader, stack),
-                           vocabulary, reader->packer.kernels->panel_width);
+    float *bias = NULL;
     if (reader_find(reader, "final_logits_bias", "")) {
-        float *bias = reader_alloc(reader, vocabulary, sizeof *bias);
+        bias = reader_alloc(reader, vocabulary, sizeof *bias);
         reader_vector(reader, "final_logits_bias", "", vocabulary, bias);
-        stack->logits.bias = bias;
     }
+    stack->logits =
+        reader_token_table(reader, is_stored ? "lm_head" : find_embedding(reader, stack),
+                           vocabulary, reader->packer.kernels->panel_width, bias);
 }
 
 /* Each reads with an empty scope. */
@@ -129,7 +134,7 @@ static void load_stack(WeightReader *reader, const Transformer *model, Stack *st
 }
 
 bool transformer_load_weights(Transformer *model, const char *folder, const Packer *packer,
-                              Error *err)
+                              const TokenSample *sample, Error *err)
 {
     const Architecture *architecture = &model->architecture;
     const StackSize *size = &architecture->decoder;
@@ -149,7 +154,10 @@ bool transformer_load_weights(Transformer *model, const char *folder, const Pack
     reader.packer.arena = &model->weights;
     load_stack(&reader, model, &model->decoder);
     load_stack(&reader, model, &model->encoder);
+    if (!reader.failed && reader.waiting_count > 0)
+        reader.failed = !transformer_calibrate(model, &reader, sample);
     const bool ok = mapped_files_check(files.files, err) && !reader.failed;
+    free(reader.waiting);
     weight_files_close(&files);
     return ok;
 }

@@ -134,5 +134,6 @@ void positions_load(WeightReader *reader, const Transformer *model, Stack *stack
     else if (model->family->positions == POSITIONS_ROTARY)
         stack->rotary = load_rotary(reader, &stack->size);
     else
-        stack->positions = (EmbeddingParams){load_position_table(reader, model, module), 1};
+        stack->positions =
+            (EmbeddingParams){.table = load_position_table(reader, model, module), .scale = 1};
 }

@@ -3,6 +3,7 @@
 
 #include "engine/graph/graph.h"
 #include "engine/models/families/family.h"
+#include "engine/models/transformer/sample.h"
 #include "engine/ops/attention/ragged_attention.h"
 #include "engine/ops/matmul/linear.h"
 #include "engine/ops/transformer/embedding.h"
@@ -52,11 +53,24 @@ typedef struct {
     Graph *stepper;       /* the decoder and its head */
 } Transformer;
 
-/* Reads the weights in a folder, given the first three fields. */
+/* Reads the weights in a folder, given the first three fields. Only int8 uses the sample. */
 bool transformer_load_weights(Transformer *model, const char *folder, const Packer *packer,
-                              Error *err);
+                              const TokenSample *sample, Error *err);
 
 bool transformer_build_graphs(Transformer *model, Error *err);
+
+/* A graph that takes consecutive tokens through all of a stack and its head. The caller frees it,
+ * even after a failure. */
+bool transformer_build_whole_pass(const Transformer *model, const Stack *stack, Graph **out,
+                                  Error *err);
+
+/* What a stack's graphs take as the position of its first token. */
+static inline Token transformer_first_position(const Transformer *model)
+{
+    const bool skips_padding = model->family->positions == POSITIONS_SINUSOID_AFTER_PAD;
+    return (Token)(model->family->position_offset +
+                   (skips_padding ? model->architecture.pad_token + 1 : 0));
+}
 
 /* Accepts one that is zeroed, or failed to load. */
 void transformer_free(Transformer *model);

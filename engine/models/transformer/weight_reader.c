@@ -3,6 +3,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "engine/base/memory.h"
+
 void *reader_alloc(WeightReader *reader, size_t count, size_t size)
 {
     void *memory =
@@ -87,6 +89,45 @@ static Packed pack(WeightReader *reader, const MatrixView *parts, size_t count, 
     return packed;
 }
 
+static LinearParams make_layer(WeightReader *reader, const MatrixView *parts, size_t count,
+                               size_t width, float *bias)
+{
+    if (reader->failed || !weights_can_round(&reader->packer, parts[0].depth))
+        return (LinearParams){.weights = pack(reader, parts, count, width), .bias = bias};
+
+    SmoothedMatrix matrix = {.part_count = count, .bias = bias};
+    memcpy(matrix.parts, parts, count * sizeof *parts);
+    reader->failed = !smoothed_reserve(&matrix, &reader->packer, width, reader->err) ||
+                     !ARRAY_RESERVE(reader->waiting, reader->waiting_capacity,
+                                    reader->waiting_count + 1, reader->err);
+    if (!bias && width > 1)
+        matrix.bias = reader_alloc(reader, matrix.packed.columns, sizeof *bias);
+    if (!reader->failed)
+        reader->waiting[reader->waiting_count++] = matrix;
+    return (LinearParams){
+        .weights = matrix.packed, .bias = matrix.bias, .smoothing = {matrix.scales, matrix.shifts}};
+}
+
+SmoothedMatrix *reader_waiting(const WeightReader *reader, const Packed *weights)
+{
+    for (size_t i = 0; i < reader->waiting_count; i++) {
+        SmoothedMatrix *matrix = &reader->waiting[i];
+        if (matrix->packed.data == weights->data && matrix->part_count > 0)
+            return matrix;
+    }
+    return NULL;
+}
+
+bool reader_fill(WeightReader *reader, const Packed *weights, const float *rows, size_t count)
+{
+    SmoothedMatrix *matrix = reader_waiting(reader, weights);
+    if (!matrix)
+        return true;
+    const bool ok = smoothed_fill(matrix, &reader->packer, rows, count, reader->err);
+    matrix->part_count = 0;
+    return ok;
+}
+
 static bool same_table(const MatrixView *a, const MatrixView *b)
 {
     if (a->dtype != b->dtype || a->columns != b->columns || a->depth_stride != b->depth_stride ||
@@ -105,39 +146,36 @@ static bool same_table(const MatrixView *a, const MatrixView *b)
     return same;
 }
 
-Packed reader_token_table(WeightReader *reader, const char *module, size_t vocabulary, size_t width)
+LinearParams reader_token_table(WeightReader *reader, const char *module, size_t vocabulary,
+                                size_t width, float *bias)
 {
     const MatrixView stored =
         view_matrix(reader, module, vocabulary, reader->architecture->hidden, WEIGHTS_OUT_IN);
     if (!same_table(&stored, &reader->last_table))
-        reader->last_packed = pack(reader, &stored, 1, width);
+        reader->last_packed = make_layer(reader, &stored, 1, width, bias);
     reader->last_table = stored;
     return reader->last_packed;
 }
 
 Packed reader_exact_table(WeightReader *reader, const char *module, size_t rows, size_t width)
 {
-    WeightReader exact = *reader;
-    exact.packer.int8 = false;
-    const MatrixView stored = view_matrix(&exact, module, rows, width, WEIGHTS_OUT_IN);
-    const Packed table = pack(&exact, &stored, 1, 1);
-    reader->failed = exact.failed;
-    return table;
+    const MatrixView stored = view_matrix(reader, module, rows, width, WEIGHTS_OUT_IN);
+    return pack(reader, &stored, 1, 1);
 }
 
 LinearParams reader_linear(WeightReader *reader, const LinearPart *parts, size_t count,
                            size_t depth, bool has_bias)
 {
-    MatrixView views[MAX_LINEAR_PARTS];
-    for (size_t i = 0; i < count; i++)
+    MatrixView views[MOST_PARTS] = {0};
+    size_t columns = 0;
+    for (size_t i = 0; i < count; columns += parts[i++].columns)
         views[i] = view_matrix(reader, parts[i].module, parts[i].columns, depth,
                                reader->family->weight_order);
-    const Packed weights = pack(reader, views, count, reader->packer.kernels->panel_width);
 
-    float *bias = has_bias ? reader_alloc(reader, weights.columns, sizeof *bias) : NULL;
+    float *bias = has_bias ? reader_alloc(reader, columns, sizeof *bias) : NULL;
     for (size_t i = 0, column = 0; i < count && bias; column += parts[i++].columns)
         reader_vector(reader, parts[i].module, ".bias", parts[i].columns, bias + column);
-    return (LinearParams){.weights = weights, .bias = bias};
+    return make_layer(reader, views, count, reader->packer.kernels->panel_width, bias);
 }
 
 Norm reader_norm(WeightReader *reader, const char *module, float scale)

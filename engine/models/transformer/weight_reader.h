@@ -3,6 +3,7 @@
 #pragma once
 
 #include "engine/formats/weights/weight_folder.h"
+#include "engine/kernels/smoothing.h"
 #include "engine/models/families/family.h"
 #include "engine/ops/matmul/linear.h"
 
@@ -13,7 +14,10 @@ typedef struct {
     Packer packer;
     char scope[128];       /* goes before each name */
     MatrixView last_table; /* of tokens, and what it was packed as */
-    Packed last_packed;
+    LinearParams last_packed;
+    SmoothedMatrix *waiting; /* for reader_fill; the caller frees the array */
+    size_t waiting_count;
+    size_t waiting_capacity;
     bool failed;
     Error *err;
 } WeightReader;
@@ -23,10 +27,6 @@ typedef struct {
     const char *module;
     size_t columns;
 } LinearPart;
-
-enum {
-    MAX_LINEAR_PARTS = 3
-};
 
 /* Zeroed memory that lasts as long as the weights; NULL after any failure. */
 void *reader_alloc(WeightReader *reader, size_t count, size_t size);
@@ -39,15 +39,22 @@ void reader_vector(WeightReader *reader, const char *module, const char *suffix,
                    float *out);
 
 /* A module's [vocabulary, hidden] table, in panels of `width`. Tied tables are often saved under
- * each of their names, so one that equals the last is not packed again. */
-Packed reader_token_table(WeightReader *reader, const char *module, size_t vocabulary,
-                          size_t width);
+ * each of their names, so one that equals the last is not packed again. `bias` may be NULL. */
+LinearParams reader_token_table(WeightReader *reader, const char *module, size_t vocabulary,
+                                size_t width, float *bias);
 
 /* A module's [rows, width] table for packed_read_column, never quantised. */
 Packed reader_exact_table(WeightReader *reader, const char *module, size_t rows, size_t width);
 
 LinearParams reader_linear(WeightReader *reader, const LinearPart *parts, size_t count,
                            size_t depth, bool has_bias);
+
+/* In int8, tables of tokens and linear layers have no values until they are filled in, to suit
+ * `count` rows of input. To fill in weights that do not wait does nothing. */
+bool reader_fill(WeightReader *reader, const Packed *weights, const float *rows, size_t count);
+
+/* NULL for weights that do not wait. */
+SmoothedMatrix *reader_waiting(const WeightReader *reader, const Packed *weights);
 
 /* `scale` multiplies the result. */
 Norm reader_norm(WeightReader *reader, const char *module, float scale);

@@ -96,6 +96,7 @@ static bool linear_configure(OpPlan *plan, Error *err)
     const Matmul job = describe(plan);
     if (job.b.dtype == DTYPE_I8) {
         plan->shared_bytes = job.rows * (sizeof(Quantization) + job.b.depth);
+        plan->thread_bytes = job.b.depth * sizeof(float);
         plan->phases[PHASE_QUANTIZE] = (OpPhase){.items = job.rows, .cost = job.b.depth};
     }
     plan->phases[PHASE_MULTIPLY] = matmul_phase(plan->kernels, &job);
@@ -105,16 +106,19 @@ static bool linear_configure(OpPlan *plan, Error *err)
 
 /* Spreads a row's range, with 0 exactly in it, over the bytes. Each row has its own scale, so it
  * gives the same answer in any batch. */
-static Quantization quantize_row(const Kernels *kernels, void *out, const float *x, size_t n)
+static Quantization quantize_row(const OpPlan *plan, void *out, const float *x, float *spare)
 {
+    const Kernels *kernels = plan->kernels;
+    const LinearParams *layer = plan->node->params;
+    const size_t n = layer->weights.depth;
     float range[2] = {0, 0x1p-100F};
-    kernels->widen_range(range, x, n);
+    kernels->hadamard(spare, x, n, &layer->smoothing, range);
     Quantization how = {.dtype = kernels->byte_type, .scale = (range[1] - range[0]) / 255};
-    const bool is_number = isfinite(how.scale) && !isnan(x[0]);
+    const bool is_number = isfinite(how.scale);
     how.zero =
         (how.dtype == DTYPE_I8 ? INT8_MIN : 0) + (is_number ? rintf(-range[0] / how.scale) : 0);
     how.scale = is_number ? how.scale : NAN;
-    kernels->quantize(out, x, n, &how);
+    kernels->quantize(out, spare, n, &how);
     return how;
 }
 
@@ -127,8 +131,8 @@ static void linear_run(const OpPlan *plan, const OpWork *work)
         Quantization *scales = (Quantization *)(bytes + job.rows * words);
         if (work->phase == PHASE_QUANTIZE) {
             for (size_t row = work->begin; row < work->end; row++)
-                scales[row] = quantize_row(plan->kernels, bytes + row * words,
-                                           job.a + row * job.b.depth, job.b.depth);
+                scales[row] = quantize_row(plan, bytes + row * words, job.a + row * job.b.depth,
+                                           work->scratch);
             return;
         }
         job.a_bytes = bytes;

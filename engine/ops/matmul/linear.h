@@ -6,6 +6,7 @@ typedef struct {
     Packed weights;
     const float *bias; /* may be NULL */
     Activation activation;
+    Smoothing smoothing; /* of the input, when the weights are I8: see engine/kernels/smoothing.h */
 } LinearParams;
 
 /* (x [..., depth], optional residual [..., columns]) -> activation(x * weights + bias + residual)

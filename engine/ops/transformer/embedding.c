@@ -1,5 +1,7 @@
 #include "engine/ops/transformer/embedding.h"
 
+#include "engine/kernels/smoothing.h"
+
 static bool embedding_configure(OpPlan *plan, Error *err)
 {
     const Packed *table = &((const EmbeddingParams *)plan->node->params)->table;
@@ -24,7 +26,7 @@ static void embedding_run(const OpPlan *plan, const OpWork *work)
             return;
         }
         float *out = (float *)plan->out[0]->data + row * table->depth;
-        packed_read_column(table, (size_t)ids[row], out);
+        smoothed_read_column(plan->kernels, table, &params->smoothing, (size_t)ids[row], out);
         for (size_t i = 0; i < table->depth; i++)
             out[i] = out[i] * params->scale + (addend ? addend[row * table->depth + i] : 0);
     }

@@ -6,6 +6,7 @@
 typedef struct {
     Packed table;
     float scale;
+    Smoothing smoothing; /* when the table is I8 */
 } EmbeddingParams;
 
 /* (I32 ids [rows], optional addend [rows, depth]) -> table[id] * scale + addend.

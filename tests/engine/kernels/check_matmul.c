@@ -139,7 +139,8 @@ static void check_bytes(Check *check, Sizes sizes, bool extreme)
     const Packer packer = {.kernels = check->kernels, .arena = &arena, .int8 = true};
     Matmul job = {.a_stride = sizes.depth / 4, .rows = sizes.rows, .out_stride = sizes.columns};
     Error err;
-    if (!weights_pack(&packer, &view, 1, check->kernels->panel_width, &job.b, &err))
+    if (!weights_reserve_bytes(&packer, &view, 1, check->kernels->panel_width, &job.b, &err) ||
+        !weights_fill_bytes(&packer, &view, 1, NULL, &job.b, &err))
         abort();
 
     const int least = check->kernels->byte_type == DTYPE_I8 ? -128 : 0;

@@ -26,7 +26,7 @@ static Model *make_model(size_t max_batch_size)
     static OpDef counted;
     for (int i = 0; i < TABLE_ROWS; i++)
         memcpy(table[i], (float[]){(float)i, (float)-i}, sizeof table[i]);
-    params = (EmbeddingParams){packed_describe(DTYPE_F32, 2, TABLE_ROWS, 1), 1};
+    params = (EmbeddingParams){.table = packed_describe(DTYPE_F32, 2, TABLE_ROWS, 1), .scale = 1};
     params.table.data = table;
     counted = op_embedding;
     counted.configure = configure_counted;

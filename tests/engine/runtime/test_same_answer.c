@@ -56,6 +56,10 @@ static void check_family(const char *name, bool int8)
     }
     scheduler_stop(scheduler);
 
+    /* What int8 measures as it loads must not depend on the threads either. */
+    Checkpoint again = checkpoint_open_with(
+        name, (ModelOptions){.kernels = kernels_available(0), .int8 = int8, .threads = 3});
+
     /* With few rows, requests join one by one as others leave. */
     static const struct {
         size_t threads;
@@ -67,12 +71,13 @@ static void check_family(const char *name, bool int8)
         options.threads = machines[i].threads;
         options.lane_threads = machines[i].lane_threads;
         options.max_batch_rows = machines[i].rows;
-        check_crowd(checkpoint.model, bodies, alone, options);
+        check_crowd(again.model, bodies, alone, options);
     }
 
     for (int i = 0; i < CROWD; i++)
         job_release(alone[i]);
     cJSON_Delete(bodies);
+    checkpoint_close(&again);
     checkpoint_close(&checkpoint);
 }
 
