@@ -1,45 +1,145 @@
-"""Each checkpoint's int8 translations stay as close to its fp32 ones as the benchmarks say."""
+"""In int8, checkpoints nearly always choose the next token that they do in fp32, given the same
+history, and their translations stay close. BEAMD_ISA names the instruction set."""
 
 import argparse
 import sys
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from typing import Any
 
 import sacrebleu
+import tokenizers
 
-from bench.generation.models import FLAN_T5_SMALL, T5_SMALL, Model
-from tests.conformance.serving import serve
+from bench.generation.models import BART, FLAN_T5_SMALL, GPT2, T5_SMALL, Model
+from bench.generation.work import Tokens
+from tests.conformance.serving import Server, serve
 
+POSITIONS = 2000
 SENTENCES = 300
-# Instruction sets round differently: flan-t5-small has 78.0 with VNNI, and 77.6 with AVX2.
-LEAST_CHRF = {T5_SMALL: 94.0, FLAN_T5_SMALL: 77.5}
+CLIENTS = 16
+GREEDY = {
+    "num_beams": 1,
+    "min_new_tokens": 0,
+    "no_repeat_ngram_size": 0,
+    "forced_eos_token_id": None,
+}
 
 
-def translate(model: Model, precision: str) -> list[str]:
+@dataclass(frozen=True)
+class Gate:
+    model: Model
+    least_agreement: float
+    least_chrf: float | None = None
+    inputs: int = 80  # enough for POSITIONS
+    new_tokens: int = 48
+
+
+FLAN_T5_BASE = replace(FLAN_T5_SMALL, name="flan-t5-base", hub_id="google/flan-t5-base")
+SMOLLM2 = replace(GPT2, name="smollm2", hub_id="HuggingFaceTB/SmolLM2-135M-Instruct")
+GATES = [
+    Gate(T5_SMALL, 0.99, least_chrf=97),
+    Gate(FLAN_T5_SMALL, 0.97, least_chrf=90),
+    # Longer greedy texts fall into loops, which are easy to agree on.
+    Gate(GPT2, 0.94, inputs=128, new_tokens=16),
+    Gate(SMOLLM2, 0.95, inputs=144, new_tokens=16),
+    Gate(FLAN_T5_BASE, 0.97),
+    Gate(BART, 0.97, inputs=40, new_tokens=64),
+]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    gate: Gate
+    tokenizer: tokenizers.Tokenizer
+    exact: Server
+    rounded: Server
+
+    def go_on(self, server: Server, ids: Tokens, history: Tokens) -> Tokens:
+        """The greedy output after that start, which it includes. An encoder's decoder is given the
+        start as text, so it may come back in other tokens."""
+        parameters: dict[str, Any] = {"max_new_tokens": self.gate.new_tokens - len(history)}
+        body = {"input_ids": ids, "parameters": parameters}
+        parameters |= GREEDY
+        if self.gate.model.text == "prompts":
+            return history + _tokens(server, body | {"input_ids": ids + history})
+        parameters["target_prefix"] = self.tokenizer.decode(history)
+        return _tokens(server, body)
+
+    def agreements(self, ids: Tokens) -> Iterator[bool]:
+        """Follows fp32's output with int8, which is put back on it after each difference."""
+        wanted = self.go_on(self.exact, ids, [])
+        at = 0 if self.gate.model.search.forced_bos_token_id is None else 1
+        while at < len(wanted):
+            got = self.go_on(self.rounded, ids, wanted[:at])
+            if got[:at] != wanted[:at]:
+                at += 1
+                continue
+            while at < len(wanted) and got[:at] == wanted[:at]:
+                yield got[at] == wanted[at]
+                at += 1
+
+
+def _tokens(server: Server, body: dict[str, Any]) -> Tokens:
+    return list(server.generate("model", body)["sequences"][0]["token_ids"])
+
+
+def check_agreement(comparison: Comparison) -> bool:
+    gate = comparison.gate
+    inputs = gate.model.job(gate.inputs).inputs
+    with ThreadPoolExecutor(CLIENTS) as clients:
+        found = clients.map(lambda x: list(comparison.agreements(x.ids)), inputs)
+        same = [agrees for output in found for agrees in output]
+    share = sum(same) / len(same)
+    print(
+        f"{gate.model.name}: the same token at {share:.2%} of {len(same)} positions,"
+        f" and {gate.least_agreement:.0%} of {POSITIONS} are needed",
+        flush=True,
+    )
+    return share >= gate.least_agreement and len(same) >= POSITIONS
+
+
+def translate(model: Model, server: Server) -> list[str]:
     job = model.job(SENTENCES)
     parameters = job.search.parameters() | {"split": "none"}
     bodies = [{"text_input": x.text, "parameters": parameters} for x in job.inputs]
-    with (
-        serve(f"model={model.checkpoint()}", "--precision", precision) as server,
-        ThreadPoolExecutor(model.many_clients) as clients,
-    ):
-        replies = clients.map(lambda body: server.generate("model", body), bodies)
-        outputs = [reply["sequences"][0]["token_ids"] for reply in replies]
+    with ThreadPoolExecutor(CLIENTS) as clients:
+        outputs = list(clients.map(lambda body: _tokens(server, body), bodies))
     return model.tokenizer().decode_batch(outputs)
 
 
-def check(model: Model) -> bool:
-    chrf = sacrebleu.corpus_chrf(translate(model, "int8"), [translate(model, "fp32")]).score
-    print(f"{model.name}: chrF {chrf:.2f}, and at least {LEAST_CHRF[model]} is needed")
-    return chrf >= LEAST_CHRF[model]
+def check_chrf(comparison: Comparison) -> bool:
+    model, least = comparison.gate.model, comparison.gate.least_chrf
+    if least is None:
+        return True
+    exact, rounded = translate(model, comparison.exact), translate(model, comparison.rounded)
+    chrf = sacrebleu.corpus_chrf(rounded, [exact]).score
+    unchanged = sum(a == b for a, b in zip(exact, rounded, strict=True))
+    print(
+        f"{model.name}: {unchanged} of {SENTENCES} sentences are unchanged;"
+        f" chrF is {chrf:.2f}, and {least} is needed",
+        flush=True,
+    )
+    return chrf >= least
+
+
+def check(gate: Gate) -> bool:
+    model = f"model={gate.model.checkpoint()}"
+    with serve(model) as exact, serve(model, "--precision", "int8") as rounded:
+        comparison = Comparison(gate, gate.model.tokenizer(), exact, rounded)
+        return all([check_agreement(comparison), check_chrf(comparison)])
 
 
 def main() -> int:
+    names = [gate.model.name for gate in GATES]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sample", action="store_true", help="skip it")
-    if parser.parse_args().sample:
-        print("skipped: the figures are of all the sentences, which take minutes")
+    parser.add_argument("--models", nargs="+", choices=names, default=names)
+    arguments = parser.parse_args()
+    if arguments.sample:
+        print("skipped: the figures are of all the positions, which take minutes")
         return 0
-    passed = [check(model) for model in LEAST_CHRF]
+    passed = [check(gate) for gate in GATES if gate.model.name in arguments.models]
     return 0 if all(passed) else 1
 
 
