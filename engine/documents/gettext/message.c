@@ -89,7 +89,7 @@ bool message_read(Document *document, const PoField *field, Syntaxes syntaxes, b
                   Message *out, Error *err)
 {
     const Span source = field->text;
-    *out = (Message){source, document->count, 0};
+    *out = (Message){.text = source, .first = document->count};
     const bool is_markup = has_markup(source);
     const TagSyntax syntax = {is_markup ? markup_size : argument_size, is_markup};
     const size_t offset = (size_t)(field->source.data - document->source.data);
@@ -97,6 +97,10 @@ bool message_read(Document *document, const PoField *field, Syntaxes syntaxes, b
         !memchr(source.data, '\n', source.size) && !(is_markup && strstr(source.data, "&amp;"));
     Phrase phrase;
     for (size_t at = 0; phrase_next(source, is_markup, &at, &phrase);) {
+        if (phrase_is_synopsis(phrase.text)) {
+            out->has_synopsis = true;
+            continue;
+        }
         TaggedText text;
         if (!tagged_text_read(phrase.text, &syntax, &document->arena, &text, err))
             return false;
@@ -209,7 +213,7 @@ size_t message_write(const Document *document, const Message *message,
                      const Replacement *replacements, Buffer *out, bool *is_partial)
 {
     const char *done = message->text.data;
-    size_t written = 0;
+    size_t written = message->has_synopsis && message->count == 0;
     for (size_t i = message->first; i < message->first + message->count; i++) {
         const Context *context = document->passages[i].context;
         const Span old = context->phrase.text;

@@ -11,6 +11,7 @@ enum {
     NARROWEST_WRAP = 30,
     FULL_LINE = 60,
     TAB_WIDTH = 8,
+    MOST_COMMAND_WORDS = 3,
 };
 
 static bool is_block(Span tag)
@@ -144,4 +145,23 @@ bool phrase_next(Span message, bool is_markup, size_t *at, Phrase *out)
     out->text = span_slice(message, start, end);
     *at = end;
     return true;
+}
+
+bool phrase_is_synopsis(Span text)
+{
+    size_t words = 0, later_words = 0, optional = 0, names = 0, depth = 0;
+    for (size_t at = 0; at < text.size; at++) {
+        const Span rest = span_from(text, at);
+        const unsigned char byte = (unsigned char)rest.data[0];
+        const bool starts_word = depth == 0 && isalpha(byte) && (at == 0 || rest.data[-1] == ' ');
+        if (byte == '%' || (starts_word && isupper(byte)))
+            return false;
+        words += starts_word;
+        later_words += starts_word && optional + names > 0;
+        optional += span_starts_with(rest, span_of("[-")) || span_starts_with(rest, span_of("[<"));
+        names += byte == '<';
+        depth += byte == '[' || byte == '(';
+        depth -= depth > 0 && (byte == ']' || byte == ')');
+    }
+    return optional > 0 && optional + names > 1 && words <= MOST_COMMAND_WORDS && later_words <= 1;
 }

@@ -13,3 +13,6 @@ typedef struct {
 
 /* Finds the first phrase at or after *at, which starts as 0, and moves *at past it. */
 bool phrase_next(Span message, bool is_markup, size_t *at, Phrase *out);
+
+/* Whether it shows how to type a command, as "git branch [<options>] <name>" does. */
+bool phrase_is_synopsis(Span text);

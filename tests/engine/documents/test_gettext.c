@@ -123,6 +123,21 @@ static void layout_comes_through(void **state)
     assert_message("", "Done", " \tFertig\r\4 \n", "Fertig");
 }
 
+static void a_synopsis_stays_as_it_is_typed(void **state)
+{
+    (void)state;
+    static const char *const synopses[] = {"tool branch [<options>] (-c | -C) <name>",
+                                           "tool notes merge --abort [-q] [-v]",
+                                           "tool remote [-v | --verbose] show <name>"};
+    for (size_t i = 0; i < COUNT_OF(synopses); i++)
+        assert_message("", synopses[i], "", synopses[i]);
+    assert_message("", "tool add [<file>]\n\nAdd it", "Dazu\n", "tool add [<file>]\n\nDazu");
+    assert_passages(&format_po,
+                    ENTRY("use [<tag>] in place", "") ENTRY("copy <a> to <b>", "")
+                        ENTRY("Try it [<now>]", ""),
+                    "use [@] in place\ncopy @ to @\nTry it [@]\n");
+}
+
 static void accelerators_come_through(void **state)
 {
     (void)state;
@@ -277,6 +292,7 @@ int main(void)
         cmocka_unit_test(a_template_gets_the_header_that_it_needs),
         cmocka_unit_test(plural_forms_follow_the_rule),
         cmocka_unit_test(layout_comes_through),
+        cmocka_unit_test(a_synopsis_stays_as_it_is_typed),
         cmocka_unit_test(accelerators_come_through),
         cmocka_unit_test(tags_come_through),
         cmocka_unit_test(format_strings_keep_their_arguments),
