@@ -30,7 +30,7 @@ typedef struct {
 /* A piece that was left in the source's language. */
 typedef struct {
     size_t offset;      /* in bytes, where its passage starts in the source */
-    size_t line;        /* of that, from 1 */
+    size_t line;        /* of that, from 1, plus the line breaks in its text before the piece */
     const char *text;   /* the piece, as a reader sees it */
     const char *reason; /* a phrase for people */
 } TranslationWarning;
