@@ -2,7 +2,7 @@
 #pragma once
 
 #include "api/http/exchange.h"
-#include "engine/jobs/translate/itinerary.h"
+#include "engine/jobs/translate/languages/itinerary.h"
 
 /* The state of a handler that translates. */
 typedef struct {

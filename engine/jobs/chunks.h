@@ -1,7 +1,7 @@
 /* Cuts a long text into the fewest even pieces that a model can read. */
 #pragma once
 
-#include "engine/jobs/document.h"
+#include "engine/jobs/pieces.h"
 #include "engine/text/tokenizer/tokenizer.h"
 
 /* Starts as {0}. Free `items`. */

@@ -2,7 +2,7 @@
 
 #include <strings.h>
 
-#include "engine/jobs/document.h"
+#include "engine/jobs/pieces.h"
 
 /* Where a prefix ends at the start of a text, with one space after it; otherwise 0. People type it
  * in any letter case. */

@@ -7,7 +7,7 @@
 #include "engine/documents/formats.h"
 #include "engine/documents/glossary_file.h"
 #include "engine/documents/source_lines.h"
-#include "engine/jobs/translate/itinerary.h"
+#include "engine/jobs/translate/languages/itinerary.h"
 #include "server/cli/commands.h"
 #include "server/cli/line_progress.h"
 #include "server/cli/run.h"

@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "engine/jobs/inference.h"
-#include "engine/jobs/translate/directions.h"
+#include "engine/jobs/translate/languages/directions.h"
 
 Scheduler *scheduler_from_settings(const Settings *settings, Error *err)
 {

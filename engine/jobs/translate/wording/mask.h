@@ -2,7 +2,7 @@
  * way back from the text that the model writes. */
 #pragma once
 
-#include "engine/jobs/translate/placement.h"
+#include "engine/jobs/translate/alignment/placement.h"
 #include "engine/jobs/translate/wording/alphabet.h"
 #include "engine/jobs/translate/wording/faults.h"
 #include "engine/jobs/translate/wording/terms.h"

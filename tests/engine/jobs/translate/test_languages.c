@@ -1,7 +1,7 @@
 /* Language codes, what each kind of checkpoint translates, and the choice among several. */
 #include <stdio.h>
 
-#include "engine/jobs/translate/itinerary.h"
+#include "engine/jobs/translate/languages/itinerary.h"
 #include "engine/kernels/kernels.h"
 #include "tests/support/client.h"
 #include "tests/support/scratch.h"

@@ -3,7 +3,7 @@
 #include <ctype.h>
 #include <math.h>
 
-#include "engine/jobs/translate/placement.h"
+#include "engine/jobs/translate/alignment/placement.h"
 #include "tests/support/testing.h"
 
 #define PREFIX "translate English to German: "
