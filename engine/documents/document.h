@@ -54,7 +54,7 @@ typedef struct {
     void *state; /* the format's own, in the arena */
 } Document;
 
-/* Each has a file here, and a row in formats.c. */
+/* Each has a file or a folder here, and a row in formats.c. */
 struct Format {
     const char *name;
     const char *extensions; /* of files, each followed by a space */
