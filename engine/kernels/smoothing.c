@@ -34,7 +34,7 @@ static void share_out(float *shares, const float *rows, size_t count, size_t dep
     for (size_t r = 0; r < count; r++) {
         shares[r] = floats_dot(rows + r * depth, rows + r * depth, depth);
         if (isnormal(shares[r])) {
-            logs += log(shares[r]);
+            logs += logf(shares[r]);
             usable++;
         }
     }

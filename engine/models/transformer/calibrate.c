@@ -39,17 +39,17 @@ static bool fill_layers(Calibration *calibration, const Graph *graph, const Tens
 
 /* A token table may be the output layer too, which the sample reaches last. So the stack is lent a
  * table of the sample's own vectors, and `ids` become places in that. */
-static bool lend_table(Calibration *calibration, Stack *stack, Token *ids)
+static bool lend_table(Calibration *calibration, Stack *stack, Token *ids, size_t rows)
 {
     const SmoothedMatrix *waiting = reader_waiting(calibration->reader, &stack->tokens.table);
     if (!waiting)
         return true;
-    Packed table = packed_describe(DTYPE_F32, waiting->packed.depth, calibration->rows, 1);
+    Packed table = packed_describe(DTYPE_F32, waiting->packed.depth, rows, 1);
     table.data =
         pool_take(&calibration->workspace.pool, packed_bytes(&table), calibration->reader->err);
     if (!table.data)
         return false;
-    for (size_t row = 0; row < calibration->rows; row++) {
+    for (size_t row = 0; row < rows; row++) {
         view_read_column(&waiting->parts[0], (size_t)ids[row], packed_panel(&table, row));
         view_evict(&waiting->parts[0]);
         ids[row] = (Token)row;
@@ -73,7 +73,7 @@ static bool run_stack(Calibration *calibration, Stack *stack, const Token *sampl
 
     const EmbeddingParams own = stack->tokens;
     Graph *graph = NULL;
-    const bool ok = lend_table(calibration, stack, ids) &&
+    const bool ok = lend_table(calibration, stack, ids, rows) &&
                     transformer_build_whole_pass(model, stack, &graph, calibration->reader->err) &&
                     fill_layers(calibration, graph, inputs);
     graph_free(graph);
