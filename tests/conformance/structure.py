@@ -41,7 +41,9 @@ class Element:
         Inline elements that stand together are sorted, since they move with their words.
         """
         is_code = is_code or self.tag in CODE
-        text = self.text() if is_code else bool(self.text().strip())
+        # A broken Markdown link can leave a link to the same place, whose text is its address.
+        is_address = ("href", self.text()) in self.attributes
+        text = self.text() if is_code or is_address else bool(self.text().strip())
         lines = [f"{self.tag} {self.attributes} {text!r}"]
         for is_inline, run in groupby(self.children(), lambda child: child.tag in INLINE):
             outlines = [child.outline(is_code) for child in run]
