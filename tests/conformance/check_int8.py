@@ -63,6 +63,10 @@ class Comparison:
         parameters |= GREEDY
         if self.gate.model.text == "prompts":
             return history + _tokens(server, body | {"input_ids": ids + history})
+        start = self.gate.model.search.forced_bos_token_id
+        if start is not None:
+            # Greedy BART repeats this token, which no text can spell.
+            parameters["bad_words_ids"] = [[start, start]]
         parameters["target_prefix"] = self.tokenizer.decode(history)
         return _tokens(server, body)
 
