@@ -109,6 +109,8 @@ def check_html(translator, count):
             references += theirs
             from_html += ours
     print(f"{same} of {count} pages keep their structure, attributes, links and code")
+    if not references:  # the shortest pages have no German
+        return same == count and count < PAGES
     from_text = "\n\n".join(translator.translate_all(english, "text").values()).split("\n\n")
     if len(from_text) != len(references):
         print(f"{len(references)} paragraphs of plain text became {len(from_text)}")
