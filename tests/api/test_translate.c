@@ -109,6 +109,10 @@ static void lists_what_stays_untranslated(void **state)
     assert_answer(post(*state, "/v2/translate", DEEPL,
                        "text=" LONG_SENTENCE "&source_lang=EN&target_lang=DE"),
                   200, "'warnings':[{'line':1,");
+    /* "% ho" is a directive, which the model's one word cannot hold. */
+    assert_translates(
+        *state, "{'q':'#, c-format\\nmsgid \\'a% house\\'\\nmsgstr \\'\\'','format':'po'," PAIR "}",
+        200, "'line':2,'text':'a% house','reason':'its translation would fail");
 }
 
 static void names_what_is_wrong(void **state)

@@ -38,14 +38,26 @@ static bool end_text(Writing *writing)
     return true;
 }
 
+/* Frees the text. `line` counts from the passage's first. */
+static bool warn(Writing *writing, const Passage *passage, size_t line, Buffer *text,
+                 const char *reason)
+{
+    const Span source = writing->source->document.source;
+    writing->line +=
+        source_break_count(span_slice(source, writing->lines_counted_to, passage->start));
+    writing->lines_counted_to = passage->start;
+    const TranslationWarning warning = {.offset = passage->start,
+                                        .line = 1 + writing->line + line,
+                                        .text = keep(writing, text),
+                                        .reason = reason};
+    buffer_free(text);
+    buffer_append(&writing->warnings, &warning, sizeof warning);
+    writing->is_partial = true;
+    return warning.text != NULL;
+}
+
 static bool add_warning(Writing *writing, const Occurrence *occurrence, Wording piece)
 {
-    const Document *document = &writing->source->document;
-    const size_t offset = document->passages[occurrence->passage].start;
-    writing->line +=
-        source_break_count(span_slice(document->source, writing->lines_counted_to, offset));
-    writing->lines_counted_to = offset;
-
     Buffer text = {0};
     for (size_t i = 0; i < piece.count; i++) {
         const Atom atom = piece.atoms[i];
@@ -54,14 +66,8 @@ static bool add_warning(Writing *writing, const Occurrence *occurrence, Wording 
         else if (text.size > 0 && i + 1 < piece.count)
             buffer_append_text(&text, " ");
     }
-    const TranslationWarning warning = {.offset = offset,
-                                        .line = 1 + writing->line + occurrence->line,
-                                        .text = keep(writing, &text),
-                                        .reason = fault_reason(piece.atoms[0].fault)};
-    buffer_free(&text);
-    buffer_append(&writing->warnings, &warning, sizeof warning);
-    writing->is_partial = true;
-    return warning.text != NULL;
+    return warn(writing, &writing->source->document.passages[occurrence->passage], occurrence->line,
+                &text, fault_reason(piece.atoms[0].fault));
 }
 
 static bool add_warnings(Writing *writing, const Occurrence *occurrence)
@@ -121,15 +127,32 @@ static bool add_occurrence(Writing *writing, const Occurrence *occurrence)
     return add_warnings(writing, occurrence);
 }
 
-static bool end_passage(Writing *writing, Replacement *out)
+static bool warn_if_refused(Writing *writing, const Passage *passage, const Replacement *given)
+{
+    const Format *format = writing->source->document.format;
+    bool refuses = false;
+    if (given->pieces && format->check && !format->check(passage, given, &refuses, writing->err))
+        return false;
+    if (!refuses)
+        return true;
+    Buffer text = {0};
+    for (size_t i = 0; i < passage->count; i++) {
+        if (passage->pieces[i].text.size > 0)
+            buffer_append(&text, passage->pieces[i].text.data, passage->pieces[i].text.size);
+    }
+    return warn(writing, passage, 0, &text, "its translation would fail the format's check");
+}
+
+static bool end_passage(Writing *writing, const Passage *passage, Replacement *out)
 {
     if (!end_text(writing))
         return false;
     const size_t count = writing->pieces.size / sizeof(Inline);
     const Inline *pieces = keep(writing, &writing->pieces);
     *out = (Replacement){writing->is_changed ? pieces : NULL, count, writing->is_partial};
+    const bool ok = pieces && warn_if_refused(writing, passage, out);
     writing->is_changed = writing->is_partial = false;
-    return pieces != NULL;
+    return ok;
 }
 
 static bool write_document(Writing *writing, TranslationResult *out)
@@ -142,7 +165,8 @@ static bool write_document(Writing *writing, TranslationResult *out)
         const Occurrence *occurrence = &source->occurrences[i];
         const bool is_last = i + 1 == source->count || occurrence[1].passage != occurrence->passage;
         if (!add_occurrence(writing, occurrence) ||
-            (is_last && !end_passage(writing, &replacements[occurrence->passage])))
+            (is_last && !end_passage(writing, &document->passages[occurrence->passage],
+                                     &replacements[occurrence->passage])))
             return false;
     }
     if (!replacements ||
