@@ -22,7 +22,6 @@ enum {
     SPINS_BETWEEN_YIELDS = 256,
     CLAIMED_PART = 4, /* of what is left of a share */
     MOST_GRAINS = 8,  /* in one claim */
-    LONE_GRAINS = 64, /* that a team of one does between looks at its deadline */
 };
 
 typedef struct {
@@ -229,7 +228,7 @@ static bool open_loop(Team *team, TeamWork *work, void *context, size_t grain)
 
 static void run_alone(Team *team, TeamWork *work, void *context, size_t items, size_t grain)
 {
-    const size_t most = team ? LONE_GRAINS * grain : items;
+    const size_t most = team ? grain : items;
     for (size_t begin = 0; begin < items; begin += most) {
         work(context, begin, size_min(begin + most, items), 0);
         if (team && is_due(team))

@@ -17,9 +17,9 @@ void team_stop(Team *team);
 /* A NULL team is the caller alone. */
 size_t team_size(const Team *team);
 
-/* Does all items, a few times `grain` to a call, and returns when they are done. Each thread walks
- * its own contiguous share and then helps with the others', so memory is read in long runs and a
- * thread that the system has paused holds up only the call that it is in. */
+/* Does all items, `grain` or a few times that to a call, and returns when they are done. Each
+ * thread walks its own contiguous share and then helps with the others', so memory is read in long
+ * runs and a thread that the system has paused holds up only the call that it is in. */
 void team_run(Team *team, TeamWork *work, void *context, size_t items, size_t grain);
 
 /* Runs on the team's thread 0 in the midst of a loop, and may use the team for other loops. It must

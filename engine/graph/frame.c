@@ -8,6 +8,7 @@
 enum {
     LEAST_SPLIT_COST = 16384, /* below this, handing work to another thread takes longer */
     CALL_COST = 8192,         /* enough work to pay for claiming it */
+    LONE_CALL_COST = 1 << 19, /* a fraction of a millisecond, after which it can be interrupted */
 };
 
 /* One phase of a node, as its threads see it. */
@@ -149,10 +150,11 @@ static bool run_phases(Frame *frame, Error *err)
         return false;
     run.scratch = (char *)plan->shared + shared_bytes;
 
+    const size_t call_cost = plan->threads > 1 ? CALL_COST : LONE_CALL_COST;
     while (run.phase < MAX_PHASES && !atomic_load(&run.failed)) {
         const size_t items = plan->phases[run.phase].items;
         const size_t cost = size_max(plan->phases[run.phase].cost, 1);
-        const size_t grain = items < LEAST_SPLIT_COST / cost ? items : divide_up(CALL_COST, cost);
+        const size_t grain = items < LEAST_SPLIT_COST / cost ? items : divide_up(call_cost, cost);
         team_run(workspace->team, run_items, &run, items, grain);
         if (++run.phase == MAX_PHASES && run.turn++ < plan->repeats)
             run.phase = plan->first_repeated;

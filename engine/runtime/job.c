@@ -99,6 +99,7 @@ Task job_task(Job *job, size_t index)
     }
     job->model->kind->add_needs(&task.work, &task.needs);
     task.job_rows = task.needs.rows * job->task_count;
+    task.job_cost = job->cost;
     return task;
 }
 

@@ -84,7 +84,7 @@ bool lane_add_task(Lane *lane, Task *task, Error *err)
     } else {
         seat->usual.count++;
         seat->usual.rows += task->needs.rows;
-        seat->usual.cost += task->needs.cost;
+        seat->usual.cost += task->job_cost;
     }
     lane->rows += task->needs.rows;
     pthread_cond_signal(&lane->wake);
@@ -100,7 +100,7 @@ void lane_remove_task(Task *task)
     } else {
         seat->usual.count--;
         seat->usual.rows -= task->needs.rows;
-        seat->usual.cost -= task->needs.cost;
+        seat->usual.cost -= task->job_cost;
     }
     seat->lane->rows -= task->needs.rows;
 }

@@ -55,7 +55,8 @@ void lane_stop(Lane *lane);
 /* These need the scheduler's lock. */
 bool lane_is_running(const Lane *lane, const Model *model);
 bool lane_has_room(const Lane *lane, const Job *job, size_t rows);
-/* Whether the job is short beside the model's tasks here, and the rows for such jobs have room. */
+/* Whether the job is short beside those of the model's tasks here, and the rows for such jobs have
+ * room. */
 bool lane_has_short_room(const Lane *lane, const Job *job, size_t rows);
 bool lane_add_task(Lane *lane, Task *task, Error *err);
 void lane_remove_task(Task *task);

@@ -20,6 +20,7 @@ typedef struct Task {
     size_t index;
     WorkNeeds needs;
     size_t job_rows; /* were all its job's tasks like it, and running */
+    size_t job_cost; /* when it was admitted */
     bool is_short;   /* it went ahead of long ones, in rows that are kept for that */
     bool is_aside;   /* its memory is from the part that is kept for such cases */
     Seat *seat;

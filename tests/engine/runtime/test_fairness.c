@@ -78,6 +78,26 @@ static void short_requests_pass_ten_batches_of_long_ones(void **state)
     finish(scheduler, &hold, jobs, COUNT_OF(jobs));
 }
 
+static void a_sentence_passes_a_document_of_its_like(void **state)
+{
+    (void)state;
+    SchedulerOptions options = simulated_options();
+    options.max_batch_rows = 8;
+    Scheduler *scheduler = start_scheduler(options);
+    Hold hold;
+    hold_lane(&hold, scheduler, other.model, 4000);
+    Job *jobs[] = {
+        submit_json(
+            scheduler, t5.model,
+            "{\"text_input\": \"Go on. Go on. Go on. Go on. Go on. Go on. Go on. Go on. Go on.\","
+            "\"parameters\": {\"split\": \"sentences\"}}",
+            false),
+        submit_json(scheduler, t5.model, "{\"text_input\": \"Go on.\"}", false),
+    };
+    assert_true(scheduler_has_started(scheduler, jobs[1]));
+    finish(scheduler, &hold, jobs, COUNT_OF(jobs));
+}
+
 static void short_requests_do_not_take_a_long_ones_place(void **state)
 {
     (void)state;
@@ -238,6 +258,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(short_requests_pass_ten_batches_of_long_ones),
+        cmocka_unit_test(a_sentence_passes_a_document_of_its_like),
         cmocka_unit_test(short_requests_do_not_take_a_long_ones_place),
         cmocka_unit_test(a_wait_for_memory_holds_up_neither_short_requests_nor_other_models),
         cmocka_unit_test(a_small_tensor_passes_large_ones),
