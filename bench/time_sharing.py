@@ -37,7 +37,8 @@ class Request:
 
 
 def search(route: str, tokens: int, steps: int, beams: int = 1, inputs: int = 1) -> Request:
-    ids = [[100 + i for i in range(tokens)]] * inputs
+    one = [100 + i for i in range(tokens)]
+    ids = one if inputs == 1 else [one] * inputs
     lengths = {"min_new_tokens": steps, "max_new_tokens": steps}
     return Request(route, {"input_ids": ids, "num_beams": beams} | lengths)
 
