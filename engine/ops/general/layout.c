@@ -76,9 +76,11 @@ static bool expand_configure(OpPlan *plan, Error *err)
     Shape shape;
     if (!op_shape(plan, 1, "shape", &shape, err) || !shape_broadcast_with(&shape, from, err))
         return false;
-    Strided window = strided_of(&shape);
-    for (int axis = 0; axis < shape.rank; axis++)
+    Strided window = {.rank = shape.rank};
+    for (int axis = 0; axis < shape.rank; axis++) {
+        window.dims[axis] = shape.dims[axis];
         window.strides[axis] = (ptrdiff_t)broadcast_stride(from, shape.rank - axis);
+    }
     return strided_configure(plan, &window, &shape, err);
 }
 
