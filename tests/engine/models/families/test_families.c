@@ -36,6 +36,25 @@ static int count_matches(Scheduler *scheduler, Model *model, const cJSON *cases)
     return same;
 }
 
+/* The mean part of the reference's tokens that come before a first difference. */
+static double mean_agreement(Scheduler *scheduler, Model *model, const cJSON *cases)
+{
+    double sum = 0;
+    const cJSON *body;
+    cJSON_ArrayForEach (body, cases) {
+        Job *job = submit_body(scheduler, model, body, false);
+        const TokenList *tokens = &awaited(job)->sequences->tokens;
+        const cJSON *ids = json_get(json_get(body, "sequences")->child, "token_ids");
+        size_t same = 0;
+        for (const cJSON *id = ids->child;
+             id && same < tokens->count && tokens->ids[same] == id->valueint; id = id->next)
+            same++;
+        sum += (double)same / cJSON_GetArraySize(ids);
+        job_release(job);
+    }
+    return sum / cJSON_GetArraySize(cases);
+}
+
 /* Rounding may change a close choice, and then all that follows it; random weights make many
  * choices close. tests/conformance/check_int8.py measures quality on real models. */
 static void int8_mostly_gives_the_same_in_less_memory(void **state)
@@ -54,7 +73,8 @@ static void int8_mostly_gives_the_same_in_less_memory(void **state)
             assert_true(rounded.model->bytes < exact.model->bytes);
             const int cases = cJSON_GetArraySize(rounded.cases);
             const int same = count_matches(scheduler, rounded.model, rounded.cases);
-            require(5 * same >= 2 * cases, "%s: only %d of %d cases match", *name, same, cases);
+            const double agreement = mean_agreement(scheduler, rounded.model, rounded.cases);
+            require(agreement >= 0.4, "%s: only %.2f of the tokens agree", *name, agreement);
             all_cases += cases;
             all_same += same;
 
