@@ -69,8 +69,10 @@ static bool gather(cJSON *all, const cJSON *object, Error *err)
         if (!name && !(name = listed_name(object, item, for_models)))
             continue;
         cJSON_DeleteItemFromObjectCaseSensitive(all, name);
-        if (!cJSON_AddItemReferenceToObject(all, name, item))
+        /* cJSON_AddItemReferenceToObject leaks the reference when it cannot copy the name. */
+        if (!cJSON_AddItemReferenceToArray(all, item))
             return mem_exhausted(sizeof *item, err);
+        cJSON_AddItemToObjectCS(all, name, cJSON_DetachItemViaPointer(all, all->child->prev));
     }
     return true;
 }
