@@ -9,10 +9,10 @@ static const TensorInterface *const interfaces[] = {&pipeline_interface, &genera
 
 static const TensorInterface *interface_of(const Model *model)
 {
-    const TensorInterface *const *interface = interfaces;
-    while (!(*interface)->serves(model))
-        interface++;
-    return *interface;
+    size_t i = 0;
+    while (i + 1 < COUNT_OF(interfaces) && !interfaces[i]->serves(model))
+        i++;
+    return interfaces[i];
 }
 
 const char *side_name(Side side)

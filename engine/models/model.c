@@ -12,10 +12,10 @@ static atomic_size_t total_bytes;
 
 static const ModelKind *find_kind(const char *path)
 {
-    const ModelKind *const *kind = kinds;
-    while ((*kind)->recognises && !(*kind)->recognises(path))
-        kind++;
-    return *kind;
+    size_t i = 0;
+    while (i + 1 < COUNT_OF(kinds) && !kinds[i]->recognises(path))
+        i++;
+    return kinds[i];
 }
 
 static Generator *find_generator(const Model *model, Error *err)

@@ -131,9 +131,10 @@ struct OpDef {
     size_t channels_last; /* this many inputs, and then all outputs, have axis 1 moved to the end */
 };
 
+/* 0 for what is no axis. */
 static inline unsigned axis_bit(int axis)
 {
-    return 1U << axis;
+    return axis >= 0 && axis < MAX_RANK ? 1U << axis : 0;
 }
 
 /* NO_VALUE for an omitted input, or a NULL node. */

@@ -133,6 +133,7 @@ static Seat *neediest_seat(const Lane *lane, double longest)
 {
     Seat *best = NULL;
     for (Seat *seat = LIST_FIRST(&lane->seats); seat; seat = LIST_NEXT(seat, link)) {
+        // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it does not follow LIST_REMOVE to the head
         const bool waits = seat->task_count > 0 && !seat->is_in_turn;
         if (waits && seat->turn_length <= longest && (!best || seat->seconds < best->seconds))
             best = seat;

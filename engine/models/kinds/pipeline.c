@@ -123,8 +123,10 @@ static Generator *generator_of(const Model *model, Error *err)
 static bool describe(const Model *model, const char *signature, Buffer *out, Error *err)
 {
     const Pipeline *pipeline = model->self;
+    Error refusal = {0};
+    generator_of(model, &refusal);
     buffer_printf(out, "%sTakes text: %s\nSteps:\n", signature,
-                  generator_of(model, &(Error){0}) ? "yes" : "no");
+                  refusal.code == ERR_NONE ? "yes" : "no");
     for (size_t i = 0; i < pipeline->step_count; i++)
         pipeline_describe_step(pipeline, &pipeline->steps[i], out);
     bool ok = true;

@@ -70,7 +70,7 @@ static bool gather(cJSON *all, const cJSON *object, Error *err)
             continue;
         cJSON_DeleteItemFromObjectCaseSensitive(all, name);
         /* cJSON_AddItemReferenceToObject leaks the reference when it cannot copy the name. */
-        if (!cJSON_AddItemReferenceToArray(all, item))
+        if (!all || !cJSON_AddItemReferenceToArray(all, item))
             return mem_exhausted(sizeof *item, err);
         cJSON_AddItemToObjectCS(all, name, cJSON_DetachItemViaPointer(all, all->child->prev));
     }
