@@ -73,9 +73,11 @@ static void finishes_accepted_requests_when_told_to_stop(void **state)
 static void ends_what_outlasts_the_drain(void **state)
 {
     (void)state;
-    TestServer *server = server_start(ARGS(TINY_T5, "--drain-timeout=0", "--max-batch-rows=4"));
+    const char *other = "other=" TINY_T5;
+    TestServer *server =
+        server_start(ARGS(TINY_T5, other, "--drain-timeout=0", "--max-batch-rows=4"));
     const int stream = post_endless(server, GENERATE "_stream");
-    const int plain = post_endless(server, GENERATE);
+    const int plain = post_endless(server, "/v2/models/other/generate");
     await_load(server, 2, 0);
     kill(server->program.pid, SIGTERM);
     socket_expect(stream, "data: {\"error\":\"the server stopped");
