@@ -28,22 +28,50 @@ typedef struct {
 /* What a unit of work may ask for besides its results. A model that lacks it gives none. */
 enum {
     WANT_CROSS_ATTENTION = 1 << 0,
+    WANT_ALIGNMENT = 1 << 1, /* in a pass with no search */
 };
 
-/* Inputs for a model to read, and perhaps a search to run on them. */
+typedef struct Work Work;
+
+/* Asks a checkpoint for the logits that follow `count` tokens of the prompt, from `first` on. The
+ * last token is not among them if there is a search, which steps on it. */
 typedef struct {
-    /* Set by its job's plan. */
+    size_t first;
+    size_t count;
+
+    /* Is called in a lane, for each position in turn. It may overwrite the logits. */
+    void (*take)(Work *work, const Kernels *kernels, size_t position, float *logits);
+} PromptScores;
+
+/* Inputs for a model to read, and perhaps a search to run on them. A checkpoint with an encoder
+ * can make several passes of its decoder over inputs that it has read once. */
+struct Work {
+    /* Set by its job's plan, which may change the first three between passes. */
+    SearchSpec spec; /* with no options for work that is over once it, and any prompt, is read */
+    PromptScores scored;
+    unsigned wants; /* a later pass wants no more than the first did */
     const Model *model;
-    SearchSpec spec;      /* with no options for work that is over once it is read */
-    size_t likely_tokens; /* that its search will read and write */
-    const void *inputs;   /* what the model needs beyond the spec, if anything */
-    unsigned wants;
+    size_t likely_tokens;           /* that its search will read and write */
+    const void *inputs;             /* what the model needs beyond the spec, if anything */
+    const SearchSpec *largest_pass; /* none has more beams or tokens; NULL when there is one pass */
+    uint64_t owner;                 /* its job's */
 
     Search *search;
     void *state; /* the decoder's, which keeps `next` up to date */
     NextRun next;
-    CrossAttention attention; /* of the best result, from the search's end until the work closes */
-} Work;
+    size_t cached_tokens; /* of the prompt, which an earlier request had read */
+
+    /* From the end of a pass until the next begins, or the work closes. */
+    CrossAttention attention; /* of the best result */
+    const float *alignment;   /* [alignment heads, prompt tokens, encoder positions], each row being
+                                 the attention of the pass that reads that token */
+};
+
+/* What its rows and memory are reserved for. */
+static inline const SearchSpec *work_largest_spec(const Work *work)
+{
+    return work->largest_pass ? work->largest_pass : &work->spec;
+}
 
 /* One run of a graph, for the units that share it. */
 typedef struct {
@@ -60,6 +88,9 @@ typedef struct {
     /* Work is closed even if it fails to open, and may be closed between any two runs. */
     bool (*open_work)(Work *work, Workspace *workspace, Error *err);
     void (*close_work)(Work *work, Workspace *workspace);
+
+    /* Forgets the last pass, and starts on the work's new spec. NULL if there is only ever one. */
+    bool (*begin_pass)(Work *work, Workspace *workspace, Error *err);
 
     /* Whether two units that need the same graph can share a run; NULL if all can. A decoder that
      * has it leaves its states as they were when a run fails, and each unit then goes again alone.

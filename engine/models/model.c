@@ -52,6 +52,9 @@ Model *model_load(const char *path, const ModelOptions *options, Error *err)
     if (generator && model->limits.input_tokens > 0)
         generator->max_input_tokens =
             size_min(generator->max_input_tokens, model->limits.input_tokens);
+    TextEncoder *encoder = model->kind->text_encoder ? model->kind->text_encoder(model) : NULL;
+    if (encoder && model->limits.input_tokens > 0)
+        encoder->max_tokens = size_min(encoder->max_tokens, model->limits.input_tokens);
     total_bytes += model->bytes;
     model->is_counted = true;
     return model;

@@ -10,6 +10,8 @@
 #include "engine/kernels/pack_weights.h"
 #include "engine/models/decoder.h"
 #include "engine/models/generator.h"
+#include "engine/models/text_encoder.h"
+#include "engine/models/transcriber.h"
 
 typedef struct Pipeline Pipeline;
 
@@ -51,6 +53,8 @@ typedef struct {
     /* What jobs can ask of it. Those that it cannot do are NULL. */
     Generator *(*generator)(const Model *model, Error *err); /* a search from text or ids */
     const Pipeline *(*pipeline)(const Model *model);         /* steps over named tensors */
+    const Transcriber *(*transcriber)(const Model *model);
+    TextEncoder *(*text_encoder)(const Model *model);
 
     const Decoder *decoder;
     void (*add_needs)(const Work *work, WorkNeeds *needs); /* to those of its search, if any */
@@ -85,6 +89,18 @@ const Generator *model_generator(const Model *model, Error *err);
 static inline const Pipeline *model_pipeline(const Model *model)
 {
     return model->kind->pipeline ? model->kind->pipeline(model) : NULL;
+}
+
+/* NULL when it does not listen to speech. */
+static inline const Transcriber *model_transcriber(const Model *model)
+{
+    return model->kind->transcriber ? model->kind->transcriber(model) : NULL;
+}
+
+/* NULL when it does not embed or classify texts. */
+static inline const TextEncoder *model_text_encoder(const Model *model)
+{
+    return model->kind->text_encoder ? model->kind->text_encoder(model) : NULL;
 }
 
 /* The bytes that all loaded models hold. */

@@ -43,12 +43,10 @@ struct Batch {
     Group groups[];
 };
 
-static bool is_leaving(const Task *task)
+static bool is_pass_over(const Task *task)
 {
     const Work *work = &task->work;
-    const bool is_complete =
-        !work->next.graph || (work->next.is_step && search_rows(work->search) == 0);
-    return !task->is_running && (task_is_stopped(task) || is_complete);
+    return !work->next.graph || (work->next.is_step && search_rows(work->search) == 0);
 }
 
 static void finish_task(Group *group, Task *task)
@@ -78,11 +76,46 @@ static void insert_by_round(TaskArray *unread, Task *task)
     unread->items[at] = task;
 }
 
+static bool create_search(Work *work, Error *err)
+{
+    return !work->spec.options || (work->search = search_create(&work->spec, err));
+}
+
 static bool open_work(Group *group, Work *work, Error *err)
 {
-    if (work->spec.options && !(work->search = search_create(&work->spec, err)))
+    return create_search(work, err) &&
+           work->model->kind->decoder->open_work(work, &group->runner.workspace, err);
+}
+
+/* Returns whether the task's plan has given it another pass. */
+static bool begin_next_pass(Group *group, Task *task)
+{
+    Work *work = &task->work;
+    const Plan *plan = task->job->plan;
+    Error err;
+    bool again = false;
+    bool ok = !plan->next_pass || plan->next_pass(task, &again, &err);
+    if (ok && again) {
+        search_free(work->search);
+        work->search = NULL;
+        task->has_stepped = false;
+        ok = create_search(work, &err) &&
+             work->model->kind->decoder->begin_pass(work, &group->runner.workspace, &err);
+    }
+    if (!ok)
+        job_stop(task->job, &err);
+    return ok && again;
+}
+
+static bool is_leaving(Group *group, Task *task)
+{
+    if (task->is_running)
         return false;
-    return work->model->kind->decoder->open_work(work, &group->runner.workspace, err);
+    while (!task_is_stopped(task) && is_pass_over(task)) {
+        if (!begin_next_pass(group, task))
+            return true;
+    }
+    return task_is_stopped(task);
 }
 
 static void join(Group *group, Task *task)
@@ -112,14 +145,17 @@ static void leave(Group *group, Task *task)
     finish_task(group, task);
 }
 
-/* Lets go of those that have ended, and moves on those that have been read. */
+/* Lets go of those that have ended, and moves those that have been read, or have a new pass to
+ * read. */
 static void sort_out(Group *group, TaskArray *list)
 {
     size_t kept = 0;
     for (size_t i = 0; i < list->count; i++) {
         Task *task = list->items[i];
-        if (is_leaving(task))
+        if (is_leaving(group, task))
             leave(group, task);
+        else if (list == &group->searching && !task->work.next.is_step)
+            insert_by_round(&group->unread, task);
         else if (list == &group->unread && task->work.next.is_step)
             group->searching.items[group->searching.count++] = task;
         else

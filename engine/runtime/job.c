@@ -51,6 +51,11 @@ Meter *job_meter(Job *job)
     return &job->meter;
 }
 
+void job_set_owner(Job *job, uint64_t owner)
+{
+    job->owner = owner;
+}
+
 void job_emit(Job *job, JobEvent *event)
 {
     *job->events_end = event;
@@ -91,7 +96,8 @@ Task job_task(Job *job, size_t index)
 {
     Task task = {.work.model = job->model, .job = job, .index = index, .needs.rows = 1};
     job->plan->describe(job, index, &task.work);
-    const SearchSpec *spec = &task.work.spec;
+    task.work.owner = job->owner;
+    const SearchSpec *spec = work_largest_spec(&task.work);
     if (spec->options) {
         task.needs.rows = options_width(spec->options);
         task.needs.bytes = search_bytes(spec);

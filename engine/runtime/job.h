@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 
 #include "engine/base/error.h"
 #include "engine/base/quota.h"
@@ -35,6 +36,9 @@ bool job_wait(Job *job, Error *err);
 /* Counts the job's results until it is freed, once it is given a quota. The submitter may use it
  * before submitting, and after the job is done. */
 Meter *job_meter(Job *job);
+
+/* Says whose it is, before it is submitted. Only jobs of one owner share what they have read. */
+void job_set_owner(Job *job, uint64_t owner);
 
 /* Gives up the job, and cancels whatever of it is left. No notification follows. Accepts NULL. */
 void job_release(Job *job);

@@ -36,7 +36,7 @@ typedef struct Task {
 
 typedef STAILQ_HEAD(TaskList, Task) TaskList;
 
-/* A kind of job. Each has a file in engine/jobs. `shrink` and `done` may be NULL. */
+/* A kind of job. Each has a file in engine/jobs. `shrink`, `next_pass` and `done` may be NULL. */
 typedef struct {
     /* Says what a unit of work is. It may run under the scheduler's lock. */
     void (*describe)(const Job *job, size_t index, Work *work);
@@ -50,6 +50,10 @@ typedef struct {
     bool (*progress)(Task *task, Error *err); /* after each step of a search, the last one too */
     bool (*done)(Task *task, Error *err);     /* after work that succeeded; it may add tasks */
 
+    /* Runs likewise, at the end of each pass, while the work still has its search and what it
+     * wanted. To have another pass it changes the work, and sets *again. */
+    bool (*next_pass)(Task *task, bool *again, Error *err);
+
     void (*destroy)(Job *job);
 } Plan;
 
@@ -58,6 +62,7 @@ struct Job {
     Model *model; /* NULL for an order */
     size_t task_count;
     bool streams; /* someone waits for each of its events */
+    uint64_t owner;
     atomic_size_t references;
     atomic_bool stopped; /* cancelled or failed: its tasks should finish at once */
 

@@ -1,0 +1,22 @@
+/* What a model that listens to speech tells a job about itself. Its kind owns all of this. */
+#pragma once
+
+#include "engine/base/json.h"
+#include "engine/models/decoder.h"
+#include "engine/models/generator.h"
+
+typedef struct {
+    const Generator *generator; /* of its decoder: the vocabulary, tokenizer and options */
+    const cJSON *generation_config;
+    size_t mel_bins;
+    size_t window_frames;   /* two of which make one position of the encoder */
+    size_t alignment_heads; /* 0 when the checkpoint names none */
+} Transcriber;
+
+/* The `inputs` of its work, whose spec has no source. */
+typedef struct {
+    size_t frames; /* even, and at most a window's */
+
+    /* Writes the log-mel features, [frames, mel_bins]. It is called once, in a lane. */
+    bool (*write_features)(Work *work, Workspace *workspace, float *out, Error *err);
+} SpeechInput;
