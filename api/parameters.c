@@ -14,9 +14,6 @@ static const struct {
     {"sequence_start", false, NO_STATE},
     {"sequence_end", false, NO_STATE},
     {"suffix", false, "leave it out"},
-    {"logit_bias", false, "use 'suppress_tokens' or 'bad_words'"},
-    {"presence_penalty", false, "use 'repetition_penalty'"},
-    {"frequency_penalty", false, "use 'repetition_penalty'"},
     {"include_stop_str_in_output", false, "the text ends before a stop string"},
     {"exclude_input_in_output", true, "the text never repeats the input"},
     {"skip_special_tokens", true, "special tokens are only in 'token_ids'"},
@@ -30,7 +27,7 @@ static bool is_number(const cJSON *item, double value)
 static bool is_off(const cJSON *item)
 {
     return cJSON_IsFalse(item) || is_number(item, 0) ||
-           (cJSON_IsString(item) && !*item->valuestring) || (cJSON_IsObject(item) && !item->child);
+           (cJSON_IsString(item) && !*item->valuestring);
 }
 
 bool parameters_set(cJSON *parameters, const char *key, cJSON *value, Error *err)

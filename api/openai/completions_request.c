@@ -50,6 +50,7 @@ typedef struct {
     bool use_beam_search;
     double temperature; /* -1 when absent */
     double top_p;
+    double min_p;
 } SearchRequest;
 
 static bool read_search(const cJSON *root, const cJSON *parameters, SearchRequest *out, Error *err)
@@ -65,7 +66,8 @@ static bool read_search(const cJSON *root, const cJSON *parameters, SearchReques
                         err) ||
         !json_read_bool(json_get(root, "use_beam_search"), &out->use_beam_search, err) ||
         !json_read_number(json_get(parameters, "temperature"), &out->temperature, err) ||
-        !json_read_number(json_get(parameters, "top_p"), &out->top_p, err))
+        !json_read_number(json_get(parameters, "top_p"), &out->top_p, err) ||
+        !json_read_number(json_get(parameters, "min_p"), &out->min_p, err))
         return false;
     return out->num_beams <= 1 || out->n <= out->num_beams ||
            error_set(err, ERR_INVALID, "'n' is %zu, so 'num_beams' must be at least that, not %zu",
@@ -78,8 +80,9 @@ static bool choose_search(const SearchRequest *asked, cJSON *parameters, Error *
 {
     const size_t candidates = size_max(asked->n, asked->best_of);
     const bool asks_beams = asked->use_beam_search || asked->num_beams > 1;
+    const bool trims_tail = asked->top_p < 1 || asked->min_p > 0;
     const bool asks_samples =
-        asked->temperature > 0 || (asked->temperature < 0 && (asked->top_p < 1 || candidates > 1));
+        asked->temperature > 0 || (asked->temperature < 0 && (trims_tail || candidates > 1));
     bool samples = asks_samples && !asks_beams;
     const cJSON *told = json_get(parameters, "do_sample");
     if (!json_read_bool(told, &samples, err))

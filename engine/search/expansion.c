@@ -35,12 +35,12 @@ size_t candidates_per_row(const SearchSpec *spec)
     return size_min(options->num_beams + ends, candidates_per_step(spec));
 }
 
-/* Scores that are log-probabilities already are not renormalised. The search counts on none being
- * above zero. */
+/* Scores that are log-probabilities already are not renormalised, unless they were shifted. The
+ * search counts on none being above zero. */
 static bool take_log_probabilities(const SearchSpec *spec, const Kernels *kernels, float *out,
                                    const float *scores)
 {
-    if (!spec->scores_are_final)
+    if (!spec->scores_are_final || options_shift_logits(spec->options))
         return isfinite(kernels->log_softmax(out, scores, spec->vocabulary));
     int valid = 1;
 #pragma omp simd reduction(& : valid)
@@ -105,6 +105,8 @@ bool expand_beam(Beam *beam, const Tracker *tracker, const Kernels *kernels, flo
     const bool one_beam = options->num_beams == 1;
     float *log_probabilities = one_beam ? scratch : logits;
     float *spare = one_beam ? logits : scratch;
+    if (options_shift_logits(options))
+        rules_shift_logits(beam, logits, scratch);
     if (!take_log_probabilities(beam->spec, kernels, log_probabilities, logits))
         return false;
     rules_apply(beam, logits);

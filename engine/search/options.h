@@ -38,6 +38,16 @@ typedef struct {
 } TextList;
 
 typedef struct {
+    Token token;
+    float bias;
+} TokenBias;
+
+typedef struct {
+    TokenBias *items;
+    size_t count;
+} TokenBiases;
+
+typedef struct {
     size_t num_beams;
     size_t num_return_sequences;
     double length_penalty;
@@ -66,10 +76,14 @@ typedef struct {
     double temperature;
     size_t top_k;
     double top_p;
+    double min_p;
 
     /* Ours alone. The strings are borrowed from the JSON, and may be NULL. */
     uint64_t seed;
     bool has_seed; /* otherwise `seed` is drawn */
+    TokenBiases logit_bias;
+    double presence_penalty;
+    double frequency_penalty;
     bool ignore_eos;
     size_t top_logprobs;
     bool truncate;
@@ -126,6 +140,13 @@ const char *options_about_whole_output(const GenerationOptions *options);
 static inline bool options_ask_to_split(const GenerationOptions *options)
 {
     return options->split == SPLIT_SENTENCES || options->split == SPLIT_CHUNKS;
+}
+
+/* Whether the model's logits are changed before they become probabilities. */
+static inline bool options_shift_logits(const GenerationOptions *options)
+{
+    return options->logit_bias.count > 0 || options->presence_penalty != 0 ||
+           options->frequency_penalty != 0;
 }
 
 /* The token that an encoder's decoder is first given, or NO_TOKEN. */

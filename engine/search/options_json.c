@@ -5,6 +5,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "engine/base/memory.h"
 #include "engine/base/sizes.h"
 #include "engine/text/match/phrases.h"
 
@@ -188,6 +189,45 @@ static bool read_words(const Argument *argument, Error *err)
                      argument->name);
 }
 
+static bool read_bias(const Argument *argument, const cJSON *item, TokenBias *out, Error *err)
+{
+    const char *key = item->string;
+    if (!*key || key[strspn(key, "0123456789")])
+        return error_set(err, ERR_INVALID, "'%s' has the key \"%.100s\", which is not a token id",
+                         argument->name, key);
+    const cJSON id = {.type = cJSON_Number, .valuedouble = strtod(key, NULL)};
+    const double most = argument->parameter->most;
+    if (!cJSON_IsNumber(item) || fabs(item->valuedouble) > most)
+        return error_set(err, ERR_INVALID, "'%s' must give the id %.100s a number from %g to %g",
+                         argument->name, key, -most, most);
+    out->bias = (float)item->valuedouble;
+    return read_id(argument, &id, &out->token, err);
+}
+
+static bool read_biases(const Argument *argument, Error *err)
+{
+    const cJSON *object = unless_null(argument);
+    if (object && !cJSON_IsObject(object))
+        return error_set(err, ERR_INVALID,
+                         "'%s' must be an object of ids and numbers, such as {\"5\": -100}",
+                         argument->name);
+    TokenBiases *biases = argument->field;
+    free(biases->items);
+    *biases = (TokenBiases){0};
+    const size_t count = (size_t)cJSON_GetArraySize(object);
+    if (count > argument->vocabulary)
+        return error_set(err, ERR_INVALID, "'%s' has %zu ids, and the vocabulary only %zu",
+                         argument->name, count, argument->vocabulary);
+    if (count > 0 && !(biases->items = mem_alloc(count, sizeof *biases->items, err)))
+        return false;
+    const cJSON *item;
+    cJSON_ArrayForEach (item, object) {
+        if (!read_bias(argument, item, &biases->items[biases->count++], err))
+            return false;
+    }
+    return true;
+}
+
 static bool check_listed_text(const Argument *argument, const cJSON *item, size_t *total,
                               Error *err)
 {
@@ -273,6 +313,10 @@ static const Parameter parameters[] = {
     FIELD(temperature, read_real, .most = 1e6),
     FIELD(top_k, read_count, .most = INT32_MAX),
     FIELD(top_p, read_real, .most = 1),
+    FIELD(min_p, read_real, .most = 1),
+    FIELD(logit_bias, read_biases, .most = 100, .traits = OURS),
+    FIELD(presence_penalty, read_real, .least = -2, .most = 2, .traits = OURS),
+    FIELD(frequency_penalty, read_real, .least = -2, .most = 2, .traits = OURS),
     FIELD(seed, read_seed, .traits = OURS),
     FIELD(ignore_eos, read_flag, .traits = OURS),
     FIELD(top_logprobs, read_count, .most = MAX_TOP_LOGPROBS, .traits = OURS),
@@ -303,7 +347,6 @@ static const Parameter parameters[] = {
     {"forced_decoder_ids", .read = refuse},
     {"guidance_scale", .read = refuse, .least = 1},
     {"max_time", .read = refuse},
-    {"min_p", .read = refuse},
     {"num_beam_groups", .read = refuse, .least = 1},
     {"penalty_alpha", .read = refuse},
     {"remove_invalid_values", .read = refuse},

@@ -1,4 +1,5 @@
 /* The options' defaults, which values go together, and what follows from them. */
+#include <stdlib.h>
 #include <string.h>
 
 #include "engine/search/options.h"
@@ -28,6 +29,8 @@ void options_free(GenerationOptions *options)
     token_list_free(&options->suppress_tokens);
     token_list_free(&options->begin_suppress_tokens);
     token_list_free(&options->bad_words_ids);
+    free(options->logit_bias.items);
+    options->logit_bias = (TokenBiases){0};
 }
 
 bool options_check(const GenerationOptions *options, Error *err)

@@ -120,6 +120,24 @@ Token rules_given_token(const SearchSpec *spec, size_t length)
                                 : prefix->tokens[prefix->count - left];
 }
 
+void rules_shift_logits(const Beam *beam, float *logits, float *scratch)
+{
+    const GenerationOptions *options = beam->spec->options;
+    for (size_t i = 0; i < options->logit_bias.count; i++)
+        logits[options->logit_bias.items[i].token] += options->logit_bias.items[i].bias;
+
+    const Token *output = beam_output(beam);
+    const size_t steps = beam_steps(beam);
+    for (size_t i = 0; i < steps; i++)
+        scratch[output[i]] = (float)options->presence_penalty;
+    for (size_t i = 0; i < steps; i++)
+        scratch[output[i]] += (float)options->frequency_penalty;
+    for (size_t i = 0; i < steps; i++) {
+        logits[output[i]] -= scratch[output[i]];
+        scratch[output[i]] = 0;
+    }
+}
+
 void rules_apply(const Beam *beam, float *scores)
 {
     const SearchSpec *spec = beam->spec;

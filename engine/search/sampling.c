@@ -95,6 +95,11 @@ void sampling_warp(const GenerationOptions *options, const Kernels *kernels, flo
         const float least = kth_best(kernels, scores, count, least_kept, scratch);
         keep_from(scores, count, fminf(edge, least));
     }
+    if (options->min_p > 0) {
+        const float best = kth_best(kernels, scores, count, 1, scratch);
+        const float least = kth_best(kernels, scores, count, least_kept, scratch);
+        keep_from(scores, count, fminf(best + logf((float)options->min_p), least));
+    }
 }
 
 void sampling_add_noise(const Kernels *kernels, float *ranks, const float *scores, size_t count,

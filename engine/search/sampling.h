@@ -1,4 +1,4 @@
-/* Temperature, top-k and top-p, and drawing from what they leave. */
+/* Temperature, top-k, top-p and min-p, and drawing from what they leave. */
 #pragma once
 
 #include "engine/base/random.h"

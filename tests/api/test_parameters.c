@@ -228,7 +228,7 @@ static void what_would_change_the_answer_is_refused_by_name(void **state)
         {"'sequence_id':'abc'", "sequence_id"},
         {"'sequence_start':true", "sequence_start"},
         {"'sequence_end':true", "sequence_end"},
-        {"'presence_penalty':0.5", "presence_penalty"},
+        {"'suffix':'.'", "suffix"},
         {"'exclude_input_in_output':false", "exclude_input_in_output"},
         {"'skip_special_tokens':false", "skip_special_tokens"},
         {"'beam_width':2,'num_beams':3", "beam_width"},

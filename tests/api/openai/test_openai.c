@@ -188,7 +188,10 @@ static void names_what_is_wrong(void **state)
         {"{'model':'t5','prompt':[1],'echo':true}", "needs a prompt of text"},
         {ON_GARDEN ",'n':3,'num_beams':2}", "must be at least that"},
         {ON_GARDEN ",'temperature':-1}", "temperature"},
-        {ON_GARDEN ",'frequency_penalty':0.5}", "repetition_penalty"},
+        {ON_GARDEN ",'frequency_penalty':2.5}", "from -2 to 2"},
+        {ON_GARDEN ",'logit_bias':{'the':1}}", "not a token id"},
+        {ON_GARDEN ",'logit_bias':{'99999':1}}", "ids run from"},
+        {ON_GARDEN ",'logit_bias':{'5':101}}", "from -100 to 100"},
         {ON_GARDEN ",'stream':true,'num_beans':2}", "num_beans"},
         {ON_GARDEN ",'stream':'yes'}", "stream"},
     };

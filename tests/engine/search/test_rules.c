@@ -43,6 +43,20 @@ static void check_beam(const Beam *beam, const Plain *plain)
     }
 }
 
+/* OpenAI's formula, which counts only the output. */
+static void check_shift(const Beam *beam, const Plain *plain)
+{
+    float logits[VOCABULARY] = {0};
+    float scratch[VOCABULARY] = {NAN, NAN, NAN, NAN};
+    rules_shift_logits(beam, logits, scratch);
+    for (Token id = 0; id < VOCABULARY; id++) {
+        float count = 0;
+        for (size_t i = PROMPT; i < plain->count; i++)
+            count += plain->ids[i] == id;
+        assert_true(logits[id] == (id == 1) * 3.0F - count * 0.25F + (count > 0) * 1.5F);
+    }
+}
+
 /* Mostly 0, so that long runs repeat. */
 static Token draw_token(Random *random)
 {
@@ -60,6 +74,9 @@ static void check_search(Random *random)
     static const Constraints none;
     GenerationOptions options = options_default();
     options.repetition_penalty = 2;
+    options.frequency_penalty = 0.25;
+    options.presence_penalty = -1.5;
+    options.logit_bias = (TokenBiases){&(TokenBias){1, 3}, 1};
     options.no_repeat_ngram_size = random_below(random, 16);
     options.encoder_no_repeat_ngram_size = random_below(random, 15);
     const SearchSpec spec = {.options = &options,
@@ -96,6 +113,7 @@ static void check_search(Random *random)
         }
         for (size_t row = 0; row < ROWS; row++) {
             check_beam(&beams[row], &plain[row]);
+            check_shift(&beams[row], &plain[row]);
             const Token token = plain[row].ids[plain[row].count++] = draw_token(random);
             beam_extend(&beams[row], &(Candidate){.token = token}, row);
         }

@@ -83,6 +83,10 @@ static void a_seed_fixes_the_draws(void **state)
         {BODY(HOT), BODY(HOT), false},
         {BODY(HOT ", \"num_beams\": 3"), BODY(HOT ", \"num_beams\": 3"), false},
         {BODY(HOT ", \"top_k\": 1"), BODY("\"do_sample\": false"), true},
+        {BODY(HOT ", \"min_p\": 1"), BODY("\"do_sample\": false"), true},
+        {BODY("\"logit_bias\": {\"7\": 100}"),
+         BODY("\"do_sample\": true, \"num_beams\": 2, \"logit_bias\": {\"7\": 100}"), true},
+        {BODY("\"logit_bias\": {\"7\": 100}"), BODY("\"do_sample\": false"), false},
         {BODY(HOT ", \"top_p\": 0"), BODY("\"do_sample\": false"), true},
     };
     Scheduler *scheduler = start_scheduler(roomy_options());
@@ -177,11 +181,28 @@ static void top_p_keeps_what_sorting_would(void **state)
     }
 }
 
+static void min_p_keeps_a_share_of_the_likeliest(void **state)
+{
+    (void)state;
+    static const float odds[] = {0.05F, 0.5F, 0.11F, 0.25F, 0.09F};
+    for (size_t least_kept = 1; least_kept <= 4; least_kept += 3) {
+        float scores[COUNT_OF(odds)];
+        Candidate scratch[COUNT_OF(odds)];
+        for (size_t i = 0; i < COUNT_OF(odds); i++)
+            scores[i] = 3 + logf(odds[i]);
+        const GenerationOptions options = {.temperature = 1, .top_p = 1, .min_p = 0.2};
+        sampling_warp(&options, kernels_available(0), scores, COUNT_OF(odds), least_kept, scratch);
+        for (size_t i = 0; i < COUNT_OF(odds); i++)
+            assert_int_equal(scores[i] > -INFINITY, odds[i] > (least_kept == 1 ? 0.1F : 0.06F));
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(tokens_are_drawn_with_the_reference_odds),
         cmocka_unit_test(top_p_keeps_what_sorting_would),
+        cmocka_unit_test(min_p_keeps_a_share_of_the_likeliest),
         cmocka_unit_test(a_seed_fixes_the_draws),
         cmocka_unit_test(equal_inputs_of_one_request_are_drawn_apart),
     };
