@@ -1,5 +1,6 @@
 #include "engine/ops/registry.h"
 
+#include <stdio.h>
 #include <string.h>
 
 #define OPS(name) extern const OpDef name##_ops[];
@@ -32,6 +33,13 @@ const OpDef *op_find(const char *name)
         }
     }
     return NULL;
+}
+
+const OpDef *op_find_in(const char *domain, const char *name)
+{
+    char full[128];
+    snprintf(full, sizeof full, "%s.%s", domain, name);
+    return op_find(full);
 }
 
 bool op_is_unary(const OpDef *op)

@@ -6,6 +6,9 @@
 /* NULL for an operator that beamd lacks. */
 const OpDef *op_find(const char *name);
 
+/* An operator outside the standard domain is named with its own, as "ai.onnx.ml.Scaler" is. */
+const OpDef *op_find_in(const char *domain, const char *name);
+
 /* Each operator in turn; NULL past the last. */
 const OpDef *op_at(size_t index);
 

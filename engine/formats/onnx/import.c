@@ -241,7 +241,7 @@ static bool import_node(Context *context, const Onnx__Node *node)
         return error_set(file->err, ERR_BAD_MODEL, "the model does not say which opset it uses");
     if (standard && strcmp(node->op_type, "Constant") == 0)
         return import_constant(context, node);
-    const OpDef *op = standard ? op_find(node->op_type) : NULL;
+    const OpDef *op = standard ? op_find(node->op_type) : op_find_in(node->domain, node->op_type);
     if (op)
         return import_operator(context, node, op);
 
