@@ -20,6 +20,11 @@ $(BUILD)/tests/%: $(BUILD)/objects/tests/%.o $(BUILD)/libsupport.a $(BUILD)/libb
 	@mkdir -p $(@D)
 	@$(LINK) -o $@ $(filter %.o,$^) $(filter %.a,$^) $(LIBS) $(shell pkg-config --libs cmocka)
 
+# Without the tests' support, whose simulated clock would take the place of the real one.
+$(BUILD)/tests/conformance/%: $(BUILD)/objects/tests/conformance/%.o $(BUILD)/libbeamd.a
+	@mkdir -p $(@D)
+	@$(LINK) -o $@ $^ $(LIBS)
+
 $(BUILD)/libsupport.a: $(SUPPORT_OBJECTS)
 	@rm -f $@
 	@$(AR) qcsTP $@ $^
