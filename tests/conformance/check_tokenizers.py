@@ -17,8 +17,8 @@ import transformers
 from huggingface_hub import hf_hub_download, snapshot_download
 
 from tests.conformance import handbook
-from tests.fixtures.tokenizer_texts import AWKWARD, jumbles, random_ids
-from tests.fixtures.tokenizer_training import KINDS, VARIANTS, Recipe, configure
+from tests.fixtures.tokenizer_texts import AWKWARD, jumbles, located, random_ids
+from tests.fixtures.tokenizer_training import ENCODERS, KINDS, VARIANTS, Recipe, configure
 
 BUILD = Path(os.environ.get("BEAMD_TEST_BINARY", "build/beamd")).parent
 PUBLISHED = [
@@ -27,8 +27,17 @@ PUBLISHED = [
     "openai-community/gpt2",
     "facebook/bart-large-cnn",
     "HuggingFaceTB/SmolLM2-135M-Instruct",
+    "dslim/bert-base-NER",
 ]
-FILES = ["config.json", "tokenizer*.json", "special_tokens_map.json", "vocab.json", "merges.txt"]
+# These are left out of a sample.
+MORE_PUBLISHED = [
+    "sentence-transformers/all-MiniLM-L6-v2",
+    "sentence-transformers/all-mpnet-base-v2",
+    "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
+    "FacebookAI/roberta-base",
+    "FacebookAI/xlm-roberta-base",
+]
+FILES = ["config.json", "tokenizer*.json", "special_tokens_map.json", "vocab.*", "merges.txt"]
 LONG_UNITS = ["a", "ab", "你好", " ", " \n", "7", "a\u0307\u0323", "\u0307\u0323", "<", "😀"]
 # Linear time gives 16 for 16 times the input, and quadratic time 256.
 WORST_GROWTH = 100
@@ -92,6 +101,11 @@ def compare(subject, texts):
         ids = reference(text_target=untagged, add_special_tokens=False)["input_ids"]
         wrong += differences("target", untagged, subject.encode(untagged, "target"), ids)
         size = len(reference.decoder)
+    if subject.model_type in ENCODERS:
+        cases = located(reference, texts)
+        plain = [case["text"] for case in cases]
+        expected = [case["ids"] + case["ranges"] for case in cases]
+        wrong += differences("locate", plain, subject.encode(plain, "locate"), expected)
 
     sequences = ids + random_ids(size, len(texts) // 2, seed=2)
     decoded = [reference.decode(sequence, skip_special_tokens=True) for sequence in sequences]
@@ -114,7 +128,8 @@ def check_growth(subject):
 
 
 def subjects(scratch, only, sample):
-    for name in (name for name in PUBLISHED if re.search(only, name)):
+    published = PUBLISHED if sample else PUBLISHED + MORE_PUBLISHED
+    for name in (name for name in published if re.search(only, name)):
         folder = Path(snapshot_download(name, allow_patterns=FILES))
         yield Subject(name, folder, json.loads((folder / "config.json").read_text())["model_type"])
 

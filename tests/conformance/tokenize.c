@@ -2,6 +2,7 @@
  * Answers each line of input with one of output, for check_tokenizers.py:
  *   encode HEX    the ids of the text
  *   target HEX    the ids of output text, without special tokens
+ *   locate HEX    the ids of plain text, then the start and end of each
  *   decode IDS    the text in hex, then each piece of the same ids streamed one by one
  *   time          the seconds spent in the tokenizer since the last such line */
 #include <stdio.h>
@@ -24,12 +25,33 @@ static void print_hex(const Buffer *text)
         printf("%02x", (unsigned char)text->data[i]);
 }
 
-static bool encode(Session *session, char *hex, bool target)
+/* In place. Gives the text's size. */
+static size_t read_hex(char *hex)
 {
     size_t size = 0;
     for (const char *at = hex; at[0] != '\n'; at += 2)
         hex[size++] = (char)strtol((char[]){at[0], at[1], '\0'}, NULL, 16);
+    return size;
+}
 
+static bool locate(Session *session, char *hex)
+{
+    TokenList ids = {0};
+    RangeList ranges = {0};
+    const Span text = {hex, read_hex(hex)};
+    const bool ok = tokenizer_locate(session->tokenizer, text, &ids, &ranges, &session->err);
+    for (size_t i = 0; i < ids.count; i++)
+        printf("%d ", ids.ids[i]);
+    for (size_t i = 0; i < ranges.count; i++)
+        printf("%u %u ", ranges.items[i].start, ranges.items[i].end);
+    token_list_free(&ids);
+    free(ranges.items);
+    return ok;
+}
+
+static bool encode(Session *session, char *hex, bool target)
+{
+    const size_t size = read_hex(hex);
     const EncodeOptions options = {
         .bare = target, .target = target, .source_lang = session->source_lang};
     TokenList ids = {0};
@@ -74,6 +96,8 @@ static bool answer(Session *session, char *line)
     argument += *argument == ' ';
     if (strncmp(line, "decode", 6) == 0)
         return decode(session, argument);
+    if (strncmp(line, "locate", 6) == 0)
+        return locate(session, argument);
     if (strncmp(line, "time", 4) != 0)
         return encode(session, argument, strncmp(line, "target", 6) == 0);
     printf("%.6f", session->seconds);

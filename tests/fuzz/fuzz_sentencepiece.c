@@ -10,7 +10,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     Error err;
     if (sentencepiece_read(&model, data, size, &err) &&
         sentencepiece_add_steps(&model, &model.vocab, 0, &chain, &err))
-        promise(chain_encode(&chain, span_of(FUZZ_TEXT), &ids, &err), "a model encodes any text");
+        promise(chain_encode(&chain, span_of(FUZZ_TEXT), (ChainOutput){.ids = &ids}, &err),
+                "a model encodes any text");
     for (size_t i = 0; i < ids.count; i++)
         promise((size_t)ids.ids[i] < model.vocab.count, "ids are in the vocabulary");
     token_list_free(&ids);

@@ -31,6 +31,24 @@ static void check_sentences(Span text)
     promise(spaces_end(text, done) == text.size, "no text is dropped");
 }
 
+static void check_ranges(const Tokenizer *tokenizer, Span text)
+{
+    TokenList ids = {0};
+    RangeList ranges = {0};
+    Error err;
+    promise(tokenizer_locate(tokenizer, text, &ids, &ranges, &err) && ranges.count == ids.count,
+            "each token has a range");
+    for (size_t i = 0; i < ranges.count; i++) {
+        const TextRange range = ranges.items[i];
+        const size_t size = range.end - range.start;
+        promise(range.start <= range.end && range.end <= text.size &&
+                    utf8_valid_prefix(text.data + range.start, size) == size,
+                "a range is whole characters of the text");
+    }
+    token_list_free(&ids);
+    free(ranges.items);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     if (tokenizer_count == 0)
@@ -40,6 +58,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     const Span text = {(const char *)data, utf8_valid_prefix((const char *)data, size)};
     check_sentences(text);
     promise(check_round_trip(tokenizer, text.data, text.size), "any UTF-8 encodes");
+    check_ranges(tokenizer, text);
     promise(tokenizer_tag_size(tokenizer, (const char *)data, size) <= size,
             "a tag is in its text");
 

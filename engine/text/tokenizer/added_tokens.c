@@ -84,13 +84,15 @@ static bool find_tokens(const Step *step, Span text, Encoding *encoding)
                                 : 0;
         end = at + (size ? size : 1);
         const AddedToken *token = size ? &known->tokens[index] : NULL;
-        if (!token || (token->single_word && touches_word(text, at, end)))
+        if (!token || !may_spell(encoding, token->id) ||
+            (token->single_word && touches_word(text, at, end)))
             continue;
         const size_t start = token->lstrip ? spaces_start(text, done, at) : at;
+        end = token->rstrip ? spaces_end(text, end) : end;
         if (!step_forward(step, span_slice(text, done, start), encoding) ||
-            !step_emit(token->id, encoding))
+            !step_emit(token->id, span_slice(text, start, end), encoding))
             return false;
-        done = end = token->rstrip ? spaces_end(text, end) : end;
+        done = end;
     }
     return step_forward(step, span_from(text, done), encoding);
 }
@@ -118,7 +120,7 @@ static bool normalize(const Chain *chain, Span *text, Arena *arena, Error *err)
     memcpy(normalizers.steps, chain->steps + 1, (chain->count - 1) * sizeof *chain->steps);
     normalizers.steps[chain->count - 1] = (Step){keep_text, .data = &keeper};
     text->size = 0;
-    return chain_encode(&normalizers, original, NULL, err);
+    return chain_encode(&normalizers, original, (ChainOutput){0}, err);
 }
 
 bool added_tokens_add_step(AddedTokens *added, bool normalized, Chain *chain, Error *err)

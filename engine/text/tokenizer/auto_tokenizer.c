@@ -87,7 +87,7 @@ static Prepend configured_prepend(const Loader *loader)
     const cJSON *setting = json_get(loader->config, "add_prefix_space");
     if (!(setting ? cJSON_IsTrue(setting) : loader->class->prefix_space))
         return PREPEND_NEVER;
-    return is_set(loader, "legacy") ? PREPEND_ALWAYS : PREPEND_FIRST;
+    return loader->class->prefixes_all || is_set(loader, "legacy") ? PREPEND_ALWAYS : PREPEND_FIRST;
 }
 
 static bool add_class_steps(Loader *loader, const Step *steps)
@@ -115,6 +115,9 @@ static bool load_chain(Loader *loader)
     const cJSON *file = loader->class->model == MODEL_OF_FILE ? loader->file : NULL;
     return added_tokens_add_step(&tokenizer->added, false, &tokenizer->chain, loader->err) &&
            add_class_steps(loader, loader->class->normalizers) &&
+           (loader->class->model != MODEL_WORDPIECE ||
+            add_bert_normalizer(loader, loader->config, "do_lower_case",
+                                "tokenize_chinese_chars")) &&
            read_normalizer(loader, json_get(file, "normalizer")) &&
            added_tokens_add_step(&tokenizer->added, true, &tokenizer->chain, loader->err) &&
            add_class_steps(loader, loader->class->pretokenizers) &&
@@ -143,7 +146,21 @@ static bool load_frame(Loader *loader)
     }
     return append_role_id(loader, roles.before, &loader->tokenizer->before) &&
            append_role_id(loader, roles.after[0], &loader->tokenizer->after) &&
-           append_role_id(loader, roles.after[1], &loader->tokenizer->after);
+           append_role_id(loader, roles.after[1], &loader->tokenizer->after) &&
+           frame_pairs(loader, class->pairs);
+}
+
+/* What only encoders are given: type ids, and tokens' ranges. tokenizer.json may add to these. */
+static void load_encoder_settings(const Loader *loader)
+{
+    Tokenizer *tokenizer = loader->tokenizer;
+    const cJSON *names = json_get(loader->config, "model_input_names"), *name;
+    tokenizer->gives_types = !names && loader->class->gives_types;
+    cJSON_ArrayForEach (name, names)
+        tokenizer->gives_types |= json_is_text(name, "token_type_ids");
+    tokenizer->trims_ranges =
+        loader->class->trims_ranges && !cJSON_IsFalse(json_get(loader->config, "trim_offsets"));
+    tokenizer->keeps_prefix_range = configured_prepend(loader) != PREPEND_NEVER;
 }
 
 static bool load_decode_rules(Loader *loader)
@@ -151,6 +168,8 @@ static bool load_decode_rules(Loader *loader)
     DecodeRules *rules = &loader->tokenizer->detokenizer.rules;
     *rules = loader->class->decoding;
     rules->drop_first_space &= configured_prepend(loader) != PREPEND_NEVER;
+    if (loader->class->prefixes_all)
+        rules->drop_first_marks = configured_prepend(loader) != PREPEND_NEVER;
     if (loader->class->model == MODEL_OF_FILE &&
         !read_decoder(loader, json_get(loader->file, "decoder")))
         return false;
@@ -186,7 +205,9 @@ static bool load_pieces(Loader *loader)
     const Vocab *vocab = has_own ? &tokenizer->target_vocab : &tokenizer->vocab;
     const size_t count = size_max(vocab->count, (size_t)tokenizer->added.next_id);
     Span *pieces = arena_alloc(&tokenizer->arena, count, sizeof *pieces, loader->err);
-    if (!pieces)
+    tokenizer->is_control = arena_alloc(&tokenizer->arena, size_max(count, tokenizer->vocab.count),
+                                        sizeof(bool), loader->err);
+    if (!pieces || !tokenizer->is_control)
         return false;
     tokenizer->detokenizer.pieces = pieces;
     tokenizer->detokenizer.id_count = count;
@@ -205,6 +226,7 @@ static bool load_pieces(Loader *loader)
     for (size_t i = 0; i < tokenizer->added.count; i++) {
         const AddedToken *token = &tokenizer->added.tokens[i];
         pieces[token->id] = token->special ? (Span){0} : token->text;
+        tokenizer->is_control[token->id] = token->special;
     }
     return true;
 }
@@ -228,8 +250,10 @@ static Tokenizer *build(Loader *loader, bool files_are_read)
 {
     Error *err = loader->err;
     loader->tokenizer = files_are_read ? mem_alloc(1, sizeof *loader->tokenizer, err) : NULL;
-    if (loader->tokenizer)
+    if (loader->tokenizer) {
         loader->tokenizer->class = loader->class;
+        load_encoder_settings(loader);
+    }
     const bool ok = loader->tokenizer && load_vocab(loader) && load_added_tokens(loader) &&
                     load_languages(loader) && load_chain(loader) && load_frame(loader) &&
                     load_decode_rules(loader) && load_pieces(loader) && load_max_length(loader);
@@ -281,6 +305,8 @@ void tokenizer_close(Tokenizer *tokenizer)
     added_tokens_free(&tokenizer->added);
     token_list_free(&tokenizer->before);
     token_list_free(&tokenizer->after);
+    token_list_free(&tokenizer->pair);
+    token_list_free(&tokenizer->pair_types);
     arena_free(&tokenizer->arena);
     free(tokenizer);
 }

@@ -171,12 +171,14 @@ bool bpe_derive_merges(Bpe *model, MergeOrder order, const bool *usable, Error *
 typedef struct {
     Token id; /* NO_TOKEN once merged into the one before */
     int32_t previous, next;
-    uint32_t rank; /* of its merge with the next one; 0 for none */
+    uint32_t start; /* in the word */
+    uint32_t rank;  /* of its merge with the next one; 0 for none */
     Token result;
 } Symbol;
 
 typedef struct {
     const Bpe *model;
+    const Encoding *encoding;
     Symbol *symbols;
     int32_t count;
     uint64_t *heap; /* a rank above a position, least first; some are out of date */
@@ -207,9 +209,10 @@ static uint64_t heap_pop(Word *word)
     return least;
 }
 
-static void add_symbol(Word *word, Token id)
+static void add_symbol(Word *word, Token id, size_t start)
 {
-    word->symbols[word->count] = (Symbol){id, .previous = word->count - 1, .next = word->count + 1};
+    word->symbols[word->count] = (Symbol){id, .previous = word->count - 1, .next = word->count + 1,
+                                          .start = (uint32_t)start};
     word->count++;
 }
 
@@ -224,12 +227,12 @@ static void spell(Word *word, Span text)
                              ? model->char_ids[code]
                              : vocab_find(model->vocab, span_slice(text, at, end));
         if (id != NO_TOKEN) {
-            add_symbol(word, id);
+            add_symbol(word, id, at);
         } else if (model->byte_fallback) {
             for (size_t i = at; i < end; i++)
-                add_symbol(word, model->byte_ids[(unsigned char)text.data[i]]);
+                add_symbol(word, model->byte_ids[(unsigned char)text.data[i]], i);
         } else if (model->unknown != NO_TOKEN && !(after_unknown && model->fuse_unknown)) {
-            add_symbol(word, model->unknown);
+            add_symbol(word, model->unknown, at);
         }
         after_unknown = id == NO_TOKEN;
     }
@@ -243,10 +246,11 @@ static void consider(Word *word, int32_t at)
     if (symbol->next == word->count)
         return;
     const Merge *merge = locate(word->model, symbol->id, word->symbols[symbol->next].id);
+    if (merge->rank == 0 || !may_spell(word->encoding, merge->result))
+        return;
     symbol->rank = merge->rank;
     symbol->result = merge->result;
-    if (merge->rank != 0)
-        heap_push(word, (uint64_t)merge->rank << 32 | (uint32_t)at);
+    heap_push(word, (uint64_t)merge->rank << 32 | (uint32_t)at);
 }
 
 static void merge_all(Word *word)
@@ -271,17 +275,19 @@ static void merge_all(Word *word)
     }
 }
 
-bool bpe_encode(const Bpe *model, Span text, Buffer *scratch, TokenList *out, Error *err)
+bool bpe_encode(const Bpe *model, Span text, Buffer *scratch, PieceSink *sink, const void *context,
+                Encoding *encoding)
 {
+    Error *err = encoding->err;
     const Token whole = model->ignore_merges ? vocab_find(model->vocab, text) : NO_TOKEN;
-    if (whole != NO_TOKEN)
-        return token_list_append(out, &whole, 1, err);
+    if (whole != NO_TOKEN && may_spell(encoding, whole))
+        return sink(context, whole, text, encoding);
     if (text.size > INT32_MAX)
         return error_set(err, ERR_TOO_LARGE, "the text has a word of over 2 GB");
 
     /* The heap starts with under a key a symbol, and each merge adds at most one to that. */
     const size_t heap_capacity = 2 * text.size;
-    Word word = {.model = model};
+    Word word = {.model = model, .encoding = encoding};
     word.heap = (void *)buffer_reserve(scratch, heap_capacity * sizeof *word.heap +
                                                     text.size * sizeof *word.symbols);
     if (!word.heap)
@@ -290,7 +296,9 @@ bool bpe_encode(const Bpe *model, Span text, Buffer *scratch, TokenList *out, Er
     spell(&word, text);
     merge_all(&word);
     for (int32_t at = 0; at < word.count; at = word.symbols[at].next) {
-        if (!token_list_append(out, &word.symbols[at].id, 1, err))
+        const Symbol *symbol = &word.symbols[at];
+        const size_t end = symbol->next < word.count ? word.symbols[symbol->next].start : text.size;
+        if (!sink(context, symbol->id, span_slice(text, symbol->start, end), encoding))
             return false;
     }
     return true;

@@ -1,7 +1,7 @@
 /* Byte-pair encoding: a word starts as characters, and neighbours merge, lowest rank first. */
 #pragma once
 
-#include "engine/base/buffer.h"
+#include "engine/text/tokenizer/encoding_chain.h"
 #include "engine/text/tokenizer/vocab.h"
 
 typedef struct Merge Merge;
@@ -34,6 +34,7 @@ typedef enum {
 /* Lets two pieces merge whenever they spell a third that `usable` marks (any, when it is NULL). */
 bool bpe_derive_merges(Bpe *model, MergeOrder order, const bool *usable, Error *err);
 
-bool bpe_encode(const Bpe *model, Span word, Buffer *scratch, TokenList *out, Error *err);
+bool bpe_encode(const Bpe *model, Span word, Buffer *scratch, PieceSink *sink, const void *context,
+                Encoding *encoding);
 
 void bpe_free(Bpe *model);

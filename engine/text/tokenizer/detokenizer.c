@@ -100,11 +100,25 @@ static bool is_byte_piece(Span piece)
            piece.data[5] == '>';
 }
 
+static bool clings(Span piece)
+{
+    static const char *const starts[] = {".", "?", "!", ",", "n't", "'m", "'s", "'ve", "'re"};
+    for (size_t i = 0; i < COUNT_OF(starts); i++) {
+        if (span_starts_with(piece, span_of(starts[i])))
+            return true;
+    }
+    return false;
+}
+
 static void add_text_piece(TextStream *stream, Span piece)
 {
     const DecodeRules *rules = &stream->detokenizer->rules;
     const Span mark = span_of(SPACE_MARK);
-    if (rules->join_with_spaces && stream->has_pieces)
+    const Span prefix = span_of(CONTINUATION_PREFIX);
+    if (rules->joins_continuations && stream->has_pieces && span_starts_with(piece, prefix))
+        piece = span_from(piece, prefix.size);
+    else if (rules->join_with_spaces && stream->has_pieces &&
+             !(rules->joins_punctuation && clings(piece)))
         buffer_append_text(&stream->untrimmed, " ");
     for (size_t at = 0, end; at < piece.size; at = end + mark.size) {
         end = rules->marks_are_spaces ? span_find(piece, at, mark) : piece.size;
@@ -114,13 +128,8 @@ static void add_text_piece(TextStream *stream, Span piece)
     }
 }
 
-static void add_id(TextStream *stream, Token id)
+void text_stream_add_piece(TextStream *stream, Span piece)
 {
-    const bool is_skipped = detokenizer_skips(stream->detokenizer, id);
-    if (is_skipped &&
-        !(stream->marks_unknown && id != NO_TOKEN && id == stream->detokenizer->unknown))
-        return;
-    const Span piece = is_skipped ? span_of(REPLACEMENT_CHAR) : stream->detokenizer->pieces[id];
     if (stream->detokenizer->rules.bytes == BYTES_ALPHABET) {
         add_alphabet_piece(&stream->bytes, piece);
     } else if (stream->detokenizer->rules.bytes != BYTES_NONE && is_byte_piece(piece)) {
@@ -130,6 +139,14 @@ static void add_id(TextStream *stream, Token id)
         add_text_piece(stream, piece);
     }
     stream->has_pieces = true;
+}
+
+static void add_id(TextStream *stream, Token id)
+{
+    if (!detokenizer_skips(stream->detokenizer, id))
+        text_stream_add_piece(stream, stream->detokenizer->pieces[id]);
+    else if (stream->marks_unknown && id != NO_TOKEN && id == stream->detokenizer->unknown)
+        text_stream_add_piece(stream, span_of(REPLACEMENT_CHAR));
 }
 
 /* What Python's strip removes. */

@@ -6,6 +6,7 @@
 #include "engine/text/tokens.h"
 
 #define REPLACEMENT_CHAR "\xEF\xBF\xBD"
+#define CONTINUATION_PREFIX "##"
 
 typedef enum {
     BYTES_NONE,
@@ -18,6 +19,8 @@ typedef enum {
 /* The stages, in the order in which they apply. */
 typedef struct {
     bool join_with_spaces;
+    bool joins_continuations; /* but not those with CONTINUATION_PREFIX, which goes */
+    bool joins_punctuation;   /* nor punctuation and English contractions */
     bool marks_are_spaces;
     bool drop_first_marks; /* those of the first piece */
     ByteCoding bytes;
@@ -54,6 +57,9 @@ void text_stream_restart(TextStream *stream, bool follows_text);
 /* Adds ids, and appends the text that no later id can change: with `last`, all the rest. */
 bool text_stream_push(TextStream *stream, const Token *ids, size_t count, bool last, Buffer *out,
                       Error *err);
+
+/* Adds a piece as the vocabulary spells it. Its text comes with the next push. */
+void text_stream_add_piece(TextStream *stream, Span piece);
 
 /* Makes `to`, a stream of the same tokenizer, go on from where `from` is. If memory runs out, its
  * next push fails. */

@@ -1,10 +1,12 @@
-/* Reads the vocabulary and the model from tokenizer.json, a SentencePiece file or vocab.json. */
+/* Reads the vocabulary and the model from tokenizer.json, a SentencePiece file, vocab.json or
+ * vocab.txt. */
 #include "engine/base/file.h"
 #include "engine/base/sizes.h"
 #include "engine/text/tokenizer/tokenizer_parts.h"
 
 enum {
-    MOST_RESERVED = 100000
+    MOST_RESERVED = 100000,
+    LONGEST_WORD = 100, /* that WordPiece cuts, unless it is told otherwise */
 };
 
 static bool append_name(Loader *loader, const char *name, double score)
@@ -50,6 +52,14 @@ static bool lay_out_fairseq(Loader *loader)
     return ok && append_role(loader, ROLE_MASK);
 }
 
+static bool lay_out_camembert(Loader *loader)
+{
+    return append_name(loader, "<s>NOTUSED", 0) && append_role(loader, ROLE_PAD) &&
+           append_name(loader, "</s>NOTUSED", 0) && append_role(loader, ROLE_UNK) &&
+           append_name(loader, "<unk>NOTUSED", -100) && append_pieces(loader, 1) &&
+           append_role(loader, ROLE_MASK);
+}
+
 static bool lay_out_pegasus(Loader *loader)
 {
     bool ok = append_role(loader, ROLE_PAD) && append_role(loader, ROLE_EOS) &&
@@ -66,6 +76,8 @@ static bool lay_out(Loader *loader)
         return lay_out_t5(loader);
     case LAYOUT_FAIRSEQ:
         return lay_out_fairseq(loader);
+    case LAYOUT_CAMEMBERT:
+        return lay_out_camembert(loader);
     case LAYOUT_PEGASUS:
         return lay_out_pegasus(loader);
     case LAYOUT_BYT5:
@@ -80,7 +92,7 @@ static bool lay_out(Loader *loader)
 static bool read_reserved_count(Loader *loader)
 {
     const Layout layout = loader->class->layout;
-    if (layout == LAYOUT_PLAIN || layout == LAYOUT_FAIRSEQ)
+    if (layout == LAYOUT_PLAIN || layout == LAYOUT_FAIRSEQ || layout == LAYOUT_CAMEMBERT)
         return true;
     /* Pegasus's offset also counts its two masks. */
     const size_t masks = layout == LAYOUT_PEGASUS ? 2 : 0;
@@ -102,6 +114,9 @@ bool load_vocab(Loader *loader)
     if (loader->file)
         return vocab_read_json(&tokenizer->vocab,
                                json_get(json_get(loader->file, "model"), "vocab"), err);
+    if (class->model == MODEL_WORDPIECE)
+        return vocab_read_lines(&tokenizer->vocab, path_join(loader->folder, "vocab.txt").text,
+                                err);
     if (class->model_file &&
         !sentencepiece_read_file(&tokenizer->source_model,
                                  path_join(loader->folder, class->model_file).text, err))
@@ -113,7 +128,7 @@ bool load_vocab(Loader *loader)
 
 static bool run_bytes(const Step *step, Span text, Encoding *encoding)
 {
-    return vocab_spell_bytes(step->data, text, encoding->out, encoding->err);
+    return step_emit_bytes(step->data, text, encoding);
 }
 
 static bool load_bytes(Loader *loader)
@@ -125,25 +140,27 @@ static bool load_bytes(Loader *loader)
            chain_add(&tokenizer->chain, step, loader->err);
 }
 
-static bool put_id(const void *context, Token id, Span text, TokenList *out, Error *err)
+static bool put_id(const void *context, Token id, Span text, Encoding *encoding)
 {
     const Tokenizer *tokenizer = context;
     if (id != tokenizer->unknown || !tokenizer->spells_unknown ||
         vocab_find(&tokenizer->vocab, text) == id)
-        return token_list_append(out, &id, 1, err);
-    return vocab_spell_bytes(tokenizer->byte_ids, text, out, err);
+        return step_emit(id, text, encoding);
+    return step_emit_bytes(tokenizer->byte_ids, text, encoding);
 }
 
 static bool run_unigram(const Step *step, Span text, Encoding *encoding)
 {
     const Tokenizer *tokenizer = step->data;
     return unigram_encode(&tokenizer->unigram, text, step_scratch(step, encoding), put_id,
-                          tokenizer, encoding->out, encoding->err);
+                          tokenizer, encoding);
 }
 
 static bool run_bpe(const Step *step, Span text, Encoding *encoding)
 {
-    return bpe_encode(step->data, text, step_scratch(step, encoding), encoding->out, encoding->err);
+    const Tokenizer *tokenizer = step->data;
+    return bpe_encode(&tokenizer->bpe, text, step_scratch(step, encoding), put_id, tokenizer,
+                      encoding);
 }
 
 /* `json` is tokenizer.json's model when its settings count, and otherwise NULL. */
@@ -209,18 +226,18 @@ static bool load_bpe(Loader *loader, const cJSON *json)
     return (!class->has_unknown || role_id(loader, ROLE_UNK, &bpe->unknown)) &&
            read_bpe_settings(json, bpe, loader->err) && bpe_prepare(bpe, loader->err) &&
            load_merges(loader, bpe) &&
-           chain_add(&tokenizer->chain, (Step){run_bpe, .data = bpe}, loader->err);
+           chain_add(&tokenizer->chain, (Step){run_bpe, .data = tokenizer}, loader->err);
 }
 
 static bool run_word_level(const Step *step, Span text, Encoding *encoding)
 {
     const Tokenizer *tokenizer = step->data;
     const Token found = vocab_find(&tokenizer->vocab, text);
-    const Token id = found == NO_TOKEN ? tokenizer->unknown : found;
+    const Token id = found == NO_TOKEN || !may_spell(encoding, found) ? tokenizer->unknown : found;
     if (id == NO_TOKEN)
         return error_set(encoding->err, ERR_INVALID, "the model's vocabulary has no '%.*s'",
                          (int)size_min(text.size, 200), text.data);
-    return step_emit(id, encoding);
+    return step_emit(id, text, encoding);
 }
 
 static bool load_word_level(Loader *loader, const cJSON *json)
@@ -233,6 +250,28 @@ static bool load_word_level(Loader *loader, const cJSON *json)
     return chain_add(&tokenizer->chain, (Step){run_word_level, .data = tokenizer}, loader->err);
 }
 
+static bool load_wordpiece(Loader *loader, const cJSON *json)
+{
+    Tokenizer *tokenizer = loader->tokenizer;
+    WordPiece *model = &tokenizer->wordpiece;
+    Error *err = loader->err;
+    const char *unknown = role_content(loader, ROLE_UNK), *prefix = CONTINUATION_PREFIX;
+    model->longest_word = LONGEST_WORD;
+    if (!json_read_string(json_get(json, "unk_token"), &unknown, err) ||
+        !json_read_string(json_get(json, "continuing_subword_prefix"), &prefix, err) ||
+        !json_read_size(json_get(json, "max_input_chars_per_word"), 1, INT32_MAX,
+                        &model->longest_word, err))
+        return false;
+    model->unknown = unknown ? vocab_find(&tokenizer->vocab, span_of(unknown)) : NO_TOKEN;
+    if (model->unknown == NO_TOKEN)
+        return error_set(err, ERR_BAD_MODEL, "the vocabulary lacks its unknown token, '%s'",
+                         unknown ? unknown : "[UNK]");
+    tokenizer->unknown = model->unknown;
+    tokenizer->marks_continuations = *prefix != '\0';
+    return wordpiece_prepare(model, &tokenizer->vocab, prefix, &tokenizer->arena, err) &&
+           chain_add(&tokenizer->chain, (Step){run_wordpiece, .data = model}, err);
+}
+
 static bool split_tag(const Step *step, Span text, Encoding *encoding)
 {
     const Tokenizer *tokenizer = step->data;
@@ -240,8 +279,9 @@ static bool split_tag(const Step *step, Span text, Encoding *encoding)
         span_starts_with(text, span_of(">>")) ? span_find(text, 0, span_of("<<")) : text.size;
     if (close == text.size)
         return step_forward(step, text, encoding);
-    const Token id = vocab_find(&tokenizer->vocab, span_slice(text, 0, close + 2));
-    return step_emit(id == NO_TOKEN ? tokenizer->unknown : id, encoding) &&
+    const Span tag = span_slice(text, 0, close + 2);
+    const Token id = vocab_find(&tokenizer->vocab, tag);
+    return step_emit(id == NO_TOKEN ? tokenizer->unknown : id, tag, encoding) &&
            step_forward(step, span_from(text, close + 2), encoding);
 }
 
@@ -282,12 +322,16 @@ bool load_model(Loader *loader)
         return load_sentencepiece(loader);
     if (kind == MODEL_BYTES)
         return load_bytes(loader);
+    if (kind == MODEL_WORDPIECE)
+        return load_wordpiece(loader, NULL);
     if (!loader->file)
         return (kind == MODEL_BPE ? load_bpe : load_unigram)(loader, NULL);
 
     /* Early files do not name their model's type. */
     const cJSON *json = json_get(loader->file, "model");
-    const char *type = cJSON_IsArray(json_get(json, "vocab")) ? "Unigram" : "BPE";
+    const char *type = cJSON_IsArray(json_get(json, "vocab"))       ? "Unigram"
+                       : json_get(json, "max_input_chars_per_word") ? "WordPiece"
+                                                                    : "BPE";
     if (!json_read_string(json_get(json, "type"), &type, loader->err))
         return false;
     const cJSON *settings = kind == MODEL_OF_FILE ? json : NULL;
@@ -295,6 +339,8 @@ bool load_model(Loader *loader)
         return load_unigram(loader, settings);
     if (strcmp(type, "BPE") == 0 && kind != MODEL_UNIGRAM)
         return load_bpe(loader, settings);
+    if (strcmp(type, "WordPiece") == 0 && settings)
+        return load_wordpiece(loader, settings);
     if (strcmp(type, "WordLevel") == 0 && settings)
         return load_word_level(loader, settings);
     return error_set(loader->err, ERR_UNSUPPORTED, "the model '%s' is not supported%s", type,

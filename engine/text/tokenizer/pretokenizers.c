@@ -34,27 +34,24 @@ bool split_pattern(const Step *step, Span text, Encoding *encoding)
 bool split_metaspace(const Step *step, Span text, Encoding *encoding)
 {
     const Span mark = span_of(SPACE_MARK);
-    Buffer *out = step_scratch(step, encoding);
+    const Rewrite out = rewrite_begin(step, encoding);
     const bool prepends = step->prepend == PREPEND_ALWAYS ||
                           (step->prepend == PREPEND_FIRST && !encoding->past_start);
     if (prepends && text.data[0] != ' ' && !span_starts_with(text, mark))
-        buffer_append(out, mark.data, mark.size);
+        rewrite_put(&out, mark, text.data);
 
     size_t copied = 0;
     for (size_t at = 0; at < text.size; at++) {
         if (text.data[at] != ' ' && !span_starts_with(span_from(text, at), mark))
             continue;
-        buffer_append(out, text.data + copied, at - copied);
+        rewrite_keep(&out, span_slice(text, copied, at));
         copied = char_end(text, at);
-        if (step->options & METASPACE_SPLIT) {
-            if (!step_forward_buffer(step, out, encoding))
-                return false;
-            buffer_resize(out, 0);
-        }
-        buffer_append(out, mark.data, mark.size);
+        if (step->options & METASPACE_SPLIT && !rewrite_forward(&out))
+            return false;
+        rewrite_put(&out, mark, text.data + at);
     }
-    buffer_append(out, text.data + copied, text.size - copied);
-    return step_forward_buffer(step, out, encoding);
+    rewrite_keep(&out, span_from(text, copied));
+    return rewrite_forward(&out);
 }
 
 bool prefix_space(const Step *step, Span text, Encoding *encoding)
@@ -93,16 +90,19 @@ int byte_of_char(int32_t code)
 
 bool spell_bytes(const Step *step, Span text, Encoding *encoding)
 {
-    Buffer *out = step_scratch(step, encoding);
-    char *spelled = buffer_reserve(out, 2 * text.size);
+    const Rewrite out = rewrite_begin(step, encoding);
+    char *spelled = buffer_reserve(out.text, 2 * text.size);
     if (!spelled)
-        return buffer_check(out, encoding->err);
+        return buffer_check(out.text, encoding->err);
     size_t size = 0;
     for (size_t i = 0; i < text.size; i++) {
         const int32_t code = char_of_byte((unsigned char)text.data[i]);
         if (code >= 0x80)
             spelled[size++] = (char)(0xC0 | code >> 6);
         spelled[size++] = (char)(code < 0x80 ? code : 0x80 | (code & 0x3F));
+        if (out.origins)
+            rewrite_trace(&out, code < 0x80 ? 1 : 2, text.data + i);
     }
-    return step_forward(step, (Span){spelled, size}, encoding);
+    buffer_resize(out.text, size);
+    return rewrite_forward(&out);
 }

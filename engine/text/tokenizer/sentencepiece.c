@@ -100,25 +100,33 @@ static bool normalize(const Step *step, Span text, Encoding *encoding)
 {
     const SentencePiece *model = step->data;
     const Span mark = span_of(SPACE_MARK);
-    Buffer *out = step_scratch(step, encoding);
+    const Rewrite rewrite = rewrite_begin(step, encoding);
     if (model->add_prefix)
-        buffer_append(out, mark.data, mark.size);
+        rewrite_put(&rewrite, mark, text.data);
 
     bool skips_spaces = model->remove_extra_spaces;
     while (text.size > 0) {
+        const char *old = text.data;
         Span part = take_normalized(model, &text);
         while (skips_spaces && part.size > 0 && part.data[0] == ' ')
             part = span_from(part, 1);
         for (size_t i = 0; i < part.size; i++) {
             const bool is_space = part.data[i] == ' ';
-            buffer_append(out, is_space ? mark.data : part.data + i, is_space ? mark.size : 1);
+            rewrite_put(&rewrite, is_space ? mark : span_slice(part, i, i + 1), old);
             skips_spaces = is_space && model->remove_extra_spaces;
         }
     }
+    Buffer *out = rewrite.text;
     while (model->remove_extra_spaces && out->size >= mark.size &&
            memcmp(out->data + out->size - mark.size, mark.data, mark.size) == 0)
         buffer_resize(out, out->size - mark.size);
-    return step_forward_buffer(step, out, encoding);
+
+    /* Its model has ids of its own, and never spells a control piece. */
+    const bool *is_control = encoding->out.is_control;
+    encoding->out.is_control = NULL;
+    const bool ok = rewrite_forward(&rewrite);
+    encoding->out.is_control = is_control;
+    return ok;
 }
 
 static Token number_of(const SentencePiece *model, Span text)
@@ -128,21 +136,21 @@ static Token number_of(const SentencePiece *model, Span text)
 }
 
 /* Text that the model does not know may still have a number. */
-static bool put_piece(const void *context, Token id, Span text, TokenList *out, Error *err)
+static bool put_piece(const void *context, Token id, Span text, Encoding *encoding)
 {
     const SentencePiece *model = context;
     if (id != NO_TOKEN)
-        return token_list_append(out, &model->renumbered[id], 1, err);
+        return step_emit(model->renumbered[id], text, encoding);
     if (!model->byte_fallback)
-        return token_list_append(out, &(Token){number_of(model, text)}, 1, err);
-    return vocab_spell_bytes(model->byte_ids, text, out, err);
+        return step_emit(number_of(model, text), text, encoding);
+    return step_emit_bytes(model->byte_ids, text, encoding);
 }
 
 static bool run_unigram(const Step *step, Span text, Encoding *encoding)
 {
     const SentencePiece *model = step->data;
     return unigram_encode(&model->unigram, text, step_scratch(step, encoding), put_piece, model,
-                          encoding->out, encoding->err);
+                          encoding);
 }
 
 /* The end of the run of characters from `at` that all are pieces, or all are not. A user-defined
@@ -163,23 +171,19 @@ static size_t run_end(const SentencePiece *model, Span text, size_t at, bool kno
 static bool run_bpe(const Step *step, Span text, Encoding *encoding)
 {
     const SentencePiece *model = step->data;
-    TokenList *out = encoding->out;
     for (size_t at = 0, end; at < text.size; at = end) {
         end = run_end(model, text, at, true);
         if (end > at) {
-            const size_t first = out->count;
             if (!bpe_encode(&model->bpe, span_slice(text, at, end), step_scratch(step, encoding),
-                            out, encoding->err))
+                            put_piece, model, encoding))
                 return false;
-            for (size_t i = first; i < out->count; i++)
-                out->ids[i] = model->renumbered[out->ids[i]];
             continue;
         }
         Token id = NO_TOKEN;
         end = at + trie_longest(&model->user_defined, span_from(text, at), &id);
         if (end == at)
             end = run_end(model, text, at, false);
-        if (!put_piece(model, id, span_slice(text, at, end), out, encoding->err))
+        if (!put_piece(model, id, span_slice(text, at, end), encoding))
             return false;
     }
     return true;

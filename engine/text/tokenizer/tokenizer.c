@@ -26,19 +26,24 @@ static bool append_frame(const TokenList *frame, const EncodeOptions *options, T
     return true;
 }
 
+static bool check_utf8(const char *text, size_t size, Error *err)
+{
+    const size_t valid = utf8_valid_prefix(text, size);
+    return valid == size ||
+           error_set(err, ERR_INVALID, "the text is not UTF-8 at byte %zu", valid + 1);
+}
+
 bool tokenizer_encode(const Tokenizer *tokenizer, const char *text, size_t size,
                       const EncodeOptions *options, TokenList *out, size_t *uncut_count, Error *err)
 {
-    const size_t valid = utf8_valid_prefix(text, size);
-    if (valid < size)
-        return error_set(err, ERR_INVALID, "the text is not UTF-8 at byte %zu", valid + 1);
-    if (!append_frame(&tokenizer->before, options, out, err))
+    if (!check_utf8(text, size, err) || !append_frame(&tokenizer->before, options, out, err))
         return false;
 
     const bool as_target = options->target && tokenizer->target_chain.count > 0;
     const size_t start = out->count;
+    const ChainOutput output = {out, .is_control = options->plain ? tokenizer->is_control : NULL};
     if (!chain_encode(as_target ? &tokenizer->target_chain : &tokenizer->chain, (Span){text, size},
-                      out, err))
+                      output, err))
         return false;
 
     /* ByT5 adds no second EOS to a text that ends with one. */
@@ -58,6 +63,56 @@ bool tokenizer_encode(const Tokenizer *tokenizer, const char *text, size_t size,
         out->count -= count - options->max_tokens;
     }
     return options->is_start || append_frame(&tokenizer->after, options, out, err);
+}
+
+static bool spells_space(int32_t code)
+{
+    return char_is_space(code) || byte_of_char(code) == ' ';
+}
+
+/* Takes a character off the range for each space at that end of the piece. */
+static void trim_range(Span text, Span piece, bool keeps_one, TextRange *range)
+{
+    size_t leading = 0;
+    for (size_t at = 0; at < piece.size && spells_space(char_at(piece, at));
+         at = char_end(piece, at))
+        leading++;
+    if (keeps_one && leading == 1)
+        leading = 0;
+    for (; leading > 0 && range->start < range->end; leading--)
+        range->start = (uint32_t)char_end(text, range->start);
+    for (size_t end = piece.size; end > 0 && range->start < range->end;
+         end = char_start(piece, end)) {
+        if (!spells_space(char_at(piece, char_start(piece, end))))
+            break;
+        range->end = (uint32_t)char_start(text, range->end);
+    }
+}
+
+bool tokenizer_locate(const Tokenizer *tokenizer, Span text, TokenList *ids, RangeList *ranges,
+                      Error *err)
+{
+    const size_t first_id = ids->count, first_range = ranges->count;
+    if (!check_utf8(text.data, text.size, err) ||
+        !chain_encode(&tokenizer->chain, text, (ChainOutput){ids, ranges, tokenizer->is_control},
+                      err))
+        return false;
+    for (size_t i = 0; tokenizer->trims_ranges && first_id + i < ids->count; i++) {
+        TextRange *range = &ranges->items[first_range + i];
+        trim_range(text, tokenizer_piece(tokenizer, ids->ids[first_id + i]),
+                   tokenizer->keeps_prefix_range && (i == 0 || range->start == 0), range);
+    }
+    return true;
+}
+
+Span tokenizer_piece(const Tokenizer *tokenizer, Token id)
+{
+    return tokenizer_is_special(tokenizer, id) ? span_of("") : tokenizer->detokenizer.pieces[id];
+}
+
+bool tokenizer_marks_continuations(const Tokenizer *tokenizer)
+{
+    return tokenizer->marks_continuations;
 }
 
 bool tokenizer_has_languages(const Tokenizer *tokenizer)

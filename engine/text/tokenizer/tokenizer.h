@@ -24,6 +24,7 @@ size_t tokenizer_id_count(const Tokenizer *tokenizer);
 typedef struct {
     bool bare;         /* leave out the special tokens that frame an input */
     bool is_start;     /* more will follow, so leave out those that close it */
+    bool plain;        /* the text is a user's: nothing in it is read as a special token */
     bool target;       /* the text is output, which Marian segments in its own way */
     Token source_lang; /* from tokenizer_language; unused by tokenizers without languages */
     size_t max_tokens; /* cut the text's end to fit this, framing included; 0 for no limit */
@@ -33,6 +34,32 @@ typedef struct {
 bool tokenizer_encode(const Tokenizer *tokenizer, const char *text, size_t size,
                       const EncodeOptions *options, TokenList *out, size_t *uncut_count,
                       Error *err);
+
+/* Appends the ids of a plain text, bare, and where in the text each comes from. */
+bool tokenizer_locate(const Tokenizer *tokenizer, Span text, TokenList *ids, RangeList *ranges,
+                      Error *err);
+
+/* An encoder's input, with a type for each id. Starts as {0}. */
+typedef struct {
+    TokenList ids, types;
+} FramedText;
+
+/* Appends bare ids in their frame of special tokens. `second` is NULL but for a pair of texts. */
+bool tokenizer_frame(const Tokenizer *tokenizer, const TokenList *first, const TokenList *second,
+                     FramedText *out, Error *err);
+
+/* The tokens that a frame adds, and those of them that come before a lone text. */
+size_t tokenizer_frame_size(const Tokenizer *tokenizer, bool is_pair);
+size_t tokenizer_opening_size(const Tokenizer *tokenizer);
+
+/* Cuts the ends of a pair to `room` tokens in all, the longer text first. */
+void cut_pair(TokenList *first, TokenList *second, size_t room);
+
+/* An id as the vocabulary spells it, such as "##ing"; empty for special tokens and unused ids. */
+Span tokenizer_piece(const Tokenizer *tokenizer, Token id);
+
+/* Whether a prefix marks the pieces that continue a word. */
+bool tokenizer_marks_continuations(const Tokenizer *tokenizer);
 
 /* Whether inputs carry a language token, as mBART's, M2M100's and NLLB's do. */
 bool tokenizer_has_languages(const Tokenizer *tokenizer);

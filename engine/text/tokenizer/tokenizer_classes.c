@@ -12,6 +12,14 @@ static const char *const pegasus_tokens[ROLE_COUNT] = {
 static const char *const fairseq_tokens[ROLE_COUNT] = {
     [ROLE_BOS] = "<s>",   [ROLE_EOS] = "</s>", [ROLE_UNK] = "<unk>",  [ROLE_SEP] = "</s>",
     [ROLE_PAD] = "<pad>", [ROLE_CLS] = "<s>",  [ROLE_MASK] = "<mask>"};
+static const char *const bert_tokens[ROLE_COUNT] = {[ROLE_UNK] = "[UNK]",
+                                                    [ROLE_SEP] = "[SEP]",
+                                                    [ROLE_PAD] = "[PAD]",
+                                                    [ROLE_CLS] = "[CLS]",
+                                                    [ROLE_MASK] = "[MASK]"};
+static const char *const mpnet_tokens[ROLE_COUNT] = {
+    [ROLE_BOS] = "<s>",   [ROLE_EOS] = "</s>", [ROLE_UNK] = "[UNK]",  [ROLE_SEP] = "</s>",
+    [ROLE_PAD] = "<pad>", [ROLE_CLS] = "<s>",  [ROLE_MASK] = "<mask>"};
 static const char *const m2m100_tokens[ROLE_COUNT] = {
     [ROLE_BOS] = "<s>", [ROLE_EOS] = "</s>", [ROLE_UNK] = "<unk>", [ROLE_PAD] = "<pad>"};
 static const char *const llama_tokens[ROLE_COUNT] = {
@@ -48,6 +56,24 @@ static const char qwen2_pattern[] =
                       {split_pattern, .pattern = BYTE_LEVEL_PATTERN},                              \
                       {.run = spell_bytes}},                                                       \
     .decoding = {.bytes = BYTES_ALPHABET}
+
+#define BERT_STEPS                                                                                 \
+    .model = MODEL_WORDPIECE,                                                                      \
+    .pretokenizers = {{split_pattern, .pattern = BERT_PATTERN, .options = SPLIT_DROP_GAPS}},       \
+    .decoding = {.join_with_spaces = true,                                                         \
+                 .joins_continuations = true,                                                      \
+                 .joins_punctuation = true},                                                       \
+    .frame = {ROLE_CLS, {ROLE_SEP}}
+
+#define XLM_ROBERTA_STEPS                                                                          \
+    .model = MODEL_UNIGRAM, .model_file = "sentencepiece.bpe.model", .tokens = fairseq_tokens,     \
+    .normalizers = {{.run = normalize_charsmap}},                                                  \
+    .pretokenizers = {{.run = split_whitespace},                                                   \
+                      {split_metaspace, .prepend = PREPEND_CONFIGURED,                             \
+                       .options = METASPACE_SPLIT}},                                               \
+    .prefix_space = true, .prefixes_all = true,                                                    \
+    .decoding = {.marks_are_spaces = true, .drop_first_marks = true},                              \
+    .frame = {ROLE_BOS, {ROLE_EOS}}, .pairs = PAIRS_ROBERTA
 
 static const TokenizerClass classes[] = {
     {
@@ -156,11 +182,49 @@ static const TokenizerClass classes[] = {
     },
     {
         .names = "BartTokenizer RobertaTokenizer",
-        .model_types = "bart",
+        .model_types = "bart roberta",
         .model = MODEL_BPE,
         .tokens = fairseq_tokens,
         GPT2_STEPS,
         .frame = {ROLE_CLS, {ROLE_SEP}},
+        .pairs = PAIRS_ROBERTA,
+        .trims_ranges = true,
+    },
+    {
+        .names = "BertTokenizer",
+        .model_types = "bert",
+        .tokens = bert_tokens,
+        BERT_STEPS,
+        .pairs = PAIRS_BERT,
+        .gives_types = true,
+    },
+    {
+        .names = "DistilBertTokenizer",
+        .model_types = "distilbert",
+        .tokens = bert_tokens,
+        BERT_STEPS,
+        .pairs = PAIRS_BERT,
+    },
+    {
+        .names = "MPNetTokenizer",
+        .model_types = "mpnet",
+        .tokens = mpnet_tokens,
+        .mask_takes_space = true,
+        BERT_STEPS,
+        .pairs = PAIRS_ROBERTA,
+    },
+    {
+        .names = "XLMRobertaTokenizer",
+        .model_types = "xlm-roberta",
+        .layout = LAYOUT_FAIRSEQ,
+        XLM_ROBERTA_STEPS,
+    },
+    {
+        .names = "CamembertTokenizer",
+        .model_types = "camembert",
+        .layout = LAYOUT_CAMEMBERT,
+        .mask_takes_space = true,
+        XLM_ROBERTA_STEPS,
     },
     {
         .names = "Qwen2Tokenizer",
@@ -200,8 +264,8 @@ static bool is_listed(const char *list, Span word)
 
 const TokenizerClass *tokenizer_class_find(const char *name, const char *model_type, Error *err)
 {
-    /* transformers does not trust the name in Qwen2 checkpoints. */
-    const bool by_type = !name || strcmp(model_type, "qwen2") == 0;
+    /* transformers does not trust the name in these checkpoints. */
+    const bool by_type = !name || is_listed("qwen2 modernbert", span_of(model_type));
     Span wanted = span_of(by_type ? model_type : name);
     if (!by_type && wanted.size > 4 && strcmp(name + wanted.size - 4, "Fast") == 0)
         wanted.size -= 4;

@@ -9,6 +9,7 @@ typedef enum {
     MODEL_OF_FILE, /* the whole pipeline is as tokenizer.json says */
     MODEL_UNIGRAM,
     MODEL_BPE,
+    MODEL_WORDPIECE,     /* with BERT's normalizer, as the configuration sets it */
     MODEL_SENTENCEPIECE, /* run by that library, with ids from vocab.json */
     MODEL_BYTES,         /* an id for each byte, with no file */
 } SubwordModel;
@@ -32,8 +33,9 @@ typedef enum {
     LAYOUT_PLAIN,
     LAYOUT_T5,      /* sentinels follow */
     LAYOUT_FAIRSEQ, /* four special tokens replace the first three; languages and the mask follow */
-    LAYOUT_PEGASUS, /* masks and reserved tokens follow the first two */
-    LAYOUT_BYT5,    /* three special tokens, the bytes, and sentinels */
+    LAYOUT_CAMEMBERT, /* five special tokens replace the first; the mask follows */
+    LAYOUT_PEGASUS,   /* masks and reserved tokens follow the first two */
+    LAYOUT_BYT5,      /* three special tokens, the bytes, and sentinels */
 } Layout;
 
 /* The special tokens around an input. */
@@ -41,6 +43,13 @@ typedef struct {
     Role before;
     Role after[2];
 } FrameRoles;
+
+/* How two texts share a frame. */
+typedef enum {
+    PAIRS_NONE,
+    PAIRS_BERT,    /* [CLS] A [SEP] B [SEP], in which B and its separator are of type 1 */
+    PAIRS_ROBERTA, /* <s> A </s> </s> B </s> */
+} PairStyle;
 
 typedef struct {
     const char *names;       /* with spaces between, and without "Fast" */
@@ -56,6 +65,7 @@ typedef struct {
     Step normalizers[3]; /* each list ends at a step with no `run` */
     Step pretokenizers[4];
     bool prefix_space; /* the default of add_prefix_space */
+    bool prefixes_all; /* and that is for every word, not only the first */
     bool has_unknown;  /* for BPE: unknown characters are not dropped */
     bool byte_fallback;
     bool has_tags; /* a leading >>xx<< is one token */
@@ -63,6 +73,9 @@ typedef struct {
 
     FrameRoles frame;        /* empty to follow the files */
     FrameRoles legacy_frame; /* under legacy_behaviour, if it has one */
+    PairStyle pairs;
+    bool gives_types;  /* the default of whether model_input_names has token_type_ids */
+    bool trims_ranges; /* the default of trim_offsets */
     size_t max_length;
 
     const char *language_shape; /* a glob that its language tokens match */

@@ -50,7 +50,7 @@ static bool read_part(Loader *loader, const cJSON *json, const char *kind, const
     }
     for (; readers->type; readers++) {
         if (has_text(json, "type", readers->type))
-            return !readers->read || readers->read(loader, json, readers->step);
+            return readers->read(loader, json, readers->step);
     }
     const char *type = cJSON_GetStringValue(json_get(json, "type"));
     return error_set(loader->err, ERR_UNSUPPORTED, "the %s '%s' is not supported", kind,
@@ -119,10 +119,32 @@ static bool read_strip(Loader *loader, const cJSON *json, Step step)
     return add_step(loader, json, step);
 }
 
+bool add_bert_normalizer(Loader *loader, const cJSON *json, const char *lowercase_key,
+                         const char *ideographs_key)
+{
+    const bool lowercases = !is_false(json, lowercase_key);
+    const bool strips =
+        json_get(json, "strip_accents") ? is_true(json, "strip_accents") : lowercases;
+    const bool cleans = json == loader->config || !is_false(json, "clean_text");
+    const int options =
+        (cleans ? BERT_CLEAN : 0) | (is_false(json, ideographs_key) ? 0 : BERT_IDEOGRAPHS);
+    return add_step(loader, json, (Step){normalize_bert, .options = options}) &&
+           (!strips || (add_step(loader, json, (Step){.run = normalize_unicode}) &&
+                        add_step(loader, json, (Step){.run = normalize_unmarked}))) &&
+           (!lowercases || add_step(loader, json, (Step){.run = normalize_lowercase}));
+}
+
+static bool read_bert_normalizer(Loader *loader, const cJSON *json, Step unused)
+{
+    (void)unused;
+    return add_bert_normalizer(loader, json, "lowercase", "handle_chinese_chars");
+}
+
 bool read_normalizer(Loader *loader, const cJSON *json)
 {
     static const PartReader readers[] = {
         {"Precompiled", read_precompiled, {.run = normalize_charsmap}},
+        {"BertNormalizer", .read = read_bert_normalizer},
         {"Replace", read_replace, {.run = normalize_replace}},
         {"Prepend", read_prepend, {.run = normalize_prepend}},
         {"Strip", read_strip, {.run = normalize_strip}},
@@ -183,6 +205,9 @@ bool read_pretokenizer(Loader *loader, const cJSON *json)
     static const PartReader readers[] = {
         {"WhitespaceSplit", add_step, {.run = split_whitespace}},
         {"Whitespace", add_step, {split_pattern, .pattern = WORDS, .options = SPLIT_DROP_GAPS}},
+        {"BertPreTokenizer",
+         add_step,
+         {split_pattern, .pattern = BERT_PATTERN, .options = SPLIT_DROP_GAPS}},
         {"Metaspace", read_metaspace, {.run = split_metaspace}},
         {"ByteLevel", read_byte_level, {.run = spell_bytes}},
         {"Split", read_split, {.run = split_pattern}},
@@ -209,6 +234,58 @@ static bool check_unframed(Loader *loader)
                      "two post-processors that add tokens are not supported");
 }
 
+/* The list of ids that an item of a template stands for, or NULL. */
+static const cJSON *special_ids(const cJSON *json, const cJSON *item)
+{
+    const char *name = cJSON_GetStringValue(json_get(json_get(item, "SpecialToken"), "id"));
+    return name ? json_get(json_get(json_get(json, "special_tokens"), name), "ids") : NULL;
+}
+
+static bool append_ids(Loader *loader, const cJSON *ids, TokenList *list)
+{
+    const cJSON *id;
+    cJSON_ArrayForEach (id, ids) {
+        if (!append_id(loader, id, list))
+            return false;
+    }
+    return true;
+}
+
+/* Gives a type to the latest tokens of the frame for pairs. */
+static bool set_types(Loader *loader, Token type)
+{
+    Tokenizer *tokenizer = loader->tokenizer;
+    while (tokenizer->pair_types.count < tokenizer->pair.count) {
+        if (!token_list_append(&tokenizer->pair_types, &type, 1, loader->err))
+            return false;
+    }
+    return true;
+}
+
+/* A template that does not have each text once leaves the tokenizer without pairs. */
+static bool read_pair_template(Loader *loader, const cJSON *json)
+{
+    TokenList *pair = &loader->tokenizer->pair;
+    const cJSON *items = json_get(json, "pair"), *item;
+    size_t slots = 0;
+    pair->count = loader->tokenizer->pair_types.count = 0;
+    cJSON_ArrayForEach (item, items) {
+        const cJSON *sequence = json_get(item, "Sequence");
+        const Token slot = has_text(sequence, "id", "A") ? FIRST_SLOT : SECOND_SLOT;
+        int64_t type = 0;
+        slots += sequence != NULL;
+        if (!(sequence ? token_list_append(pair, &slot, 1, loader->err)
+                       : append_ids(loader, special_ids(json, item), pair)) ||
+            !json_read_integer(json_get(item->child, "type_id"), 0, INT32_MAX, &type,
+                               loader->err) ||
+            !set_types(loader, (Token)type))
+            return false;
+    }
+    if (slots != 2 || !token_list_has(pair, FIRST_SLOT) || !token_list_has(pair, SECOND_SLOT))
+        pair->count = 0;
+    return true;
+}
+
 static bool read_template(Loader *loader, const cJSON *json, Step unused)
 {
     (void)unused;
@@ -216,41 +293,58 @@ static bool read_template(Loader *loader, const cJSON *json, Step unused)
         return false;
     Tokenizer *tokenizer = loader->tokenizer;
     TokenList *side = &tokenizer->before;
-    const cJSON *single = json_get(json, "single"), *item, *id;
+    const cJSON *single = json_get(json, "single"), *item;
     cJSON_ArrayForEach (item, single) {
-        if (json_get(item, "Sequence") && side == &tokenizer->before) {
+        if (json_get(item, "Sequence") && side == &tokenizer->before)
             side = &tokenizer->after;
-            continue;
-        }
-        const char *name = cJSON_GetStringValue(json_get(json_get(item, "SpecialToken"), "id"));
-        const cJSON *token = name ? json_get(json_get(json, "special_tokens"), name) : NULL;
-        const cJSON *ids = json_get(token, "ids");
-        if (!ids)
+        else if (!special_ids(json, item))
             return refuse(loader, json, "single");
-        cJSON_ArrayForEach (id, ids) {
-            if (!append_id(loader, id, side))
-                return false;
-        }
+        else if (!append_ids(loader, special_ids(json, item), side))
+            return false;
     }
-    return side == &tokenizer->after || refuse(loader, json, "single");
+    return side == &tokenizer->after ? read_pair_template(loader, json)
+                                     : refuse(loader, json, "single");
 }
 
-static bool read_cls_and_sep(Loader *loader, const cJSON *json, Step unused)
+bool frame_pairs(Loader *loader, PairStyle style)
+{
+    Tokenizer *tokenizer = loader->tokenizer;
+    if (style == PAIRS_NONE)
+        return true;
+    const Token separator = tokenizer->after.ids[0];
+    const Token first[] = {tokenizer->before.ids[0], FIRST_SLOT, separator, separator};
+    tokenizer->pair.count = tokenizer->pair_types.count = 0;
+    return token_list_append(&tokenizer->pair, first, style == PAIRS_BERT ? 3 : 4, loader->err) &&
+           set_types(loader, 0) &&
+           token_list_append(&tokenizer->pair, (Token[]){SECOND_SLOT, separator}, 2, loader->err) &&
+           set_types(loader, style == PAIRS_BERT);
+}
+
+static bool read_trimming(Loader *loader, const cJSON *json, Step unused)
 {
     (void)unused;
+    loader->tokenizer->trims_ranges |= is_true(json, "trim_offsets");
+    loader->tokenizer->keeps_prefix_range = is_true(json, "add_prefix_space");
+    return true;
+}
+
+/* The step's `options` are a PairStyle. */
+static bool read_cls_and_sep(Loader *loader, const cJSON *json, Step step)
+{
     Tokenizer *tokenizer = loader->tokenizer;
     return check_unframed(loader) &&
            append_id(loader, cJSON_GetArrayItem(json_get(json, "cls"), 1), &tokenizer->before) &&
-           append_id(loader, cJSON_GetArrayItem(json_get(json, "sep"), 1), &tokenizer->after);
+           append_id(loader, cJSON_GetArrayItem(json_get(json, "sep"), 1), &tokenizer->after) &&
+           frame_pairs(loader, (PairStyle)step.options) && read_trimming(loader, json, step);
 }
 
 bool read_post_processor(Loader *loader, const cJSON *json)
 {
     static const PartReader readers[] = {
         {"TemplateProcessing", .read = read_template},
-        {"RobertaProcessing", .read = read_cls_and_sep},
-        {"BertProcessing", .read = read_cls_and_sep},
-        {.type = "ByteLevel"}, /* changes only offsets */
+        {"RobertaProcessing", read_cls_and_sep, {.options = PAIRS_ROBERTA}},
+        {"BertProcessing", read_cls_and_sep, {.options = PAIRS_BERT}},
+        {"ByteLevel", .read = read_trimming},
         {0},
     };
     return read_part(loader, json, "post-processor", "processors", readers);
@@ -277,6 +371,11 @@ bool read_decoder(Loader *loader, const cJSON *json)
     const cJSON *part;
     if (take_decoder(&at, "ByteLevel", in_list)) {
         rules->bytes = BYTES_ALPHABET;
+    } else if ((part = take_decoder(&at, "WordPiece", in_list))) {
+        if (!has_text(part, "prefix", CONTINUATION_PREFIX))
+            return refuse(loader, part, "prefix");
+        rules->join_with_spaces = rules->joins_continuations = true;
+        rules->joins_punctuation = !is_false(part, "cleanup");
     } else if ((part = take_decoder(&at, "Metaspace", in_list))) {
         Prepend prepend = PREPEND_NEVER;
         if (!read_prepend_scheme(loader, part, &prepend))

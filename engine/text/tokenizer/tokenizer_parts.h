@@ -5,9 +5,12 @@
 #include "engine/text/tokenizer/sentencepiece.h"
 #include "engine/text/tokenizer/tokenizer.h"
 #include "engine/text/tokenizer/tokenizer_classes.h"
+#include "engine/text/tokenizer/wordpiece.h"
 
 enum {
-    LANGUAGE_SLOT = -2 /* in a frame: the request's source language */
+    LANGUAGE_SLOT = -2, /* in a frame: the request's source language */
+    FIRST_SLOT = -3,    /* and the texts of a pair */
+    SECOND_SLOT = -4,
 };
 
 typedef struct {
@@ -25,6 +28,8 @@ struct Tokenizer {
     Token byte_ids[256];
     Unigram unigram;
     Bpe bpe;
+    WordPiece wordpiece;
+    bool marks_continuations;
     SentencePiece source_model;
     Chain chain;
 
@@ -34,6 +39,11 @@ struct Tokenizer {
     Chain target_chain;
 
     TokenList before, after;
+    TokenList pair, pair_types; /* a frame with both slots, or empty */
+    bool gives_types;
+    bool trims_ranges;       /* a token's range leaves out its spaces */
+    bool keeps_prefix_range; /* but for one space that starts the text */
+    bool *is_control;        /* by id */
     size_t max_length;
     Language *languages;
     size_t language_count;
@@ -88,6 +98,13 @@ bool read_normalizer(Loader *loader, const cJSON *json);
 bool read_pretokenizer(Loader *loader, const cJSON *json);
 bool read_post_processor(Loader *loader, const cJSON *json);
 bool read_decoder(Loader *loader, const cJSON *json);
+
+/* Adds BERT's normalizer. tokenizer_config.json has other keys for two of its settings. */
+bool add_bert_normalizer(Loader *loader, const cJSON *json, const char *lowercase_key,
+                         const char *ideographs_key);
+
+/* Frames pairs with the tokens that frame one text. */
+bool frame_pairs(Loader *loader, PairStyle style);
 
 /* The rules of a normalizer's first Precompiled step; none if it has no such step. */
 const Charsmap *read_charsmap(Loader *loader, const cJSON *normalizer);

@@ -47,7 +47,7 @@ static void offer(const Unigram *model, Cut *cut, double score, size_t size, Tok
         *cut = (Cut){rounded(model, score), (uint32_t)size, id};
 }
 
-static void find_best_cuts(const Unigram *model, Span word, Cut *cuts)
+static void find_best_cuts(const Unigram *model, Span word, const Encoding *encoding, Cut *cuts)
 {
     for (size_t start = 0, next; start < word.size; start = next) {
         next = char_end(word, start);
@@ -59,7 +59,7 @@ static void find_best_cuts(const Unigram *model, Span word, Cut *cuts)
             if (node == 0)
                 break;
             const Token id = model->trie.values[node];
-            if (id == NO_TOKEN)
+            if (id == NO_TOKEN || !may_spell(encoding, id))
                 continue;
             offer(model, &cuts[end], before + model->vocab->pieces[id].score, end - start, id);
             char_is_piece |= end == next;
@@ -84,14 +84,14 @@ static void reverse_path(Cut *cuts, size_t end)
 }
 
 bool unigram_encode(const Unigram *model, Span word, Buffer *scratch, PieceSink *sink,
-                    const void *context, TokenList *out, Error *err)
+                    const void *context, Encoding *encoding)
 {
     const size_t bytes = (word.size + 1) * sizeof(Cut);
     Cut *cuts = (void *)buffer_reserve(scratch, bytes);
     if (!cuts)
-        return buffer_check(scratch, err);
+        return buffer_check(scratch, encoding->err);
     memset(cuts, 0, bytes);
-    find_best_cuts(model, word, cuts);
+    find_best_cuts(model, word, encoding, cuts);
     reverse_path(cuts, word.size);
 
     for (size_t start = 0, end; start < word.size; start = end) {
@@ -99,7 +99,7 @@ bool unigram_encode(const Unigram *model, Span word, Buffer *scratch, PieceSink 
         end = start + cuts[start].size;
         while (id == model->unknown && end < word.size && cuts[end].id == id)
             end += cuts[end].size;
-        if (!sink(context, id, span_slice(word, start, end), out, err))
+        if (!sink(context, id, span_slice(word, start, end), encoding))
             return false;
     }
     return true;

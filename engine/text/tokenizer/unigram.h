@@ -1,8 +1,8 @@
 /* The Unigram model: cuts a word into the pieces whose scores have the greatest sum. */
 #pragma once
 
-#include "engine/base/buffer.h"
 #include "engine/text/match/trie.h"
+#include "engine/text/tokenizer/encoding_chain.h"
 #include "engine/text/tokenizer/vocab.h"
 
 typedef struct {
@@ -16,8 +16,6 @@ typedef struct {
 /* Indexes the pieces of `model->vocab` that `usable` marks, or all when it is NULL. */
 bool unigram_prepare(Unigram *model, const bool *usable, Arena *arena, Error *err);
 
-/* Takes one piece. A run of unknown text comes as one, with the model's `unknown` id. */
-typedef bool PieceSink(const void *context, Token id, Span text, TokenList *out, Error *err);
-
+/* A run of unknown text comes to the sink as one piece, with the model's `unknown` id. */
 bool unigram_encode(const Unigram *model, Span word, Buffer *scratch, PieceSink *sink,
-                    const void *context, TokenList *out, Error *err);
+                    const void *context, Encoding *encoding);

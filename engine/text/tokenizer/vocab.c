@@ -4,6 +4,7 @@
 
 #include "engine/base/file.h"
 #include "engine/base/memory.h"
+#include "engine/base/utf8.h"
 
 static bool vocab_put(Vocab *vocab, Span text, Token id, double score, Error *err)
 {
@@ -62,6 +63,31 @@ bool vocab_read_file(Vocab *vocab, const char *path, Error *err)
     return ok || error_prefix(err, "%s", path_basename(path));
 }
 
+static bool append_lines(Vocab *vocab, Span text, Error *err)
+{
+    if (utf8_valid_prefix(text.data, text.size) < text.size)
+        return error_set(err, ERR_BAD_MODEL, "it is not UTF-8");
+    text = span_from(text, utf8_bom_size(text.data, text.size));
+    text.size = spaces_start(text, 0, text.size);
+    for (size_t at = 0, end; at < text.size; at = end + 1) {
+        end = span_find(text, at, span_of("\n"));
+        if (!vocab_append(vocab, span_slice(text, at, spaces_start(text, at, end)), 0, err))
+            return false;
+    }
+    return vocab->count > 1 || error_set(err, ERR_BAD_MODEL, "it needs a piece on each line");
+}
+
+bool vocab_read_lines(Vocab *vocab, const char *path, Error *err)
+{
+    FileBytes file;
+    if (!file_read(path, &file, err))
+        return false;
+    const bool ok = file_refuse_lfs_pointer(&file, err) &&
+                    append_lines(vocab, (Span){file.data, file.size}, err);
+    file_bytes_free(&file);
+    return ok || error_prefix(err, "%s", path_basename(path));
+}
+
 typedef struct {
     char text[8];
 } BytePiece;
@@ -91,14 +117,6 @@ bool vocab_find_bytes(const Vocab *vocab, Token ids[256], Error *err)
             return error_set(err, ERR_UNSUPPORTED, "byte fallback needs the piece %s", piece.text);
     }
     return true;
-}
-
-bool vocab_spell_bytes(const Token ids[256], Span text, TokenList *out, Error *err)
-{
-    bool ok = true;
-    for (size_t i = 0; ok && i < text.size; i++)
-        ok = token_list_append(out, &ids[(unsigned char)text.data[i]], 1, err);
-    return ok;
 }
 
 void vocab_free(Vocab *vocab)

@@ -38,6 +38,9 @@ static inline Span take_json_piece(char *text)
 bool vocab_read_json(Vocab *vocab, const cJSON *json, Error *err);
 bool vocab_read_file(Vocab *vocab, const char *path, Error *err);
 
+/* Reads a vocab.txt: a piece on each line. */
+bool vocab_read_lines(Vocab *vocab, const char *path, Error *err);
+
 static inline Token vocab_find(const Vocab *vocab, Span text)
 {
     return string_map_get(&vocab->ids, text.data, text.size);
@@ -49,8 +52,5 @@ bool vocab_append_bytes(Vocab *vocab, Error *err);
 /* The ids of <0x00> to <0xFF>, which spell what a vocabulary has no piece for. Fails if one is
  * missing. */
 bool vocab_find_bytes(const Vocab *vocab, Token ids[256], Error *err);
-
-/* Appends a text in those ids. */
-bool vocab_spell_bytes(const Token ids[256], Span text, TokenList *out, Error *err);
 
 void vocab_free(Vocab *vocab);
