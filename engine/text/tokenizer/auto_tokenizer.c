@@ -1,4 +1,5 @@
 /* Opens a checkpoint's tokenizer the way AutoTokenizer does. */
+#include <fnmatch.h>
 #include <malloc.h>
 
 #include "engine/base/file.h"
@@ -225,7 +226,10 @@ static bool load_pieces(Loader *loader)
     }
     for (size_t i = 0; i < tokenizer->added.count; i++) {
         const AddedToken *token = &tokenizer->added.tokens[i];
-        pieces[token->id] = token->special ? (Span){0} : token->text;
+        const char *shape = loader->class->silent_shape;
+        const bool is_silent =
+            token->special || (shape && fnmatch(shape, token->text.data, 0) == 0);
+        pieces[token->id] = is_silent ? (Span){0} : token->text;
         tokenizer->is_control[token->id] = token->special;
     }
     return true;

@@ -181,6 +181,14 @@ static const TokenizerClass classes[] = {
         GPT2_STEPS,
     },
     {
+        .names = "WhisperTokenizer",
+        .model_types = "whisper",
+        .model = MODEL_BPE,
+        .tokens = gpt2_tokens,
+        GPT2_STEPS,
+        .silent_shape = "<|[0-9]*.[0-9]*|>",
+    },
+    {
         .names = "BartTokenizer RobertaTokenizer",
         .model_types = "bart roberta",
         .model = MODEL_BPE,

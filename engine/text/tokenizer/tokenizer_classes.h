@@ -70,6 +70,7 @@ typedef struct {
     bool byte_fallback;
     bool has_tags; /* a leading >>xx<< is one token */
     DecodeRules decoding;
+    const char *silent_shape; /* a glob for added tokens that have no text, special or not */
 
     FrameRoles frame;        /* empty to follow the files */
     FrameRoles legacy_frame; /* under legacy_behaviour, if it has one */
