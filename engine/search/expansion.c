@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "engine/search/sampling.h"
+#include "engine/search/timestamps.h"
 
 /* Rounding, even in 16 bits, takes no log-probability further above zero than this. */
 #define MOST_EXCESS 0.01F
@@ -110,6 +111,7 @@ bool expand_beam(Beam *beam, const Tracker *tracker, const Kernels *kernels, flo
     if (!take_log_probabilities(beam->spec, kernels, log_probabilities, logits))
         return false;
     rules_apply(beam, logits);
+    timestamps_apply(beam, kernels, logits);
     if (one_beam)
         rules_apply(beam, log_probabilities);
     Candidate wanted[MOST_WANTED];

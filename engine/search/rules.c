@@ -11,7 +11,7 @@ static void ban(float *scores, const TokenList *tokens)
         scores[tokens->ids[i]] = -INFINITY;
 }
 
-static void ban_range(float *scores, size_t begin, size_t end)
+void rules_ban_range(float *scores, size_t begin, size_t end)
 {
     for (size_t i = begin; i < end; i++)
         scores[i] = -INFINITY;
@@ -19,7 +19,7 @@ static void ban_range(float *scores, size_t begin, size_t end)
 
 static void force(const Beam *beam, float *scores, const Token *ids, size_t count)
 {
-    ban_range(scores, 0, beam->spec->vocabulary);
+    rules_ban_range(scores, 0, beam->spec->vocabulary);
     for (size_t i = 0; i < count; i++)
         scores[ids[i]] = 0;
 }
@@ -50,11 +50,11 @@ static void keep_to_choices(const Beam *beam, float *scores)
     size_t done = 0;
     for (left.begin = whole.end; left.begin != left.end;) {
         const Token next = left.begin->tokens[depth];
-        ban_range(scores, done, (size_t)next);
+        rules_ban_range(scores, done, (size_t)next);
         done = (size_t)next + 1;
         left.begin = token_trie_child(left, depth, next).end;
     }
-    ban_range(scores, done, spec->vocabulary);
+    rules_ban_range(scores, done, spec->vocabulary);
     scores[eos] = eos_score;
 }
 

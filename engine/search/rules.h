@@ -10,6 +10,8 @@ Token rules_given_token(const SearchSpec *spec, size_t length);
  * the softmax, so no log-probability rises above zero. `scratch` is as long as the logits. */
 void rules_shift_logits(const Beam *beam, float *logits, float *scratch);
 
+void rules_ban_range(float *scores, size_t begin, size_t end);
+
 void rules_apply(const Beam *beam, float *scores);
 
 /* Why the token would end the hypothesis, if it would. `stops` if it brings a stop string. */

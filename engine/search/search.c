@@ -224,6 +224,11 @@ bool search_take_given(Search *search, Error *err)
     return ok;
 }
 
+void search_abandon(Search *search)
+{
+    search->all.rows = 0;
+}
+
 size_t search_result_count(const Search *search)
 {
     return size_min(search->all.finished_count, search->spec.options->num_return_sequences);

@@ -32,6 +32,9 @@ bool search_advance(Search *search, Error *err);
 /* Advances past the given tokens, which need no scores, for a decoder that reads them at once. */
 bool search_take_given(Search *search, Error *err);
 
+/* Ends it between steps, with the results that it has, which may be none. */
+void search_abandon(Search *search);
+
 /* The finished hypotheses that would be returned now, best first. */
 size_t search_result_count(const Search *search);
 Hypothesis search_result(const Search *search, size_t rank);

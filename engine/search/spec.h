@@ -11,6 +11,14 @@ typedef enum {
     FINISH_STOP, /* its text has a stop string */
 } FinishReason;
 
+/* The tokens that tell the time in a transcript. They are the vocabulary's last, and follow the one
+ * that turns them off. */
+typedef struct {
+    Token first;           /* 0 when the output has none */
+    Token end_of_text;     /* all before it are text */
+    size_t latest_opening; /* that the output may start with, counted from `first` */
+} Timestamps;
+
 /* What is fixed for the whole of one search. All of it must outlive the search. */
 typedef struct {
     const GenerationOptions *options;
@@ -26,6 +34,7 @@ typedef struct {
     size_t given_tokens; /* see constraints_given_tokens; the next two count them */
     size_t min_new_tokens;
     size_t max_new_tokens;
+    Timestamps timestamps;
     uint64_t seed;
     bool may_find_nothing; /* otherwise it is an error to end with no result */
 } SearchSpec;

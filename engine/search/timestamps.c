@@ -1,0 +1,62 @@
+#include "engine/search/timestamps.h"
+
+#include <math.h>
+
+#include "engine/search/rules.h"
+
+#define NEGLIGIBLE 20.0F /* a score this far below the best adds nothing to a sum */
+
+static void keep_in_order(const Beam *beam, float *scores)
+{
+    const Timestamps *rules = &beam->spec->timestamps;
+    const size_t first = (size_t)rules->first, vocabulary = beam->spec->vocabulary;
+    const Token *output = beam_output(beam);
+    const size_t steps = beam_steps(beam);
+    scores[first - 1] = -INFINITY;
+    if (steps == 0) {
+        rules_ban_range(scores, 0, first);
+        rules_ban_range(scores, first + rules->latest_opening + 1, vocabulary);
+        return;
+    }
+    size_t end = steps; /* of the last timestamp */
+    while (end > 0 && output[end - 1] < rules->first)
+        end--;
+    if (end == 0)
+        return;
+    const size_t last = (size_t)output[end - 1];
+    if (end < steps) {
+        rules_ban_range(scores, first, last + 1);
+    } else if (steps == 1 || output[steps - 2] >= rules->first) {
+        rules_ban_range(scores, first, vocabulary);
+    } else {
+        rules_ban_range(scores, 0, (size_t)rules->end_of_text);
+        rules_ban_range(scores, first, last);
+    }
+}
+
+static float log_sum(const float *scores, size_t count)
+{
+    float best = -INFINITY;
+#pragma omp simd reduction(max : best)
+    for (size_t i = 0; i < count; i++)
+        best = scores[i] > best ? scores[i] : best;
+    float sum = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (scores[i] > best - NEGLIGIBLE)
+            sum += expf(scores[i] - best);
+    }
+    return best + logf(sum);
+}
+
+void timestamps_apply(const Beam *beam, const Kernels *kernels, float *scores)
+{
+    const size_t first = (size_t)beam->spec->timestamps.first;
+    if (first == 0)
+        return;
+    keep_in_order(beam, scores);
+
+    /* Many timestamps share the probability that a segment ends, so they compete as one. */
+    const float together = log_sum(scores + first, beam->spec->vocabulary - first);
+    if (kernels->find_above(scores, 0, first, nextafterf(together, -INFINITY)) == first)
+        rules_ban_range(scores, 0, first);
+}
