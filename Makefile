@@ -37,19 +37,26 @@ COMPILE = $(CC) $(COMPILE_FLAGS) $(CPPFLAGS) $(CFLAGS) $(SANITIZE_FLAGS) -MMD -M
 LINK = $(CC) $(CFLAGS) $(SANITIZE_FLAGS) $(LDFLAGS) -pthread -Wl,--as-needed
 LIBS = $(shell pkg-config --libs $(MODULES)) -lcsv -lm
 
-ISAS_x86_64 := avx512vnni avx512 avx2
-ISAS_aarch64 := neondot neon
+ISAS_x86_64 := avx512 avx2
+ISAS_aarch64 := neon
 ISAS := $(ISAS_$(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))) portable
 ISA_FLAGS_avx512 := -mavx512f -mavx512bw -mavx512dq -mavx512vl -mfma -mf16c
-ISA_FLAGS_avx512vnni := $(ISA_FLAGS_avx512) -mavx512vnni
-ISA_FLAGS_neondot := -march=armv8.2-a+dotprod
 ISA_FLAGS_avx2 := -mavx2 -mfma -mf16c
+# Extensions that multiply bytes. They have their own vector/bytes, and share the other kernels.
+EXTENSIONS_avx512 := avx512vnni
+EXTENSIONS_avx2 := avxvnni
+EXTENSIONS_neon := neondot neoni8mm
+ISA_FLAGS_neondot := -march=armv8.2-a+dotprod
+ISA_FLAGS_neoni8mm := -march=armv8.2-a+dotprod+i8mm
+EXTENSIONS := $(foreach isa,$(ISAS),$(EXTENSIONS_$(isa)))
 
 find = $(sort $(shell find $(1) -name '$(2)'))
-VECTOR_SOURCES := $(wildcard engine/kernels/vector/*.c)
+BYTE_SOURCES := $(wildcard engine/kernels/vector/bytes/*.c)
+VECTOR_SOURCES := $(wildcard engine/kernels/vector/*.c) $(BYTE_SOURCES)
 SOURCES := $(filter-out $(VECTOR_SOURCES) server/main.c,$(call find,api config engine server,*.c))
 SCHEMAS := $(patsubst %.proto,$(BUILD)/generated/%.pb-c.c,$(call find,engine,*.proto))
-VECTOR_OBJECTS := $(foreach isa,$(ISAS),$(VECTOR_SOURCES:%.c=$(BUILD)/objects/%.$(isa).o))
+VECTOR_OBJECTS := $(foreach isa,$(ISAS),$(VECTOR_SOURCES:%.c=$(BUILD)/objects/%.$(isa).o)) \
+    $(foreach isa,$(EXTENSIONS),$(BYTE_SOURCES:%.c=$(BUILD)/objects/%.$(isa).o))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/objects/%.o) $(SCHEMAS:.c=.o) $(VECTOR_OBJECTS)
 
 .PHONY: all run packages clean
@@ -88,9 +95,11 @@ define VECTOR_RULE
 $(BUILD)/objects/%.$(1).o: %.c
 	@mkdir -p $$(@D)
 	@echo "cc $$< ($(1))"
-	@$$(COMPILE) -DISA=$(1) -DISA_$(1) $(ISA_FLAGS_$(1)) -c -o $$@ $$<
+	@$$(COMPILE) -DISA=$(2) -DISA_$(2) -DBYTE_ISA=$(1) -DBYTE_ISA_$(1) \
+	    $(ISA_FLAGS_$(2)) $(if $(filter-out $(2),$(1)),$(ISA_FLAGS_$(1))) -c -o $$@ $$<
 endef
-$(foreach isa,$(ISAS),$(eval $(call VECTOR_RULE,$(isa))))
+$(foreach isa,$(ISAS),$(foreach set,$(isa) $(EXTENSIONS_$(isa)), \
+    $(eval $(call VECTOR_RULE,$(set),$(isa)))))
 
 $(BUILD)/generated/%.pb-c.c: %.proto
 	@mkdir -p $(BUILD)/generated

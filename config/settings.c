@@ -65,7 +65,7 @@ static const Setting table[] = {
     {FIELD(log_requests), SETTING_CHOICE, "faults|errors|all", "faults", 0, 0, "which get a line"},
     {FIELD(precision), SETTING_TEXT, "NAME", "fp32", 0, 0, "of checkpoints: fp32 or int8"},
     {FIELD(isa), SETTING_TEXT, "NAME", "auto", 0, 0,
-     "avx512vnni, avx512, avx2, neondot, neon or portable"},
+     "avx512vnni, avx512, avxvnni, avx2, neoni8mm, neondot, neon or portable"},
     {FIELD(threads), SETTING_COUNT, "N", NULL, 1, 1024,
      "threads that compute (default: the usable CPUs)"},
     {FIELD(lane_threads), SETTING_COUNT, "N", "8", 1, 1024, "the most threads on one batch"},

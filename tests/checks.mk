@@ -95,7 +95,7 @@ TIDY_RUNS := $(addprefix tidy/,$(filter %.c,$(C_FILES)))
 .PHONY: $(TIDY_RUNS)
 
 $(TIDY_RUNS): tidy/%: | $(SCHEMAS)
-	@clang-tidy --quiet $* -- $(COMPILE_FLAGS) -DISA=portable -DISA_portable -fno-caret-diagnostics
+	@clang-tidy --quiet $* -- $(COMPILE_FLAGS) -DISA=portable -DBYTE_ISA=portable -fno-caret-diagnostics
 
 format:
 	clang-format -i $(C_FILES)

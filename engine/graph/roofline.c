@@ -76,12 +76,13 @@ static double multiplying_rate(Trial *trial, DType dtype)
     const size_t rows = TILES * trial->kernels->tile_rows;
     const size_t depth = DEPTH_WORDS * packed_group(dtype);
     Packed right = packed_describe(dtype, depth, width, width);
+    right.in_bundles = dtype == DTYPE_I8 && trial->kernels->likes_bundles;
     right.data = trial->zeros;
     right.scales = right.data;
     right.sums = right.data;
     trial->product = (Matmul){.a = right.data,
                               .a_scales = right.data,
-                              .a_stride = DEPTH_WORDS + CACHE_LINE / sizeof(float),
+                              .a_stride = packed_row_words(&right) + CACHE_LINE / sizeof(float),
                               .rows = rows,
                               .b = right,
                               .out_stride = width};

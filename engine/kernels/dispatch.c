@@ -4,12 +4,23 @@
 #include "engine/base/buffer.h"
 #include "engine/kernels/kernels.h"
 
-extern const Kernels kernels_avx512vnni, kernels_avx512, kernels_avx2;
-extern const Kernels kernels_neondot, kernels_neon, kernels_portable;
+extern const Kernels kernels_avx512vnni, kernels_avx512, kernels_avxvnni, kernels_avx2;
+extern const Kernels kernels_neoni8mm, kernels_neondot, kernels_neon, kernels_portable;
+
+#if defined(__x86_64__)
+#include <cpuid.h>
+
+/* Clang 14 has no name for it in __builtin_cpu_supports. */
+static bool has_avx_vnni(void)
+{
+    unsigned a, b, c, d;
+    return __get_cpuid_count(7, 1, &a, &b, &c, &d) && (a & bit_AVXVNNI);
+}
+#endif
 
 const Kernels *kernels_available(size_t index)
 {
-    const Kernels *sets[4];
+    const Kernels *sets[5];
     size_t count = 0;
 #if defined(__x86_64__)
     /* Every CPU with AVX2 and FMA also has F16C. */
@@ -21,10 +32,15 @@ const Kernels *kernels_available(size_t index)
         sets[count++] = &kernels_avx512vnni;
     if (avx512)
         sets[count++] = &kernels_avx512;
+    if (avx2 && has_avx_vnni())
+        sets[count++] = &kernels_avxvnni;
     if (avx2)
         sets[count++] = &kernels_avx2;
 #elif defined(__aarch64__)
-    if (getauxval(AT_HWCAP) & HWCAP_ASIMDDP)
+    const bool dot = getauxval(AT_HWCAP) & HWCAP_ASIMDDP;
+    if (dot && (getauxval(AT_HWCAP2) & HWCAP2_I8MM))
+        sets[count++] = &kernels_neoni8mm;
+    if (dot)
         sets[count++] = &kernels_neondot;
     sets[count++] = &kernels_neon;
 #endif

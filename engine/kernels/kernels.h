@@ -64,7 +64,7 @@ static inline size_t hadamard_block_size(size_t n, size_t at)
 typedef struct {
     union { /* [rows, b.depth] */
         const float *a;
-        const uint32_t *a_bytes; /* when b is I8: of the kernels' byte type */
+        const uint32_t *a_bytes; /* when b is I8: of the kernels' byte type, or bundles */
     };
     const Quantization *a_scales; /* when b is I8: one for each row */
     size_t a_stride;
@@ -142,8 +142,12 @@ typedef struct {
     size_t panel_width; /* that of a Packed given to these kernels */
     size_t tile_rows;   /* the rows that matmul computes at once */
     DType byte_type;    /* U8 or I8: what this CPU best multiplies I8 weights by */
+    bool
+        likes_bundles; /* it multiplies I8 weights faster in the form of bundles.h, and alone can */
 #define KERNEL_ROW(result, name, parameters) result(*name) parameters;
+#define BYTE_KERNEL_ROW KERNEL_ROW
 #include "engine/kernels/kernels.def"
+#undef BYTE_KERNEL_ROW
 #undef KERNEL_ROW
 } Kernels;
 

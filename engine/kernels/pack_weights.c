@@ -82,7 +82,7 @@ float floats_dot(const float *a, const float *b, size_t n)
     return sum;
 }
 
-/* Takes a column's largest size to 127. */
+/* Takes a column's largest size to 127, or as near as bundles allow. */
 static void round_to_bytes(const PackJob *job, size_t column, const float *values, int8_t *bytes,
                            float *spare)
 {
@@ -99,7 +99,10 @@ static void round_to_bytes(const PackJob *job, size_t column, const float *value
     } else {
         kernels->widen_range(range, values, depth);
     }
-    const Quantization how = {.dtype = DTYPE_I8, .scale = fmaxf(-range[0], range[1]) / 127};
+    Quantization how = {.dtype = DTYPE_I8, .scale = fmaxf(-range[0], range[1]) / 127};
+    if (out->in_bundles && !isnan(how.scale))
+        how.scale =
+            fmaxf(how.scale, kernels->longest_half_bundle(values, depth) / BUNDLE_WEIGHT_LENGTH);
     kernels->quantize(bytes, values, depth, &how);
 
     int32_t sum = 0;
@@ -109,6 +112,10 @@ static void round_to_bytes(const PackJob *job, size_t column, const float *value
     out->sums[column] = sum;
     /* Only NaN becomes -128, and it must reach the output. */
     out->scales[column] = memchr(bytes, INT8_MIN, depth) ? NAN : how.scale;
+    if (out->in_bundles) {
+        SIMD_FOR (size_t k = 0; k < depth; k++)
+            ((uint8_t *)bytes)[k] ^= BUNDLE_BIAS;
+    }
 }
 
 /* Fills `row` with the 32-bit words that a column takes in its panel. For F16 those are still
@@ -288,6 +295,7 @@ void packed_read_column(const Packed *matrix, size_t column, float *out)
     for (size_t k = 0; k < matrix->depth; k += group) {
         uint32_t word;
         memcpy(&word, start + k / group * matrix->width * sizeof word, sizeof word);
+        word ^= matrix->in_bundles ? BUNDLE_BIAS * 0x01010101U : 0;
         for (size_t i = 0; i < group; i++)
             out[k + i] = matrix->dtype == DTYPE_I8
                              ? (float)(int8_t)(word >> 8 * i) * matrix->scales[column]

@@ -1,9 +1,11 @@
 /* The right-hand side of a matrix multiplication, laid out as the kernel reads it. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 
 #include "engine/base/sizes.h"
+#include "engine/kernels/bundles.h"
 #include "engine/tensor/dtype.h"
 
 /* A [depth, columns] matrix cut into panels of `width` columns. A panel is
@@ -21,6 +23,7 @@ typedef struct {
     /* For I8, whose values run from -127 to 127: each column's scale, and the sum of its values. */
     float *scales;
     int32_t *sums;
+    bool in_bundles; /* it is I8 in the form of bundles.h, and multiplies rows of Bundle */
 } Packed;
 
 static inline size_t packed_group(DType dtype)
@@ -28,6 +31,14 @@ static inline size_t packed_group(DType dtype)
     if (dtype == DTYPE_I8)
         return 4;
     return dtype == DTYPE_BF16 ? 2 : 1;
+}
+
+/* The 32-bit words in a row that it multiplies. */
+static inline size_t packed_row_words(const Packed *matrix)
+{
+    if (matrix->in_bundles)
+        return matrix->depth / BUNDLE * (sizeof(Bundle) / sizeof(uint32_t));
+    return matrix->dtype == DTYPE_I8 ? matrix->depth / packed_group(DTYPE_I8) : matrix->depth;
 }
 
 /* Describes a matrix with no gaps. The caller sets `data`, aligned to a cache line. */

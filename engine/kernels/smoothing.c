@@ -1,6 +1,7 @@
 #include "engine/kernels/smoothing.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "engine/base/memory.h"
 #include "engine/base/random.h"
@@ -122,8 +123,11 @@ bool smoothed_reserve(SmoothedMatrix *matrix, const Packer *packer, size_t width
     if (!matrix->scales)
         return false;
     matrix->shifts = matrix->scales + depth;
-    return weights_reserve_bytes(packer, matrix->parts, matrix->part_count, width, &matrix->packed,
-                                 err);
+    if (!weights_reserve_bytes(packer, matrix->parts, matrix->part_count, width, &matrix->packed,
+                               err))
+        return false;
+    matrix->packed.in_bundles = packer->kernels->likes_bundles && width > 1 && depth % BUNDLE == 0;
+    return true;
 }
 
 bool smoothed_fill(const SmoothedMatrix *matrix, const Packer *packer, const float *rows,
@@ -151,6 +155,26 @@ bool smoothed_fill(const SmoothedMatrix *matrix, const Packer *packer, const flo
                                        &matrix->packed, err);
     free(memory);
     return ok;
+}
+
+Quantization smoothed_round_row(const Kernels *kernels, const Packed *matrix,
+                                const Smoothing *smoothing, void *out, const float *x, float *spare)
+{
+    const size_t n = matrix->depth;
+    float range[2] = {0, 0x1p-100F};
+    kernels->hadamard(spare, x, n, smoothing, range);
+    Quantization how = {.dtype = kernels->byte_type, .scale = (range[1] - range[0]) / 255};
+    if (!isfinite(how.scale)) {
+        memset(out, 0, packed_row_words(matrix) * sizeof(uint32_t));
+        how.scale = NAN;
+    } else if (matrix->in_bundles) {
+        how.scale = kernels->round_bundles(out, spare, n);
+    } else {
+        /* The range, with 0 exactly in it, is spread over the bytes. */
+        how.zero = (how.dtype == DTYPE_I8 ? INT8_MIN : 0) + rintf(-range[0] / how.scale);
+        kernels->quantize(out, spare, n, &how);
+    }
+    return how;
 }
 
 void smoothed_read_column(const Kernels *kernels, const Packed *matrix, const Smoothing *smoothing,

@@ -25,6 +25,13 @@ bool smoothed_reserve(SmoothedMatrix *matrix, const Packer *packer, size_t width
 bool smoothed_fill(const SmoothedMatrix *matrix, const Packer *packer, const float *rows,
                    size_t count, Error *err);
 
+/* Writes the packed_row_words of one row, as the matrix multiplies them. Each row has its own
+ * scale, so it gives the same answer in any batch. `spare` has room for the row, and is left with
+ * it smoothed. */
+Quantization smoothed_round_row(const Kernels *kernels, const Packed *matrix,
+                                const Smoothing *smoothing, void *out, const float *x,
+                                float *spare);
+
 /* Writes one column as it was before it was smoothed. */
 void smoothed_read_column(const Kernels *kernels, const Packed *matrix, const Smoothing *smoothing,
                           size_t column, float *out);

@@ -6,21 +6,10 @@ enum {
     BLOCK_VECTORS = HADAMARD_BLOCK / VEC_LANES
 };
 
-#define FOUR_LANES(F, first, d) F(first, d), F(first + 1, d), F(first + 2, d), F(first + 3, d)
-#if VEC_LANES == 4
-#define EACH_LANE(F, d) FOUR_LANES(F, 0, d)
-#elif VEC_LANES == 8
-#define EACH_LANE(F, d) FOUR_LANES(F, 0, d), FOUR_LANES(F, 4, d)
-#else
-#define EACH_LANE(F, d)                                                                            \
-    FOUR_LANES(F, 0, d), FOUR_LANES(F, 4, d), FOUR_LANES(F, 8, d), FOUR_LANES(F, 12, d)
-#endif
-#define PARTNER(lane, d) ((lane) ^ (d))
 #define SIGN(lane, d) ((lane) & (d) ? -1.0F : 1.0F)
 
 /* The sums and differences of lanes that lie `d` apart. */
-#define PAIR_LANES(v, d)                                                                           \
-    vec_fma(v, (Vec){EACH_LANE(SIGN, d)}, __builtin_shufflevector(v, v, EACH_LANE(PARTNER, d)))
+#define PAIR_LANES(v, d) vec_fma(v, (Vec){EACH_LANE(SIGN, d)}, VEC_PARTNERS(v, d))
 
 INLINE Vec transform_lanes(Vec v)
 {

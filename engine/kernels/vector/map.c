@@ -18,15 +18,6 @@ INLINE Vec round_down(Vec x)
     return vec_select(whole > x, whole - 1, whole);
 }
 
-INLINE Vec square_root(Vec x)
-{
-    float lanes[VEC_LANES];
-    vec_store(lanes, x);
-    SIMD_FOR (int i = 0; i < VEC_LANES; i++)
-        lanes[i] = sqrtf(lanes[i]);
-    return vec_load(lanes);
-}
-
 /* log((1 + s) / (1 - s)), for s up to 1/3 in size. */
 INLINE Vec log_ratio(Vec s)
 {
@@ -109,7 +100,7 @@ INLINE Vec lesser_arc(Vec x)
                                 0.0749529749F, 0.166667521F,  1};
     const Vec size = vec_abs(x);
     const Vec square = vec_select(size > 0.5F, 0.5F - 0.5F * size, x * x);
-    return vec_select(size > 0.5F, 2 * square_root(square), size) *
+    return vec_select(size > 0.5F, 2 * vec_sqrt(square), size) *
            vec_polynomial(square, fit, COUNT_OF(fit));
 }
 
@@ -151,12 +142,12 @@ INLINE Vec area(Vec x, Vec excess)
 INLINE Vec area_sine(Vec x)
 {
     const Vec size = vec_abs(x);
-    return vec_copy_sign(area(size, size + x * x / (1 + square_root(1 + x * x))), x);
+    return vec_copy_sign(area(size, size + x * x / (1 + vec_sqrt(1 + x * x))), x);
 }
 
 INLINE Vec area_cosine(Vec x)
 {
-    return vec_select(x < 1, vec_splat(NAN), area(x, x - 1 + square_root((x - 1) * (x + 1))));
+    return vec_select(x < 1, vec_splat(NAN), area(x, x - 1 + vec_sqrt((x - 1) * (x + 1))));
 }
 
 INLINE Vec area_tangent(Vec x)
@@ -215,7 +206,7 @@ void KERNEL(map)(float *out, const float *x, size_t n, const Mapping *mapping)
         EACH(MAP_SINH, hyperbolic_sine(v));
         EACH(MAP_SOFTPLUS, softplus(v));
         EACH(MAP_SOFTSIGN, v / (1 + vec_abs(v)));
-        EACH(MAP_SQRT, square_root(v));
+        EACH(MAP_SQRT, vec_sqrt(v));
         EACH(MAP_SWISH, v * vec_sigmoid(alpha * v));
         EACH(MAP_TAN, sine(v, 0) / sine(v, 1));
         EACH(MAP_THRESHOLDED_RELU, vec_select(v > alpha, v, vec_zero()));

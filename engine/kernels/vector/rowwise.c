@@ -1,6 +1,10 @@
 /* Kernels over one whole row: normalisation, softmax, search. */
 #include "engine/kernels/vector/vec_math.h"
 
+enum {
+    TOGETHER = 4
+};
+
 void KERNEL(normalize)(float *out, const float *x, const Norm *norm)
 {
     const size_t n = norm->size;
@@ -56,12 +60,25 @@ static float largest(const float *x, size_t n)
     return vec_largest(vec_max(even, odd));
 }
 
-/* The sum of exp(x - most). The terms go to `out`, unless that is NULL. */
-INLINE float sum_exponentials(float *out, const float *x, size_t n, float most)
+/* The sum of exp((x - most) * scale), for a scale above 0. The terms go to `out`, unless that is
+ * NULL. */
+INLINE float sum_exponentials(float *out, const float *x, size_t n, float most, float scale)
 {
     Vec sum = vec_zero();
-    for (size_t i = 0; i < n; i += VEC_LANES) {
-        const Vec term = vec_exp_bounded(vec_load_or(x + i, n - i, -INFINITY) - most);
+    size_t i = 0;
+    /* Several vectors at once overlap their long chains of arithmetic. */
+    for (; i + TOGETHER * VEC_LANES <= n; i += TOGETHER * VEC_LANES) {
+        Vec terms[TOGETHER];
+        UNROLLED_FOR (size_t v = 0; v < TOGETHER; v++)
+            terms[v] = vec_exp_bounded((vec_load(x + i + v * VEC_LANES) - most) * scale);
+        UNROLLED_FOR (size_t v = 0; v < TOGETHER; v++) {
+            if (out)
+                vec_store(out + i + v * VEC_LANES, terms[v]);
+            sum += terms[v];
+        }
+    }
+    for (; i < n; i += VEC_LANES) {
+        const Vec term = vec_exp_bounded((vec_load_or(x + i, n - i, -INFINITY) - most) * scale);
         if (out)
             vec_store_n(out + i, term, n - i);
         sum += term;
@@ -69,15 +86,23 @@ INLINE float sum_exponentials(float *out, const float *x, size_t n, float most)
     return vec_sum(sum);
 }
 
+float KERNEL(softmax_terms)(float *out, const float *x, size_t n, float scale, const float *bias)
+{
+    if (!bias && scale > 0)
+        return sum_exponentials(out, x, n, largest(x, n), scale);
+    Vec most = vec_splat(-INFINITY);
+    for (size_t i = 0; i < n; i += VEC_LANES) {
+        const Vec added = bias ? vec_load_or(bias + i, n - i, -INFINITY) : vec_zero();
+        const Vec score = vec_load_or(x + i, n - i, x[i]) * scale + added;
+        vec_store_n(out + i, score, n - i);
+        most = vec_max(most, score);
+    }
+    return sum_exponentials(out, out, n, vec_largest(most), 1);
+}
+
 void KERNEL(softmax)(float *out, const float *x, size_t n, float scale, const float *bias)
 {
-    const bool adjusts = scale != 1 || bias;
-    for (size_t i = 0; i < n && adjusts; i += VEC_LANES) {
-        const Vec scaled = vec_load_n(x + i, n - i) * scale;
-        vec_store_n(out + i, bias ? scaled + vec_load_n(bias + i, n - i) : scaled, n - i);
-    }
-    const float *scores = adjusts ? out : x;
-    const float share = 1 / sum_exponentials(out, scores, n, largest(scores, n));
+    const float share = 1 / KERNEL(softmax_terms)(out, x, n, scale, bias);
     for (size_t i = 0; i < n; i += VEC_LANES)
         vec_store_n(out + i, vec_load_n(out + i, n - i) * share, n - i);
 }
@@ -85,7 +110,7 @@ void KERNEL(softmax)(float *out, const float *x, size_t n, float scale, const fl
 float KERNEL(log_softmax)(float *out, const float *x, size_t n)
 {
     const float most = largest(x, n);
-    const float log_sum = logf(sum_exponentials(NULL, x, n, most));
+    const float log_sum = logf(sum_exponentials(NULL, x, n, most, 1));
     for (size_t i = 0; i < n; i += VEC_LANES)
         vec_store_n(out + i, vec_load_n(x + i, n - i) - most - log_sum, n - i);
     return most + log_sum;

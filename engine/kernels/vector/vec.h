@@ -13,9 +13,13 @@
 #define PASTE(a, b) PASTE_(a, b)
 /* KERNEL(softmax) is softmax_avx2, say. */
 #define KERNEL(name) PASTE(name, ISA)
+/* Where an extension multiplies bytes, BYTE_KERNEL(matmul) is matmul_avxvnni, say. */
+#define BYTE_KERNEL(name) PASTE(name, BYTE_ISA)
 
 #define KERNEL_ROW(result, name, parameters) result KERNEL(name) parameters;
+#define BYTE_KERNEL_ROW(result, name, parameters) result BYTE_KERNEL(name) parameters;
 #include "engine/kernels/kernels.def"
+#undef BYTE_KERNEL_ROW
 #undef KERNEL_ROW
 
 /* For code that is specialised by constant arguments, and for its loops over registers. Under a
@@ -36,14 +40,13 @@
 
 /* Each defines VEC_LANES, TILE_ROWS, TILE_VECTORS, ZIP_LOW, ZIP_HIGH and Vec, and vec_splat,
  * vec_fma, vec_max, vec_min, vec_load_f16, vec_store_f16 and vec_any_above. vec_max(a, b) gives `b`
- * where either is NaN, and vec_min(a, b) where `b` is. It may define masked loads and stores, and
- * vec_dot_bytes with its BYTE_TYPE and BYTE_TILE_ROWS. With over four lanes it defines vec_permute.
- */
-#if defined(ISA_avx512) || defined(ISA_avx512vnni)
+ * where either is NaN, and vec_min(a, b) where `b` is. It may define masked loads and stores. With
+ * over four lanes it defines vec_permute. Products of bytes are in bytes/vec_bytes.h. */
+#if defined(ISA_avx512)
 #include "engine/kernels/vector/vec_avx512.h"
 #elif defined(ISA_avx2)
 #include "engine/kernels/vector/vec_avx2.h"
-#elif defined(ISA_neon) || defined(ISA_neondot)
+#elif defined(ISA_neon)
 #include "engine/kernels/vector/vec_neon.h"
 #else
 #include "engine/kernels/vector/vec_portable.h"
@@ -69,6 +72,14 @@ INLINE Vec vec_load(const void *from)
     return v;
 }
 
+/* The same 32 bits, in every lane. */
+INLINE Vec vec_splat_word(const void *word)
+{
+    float value;
+    memcpy(&value, word, sizeof value);
+    return vec_splat(value);
+}
+
 INLINE void vec_store(void *to, Vec v)
 {
     memcpy(to, &v, sizeof v);
@@ -85,22 +96,6 @@ INLINE Vec vec_load_masked(const float *from, size_t n, float fill)
 INLINE void vec_store_masked(float *to, Vec v, size_t n)
 {
     memcpy(to, &v, n * sizeof *to);
-}
-#endif
-
-#ifndef BYTE_TYPE
-#define BYTE_TYPE DTYPE_I8
-#define BYTE_TILE_ROWS 3
-
-/* Adds to each lane of `sum`, as an integer, the products of that lane's four bytes in `x` and in
- * `weights`. Two such products fit 16 bits, as no weight is -128. */
-INLINE Vec vec_dot_bytes(Vec x, Vec weights, Vec sum)
-{
-    typedef int16_t Halves __attribute__((vector_size(sizeof(Vec))));
-    typedef uint16_t HalfBits __attribute__((vector_size(sizeof(Vec))));
-    const Halves even = ((Halves)((HalfBits)x << 8) >> 8) * ((Halves)((HalfBits)weights << 8) >> 8);
-    const VecInt pairs = (VecInt)(even + ((Halves)x >> 8) * ((Halves)weights >> 8));
-    return (Vec)((VecInt)sum + ((VecInt)((VecBits)pairs << 16) >> 16) + (pairs >> 16));
 }
 #endif
 
@@ -144,6 +139,20 @@ INLINE Vec vec_copy_sign(Vec magnitude, Vec sign)
 {
     return (Vec)((VecInt)magnitude | ((VecInt)sign & INT32_MIN));
 }
+
+#define FOUR_LANES(F, first, d) F(first, d), F(first + 1, d), F(first + 2, d), F(first + 3, d)
+#if VEC_LANES == 4
+#define EACH_LANE(F, d) FOUR_LANES(F, 0, d)
+#elif VEC_LANES == 8
+#define EACH_LANE(F, d) FOUR_LANES(F, 0, d), FOUR_LANES(F, 4, d)
+#else
+#define EACH_LANE(F, d)                                                                            \
+    FOUR_LANES(F, 0, d), FOUR_LANES(F, 4, d), FOUR_LANES(F, 8, d), FOUR_LANES(F, 12, d)
+#endif
+#define PARTNER(lane, d) ((lane) ^ (d))
+
+/* Swaps the lanes that lie `d` apart, a constant power of 2. */
+#define VEC_PARTNERS(v, d) __builtin_shufflevector(v, v, EACH_LANE(PARTNER, d))
 
 /* These interleave the first halves of two vectors, and the second halves. */
 INLINE Vec vec_zip_low(Vec a, Vec b)

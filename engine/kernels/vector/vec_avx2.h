@@ -11,6 +11,7 @@
 
 typedef float Vec __attribute__((vector_size(sizeof(__m256))));
 typedef __m128i VecF16;
+typedef __m256i VecRaw;
 
 #define INTRINSIC(name) _mm256_##name
 #include "engine/kernels/vector/vec_x86.h"
@@ -39,15 +40,4 @@ INLINE Vec vec_load_masked(const float *from, size_t n, float fill)
 INLINE void vec_store_masked(float *to, Vec v, size_t n)
 {
     _mm256_maskstore_ps(to, first_lanes(n), v);
-}
-
-#define BYTE_TYPE DTYPE_I8
-#define BYTE_TILE_ROWS 4
-
-/* Moving x's signs to the weights keeps each pair of products from saturating 16 bits. */
-INLINE Vec vec_dot_bytes(Vec x, Vec weights, Vec sum)
-{
-    const __m256i flipped = _mm256_sign_epi8((__m256i)weights, (__m256i)x);
-    const __m256i pairs = _mm256_maddubs_epi16(_mm256_abs_epi8((__m256i)x), flipped);
-    return (Vec)_mm256_add_epi32((__m256i)sum, _mm256_madd_epi16(pairs, _mm256_set1_epi16(1)));
 }

@@ -11,6 +11,7 @@
 
 typedef float Vec __attribute__((vector_size(sizeof(__m512))));
 typedef __m256i VecF16;
+typedef __m512i VecRaw;
 
 #define INTRINSIC(name) _mm512_##name
 #include "engine/kernels/vector/vec_x86.h"
@@ -34,28 +35,3 @@ INLINE void vec_store_masked(float *to, Vec v, size_t n)
 {
     _mm512_mask_storeu_ps(to, (__mmask16)((1U << n) - 1), v);
 }
-
-#ifdef ISA_avx512vnni
-#define BYTE_TYPE DTYPE_U8
-#define BYTE_TILE_ROWS 6
-
-INLINE Vec vec_dot_bytes(Vec x, Vec weights, Vec sum)
-{
-    /* Given the intrinsic, GCC 12 copies every sum to another register and back. */
-    __asm__("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(x), "v"(weights));
-    return sum;
-}
-#else
-#define BYTE_TYPE DTYPE_I8
-#define BYTE_TILE_ROWS 5
-
-/* Moving x's signs to the weights keeps each pair of products from saturating 16 bits. */
-INLINE Vec vec_dot_bytes(Vec x, Vec weights, Vec sum)
-{
-    const __m512i w = (__m512i)weights;
-    const __m512i flipped =
-        _mm512_mask_sub_epi8(w, _mm512_movepi8_mask((__m512i)x), _mm512_setzero_si512(), w);
-    const __m512i pairs = _mm512_maddubs_epi16(_mm512_abs_epi8((__m512i)x), flipped);
-    return (Vec)_mm512_add_epi32((__m512i)sum, _mm512_madd_epi16(pairs, _mm512_set1_epi16(1)));
-}
-#endif

@@ -16,6 +16,15 @@ INLINE Vec vec_smaller(Vec a, Vec b)
     return -vec_larger(-a, -b);
 }
 
+INLINE Vec vec_sqrt(Vec x)
+{
+    float lanes[VEC_LANES];
+    vec_store(lanes, x);
+    SIMD_FOR (int i = 0; i < VEC_LANES; i++)
+        lanes[i] = sqrtf(lanes[i]);
+    return vec_load(lanes);
+}
+
 /* Coefficients run from the highest power down. */
 INLINE Vec vec_polynomial(Vec x, const float *coefficients, size_t count)
 {

@@ -44,13 +44,3 @@ INLINE bool vec_any_above(Vec a, Vec b)
 {
     return vmaxvq_u32(vcgtq_f32(a, b)) != 0;
 }
-
-#ifdef ISA_neondot
-#define BYTE_TYPE DTYPE_I8
-#define BYTE_TILE_ROWS 5
-
-INLINE Vec vec_dot_bytes(Vec x, Vec weights, Vec sum)
-{
-    return (Vec)vdotq_s32((int32x4_t)sum, (int8x16_t)x, (int8x16_t)weights);
-}
-#endif

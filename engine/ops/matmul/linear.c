@@ -1,7 +1,6 @@
 #include "engine/ops/matmul/linear.h"
 
-#include <math.h>
-
+#include "engine/kernels/smoothing.h"
 #include "engine/ops/general/arguments.h"
 
 enum {
@@ -10,14 +9,10 @@ enum {
     ENOUGH_ITEMS = 8,             /* for threads to share; fewer panels need more blocks */
 };
 
-static size_t row_words(const Packed *b)
-{
-    return b->dtype == DTYPE_I8 ? b->depth / packed_group(DTYPE_I8) : b->depth;
-}
-
 static size_t rows_per_block(const Kernels *kernels, const Matmul *job)
 {
-    const size_t fitting = ROW_BLOCK_BYTES / (sizeof(float) * size_max(row_words(&job->b), 1));
+    const size_t fitting =
+        ROW_BLOCK_BYTES / (sizeof(float) * size_max(packed_row_words(&job->b), 1));
     const size_t rows = size_max(job->rows, 1);
     const size_t shared = divide_up(rows * packed_panels(&job->b), ENOUGH_ITEMS);
     const size_t most = size_max(size_min(fitting, shared), LEAST_BLOCK_TILES * kernels->tile_rows);
@@ -58,7 +53,7 @@ Matmul linear_matmul(const LinearParams *layer, const float *x, size_t rows, flo
                      const float *residual)
 {
     return (Matmul){.a = x,
-                    .a_stride = row_words(&layer->weights),
+                    .a_stride = packed_row_words(&layer->weights),
                     .rows = rows,
                     .b = layer->weights,
                     .out = out,
@@ -95,7 +90,7 @@ static bool linear_configure(OpPlan *plan, Error *err)
     tensor_describe(plan->out[0], DTYPE_F32, &shape);
     const Matmul job = describe(plan);
     if (job.b.dtype == DTYPE_I8) {
-        plan->shared_bytes = job.rows * (sizeof(Quantization) + job.b.depth);
+        plan->shared_bytes = job.rows * (sizeof(Quantization) + job.a_stride * sizeof(uint32_t));
         plan->thread_bytes = job.b.depth * sizeof(float);
         plan->phases[PHASE_QUANTIZE] = (OpPhase){.items = job.rows, .cost = job.b.depth};
     }
@@ -104,35 +99,19 @@ static bool linear_configure(OpPlan *plan, Error *err)
     return true;
 }
 
-/* Spreads a row's range, with 0 exactly in it, over the bytes. Each row has its own scale, so it
- * gives the same answer in any batch. */
-static Quantization quantize_row(const OpPlan *plan, void *out, const float *x, float *spare)
-{
-    const Kernels *kernels = plan->kernels;
-    const LinearParams *layer = plan->node->params;
-    const size_t n = layer->weights.depth;
-    float range[2] = {0, 0x1p-100F};
-    kernels->hadamard(spare, x, n, &layer->smoothing, range);
-    Quantization how = {.dtype = kernels->byte_type, .scale = (range[1] - range[0]) / 255};
-    const bool is_number = isfinite(how.scale);
-    how.zero =
-        (how.dtype == DTYPE_I8 ? INT8_MIN : 0) + (is_number ? rintf(-range[0] / how.scale) : 0);
-    how.scale = is_number ? how.scale : NAN;
-    kernels->quantize(out, spare, n, &how);
-    return how;
-}
-
 static void linear_run(const OpPlan *plan, const OpWork *work)
 {
     Matmul job = describe(plan);
     if (job.b.dtype == DTYPE_I8) {
+        const LinearParams *layer = plan->node->params;
         const size_t words = job.a_stride;
         uint32_t *bytes = plan->shared;
         Quantization *scales = (Quantization *)(bytes + job.rows * words);
         if (work->phase == PHASE_QUANTIZE) {
             for (size_t row = work->begin; row < work->end; row++)
-                scales[row] = quantize_row(plan, bytes + row * words, job.a + row * job.b.depth,
-                                           work->scratch);
+                scales[row] = smoothed_round_row(plan->kernels, &job.b, &layer->smoothing,
+                                                 bytes + row * words, job.a + row * job.b.depth,
+                                                 work->scratch);
             return;
         }
         job.a_bytes = bytes;

@@ -1,13 +1,15 @@
-#include "engine/kernels/vector/vec.h"
+#include "engine/kernels/vector/bytes/vec_bytes.h"
 
 #define QUOTE_(name) #name
 #define QUOTE(name) QUOTE_(name)
 
-const Kernels KERNEL(kernels) = {
-    .name = QUOTE(ISA),
+const Kernels BYTE_KERNEL(kernels) = {
+    .name = QUOTE(BYTE_ISA),
     .panel_width = PANEL_WIDTH,
     .tile_rows = TILE_ROWS,
     .byte_type = BYTE_TYPE,
+    .likes_bundles = LIKES_BUNDLES,
 #define KERNEL_ROW(result, name, parameters) .name = KERNEL(name),
+#define BYTE_KERNEL_ROW(result, name, parameters) .name = BYTE_KERNEL(name),
 #include "engine/kernels/kernels.def"
 };

@@ -1,0 +1,89 @@
+/* Products of bytes on each instruction set.
+ *
+ * vec_dot_bytes(x, weights, sum) adds to each lane of `sum`, as an integer, the products of that
+ * lane's four bytes in `x`, which are of BYTE_TYPE, and in `weights`, of which none is -128.
+ * A tile of them has BYTE_TILE_ROWS. */
+#pragma once
+
+#include "engine/kernels/vector/vec.h"
+
+typedef uint16_t VecHalves __attribute__((vector_size(sizeof(Vec))));
+
+#if defined(BYTE_ISA_avx512vnni) || defined(BYTE_ISA_avxvnni)
+#define BYTE_TYPE DTYPE_U8
+#define BYTE_TILE_ROWS 6
+
+INLINE Vec vec_dot_bytes(Vec x, Vec weights, Vec sum)
+{
+    /* Given the intrinsic, GCC 12 copies every sum to another register and back. */
+#ifdef BYTE_ISA_avxvnni
+    __asm__("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sum) : "x"(x), "x"(weights));
+#else
+    __asm__("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(x), "v"(weights));
+#endif
+    return sum;
+}
+
+#elif defined(BYTE_ISA_avx512) || defined(BYTE_ISA_avx2)
+#define BYTE_TYPE DTYPE_I8
+#define BYTE_TILE_ROWS (VEC_LANES == 8 ? 4 : 5)
+#define LIKES_BUNDLES 1
+#define BUNDLE_TILE_ROWS (VEC_LANES == 8 ? 6 : 5)
+
+/* In each half of a lane, the sum of two products. It saturates. */
+INLINE VecHalves vec_dot_pairs(Vec unsigned_bytes, Vec signed_bytes)
+{
+    return (VecHalves)INTRINSIC(maddubs_epi16)((VecRaw)unsigned_bytes, (VecRaw)signed_bytes);
+}
+
+/* Adds to each lane of `sum` the products of its signed halves in `a` and in `b`. */
+INLINE Vec vec_dot_halves(VecHalves a, VecHalves b, Vec sum)
+{
+    return (Vec)((VecBits)sum + (VecBits)INTRINSIC(madd_epi16)((VecRaw)a, (VecRaw)b));
+}
+
+/* Moving x's signs to the weights keeps each pair of products from saturating. */
+INLINE Vec vec_dot_bytes(Vec x, Vec weights, Vec sum)
+{
+    const VecRaw w = (VecRaw)weights;
+#ifdef BYTE_ISA_avx2
+    const VecRaw flipped = _mm256_sign_epi8(w, (VecRaw)x);
+#else
+    const VecRaw flipped =
+        _mm512_mask_sub_epi8(w, _mm512_movepi8_mask((VecRaw)x), _mm512_setzero_si512(), w);
+#endif
+    const VecHalves pairs = vec_dot_pairs((Vec)INTRINSIC(abs_epi8)((VecRaw)x), (Vec)flipped);
+    return vec_dot_halves(pairs, (VecHalves){0} + 1, sum);
+}
+
+#elif defined(BYTE_ISA_neondot) || defined(BYTE_ISA_neoni8mm)
+#define BYTE_TYPE DTYPE_I8
+#ifdef BYTE_ISA_neoni8mm
+#define BYTE_TILE_ROWS 6
+#else
+#define BYTE_TILE_ROWS 5
+#endif
+
+INLINE Vec vec_dot_bytes(Vec x, Vec weights, Vec sum)
+{
+    return (Vec)vdotq_s32((int32x4_t)sum, (int8x16_t)x, (int8x16_t)weights);
+}
+
+#else
+#define BYTE_TYPE DTYPE_I8
+#define BYTE_TILE_ROWS 3
+
+/* Two products fit 16 bits. */
+INLINE Vec vec_dot_bytes(Vec x, Vec weights, Vec sum)
+{
+    typedef int16_t Signed __attribute__((vector_size(sizeof(Vec))));
+    const Signed even =
+        ((Signed)((VecHalves)x << 8) >> 8) * ((Signed)((VecHalves)weights << 8) >> 8);
+    const VecInt pairs = (VecInt)(even + ((Signed)x >> 8) * ((Signed)weights >> 8));
+    return (Vec)((VecInt)sum + ((VecInt)((VecBits)pairs << 16) >> 16) + (pairs >> 16));
+}
+#endif
+
+#ifndef LIKES_BUNDLES
+#define LIKES_BUNDLES 0
+#endif
