@@ -148,11 +148,7 @@ static const Tensor *outputs(Job *job, Error *err)
     SequenceTable table;
     if (!searches_tabulate(searches, NO_TOKEN, &table, err))
         return NULL;
-    const Tensor all[] = {[OUT_SEQUENCES] = table.sequences,
-                          [OUT_LENGTHS] = table.lengths,
-                          [OUT_SCORES] = table.scores,
-                          [OUT_TEXT] = table.texts};
-    return arena_copy(&searches->arena, all, sizeof all, err);
+    return sequence_table_outputs(&table, &searches->arena, err);
 }
 
 static bool reached_limit(const Job *job)

@@ -17,4 +17,4 @@ typedef struct {
     bool (*reached_limit)(const Job *job);
 } TensorInterface;
 
-extern const TensorInterface pipeline_interface, generation_interface;
+extern const TensorInterface pipeline_interface, transcription_interface, generation_interface;

@@ -1,0 +1,157 @@
+#include "engine/jobs/transcribe/review.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "engine/base/sizes.h"
+
+#define LEAST_MEAN (-1.0F) /* of log-probabilities; the authors of Whisper chose both of these */
+#define LIKELY_NO_SPEECH 0.6F
+
+enum {
+    LONGEST_PERIOD = 64, /* of a loop, in tokens of text */
+    LEAST_REPEATED = 24,
+    LEAST_SKIPPED = SECOND,       /* of loud frames between passages */
+    LEAST_LEFT = SECOND * 3 / 10, /* and after the last */
+    LEAST_ADVANCE = SECOND / 2,
+};
+
+/* A loop says the same thing three times or more. Gives where the first one starts to repeat
+ * itself, or the count. */
+static size_t find_loop(const Token *tokens, size_t count, Token first_timestamp)
+{
+    Token recent[LONGEST_PERIOD] = {0};
+    size_t repeated[LONGEST_PERIOD + 1] = {0}, since[LONGEST_PERIOD + 1] = {0};
+    size_t seen = 0;
+    for (size_t at = 0; at < count; at++) {
+        if (tokens[at] >= first_timestamp)
+            continue;
+        for (size_t period = 1; period <= size_min(seen, LONGEST_PERIOD); period++) {
+            if (tokens[at] != recent[(seen - period) % LONGEST_PERIOD])
+                repeated[period] = 0;
+            else if (repeated[period]++ == 0)
+                since[period] = at;
+            if (repeated[period] >= size_max(2 * period, LEAST_REPEATED))
+                return since[period];
+        }
+        recent[seen++ % LONGEST_PERIOD] = tokens[at];
+    }
+    return count;
+}
+
+bool review_finds_loop(const Output *output, Token first_timestamp)
+{
+    return find_loop(output->tokens, output->count, first_timestamp) < output->count;
+}
+
+static bool is_noise(const Evidence *evidence, float mean)
+{
+    return evidence->no_speech > LIKELY_NO_SPEECH && mean < LEAST_MEAN;
+}
+
+static size_t count_loud(const Evidence *evidence, size_t start, size_t end)
+{
+    const Frames part = {start, size_min(end, evidence->frames.end)};
+    return activity_count_loud(evidence->activity, part, evidence->frames);
+}
+
+/* Leaves out those that start after the last sound, and all from where speech was skipped. */
+static void find_grounded(const Evidence *evidence, const Output *output, Passages *out)
+{
+    if (!evidence->has_timestamps) {
+        out->items[0] = (Passage){0, output->count - output->has_ended, evidence->frames, false};
+        out->count = 1;
+        return;
+    }
+    passages_find(out, output, evidence->first_timestamp, evidence->frames);
+    const size_t sound_end = activity_trim(evidence->activity, evidence->frames).end;
+    for (size_t i = 1; i < out->count; i++) {
+        const size_t start = out->items[i].frames.start;
+        if (start >= sound_end ||
+            count_loud(evidence, out->items[i - 1].frames.end, start) >= LEAST_SKIPPED)
+            out->count = i;
+    }
+}
+
+static bool repeats_earlier(const Output *output, const Passages *passages, size_t index)
+{
+    const Passage *passage = &passages->items[index];
+    const size_t length = passage->end - passage->first;
+    for (const Passage *other = passages->items; other < passage; other++) {
+        if (other->end - other->first == length &&
+            memcmp(output->tokens + other->first + 1, output->tokens + passage->first + 1,
+                   (length - 2) * sizeof(Token)) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* The first passages that are whole and well scored, and cannot be the start of a loop. */
+static size_t count_sure(const Evidence *evidence, const Output *output, const Passages *passages)
+{
+    for (size_t i = 0; i < passages->count; i++) {
+        const Passage *passage = &passages->items[i];
+        const float mean = output_mean(output, passage->end);
+        if (!passage->is_closed || mean < LEAST_MEAN || is_noise(evidence, mean) ||
+            repeats_earlier(output, passages, i) ||
+            find_loop(output->tokens, passage->end, evidence->first_timestamp) < passage->end)
+            return i;
+    }
+    return passages->count;
+}
+
+void review_start(const Evidence *evidence, const Output *start, Passages *kept)
+{
+    find_grounded(evidence, start, kept);
+    kept->count = count_sure(evidence, start, kept);
+}
+
+static Frames find_unheard(const Evidence *evidence, const Passages *kept)
+{
+    const Frames window = evidence->frames;
+    if (kept->count == 0)
+        return (Frames){0};
+    const size_t from =
+        size_max(kept->items[kept->count - 1].frames.end, window.start + LEAST_ADVANCE);
+    if (count_loud(evidence, from, window.end) < LEAST_LEFT)
+        return (Frames){0};
+    return activity_surround(evidence->activity, (Frames){from, window.end});
+}
+
+static void cut_at(Passages *passages, size_t end)
+{
+    while (passages->count > 0 && passages->items[passages->count - 1].first + 1 >= end)
+        passages->count--;
+    if (passages->count > 0) {
+        Passage *last = &passages->items[passages->count - 1];
+        last->end = size_min(last->end, end);
+    }
+}
+
+Review review_output(const Evidence *evidence, const Output *output, Passages *kept)
+{
+    find_grounded(evidence, output, kept);
+    if (!output->has_ended && kept->count > 1 && !kept->items[kept->count - 1].is_closed)
+        kept->count--;
+    const size_t end = kept->count > 0 ? kept->items[kept->count - 1].end : 0;
+    const size_t searched = output->has_ended ? end : output->count;
+    const size_t loop = find_loop(output->tokens, searched, evidence->first_timestamp);
+    const bool loops = loop < searched;
+    const float mean = output_mean(output, size_min(end + 1, output->count));
+    const size_t sure = count_sure(evidence, output, kept);
+
+    Ruling ruling = RULING_KEEP;
+    if (evidence->is_constrained) {
+        kept->count = is_noise(evidence, mean) ? 0 : kept->count;
+    } else if (sure > 0) {
+        kept->count = loops || mean < LEAST_MEAN ? sure : kept->count;
+    } else if (is_noise(evidence, loops ? -INFINITY : mean)) {
+        kept->count = 0;
+    } else if (loops) {
+        ruling = RULING_LOOPS;
+        cut_at(kept, loop);
+    } else if (mean < LEAST_MEAN) {
+        ruling = RULING_RETRY;
+    }
+    return (Review){ruling, find_unheard(evidence, kept)};
+}

@@ -1,0 +1,33 @@
+/* The safeguards: whether to trust what the model wrote for a window, and what to do if not. */
+#pragma once
+
+#include "engine/jobs/transcribe/passages.h"
+
+/* What is known of a window besides its output. */
+typedef struct {
+    const Activity *activity;
+    Frames frames;
+    Token first_timestamp;
+    bool has_timestamps;
+    bool is_constrained; /* it had to say certain things, so its score says little */
+    float no_speech;     /* the model's probability that there is none */
+} Evidence;
+
+typedef enum {
+    RULING_KEEP,  /* the passages */
+    RULING_RETRY, /* or keep them, if there is no other try */
+    RULING_LOOPS, /* likewise; they then end where the repeats begin */
+} Ruling;
+
+typedef struct {
+    Ruling ruling;
+    Frames unheard; /* may have speech that the passages lack; or is empty */
+} Review;
+
+bool review_finds_loop(const Output *output, Token first_timestamp);
+
+/* Gives the passages of an output's start that are kept however it goes on. */
+void review_start(const Evidence *evidence, const Output *start, Passages *kept);
+
+/* Those that this keeps begin with those. */
+Review review_output(const Evidence *evidence, const Output *output, Passages *kept);
