@@ -32,7 +32,8 @@ static bool find_named(const Model *model, Side side, const cJSON *item, size_t 
     if (!cJSON_IsString(name))
         return error_set(err, ERR_INVALID, "each of '%ss' must be an object with a string 'name'",
                          side_name(side));
-    return signature_find(model, side, name->valuestring, index, err);
+    return side == SIDE_INPUT ? inference_find_input(model, name->valuestring, index, err)
+                              : signature_find(model, side, name->valuestring, index, err);
 }
 
 static bool read_shape(const cJSON *list, const TensorSpec *spec, Shape *out, Error *err)
@@ -254,9 +255,7 @@ bool infer_start(Exchange *exchange, Error *err)
     InferState *state = exchange->state;
     state->call.defaults = exchange->served.parameters;
     state->call.stream = exchange->streams;
-    state->call.inputs =
-        arena_alloc(&exchange->arena, signature_count(model, SIDE_INPUT), sizeof(Tensor), err);
-    if (!state->call.inputs)
+    if (!inference_reserve_inputs(model, &state->call, &exchange->arena, err))
         return false;
     if (read_request(exchange, err))
         exchange->job = inference_create(exchange->served.model, &state->call, err);

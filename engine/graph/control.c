@@ -1,5 +1,6 @@
-/* All three are one loop. If takes a single turn and carries nothing. Loop and Scan carry values
- * from turn to turn, and stack the rest of what their body gives. */
+/* All four are one loop. If takes a single turn and carries nothing. Loop and Scan carry values
+ * from turn to turn, and stack the rest of what their body gives. SequenceMap scans sequences, and
+ * stacks into them. */
 #include "engine/graph/control.h"
 
 #include <inttypes.h>
@@ -9,6 +10,7 @@
 #include "engine/ops/general/arguments.h"
 #include "engine/ops/general/control.h"
 #include "engine/ops/general/copy.h"
+#include "engine/ops/sequence/tensor_list.h"
 
 /* A node's inputs are [leading, carried, scanned, captured], and so are those of the body of a Loop
  * or Scan. Its outputs are [kept, stacked]; a Loop's body gives its condition before those. */
@@ -49,6 +51,8 @@ static Layout layout_of(const Node *node)
     Layout layout = {.kind = *(const ControlKind *)node->op->variant};
     if (layout.kind == CONTROL_SCAN)
         layout.scanned = (size_t)node_int(node, "num_scan_inputs", 0);
+    else if (layout.kind == CONTROL_MAP)
+        layout.scanned = node->input_count - node->capture_count;
     else
         layout.leading = layout.kind == CONTROL_IF ? 1 : 2;
     layout.carried = node->input_count - node->capture_count - layout.leading - layout.scanned;
@@ -70,10 +74,8 @@ static bool check_body(const Node *node, const char *name, size_t inputs, size_t
 bool control_check(const Node *node, Error *err)
 {
     const Layout layout = layout_of(node);
-    if (layout.kind == CONTROL_SCAN && node->opset < 9)
-        return error_set(err, ERR_UNSUPPORTED, "it is unsupported before opset 9");
     bool fits = layout.scanned <= node->input_count && layout.carried <= node->output_count &&
-                (layout.kind != CONTROL_SCAN || layout.scanned > 0) &&
+                (layout.leading > 0 || layout.scanned > 0) &&
                 (layout.kind != CONTROL_IF || layout.carried == 0);
     for (size_t i = layout.leading; i < node->input_count; i++)
         fits &= node->inputs[i] != NO_VALUE;
@@ -116,8 +118,9 @@ static int64_t listed(const Node *node, const char *name, size_t index)
 
 static bool scan_axis(const Control *control, size_t index, Around *around, Error *err)
 {
-    return op_around(&input(control, control->layout.carried + index)->tensor.shape,
-                     listed(control->node, "scan_input_axes", index), around, err);
+    const Tensor *scanned = &input(control, control->layout.carried + index)->tensor;
+    return list_refuse(scanned, "what is scanned", err) &&
+           op_around(&scanned->shape, listed(control->node, "scan_input_axes", index), around, err);
 }
 
 static bool count_scan_turns(Control *control, Error *err)
@@ -135,6 +138,21 @@ static bool count_scan_turns(Control *control, Error *err)
         if (!rows_require(&control->outer->guard,
                           !rows->counts && (!rows->run || rows->axis != around.axis), err))
             return false;
+    }
+    return true;
+}
+
+static bool count_map_turns(Control *control, Error *err)
+{
+    const Tensor *first = &input(control, 0)->tensor;
+    if (!list_require(first, "the first input", err))
+        return false;
+    control->turns = (int64_t)list_count(first);
+    for (size_t i = 1; i < control->layout.scanned; i++) {
+        const Tensor *other = &input(control, i)->tensor;
+        if (other->dtype == DTYPE_SEQUENCE && list_count(other) != list_count(first))
+            return error_set(err, ERR_INVALID, "the sequences have lengths %zu and %zu",
+                             list_count(first), list_count(other));
     }
     return true;
 }
@@ -189,6 +207,8 @@ static bool choose_body(Control *control, Error *err)
     control->body.graph = body_named(node, "body");
     if (control->layout.kind == CONTROL_SCAN)
         return count_scan_turns(control, err);
+    if (control->layout.kind == CONTROL_MAP)
+        return count_map_turns(control, err);
     if (control->layout.kind == CONTROL_LOOP) {
         control->turns = INT64_MAX;
         return read_scalar(control, input(control, 0), "the trip count", DTYPE_I64, &control->turns,
@@ -273,6 +293,10 @@ static bool body_input(Control *control, size_t index, Slot *out, Error *err)
                tensor_bytes(&out->tensor));
     } else if (index < layout->leading + layout->carried) {
         *out = slot_move(&control->results[index - layout->leading]);
+    } else if (layout->kind == CONTROL_MAP && index < layout->scanned) {
+        *out = slot_share(input(control, index));
+        if (out->tensor.dtype == DTYPE_SEQUENCE)
+            out->tensor = list_at(&out->tensor, (size_t)control->turn);
     } else if (index < layout->leading + layout->carried + layout->scanned) {
         return slice_input(control, index - layout->carried, out, err);
     } else {
@@ -294,6 +318,35 @@ static bool begin_turn(Control *control, Error *err)
             return false;
         frame_put(&control->body, inputs->ids[i], slot);
     }
+    return true;
+}
+
+static bool begin_list(const Control *control, Slot *list, Error *err)
+{
+    Tensor empty;
+    if (!list_describe(&empty, 0, 0, err) ||
+        !allocate(control, empty.dtype, &empty.shape, list, err))
+        return false;
+    list_clear(&list->tensor);
+    return true;
+}
+
+static bool append(const Control *control, Slot *list, const Slot *slot, Error *err)
+{
+    Slot grown;
+    Tensor wanted;
+    if (!rows_require(&control->outer->guard, slot_is_common(slot), err) ||
+        (control->turn == 0 && !begin_list(control, list, err)) ||
+        !list_describe_grown(&wanted, &list->tensor, &slot->tensor, err))
+        return false;
+    if (tensor_bytes(&wanted) != tensor_bytes(&list->tensor)) {
+        if (!allocate(control, wanted.dtype, &wanted.shape, &grown, err))
+            return false;
+        list_copy(&grown.tensor, &list->tensor);
+        pool_give(&control->outer->workspace->pool, list->buffer);
+        *list = grown;
+    }
+    list_insert(&list->tensor, (size_t)control->turn, &slot->tensor);
     return true;
 }
 
@@ -337,7 +390,9 @@ static bool end_turn(Control *control, Error *err)
         const Slot *slot = &control->body.slots[ids[i]];
         if (i < control->layout.kept)
             control->results[i] = slot_share(slot);
-        else if (!push(control, &control->results[i], slot, err))
+        else if (!list_refuse(&slot->tensor, "what a turn adds to an output", err) ||
+                 !(control->layout.kind == CONTROL_MAP ? append : push)(
+                     control, &control->results[i], slot, err))
             return false;
     }
     frame_clear(&control->body);
@@ -363,6 +418,8 @@ static bool finish_stack(Control *control, size_t output, Error *err)
 {
     const size_t index = output - control->layout.kept;
     Slot *stack = &control->results[output];
+    if (control->layout.kind == CONTROL_MAP)
+        return control->turn > 0 || begin_list(control, stack, err);
     const Tensor part = control->turn > 0 ? stack->tensor : declared_part(control, output);
     const int64_t given_axis = listed(control->node, "scan_output_axes", index);
     int axis;

@@ -64,23 +64,24 @@ bool execution_is_done(const Execution *execution)
     return frame_is_done(&execution->frame);
 }
 
-static bool check_joined_outputs(const Frame *frame, Error *err)
+static bool check_outputs(const Frame *frame, Error *err)
 {
-    return frame->guard.rows == 0 || !frame_is_done(frame) ||
-           rows_end(&frame->guard, frame->graph, frame->slots, err);
+    return !frame_is_done(frame) ||
+           (frame_check_outputs(frame, err) &&
+            (frame->guard.rows == 0 || rows_end(&frame->guard, frame->graph, frame->slots, err)));
 }
 
 bool execution_join(Execution *execution, size_t rows, Error *err)
 {
     Frame *frame = &execution->frame;
     frame->guard = rows_begin(frame->graph, frame->slots, rows);
-    return check_joined_outputs(frame, err);
+    return check_outputs(frame, err);
 }
 
 bool execution_step(Execution *execution, Error *err)
 {
     return control_step_frame(&execution->frame, &execution->control, NULL, err) &&
-           check_joined_outputs(&execution->frame, err);
+           check_outputs(&execution->frame, err);
 }
 
 bool execution_finish(Execution *execution, Error *err)

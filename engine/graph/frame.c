@@ -4,6 +4,7 @@
 
 #include "engine/base/memory.h"
 #include "engine/graph/profile.h"
+#include "engine/ops/sequence/tensor_list.h"
 
 enum {
     LEAST_SPLIT_COST = 16384, /* below this, handing work to another thread takes longer */
@@ -63,11 +64,13 @@ static void release_dying(Frame *frame, const ValueId *ids, size_t count)
     }
 }
 
-static void begin_plan(Frame *frame, const Node *node)
+static bool begin_plan(Frame *frame, const Node *node, Error *err)
 {
     for (size_t i = 0; i < node->input_count; i++) {
         const ValueId id = node->inputs[i];
-        frame->in[i] = id == NO_VALUE ? NULL : &frame->slots[id].tensor;
+        const Tensor *input = frame->in[i] = id == NO_VALUE ? NULL : &frame->slots[id].tensor;
+        if (input && input->dtype == DTYPE_SEQUENCE && !node->op->takes_sequences)
+            return list_refuse(input, "each input", err);
     }
     for (size_t i = 0; i < node->output_count; i++) {
         const ValueId id = node->outputs[i];
@@ -83,6 +86,7 @@ static void begin_plan(Frame *frame, const Node *node)
     plan->batch = batch;
     plan->in = frame->in;
     plan->out = frame->out;
+    return true;
 }
 
 /* Whether the first output can take over the first input's data. */
@@ -163,13 +167,26 @@ static bool run_phases(Frame *frame, Error *err)
     return !atomic_load(&run.failed);
 }
 
+static bool skip_costly_work(const Frame *frame)
+{
+    const OpPlan *plan = &frame->plan;
+    const size_t most = frame->workspace->most_cost;
+    bool skips = false;
+    for (size_t i = 0; most > 0 && i < MAX_PHASES; i++)
+        skips |= plan->phases[i].items > most / size_max(plan->phases[i].cost, 1);
+    for (size_t i = plan->is_view; skips && i < plan->node->output_count; i++) {
+        if (plan->out[i])
+            memset(plan->out[i]->data, 0, tensor_bytes(plan->out[i]));
+    }
+    return skips;
+}
+
 bool frame_run_operator(Frame *frame, const Node *node, Error *err)
 {
     const double began = profile_begin_node();
-    begin_plan(frame, node);
-    if (!node->op->configure(&frame->plan, err) ||
+    if (!begin_plan(frame, node, err) || !node->op->configure(&frame->plan, err) ||
         (frame->guard.rows > 0 && !rows_follow(&frame->guard, &frame->plan, frame->slots, err)) ||
-        !place_outputs(frame, node, err) || !run_phases(frame, err))
+        !place_outputs(frame, node, err) || (!skip_costly_work(frame) && !run_phases(frame, err)))
         return false;
     profile_end_node(&frame->plan, began);
     return true;
@@ -180,6 +197,17 @@ void frame_advance(Frame *frame, const Node *node)
     release_dying(frame, node->inputs, node->input_count);
     release_dying(frame, node->outputs, node->output_count);
     frame->next_node++;
+}
+
+bool frame_check_outputs(const Frame *frame, Error *err)
+{
+    const Graph *graph = frame->graph;
+    for (size_t i = 0; i < graph->outputs.count; i++) {
+        const ValueId id = graph->outputs.ids[i];
+        if (!list_refuse(&frame->slots[id].tensor, "it", err))
+            return error_prefix(err, "output '%s'", graph->values[id].name);
+    }
+    return true;
 }
 
 /* Outputs are mostly the last values, and all that a finished run still holds. */

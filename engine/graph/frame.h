@@ -11,6 +11,7 @@ typedef struct {
     Team *team; /* NULL to run alone */
     Pool pool;
     size_t max_loop_turns; /* of a loop, with those inside it; 0 for any number */
+    size_t most_cost;      /* in a trial, a node with a costlier phase gives zeros; else 0 */
 } Workspace;
 
 typedef struct {
@@ -38,6 +39,9 @@ void frame_put(Frame *frame, ValueId id, Slot slot);
 /* For the next node: the first computes it, and the second moves past it. */
 bool frame_run_operator(Frame *frame, const Node *node, Error *err);
 void frame_advance(Frame *frame, const Node *node);
+
+/* Fails for a finished graph that gives anything but tensors. */
+bool frame_check_outputs(const Frame *frame, Error *err);
 
 static inline bool frame_is_done(const Frame *frame)
 {

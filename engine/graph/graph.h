@@ -11,9 +11,10 @@
 
 typedef struct {
     const char *name;
-    Tensor tensor;   /* a constant, when it has data; else the type and shape as far as declared */
-    bool owns_data;  /* released with free() */
-    size_t last_use; /* set by graph_plan: the node after which its buffer can be reused */
+    Tensor tensor;  /* a constant, when it has data; else the type and shape as far as declared */
+    bool owns_data; /* released with free() */
+    bool may_be_double; /* as far as passes can tell */
+    size_t last_use;    /* set by graph_plan: the node after which its buffer can be reused */
     int row_axis; /* of an input or output in a joined run; NO_AXIS for an input that all share */
 } Value;
 
@@ -33,6 +34,8 @@ struct Graph {
     size_t node_capacity;
     ValueList inputs;
     ValueList outputs;
+    Tensor *defaults; /* for its last inputs, which a request may leave out */
+    size_t default_count;
     size_t widest_node; /* set by graph_plan: the most inputs or outputs that a node has */
     Graph *subgraphs;   /* those that it owns, linked by `next` */
     Graph *next;

@@ -208,7 +208,8 @@ static int resized(AxisPath path)
 static const RowRule rules[] = {
     {" Abs Cast Identity ", same, .data = INPUT(0), .counts = COUNTS_KEPT},
     {" CastLike ", same, .data = INPUT(0), .unread = INPUT(1), .counts = COUNTS_KEPT},
-    {" Activate BitCast Clip Dropout KernelBytes ", same, .data = INPUT(0)},
+    {" Align ", same, .data = INPUT(0), .unread = INPUT(1)},
+    {" Activate BitCast Clip Dropout KernelBytes NarrowDoubles ", same, .data = INPUT(0)},
     {" Mul ", broadcast, .data = ALL_INPUTS, .counts = COUNTS_MULTIPLIED},
     {" Div ", broadcast, .data = ALL_INPUTS, .counts = COUNTS_DIVIDED},
     {" Equal ", broadcast, .data = ALL_INPUTS, .counts = COUNTS_COMPARED},
@@ -224,18 +225,21 @@ static const RowRule rules[] = {
     {" CumProd CumSum ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMean ReduceSum "
      "ReduceSumSquare ",
      summed, .data = INPUT(0)},
-    {" ArgMax ArgMin Centre DequantizeLinear Hardmax LogSoftmax LpNormalization Pad QuantizeLinear "
+    {" ArgMax ArgMin Centre DFT DequantizeLinear Hardmax LogSoftmax LpNormalization Pad "
+     "QuantizeLinear "
      "ReduceMax ReduceMin Softmax Split TopK Trilu ",
      uncrossed, .data = INPUT(0)},
 
     {" AveragePool BatchNormalization Col2Im ConvTranspose DepthToSpace Det Embedding "
      "GlobalAveragePool GlobalLpPool GlobalMaxPool GroupNormalization InstanceNormalization LpPool "
-     "LRN SeparableConv SpaceToDepth ",
+     "LRN STFT SeparableConv SpaceToDepth ",
      batched, .data = INPUT(0)},
-    {" GridSample TensorScatter ", batched, .data = ALL_INPUTS},
+    {" GridSample KeyMask TensorScatter ", batched, .data = ALL_INPUTS},
+    {" DeformConv ", batched, .data = INPUT(0) | INPUT(2) | INPUT(4)},
     {" MaxPool ", pooled, .data = INPUT(0)},
     {" Conv ExactConv ", convolved, .data = INPUT(0) | INPUT(INPUT_RESIDUAL)},
     {" Dense ", projected, .data = INPUT(0) | INPUT(INPUT_RESIDUAL)},
+    {" com.microsoft.MatMulNBits ", projected, .data = INPUT(0)},
     {" ExactMatMul MatMul ", matmul, .data = ALL_INPUTS},
     {" Gemm ", gemm, .data = ALL_INPUTS},
     {" Einsum ", einsum, .data = ALL_INPUTS},

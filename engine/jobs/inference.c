@@ -30,9 +30,15 @@ TensorSpec signature_spec(const Model *model, Side side, size_t index)
     return interface_of(model)->spec(model, side, index);
 }
 
-bool signature_find(const Model *model, Side side, const char *name, size_t *index, Error *err)
+static size_t count_optional(const Model *model)
 {
-    const size_t count = signature_count(model, side);
+    const TensorInterface *interface = interface_of(model);
+    return interface->count_optional ? interface->count_optional(model) : 0;
+}
+
+static bool find_among(const Model *model, Side side, size_t count, const char *name, size_t *index,
+                       Error *err)
+{
     for (*index = 0; *index < count; ++*index) {
         if (strcmp(signature_spec(model, side, *index).name, name) == 0)
             return true;
@@ -44,6 +50,26 @@ bool signature_find(const Model *model, Side side, const char *name, size_t *ind
                  count ? buffer_text(&names) : "none");
     buffer_free(&names);
     return false;
+}
+
+bool signature_find(const Model *model, Side side, const char *name, size_t *index, Error *err)
+{
+    return find_among(model, side, signature_count(model, side), name, index, err);
+}
+
+bool inference_find_input(const Model *model, const char *name, size_t *index, Error *err)
+{
+    const size_t count = signature_count(model, SIDE_INPUT) + count_optional(model);
+    return find_among(model, SIDE_INPUT, count, name, index, err);
+}
+
+bool inference_reserve_inputs(const Model *model, InferenceRequest *request, Arena *arena,
+                              Error *err)
+{
+    request->optional_count = count_optional(model);
+    request->inputs = arena_alloc(
+        arena, signature_count(model, SIDE_INPUT) + request->optional_count, sizeof(Tensor), err);
+    return request->inputs != NULL;
 }
 
 bool signature_takes_text(const Model *model)
@@ -65,7 +91,7 @@ Job *inference_create(Model *model, InferenceRequest *request, Error *err)
 
 void inference_free_inputs(const Model *model, InferenceRequest *request)
 {
-    for (size_t i = signature_count(model, SIDE_INPUT); i-- > 0;) {
+    for (size_t i = signature_count(model, SIDE_INPUT) + request->optional_count; i-- > 0;) {
         free(request->inputs[i].data);
         request->inputs[i].data = NULL;
     }

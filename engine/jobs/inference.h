@@ -24,12 +24,19 @@ bool signature_takes_text(const Model *model);
 
 typedef struct {
     Tensor *inputs; /* one for each of the model's, in order; one with DTYPE_NONE was not given */
+    size_t optional_count; /* of further inputs after those, which have defaults */
     /* For a model that searches, as in a GenerationRequest. Events are its last search's. */
     const cJSON *defaults;
     const cJSON *parameters;
     bool stream;
     size_t result_count; /* set by inference_create: the inputs that have a generation_result */
 } InferenceRequest;
+
+/* Gives a request room for every input, and for those with defaults, which the signature does not
+ * count. The index of any of them is good for signature_spec. */
+bool inference_reserve_inputs(const Model *model, InferenceRequest *request, Arena *arena,
+                              Error *err);
+bool inference_find_input(const Model *model, const char *name, size_t *index, Error *err);
 
 /* Checks an object of default parameters against a model that searches. */
 bool inference_check_defaults(const Model *model, const cJSON *defaults, Error *err);

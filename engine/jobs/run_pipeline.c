@@ -277,15 +277,19 @@ static bool check_input(const Tensor *input, TensorSpec spec, Error *err)
 }
 
 /* Leaves NULL for the data that it takes over. */
-static bool take_inputs(PipelineJob *job, Tensor *inputs, Error *err)
+static bool take_inputs(PipelineJob *job, const InferenceRequest *request, Error *err)
 {
     const Graph *graph = job->pipeline->graph;
     job->values = mem_alloc(graph->value_count + graph->outputs.count, sizeof *job->values, err);
+    const size_t required = graph->inputs.count - graph->default_count;
     for (size_t i = 0; job->values && i < graph->inputs.count; i++) {
-        if (!check_input(&inputs[i], graph_spec(graph, graph->inputs.ids[i]), err))
+        Tensor *input = i < required + request->optional_count ? &request->inputs[i] : &(Tensor){0};
+        if ((i >= required && input->dtype == DTYPE_NONE &&
+             !tensor_clone(&graph->defaults[i - required], input, err)) ||
+            !check_input(input, graph_spec(graph, graph->inputs.ids[i]), err))
             return false;
-        job->values[graph->inputs.ids[i]] = inputs[i];
-        inputs[i].data = NULL;
+        job->values[graph->inputs.ids[i]] = *input;
+        input->data = NULL;
     }
     return job->values != NULL;
 }
@@ -312,7 +316,7 @@ static Job *create(Model *model, InferenceRequest *request, Error *err)
         return NULL;
     job->pipeline = model_pipeline(model);
     job->job.streams = request->stream;
-    if (!take_inputs(job, request->inputs, err) || !read_unrollings(job, request, err) ||
+    if (!take_inputs(job, request, err) || !read_unrollings(job, request, err) ||
         !begin_stage(job, err)) {
         job_unreference(&job->job);
         return NULL;
@@ -332,9 +336,14 @@ static const ValueList *ports_of(const Model *model, Side side)
     return side == SIDE_INPUT ? &graph->inputs : &graph->outputs;
 }
 
+static size_t count_optional(const Model *model)
+{
+    return model_pipeline(model)->graph->default_count;
+}
+
 static size_t count_ports(const Model *model, Side side)
 {
-    return ports_of(model, side)->count;
+    return ports_of(model, side)->count - (side == SIDE_INPUT ? count_optional(model) : 0);
 }
 
 static TensorSpec find_spec(const Model *model, Side side, size_t index)
@@ -360,6 +369,7 @@ static bool reached_limit(const Job *job)
 
 const TensorInterface pipeline_interface = {.serves = serves,
                                             .count = count_ports,
+                                            .count_optional = count_optional,
                                             .spec = find_spec,
                                             .check_defaults = check_defaults,
                                             .create = create,

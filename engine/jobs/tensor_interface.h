@@ -10,6 +10,7 @@ typedef struct {
     /* These are the functions of inference.h. `create` leaves NULL for the data that it takes over.
      */
     size_t (*count)(const Model *model, Side side);
+    size_t (*count_optional)(const Model *model); /* may be NULL */
     TensorSpec (*spec)(const Model *model, Side side, size_t index);
     bool (*check_defaults)(const Model *model, const cJSON *defaults, Error *err);
     Job *(*create)(Model *model, InferenceRequest *request, Error *err);

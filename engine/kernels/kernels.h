@@ -9,6 +9,7 @@
 #include <stdint.h>
 
 #include "engine/base/error.h"
+#include "engine/kernels/narrow.h"
 #include "engine/kernels/operands.h"
 #include "engine/kernels/packed.h"
 

@@ -6,6 +6,13 @@
 /* Attributes that passes give to the nodes that they fuse. */
 #define FUSED_ACTIVATION PASS_PREFIX "activation"
 
+/* Begins the names of ONNX Runtime's own operators. */
+#define MICROSOFT "com.microsoft."
+
+enum {
+    ROTARY_AS_TABLES = -1 /* a rotary_embedding_dim: as many elements turn as the tables are for */
+};
+
 enum {
     /* The inputs of Conv and Dense. */
     INPUT_WEIGHTS = 1,
@@ -52,6 +59,17 @@ extern const OpDef op_centre;
 
 /* A vector of more than one element becomes [n, 1]. Anything else passes unchanged. */
 extern const OpDef op_as_column;
+
+/* (x, like) -> x with axes of length 1 added, so that it broadcasts to `like` from `axis` on. */
+extern const OpDef op_align;
+
+/* FP64 becomes FP32. Anything else passes unchanged. */
+extern const OpDef op_narrow_doubles;
+
+/* (mask, keys, optional past keys) -> what to add to scores, [batch, 1, 1 or queries, keys]: 0, or
+ * the attribute `value`. The mask has a flag for each key, or for each query and key; or else each
+ * row's end, and perhaps then each row's start. */
+extern const OpDef op_key_mask;
 
 /* Conv and MatMul of centred bytes, summed exactly, as INT32. */
 extern const OpDef op_integer_conv;

@@ -125,9 +125,11 @@ struct OpDef {
      * could only bound. */
     void (*run)(const OpPlan *plan, const OpWork *work);
 
+    bool takes_sequences; /* and absent values; else the executor refuses them */
+
     /* What graph_compile sees to. */
     bool needs_f32;       /* a model of 16-bit floats that uses it is widened */
-    bool takes_f64;       /* else, if it needs FP32, a model that gives it FP64 is refused */
+    bool takes_f64;       /* else, if it needs FP32, passes see that it is given no FP64 */
     size_t channels_last; /* this many inputs, and then all outputs, have axis 1 moved to the end */
 };
 

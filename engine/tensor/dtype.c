@@ -5,7 +5,7 @@
 static const struct {
     const char *name;
     size_t size;
-} dtypes[DTYPE_COUNT] = {
+} dtypes[] = {
     [DTYPE_NONE] = {"unknown", 0},
     [DTYPE_BOOL] = {"BOOL", 1},
     [DTYPE_U8] = {"UINT8", 1},
@@ -21,6 +21,7 @@ static const struct {
     [DTYPE_F32] = {"FP32", 4},
     [DTYPE_F64] = {"FP64", 8},
     [DTYPE_BYTES] = {"BYTES", sizeof(Bytes)},
+    [DTYPE_SEQUENCE] = {"a sequence", 1},
 };
 
 size_t dtype_size(DType dtype)

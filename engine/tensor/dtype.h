@@ -22,6 +22,7 @@ typedef enum {
     DTYPE_F64,
     DTYPE_BYTES, /* each element is a Bytes */
     DTYPE_COUNT,
+    DTYPE_SEQUENCE = DTYPE_COUNT, /* never leaves a graph: see engine/ops/sequence/tensor_list.h */
 } DType;
 
 /* A string that lies elsewhere. It may hold NULs and need not end in one. */

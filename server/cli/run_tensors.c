@@ -40,7 +40,7 @@ static bool read_input(const Model *model, const char *word, Tensor *inputs, Err
                          word);
     char *name = mem_copy(word, (size_t)(equals - word), err);
     size_t index = 0;
-    const bool found = name && signature_find(model, SIDE_INPUT, name, &index, err);
+    const bool found = name && inference_find_input(model, name, &index, err);
     free(name);
     if (!found)
         return false;
@@ -96,11 +96,12 @@ bool run_tensors(const RunCommand *command, const Arguments *arguments, PrintOpt
     const Model *model = command->served.model;
     Arena arena = {0};
     InferenceRequest call = {
-        .inputs = arena_alloc(&arena, signature_count(model, SIDE_INPUT), sizeof(Tensor), err),
         .defaults = command->served.parameters,
         .parameters = command->parameters,
     };
-    Job *job = call.inputs ? create_job(command, arguments, &call, err) : NULL;
+    Job *job = inference_reserve_inputs(model, &call, &arena, err)
+                   ? create_job(command, arguments, &call, err)
+                   : NULL;
     const Tensor *outputs = NULL;
     if (job && scheduler_submit(command->scheduler, job, NULL, NULL, err) && job_wait(job, err))
         outputs = inference_outputs(job, err);

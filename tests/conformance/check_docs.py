@@ -46,7 +46,7 @@ COMMAND = r"(.+(?:\n +.*)*)\n"
 DECIMAL = r"(-?\d+\.\d+(?:e[-+]?\d+)?)"
 CLOCK = re.compile(r"\d{4}-\d\d-\d\dT[\d:.]+Z|(?<=seconds=)[\d.]+")
 UNSUPPORTED = """<ir_version: 10, opset_import: ["": 17]>
-    spectrum (float[1, 8, 1] x) => (float[1, 8, 2] y) { y = DFT(x) }"""
+    photo (uint8[n] x) => (uint8[h, w, 3] y) { y = ImageDecoder(x) }"""
 
 
 class Wrong(Exception):
@@ -62,7 +62,7 @@ def furnish(folder: Path) -> None:
         shutil.copy("tests/fixtures/onnx/classifier.onnx", folder / name)
     for name in ("encoder.onnx", "letters.json", "phonemes.json"):
         shutil.copy(Path("config/pronounce", name), folder)
-    onnx.save(onnx.parser.parse_model(UNSUPPORTED), folder / "spectrum.onnx")
+    onnx.save(onnx.parser.parse_model(UNSUPPORTED), folder / "photo.onnx")
     (folder / "models/classifier/labels.txt").write_text("cat\ndog\nbird\n")
     (folder / "english.txt").write_text("Good morning.\nThe house is wonderful.\n")
     (folder / ".curlrc").write_text('silent\nfail-with-body\nnoproxy = "*"\n')

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "engine/base/memory.h"
+#include "engine/formats/onnx/defaults.h"
 #include "engine/formats/onnx/functions.h"
 #include "engine/formats/onnx/scope.h"
 #include "engine/formats/onnx/tensors.h"
@@ -23,6 +24,7 @@ typedef struct {
     const StringMap *functions;
     int opset;
     int depth;
+    bool opens_defaults;
     const Call *call; /* NULL outside functions */
 } Context;
 
@@ -157,13 +159,6 @@ static bool import_constant(Context *context, const Onnx__Node *source)
            onnx_read_attribute(scope->file, value, arena, &scope->graph->values[id].tensor);
 }
 
-/* Before opset 7, some operators lined their inputs up from an axis, and not from the right. */
-static bool has_old_broadcast(const Node *node)
-{
-    return node->opset < 7 && ((node_int(node, "broadcast", 0) && node_attribute(node, "axis")) ||
-                               strcmp(node->op->name, "PRelu") == 0);
-}
-
 /* The standard lets these read strings, which beamd only moves and compares. */
 static bool computes_on_strings(const Graph *graph, const Node *node)
 {
@@ -176,8 +171,6 @@ static bool computes_on_strings(const Graph *graph, const Node *node)
 static bool add_node(Scope *scope, const Node *node)
 {
     OnnxFile *file = scope->file;
-    if (has_old_broadcast(node))
-        return onnx_lack(file, LACK_OPERATOR, "%s before opset 7", node->op->name);
     if (computes_on_strings(scope->graph, node))
         return onnx_lack(file, LACK_OPERATOR, "%s of strings", node->op->name);
     if (onnx_lacks_any(file))
@@ -201,7 +194,11 @@ static bool import_operator(Context *context, const Onnx__Node *source, const Op
     ValueId id;
 
     bool ok = import_attributes(context, source, &captures, &node);
-    for (size_t i = 0; ok && i < source->n_inputs; i++)
+    /* Opset 8's Scan has an optional input before the others. */
+    const bool has_lengths = node.opset < 9 && strcmp(source->op_type, "Scan") == 0;
+    if (ok && has_lengths && source->n_inputs > 0 && *source->inputs[0])
+        ok = onnx_lack(file, LACK_OPERATOR, "Scan with sequence_lens");
+    for (size_t i = has_lengths; ok && i < source->n_inputs; i++)
         ok = scope_resolve(scope, source->inputs[i], &id) && value_list_add(&inputs, id, file->err);
     /* Captures come after a Loop's two optional inputs, even if the file leaves those off. */
     while (ok && inputs.count < 2 && strcmp(source->op_type, "Loop") == 0)
@@ -278,6 +275,15 @@ static bool import_initializers(Scope *scope, const Onnx__Graph *graph)
            onnx_lack(scope->file, LACK_FEATURE, "sparse tensors");
 }
 
+/* Requests and replies carry only tensors. */
+static bool check_port(const Scope *scope, const Onnx__ValueInfo *info)
+{
+    const Onnx__Type *type = scope->outer ? NULL : info->type;
+    return !type || !(type->has_sequence || type->has_optional) ||
+           onnx_lack(scope->file, LACK_FEATURE, "%s as inputs or outputs",
+                     type->has_sequence ? "sequences" : "optional values");
+}
+
 static bool import_input(Scope *scope, const Onnx__ValueInfo *info)
 {
     OnnxFile *file = scope->file;
@@ -287,7 +293,7 @@ static bool import_input(Scope *scope, const Onnx__ValueInfo *info)
         return true; /* it has an initializer */
     if (!*info->name)
         return error_set(file->err, ERR_BAD_MODEL, "an input has no name");
-    if (!scope_define(scope, info->name, &id) ||
+    if (!check_port(scope, info) || !scope_define(scope, info->name, &id) ||
         !onnx_read_type(file, info, &graph->values[id].tensor))
         return false;
     if (!scope->outer && graph->values[id].tensor.dtype == DTYPE_NONE && !onnx_lacks_any(file))
@@ -327,7 +333,9 @@ static bool import_output(Context *context, const Onnx__ValueInfo *info)
         if (id == NO_VALUE || !graph_add_node(graph, &rename, err))
             return false;
     }
-    return declare(scope, id, info) && value_list_add(&graph->outputs, id, err);
+    const bool is_tensor = graph->values[id].tensor.dtype != DTYPE_NONE;
+    return (is_tensor || check_port(scope, info)) && declare(scope, id, info) &&
+           value_list_add(&graph->outputs, id, err);
 }
 
 static bool import_graph(Context *context, const Onnx__Graph *graph)
@@ -336,6 +344,8 @@ static bool import_graph(Context *context, const Onnx__Graph *graph)
     bool ok = import_initializers(scope, graph);
     for (size_t i = 0; ok && i < graph->n_inputs; i++)
         ok = import_input(scope, graph->inputs[i]);
+    if (ok && context->opens_defaults && !scope->outer)
+        ok = onnx_open_defaults(scope, graph);
     ok = ok && import_nodes(context, graph->nodes, graph->n_nodes);
     for (size_t i = 0; ok && i < graph->n_outputs; i++)
         ok = import_output(context, graph->outputs[i]);
@@ -344,11 +354,13 @@ static bool import_graph(Context *context, const Onnx__Graph *graph)
     return ok;
 }
 
-static bool import_model(OnnxFile *file, Graph *graph)
+static bool import_model(OnnxFile *file, Graph *graph, bool opens_defaults)
 {
     const Onnx__Model *model = file->model;
     StringMap functions = {0};
-    Context context = {.scope = {.file = file, .graph = graph}, .functions = &functions};
+    Context context = {.scope = {.file = file, .graph = graph},
+                       .functions = &functions,
+                       .opens_defaults = opens_defaults};
     const bool ok = functions_index(file, &functions) &&
                     read_opset(&context, model->opsets, model->n_opsets) &&
                     import_graph(&context, model->graph);
@@ -361,21 +373,36 @@ static bool import_model(OnnxFile *file, Graph *graph)
            error_set(file->err, ERR_BAD_MODEL, "the model has no outputs");
 }
 
-bool onnx_import_partly(const char *path, Graph **out, Error *err)
+static bool import_file(const char *path, bool opens_defaults, Graph **out, Error *err)
 {
     OnnxFile file;
     *out = onnx_file_open(&file, path, err) ? graph_create(err) : NULL;
-    const bool imported = *out && import_model(&file, *out);
+    const bool imported = *out && import_model(&file, *out, opens_defaults);
     const bool ok = mapped_files_check(file.sources, err) && imported;
     onnx_file_close(&file);
     return ok;
 }
 
-Graph *onnx_import(const char *path, Error *err)
+bool onnx_import_partly(const char *path, Graph **out, Error *err)
+{
+    return import_file(path, true, out, err);
+}
+
+static Graph *import_whole(const char *path, bool opens_defaults, Error *err)
 {
     Graph *graph = NULL;
-    if (onnx_import_partly(path, &graph, err))
+    if (import_file(path, opens_defaults, &graph, err))
         return graph;
     graph_free(graph);
     return NULL;
+}
+
+Graph *onnx_import(const char *path, Error *err)
+{
+    return import_whole(path, false, err);
+}
+
+Graph *onnx_import_with_defaults(const char *path, Error *err)
+{
+    return import_whole(path, true, err);
 }

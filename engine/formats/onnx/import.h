@@ -14,7 +14,10 @@ enum {
  * last inputs both of it and of its node. */
 Graph *onnx_import(const char *path, Error *err);
 
-/* The same, for describing a model. After a failure *out is NULL, or a graph that cannot run but
+/* The same, but inputs that have small initializers stay inputs, with those for defaults. */
+Graph *onnx_import_with_defaults(const char *path, Error *err);
+
+/* Likewise, for describing a model. After a failure *out is NULL, or a graph that cannot run but
  * still has to be freed; with ERR_UNSUPPORTED, it has what could be read of the inputs and outputs.
  */
 bool onnx_import_partly(const char *path, Graph **out, Error *err);

@@ -240,6 +240,8 @@ bool onnx_read_attribute(OnnxFile *file, const Onnx__Attribute *attribute, Arena
         return keep_strings(file, shape_vector(attribute->n_texts), attribute->texts, arena, out);
     case ONNX__ATTRIBUTE__KIND__TENSOR:
         return keep_tensor(file, attribute->tensor, arena, out);
+    case ONNX__ATTRIBUTE__KIND__TYPE: /* of an empty optional value, which needs none */
+        return true;
     default:
         return onnx_lack(file, LACK_FEATURE, "attribute '%s'", attribute->name);
     }
@@ -251,9 +253,7 @@ bool onnx_read_type(OnnxFile *file, const Onnx__ValueInfo *info, Tensor *out)
     if (!type)
         return true;
     if (!type->tensor) {
-        const char *kind = type->has_sequence        ? "sequences"
-                           : type->has_map           ? "maps"
-                           : type->has_optional      ? "optional values"
+        const char *kind = type->has_map             ? "maps"
                            : type->has_sparse_tensor ? "sparse tensors"
                                                      : NULL;
         return !kind || onnx_lack(file, LACK_FEATURE, "%s", kind);

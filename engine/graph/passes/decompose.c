@@ -1,18 +1,9 @@
 /* Quantised products are written on centred values, integer - zero point, held as FP32. Those are
  * exact, and so are their sums up to 2^24, past which they round as a cast of the sum would. */
+#include "engine/graph/passes/emit.h"
 #include "engine/graph/passes/passes.h"
 #include "engine/ops/fused.h"
 #include "engine/ops/matmul/matmul_int32.h"
-
-static ValueId emit(Rewriter *rw, const Node *origin, const char *op, Ids inputs)
-{
-    return rewrite_emit(rw, origin, op_find(op), inputs);
-}
-
-static ValueId number(Rewriter *rw, float value)
-{
-    return rewrite_constant(rw, &(Tensor){.dtype = DTYPE_F32, .data = &value});
-}
 
 static bool is_conv(const Node *node)
 {
@@ -86,8 +77,7 @@ static ValueId over_filters(Rewriter *rw, const Node *node, ValueId vector, Valu
 {
     /* ChannelsFirst of [1, ..., 1, n], where Pow(shape, 0) has a 1 for each of the weights' axes.
      */
-    int64_t zero = 0;
-    const ValueId exponent = rewrite_constant(rw, &(Tensor){.dtype = DTYPE_I64, .data = &zero});
+    const ValueId exponent = emit_integer(rw, 0);
     const ValueId ones =
         emit(rw, node, "Pow", IDS(emit(rw, node, "Shape", IDS(weights)), exponent));
     return rewrite_emit(rw, node, &op_channels_first,
@@ -121,27 +111,29 @@ static void decompose_qlinear(Rewriter *rw, Node *node)
     if (bias != NO_VALUE)
         rewrite_set_input(rw, node, INPUT_BIAS, rewrite_emit_cast(rw, node, bias, ONNX_FLOAT));
     const ValueId scaled = emit(rw, node, "Mul", IDS(rewrite_emit_copy(rw, node), scale));
-    rewrite_as(rw, node, op_find("QuantizeLinear"), IDS(scaled, number(rw, 1), in[OUT_ZERO]));
+    rewrite_as(rw, node, op_find("QuantizeLinear"), IDS(scaled, emit_number(rw, 1), in[OUT_ZERO]));
 }
 
+/* Before opset 9, two flags took the place of the axes. */
 static ValueId emit_mean(Rewriter *rw, const Node *origin, ValueId x)
 {
-    static const int64_t usual[] = {0, 2, 3};
-    size_t count;
-    const int64_t *axes = node_ints(origin, "axes", &count);
-    const ValueId mean = emit(rw, origin, "ReduceMean", IDS(x));
-    rewrite_set_ints(rw, match_producer(rw, mean), "axes", axes ? axes : usual,
-                     axes ? count : COUNT_OF(usual));
-    return mean;
+    const Ints usual = node_int(origin, "across_channels", 0) ? INTS(0, 1, 2, 3) : INTS(0, 2, 3);
+    Ints axes;
+    axes.values = node_ints(origin, "axes", &axes.count);
+    return emit_listed(rw, origin, "ReduceMean", x, "axes", axes.values ? axes : usual);
 }
 
 static void decompose_mean_variance(Rewriter *rw, Node *node)
 {
     const ValueId x = node->inputs[0];
     const ValueId centred = emit(rw, node, "Sub", IDS(x, emit_mean(rw, node, x)));
+    if (node_int(node, "normalize_variance", 1) == 0) {
+        rewrite_bypass(rw, node, centred);
+        return;
+    }
     const ValueId variance = emit_mean(rw, node, emit(rw, node, "Mul", IDS(centred, centred)));
     const ValueId deviation = emit(rw, node, "Sqrt", IDS(variance));
-    const ValueId divisor = emit(rw, node, "Add", IDS(deviation, number(rw, 1e-9F)));
+    const ValueId divisor = emit(rw, node, "Add", IDS(deviation, emit_number(rw, 1e-9F)));
     rewrite_as(rw, node, op_find("Div"), IDS(centred, divisor));
 }
 

@@ -1,4 +1,4 @@
-/* Types that operators do not compute in. */
+/* 16-bit floats, which layers do not compute in. */
 #include "engine/base/memory.h"
 #include "engine/graph/passes/passes.h"
 #include "engine/ops/onnx_types.h"
@@ -13,7 +13,8 @@ static bool makes_halves(const Node *node)
 {
     const Attribute *value = node_attribute(node, "value");
     return is_half(onnx_dtype(node_int(node, "to", 0))) ||
-           is_half(onnx_dtype(node_int(node, "dtype", 0))) ||
+           is_half(onnx_dtype(node_int(node, "output_datatype", 0))) ||
+           (is_half(onnx_dtype(node_int(node, "dtype", 0))) && !node_is(node, "SequenceEmpty")) ||
            (value && is_half(value->value.dtype));
 }
 
@@ -94,21 +95,4 @@ void widen_halves(Rewriter *rw, Node *node)
         if (type != 0)
             rewrite_set_int(rw, rewrite_follow(rw, &original, i, op_find("Cast")), "to", type);
     }
-}
-
-static bool has_doubles(const Graph *graph, const ValueId *ids, size_t count)
-{
-    for (size_t i = 0; i < count; i++) {
-        if (ids[i] != NO_VALUE && graph->values[ids[i]].tensor.dtype == DTYPE_F64)
-            return true;
-    }
-    return false;
-}
-
-void refuse_doubles(Rewriter *rw, Node *node)
-{
-    if (node->op->needs_f32 && !node->op->takes_f64 &&
-        (has_doubles(rw->graph, node->inputs, node->input_count) ||
-         has_doubles(rw->graph, node->outputs, node->output_count)))
-        rewrite_check(rw, error_set(rw->err, ERR_UNSUPPORTED, "FP64 is unsupported; use FP32"));
 }

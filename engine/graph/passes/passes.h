@@ -11,8 +11,19 @@ bool needs_widening(const Graph *graph);
 void widen_constants(Rewriter *rw);
 void widen_halves(Rewriter *rw, Node *node);
 
-/* Refuses FP64 where an operator needs FP32 and the model shows the type. */
-void refuse_doubles(Rewriter *rw, Node *node);
+/* These write in today's standard operators those of old opsets, and ONNX Runtime's own. */
+void update_old_forms(Rewriter *rw, Node *node);
+void spell_microsoft_layers(Rewriter *rw, Node *node);
+void spell_microsoft_attention(Rewriter *rw, Node *node);
+
+/* Where an operator that needs FP32 may be given FP64, writes it in steps that take that, or else
+ * narrows its inputs and widens its outputs. */
+void lower_doubles(Rewriter *rw, Node *node);
+
+/* Parts that those share. The first takes statistics of any shape, and any type. The second
+ * dequantises one of the node's inputs by two others, along its last axis. */
+void spell_batch_norm(Rewriter *rw, Node *node);
+ValueId emit_dequantized(Rewriter *rw, const Node *node, size_t x, size_t scale, size_t zero);
 
 /* Records the scales of dequantised weights for fuse_int8, before they are folded. Dynamic
  * quantisation is first put in the same form. */

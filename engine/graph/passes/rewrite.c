@@ -267,6 +267,10 @@ ValueId rewrite_emit_copy(Rewriter *rw, const Node *node)
 
 ValueId rewrite_emit(Rewriter *rw, const Node *origin, const OpDef *op, Ids inputs)
 {
+    for (size_t i = 0; i < op->min_inputs && !rw->failed; i++) {
+        if (i >= inputs.count || inputs.ids[i] == NO_VALUE)
+            rewrite_check(rw, error_set(rw->err, ERR_BAD_MODEL, "it lacks an input"));
+    }
     Node node = *origin;
     node.output_count = 1;
     rewrite_as(rw, &node, op, inputs);
@@ -280,6 +284,14 @@ ValueId rewrite_emit_cast(Rewriter *rw, const Node *origin, ValueId id, int64_t 
     return cast;
 }
 
+ValueId rewrite_emit_output(Rewriter *rw, ValueId id)
+{
+    const ValueId added = new_value(rw, "output");
+    if (!rw->failed)
+        rewrite_add_output(rw, match_producer(rw, id), added);
+    return added;
+}
+
 void rewrite_emit_now(Rewriter *rw, Node *node)
 {
     append(rw, node);
@@ -288,10 +300,16 @@ void rewrite_emit_now(Rewriter *rw, Node *node)
 
 Node *rewrite_follow(Rewriter *rw, const Node *emitted, size_t output, const OpDef *op)
 {
+    return rewrite_follow_with(rw, emitted, output, op, NO_VALUE);
+}
+
+Node *rewrite_follow_with(Rewriter *rw, const Node *emitted, size_t output, const OpDef *op,
+                          ValueId second)
+{
     const ValueId between = new_value(rw, emitted->name);
     Node follower = {.name = emitted->name, .opset = emitted->opset, .output_count = 1};
     follower.outputs = keep(rw, &emitted->outputs[output], sizeof(ValueId), 0);
-    rewrite_as(rw, &follower, op, IDS(between));
+    rewrite_as(rw, &follower, op, second == NO_VALUE ? IDS(between) : IDS(between, second));
     if (rw->failed)
         return NULL;
     rw->uses[between].producer = rw->uses[emitted->outputs[output]].producer;
@@ -323,5 +341,24 @@ void rewrite_bypass(Rewriter *rw, Node *node, ValueId id)
     }
     use->stand_in = id;
     rw->uses[id].readers += use->readers;
+    node->op = NULL;
+}
+
+void rewrite_replace(Rewriter *rw, Node *node, Ids ids)
+{
+    for (size_t i = 0; i < node->output_count && !rw->failed; i++) {
+        if (match_readers(rw, node->outputs[i]) == 0)
+            continue;
+        if (i >= ids.count || ids.ids[i] == NO_VALUE) {
+            rewrite_check(
+                rw, error_set(rw->err, ERR_UNSUPPORTED, "its output %zu is unsupported", i + 1));
+            return;
+        }
+        Node single = *node;
+        single.outputs += i;
+        rewrite_bypass(rw, &single, ids.ids[i]);
+        if (single.op)
+            append(rw, &single);
+    }
     node->op = NULL;
 }

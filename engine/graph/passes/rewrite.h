@@ -11,6 +11,8 @@
 enum {
     ONNX_FLOAT = 1,
     ONNX_INT32 = 6,
+    ONNX_INT64 = 7,
+    ONNX_BOOL = 9,
     ONNX_FLOAT16 = 10,
     ONNX_BFLOAT16 = 16,
 };
@@ -115,17 +117,27 @@ ValueId rewrite_emit_copy(Rewriter *rw, const Node *node);
 ValueId rewrite_emit(Rewriter *rw, const Node *origin, const OpDef *op, Ids inputs);
 ValueId rewrite_emit_cast(Rewriter *rw, const Node *origin, ValueId id, int64_t onnx_type);
 
+/* Gives one more output to the node that was emitted for `id`, and returns it. */
+ValueId rewrite_emit_output(Rewriter *rw, ValueId id);
+
 /* Emits the rule's own node at once, so that others can follow it. */
 void rewrite_emit_now(Rewriter *rw, Node *node);
 
 /* Puts an `op` between an emitted node and the readers of one of its outputs, and returns it. */
 Node *rewrite_follow(Rewriter *rw, const Node *emitted, size_t output, const OpDef *op);
 
+/* Likewise for an `op` with a second input. */
+Node *rewrite_follow_with(Rewriter *rw, const Node *emitted, size_t output, const OpDef *op,
+                          ValueId second);
+
 /* A constant with a copy of the tensor. */
 ValueId rewrite_constant(Rewriter *rw, const Tensor *tensor);
 
 /* Removes a node whose only output always equals `id`. */
 void rewrite_bypass(Rewriter *rw, Node *node, ValueId id);
+
+/* Likewise for several outputs. It fails if one is read that `ids` lacks. */
+void rewrite_replace(Rewriter *rw, Node *node, Ids ids);
 
 /* Records the outcome of a call that reports to rw->err. */
 static inline bool rewrite_check(Rewriter *rw, bool succeeded)

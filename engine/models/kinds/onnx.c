@@ -4,6 +4,8 @@
 #include "engine/base/memory.h"
 #include "engine/graph/census.h"
 #include "engine/graph/compile.h"
+#include "engine/graph/row_rules.h"
+#include "engine/graph/trial.h"
 #include "engine/models/kinds/kinds.h"
 #include "engine/models/pipeline/decoder.h"
 
@@ -22,7 +24,7 @@ static bool add_port(Graph *graph, ValueList *ports, TensorSpec spec, ValueId *o
     return value_list_add(ports, *out, err);
 }
 
-/* Requests are joined along axis 0, so every input must leave that free. */
+/* Requests are joined along axis 0, so every input but a setting must leave that free. */
 static bool connect(Graph *graph, PipelineStep *step, Error *err)
 {
     Graph *network = step->network;
@@ -30,11 +32,15 @@ static bool connect(Graph *graph, PipelineStep *step, Error *err)
     step->yield_count = network->outputs.count;
     step->feeds = arena_alloc(&graph->arena, step->feed_count, sizeof *step->feeds, err);
     step->yields = arena_alloc(&graph->arena, step->yield_count, sizeof *step->yields, err);
+    graph->defaults = network->defaults;
+    graph->default_count = network->default_count;
     bool ok = step->feeds && step->yields;
     for (size_t i = 0; ok && i < step->feed_count; i++) {
         const TensorSpec spec = graph_spec(network, network->inputs.ids[i]);
-        step->feeds[i] = (Feed){.kind = FEED_VALUE, .spec = spec};
-        step->joins &= spec.shape.rank == UNKNOWN_RANK ||
+        const bool has_default = i >= step->feed_count - network->default_count;
+        step->feeds[i] = (Feed){.kind = has_default ? FEED_SETTING : FEED_VALUE, .spec = spec};
+        network->values[network->inputs.ids[i]].row_axis = has_default ? NO_AXIS : 0;
+        step->joins &= has_default || spec.shape.rank == UNKNOWN_RANK ||
                        (spec.shape.rank > 0 && spec.shape.dims[0] == UNKNOWN_DIM);
         ok = add_port(graph, &graph->inputs, spec, &step->feeds[i].value, err);
     }
@@ -66,8 +72,9 @@ bool onnx_model_adopt(Model *model, Graph *network, Error *err)
 
 static bool load(Model *model, const char *path, const Packer *packer, Error *err)
 {
-    Graph *network = onnx_import(path, err);
-    if (network && graph_compile(network, packer->kernels, packer->team, err))
+    Graph *network = onnx_import_with_defaults(path, err);
+    if (network && graph_compile(network, packer->kernels, packer->team, err) &&
+        graph_try(network, packer->kernels, err))
         return onnx_model_adopt(model, network, err);
     graph_free(network);
     return false;

@@ -6,7 +6,8 @@
 
 bool is_whole(const Feed *feed, const Tensor *tensor)
 {
-    return feed->kind == FEED_FIXED || (feed->kind == FEED_VALUE && tensor->shape.rank == 0);
+    return feed->kind == FEED_FIXED || feed->kind == FEED_SETTING ||
+           (feed->kind == FEED_VALUE && tensor->shape.rank == 0);
 }
 
 bool feed_can_join(const Feed *feed, const Tensor *a, const Tensor *b)
@@ -14,7 +15,8 @@ bool feed_can_join(const Feed *feed, const Tensor *a, const Tensor *b)
     if (feed->kind == FEED_FIXED || feed->kind == FEED_TOKEN)
         return true;
     return tensor_rows_match(a, b, feed->axis) &&
-           (!is_whole(feed, a) || memcmp(a->data, b->data, tensor_bytes(a)) == 0);
+           (!is_whole(feed, a) ||
+            (shape_equal(&a->shape, &b->shape) && memcmp(a->data, b->data, tensor_bytes(a)) == 0));
 }
 
 bool feed_accepts(const Feed *feed, const char *name, const Tensor *tensor, bool has_rows,

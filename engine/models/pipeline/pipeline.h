@@ -16,7 +16,8 @@ enum {
 typedef enum {
     FEED_MISSING, /* only while loading */
     FEED_VALUE,
-    FEED_FIXED, /* a constant, or a value made of constants: it has no rows */
+    FEED_FIXED,   /* a constant, or a value made of constants: it has no rows */
+    FEED_SETTING, /* an input with a default: it has no rows, but may differ between requests */
     FEED_TOKEN,
     FEED_STATE,
 } FeedKind;

@@ -53,7 +53,6 @@ static bool split_heads(const Tensor *tensor, int64_t heads, Split *out, Error *
 static bool read_inputs(AttentionState *state, const OpPlan *plan, Error *err)
 {
     const Node *node = plan->node;
-    const int rank = plan->in[IN_QUERIES]->shape.rank;
     Split queries;
     if (!op_require_floats(plan, 0, IN_MASK, err) ||
         !op_require_floats(plan, IN_PAST, IN_LENGTHS, err) ||
@@ -62,7 +61,7 @@ static bool read_inputs(AttentionState *state, const OpPlan *plan, Error *err)
         return false;
     for (size_t i = 0; i < 2; i++) {
         const Tensor *fresh = plan->in[IN_KEYS + i];
-        if (!op_require_rank(fresh, "each of K and V", rank, rank, err) ||
+        if (!op_require_rank(fresh, "each of K and V", 3, 4, err) ||
             !op_require_rank(op_input(plan, IN_PAST + i), "the past", 4, 4, err) ||
             !split_heads(fresh, node_int(node, "kv_num_heads", 0), &state->fresh[i], err))
             return false;

@@ -1,14 +1,15 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "engine/ops/general/arguments.h"
+#include "engine/ops/fused.h"
 
 typedef struct {
     size_t heads;
     size_t tokens; /* in each row of the batch */
     size_t size;
-    size_t half;   /* of the elements that turn */
-    Shape indexed; /* the [batch, tokens] of the positions or the tables, which may broadcast */
+    size_t half;    /* of the elements that turn */
+    Shape indexed;  /* the [batch, tokens] of the positions or the tables, which may broadcast */
+    bool counts_on; /* from one position, which is all that is given */
 } RotaryState;
 
 static bool rotary_configure(OpPlan *plan, Error *err)
@@ -16,16 +17,20 @@ static bool rotary_configure(OpPlan *plan, Error *err)
     const Tensor *x = plan->in[0];
     const Tensor *cosines = plan->in[1];
     const Tensor *positions = op_input(plan, 3);
+    const bool counts_on =
+        positions && positions->shape.rank < 2 && shape_count(&positions->shape) == 1;
     const int table_rank = positions ? 2 : 3;
     if (!op_require_floats(plan, 0, 3, err) || !op_require_rank(x, "the input", 3, 4, err) ||
         !op_require_rank(cosines, "cos_cache", table_rank, table_rank, err) ||
         !op_require_shape(plan->in[2], "sin_cache", cosines->shape, err) ||
-        !op_require_rank(positions, "position_ids", 2, 2, err) ||
+        !op_require_rank(positions, "position_ids", counts_on ? 0 : 2, 2, err) ||
         (positions && !op_require_dtype(positions, "position_ids", DTYPE_I64, err)))
         return false;
 
     const bool is_split = x->shape.rank == 4;
-    const int64_t heads = is_split ? x->shape.dims[1] : node_int(plan->node, "num_heads", 0);
+    int64_t heads = is_split ? x->shape.dims[1] : node_int(plan->node, "num_heads", 0);
+    if (!is_split && heads == 0)
+        heads = (int64_t)(dim(x, -1) / size_max(2 * dim(cosines, -1), 1));
     if (!is_split && (heads < 1 || dim(x, -1) % (size_t)heads != 0))
         return error_set(err, ERR_INVALID, "%s cannot be split into %" PRId64 " heads",
                          shape_text(&x->shape).text, heads);
@@ -34,10 +39,14 @@ static bool rotary_configure(OpPlan *plan, Error *err)
                            .tokens = dim(x, -2),
                            .size = dim(x, -1) / (is_split ? 1 : (size_t)heads),
                            .half = dim(cosines, -1),
-                           .indexed = (positions ? positions : cosines)->shape};
+                           .indexed = counts_on ? shape_matrix(1, 1)
+                                                : (positions ? positions : cosines)->shape,
+                           .counts_on = counts_on};
     state->indexed.rank = 2;
-    const size_t given = (size_t)node_int(plan->node, "rotary_embedding_dim", 0);
-    const size_t turned = given ? given : state->size;
+    const int64_t given = node_int(plan->node, "rotary_embedding_dim", 0);
+    const size_t turned = given == ROTARY_AS_TABLES ? 2 * state->half
+                          : given                   ? (size_t)given
+                                                    : state->size;
     if (turned > state->size || turned != 2 * state->half)
         return error_set(err, ERR_INVALID, "tables of %s cannot turn %zu of a head's %zu elements",
                          shape_text(&cosines->shape).text, turned, state->size);
@@ -65,12 +74,11 @@ static void rotary_run(const OpPlan *plan, const OpWork *work)
                 : item / state->tokens / state->heads * state->tokens + item % state->tokens;
         size_t row = broadcast_index(&state->indexed, &all, token);
         if (positions) {
-            const int64_t position = ((const int64_t *)positions->data)[row];
-            row = (size_t)position;
+            row = (size_t)index_at(positions, row) + (state->counts_on ? token % state->tokens : 0);
             if (row >= dim(plan->in[1], 0)) {
                 error_format(work->err, ERR_INVALID,
-                             "position %" PRId64 " is out of range for a table of %zu", position,
-                             dim(plan->in[1], 0));
+                             "position %" PRId64 " is out of range for a table of %zu",
+                             (int64_t)row, dim(plan->in[1], 0));
                 return;
             }
         }

@@ -6,10 +6,9 @@
 
 static bool batch_check(const Node *node, Error *err)
 {
-    if (node_int(node, "training_mode", 0) != 0 || node_int(node, "spatial", 1) != 1)
-        return error_set(err, ERR_UNSUPPORTED,
-                         "only inference with statistics for each channel is supported");
-    return true;
+    return node_int(node, "training_mode", 0) == 0 ||
+           error_set(err, ERR_UNSUPPORTED,
+                     "training is unsupported; export the model in eval mode");
 }
 
 static bool batch_configure(OpPlan *plan, Error *err)

@@ -178,7 +178,6 @@ static void pool_run(const OpPlan *plan, const OpWork *work)
 static bool unpool_configure(OpPlan *plan, Error *err)
 {
     const Tensor *x = plan->in[0];
-    const Tensor *wanted = op_input(plan, 2);
     Window window;
     if (!op_require_floats(plan, 0, 1, err) ||
         !op_require_dtype(plan->in[1], "the indices", DTYPE_I64, err) ||
@@ -195,12 +194,9 @@ static bool unpool_configure(OpPlan *plan, Error *err)
         shape.dims[2 + i] =
             (shape.dims[2 + i] - 1) * axis->stride + axis->kernel - axis->pad_begin - axis->pad_end;
     }
-    /* ONNX and ONNX Runtime differ over which of two shapes the indices would then count in. */
-    if (wanted &&
-        (wanted->dtype != DTYPE_I64 || shape_count(&wanted->shape) != (size_t)shape.rank ||
-         memcmp(wanted->data, shape.dims, tensor_bytes(wanted)) != 0))
-        return error_set(err, ERR_UNSUPPORTED, "an output_shape other than %s is not supported",
-                         shape_text(&shape).text);
+    /* The indices count in the shape that is asked for, as in PyTorch and ONNX Runtime. */
+    if (op_input(plan, 2) && !op_shape(plan, 2, "output_shape", &shape, err))
+        return false;
     plan->phases[0] = (OpPhase){.items = 1};
     return op_describe(plan->out[0], DTYPE_F32, &shape, err);
 }

@@ -1,5 +1,5 @@
 /* Changes of element type. */
-#include "engine/ops/general/arguments.h"
+#include "engine/ops/fused.h"
 #include "engine/ops/general/numbers.h"
 #include "engine/ops/onnx_types.h"
 
@@ -32,6 +32,12 @@ static bool cast_like_configure(OpPlan *plan, Error *err)
     return configure_to(plan, plan->in[1]->dtype, err);
 }
 
+static bool narrow_configure(OpPlan *plan, Error *err)
+{
+    const DType dtype = plan->in[0]->dtype;
+    return configure_to(plan, dtype == DTYPE_F64 ? DTYPE_F32 : dtype, err);
+}
+
 static void cast_run(const OpPlan *plan, const OpWork *work)
 {
     const Tensor *x = plan->in[0];
@@ -54,6 +60,9 @@ static bool bit_cast_configure(OpPlan *plan, Error *err)
     plan->is_view = true;
     return true;
 }
+
+const OpDef op_narrow_doubles = {"NarrowDoubles", 1, 1, 1, .configure = narrow_configure,
+                                 .run = cast_run};
 
 const OpDef cast_ops[] = {
     {"BitCast", 1, 1, 1, .check = cast_check, .configure = bit_cast_configure, .run = cast_run},

@@ -1,5 +1,5 @@
-/* If, Loop and Scan. They have no `configure` or `run`: the executor steps through their bodies.
- * Their `variant` is a ControlKind. */
+/* If, Loop, Scan and SequenceMap. They have no `configure` or `run`: the executor steps through
+ * their bodies. Their `variant` is a ControlKind. */
 #pragma once
 
 #include "engine/ops/op.h"
@@ -8,6 +8,7 @@ typedef enum {
     CONTROL_IF,
     CONTROL_LOOP,
     CONTROL_SCAN,
+    CONTROL_MAP,
 } ControlKind;
 
 static inline bool op_is_control(const OpDef *op)

@@ -1,7 +1,7 @@
 /* Operators that read a shape, or give the same data another. */
 #include <string.h>
 
-#include "engine/ops/general/arguments.h"
+#include "engine/ops/fused.h"
 
 static bool view_as(OpPlan *plan, const Shape *shape, Error *err)
 {
@@ -115,6 +115,15 @@ static bool unsqueeze_configure(OpPlan *plan, Error *err)
     return view_as(plan, &shape, err);
 }
 
+static bool align_configure(OpPlan *plan, Error *err)
+{
+    Shape shape = plan->in[0]->shape;
+    const int64_t axis = node_int(plan->node, "axis", 0);
+    while (axis >= 0 && axis < plan->in[1]->shape.rank - shape.rank)
+        shape.dims[shape.rank++] = 1;
+    return view_as(plan, &shape, err);
+}
+
 static int clamp_axis(int64_t axis, int rank)
 {
     if (axis < 0)
@@ -147,11 +156,13 @@ static void shape_run(const OpPlan *plan, const OpWork *work)
     memcpy(plan->out[0]->data, OP_STATE(const Shape, plan)->dims, tensor_bytes(plan->out[0]));
 }
 
+const OpDef op_align = {"Align", 2, 2, 1, .configure = align_configure};
+
 const OpDef shape_ops[] = {
     {"Dropout", 1, 3, 2, .prepare = dropout_prepare, .configure = dropout_configure,
      .run = dropout_run},
     {"Flatten", 1, 1, 1, .configure = flatten_configure},
-    {"Identity", 1, 1, 1, .configure = identity_configure},
+    {"Identity", 1, 1, 1, .takes_sequences = true, .configure = identity_configure},
     {"Reshape", 1, 2, 1, .configure = reshape_configure},
     {"Shape", 1, 1, 1, .configure = shape_configure, .run = shape_run},
     {"Size", 1, 1, 1, .configure = size_configure, .run = shape_run},

@@ -151,23 +151,21 @@ static bool invert_configure(OpPlan *plan, Error *err)
         return error_set(err, ERR_INVALID, "the input cannot be %s", dtype_name(x->dtype));
     tensor_describe(plan->out[0], x->dtype, &x->shape);
     plan->in_place = true;
-    plan->phases[0] = elements_phase(x, COST_VECTOR);
+    plan->phases[0] = elements_phase(x, COST_VECTOR * dtype_size(x->dtype) / sizeof(float) / 2);
     return true;
 }
 
-static void invert(const Tensor *out, const Tensor *x, Interval interval)
+static void invert(const OpPlan *plan, const Tensor *x, Interval interval)
 {
-    const size_t bytes = (interval.end - interval.begin) * dtype_size(x->dtype);
-    const char mask = x->dtype == DTYPE_BOOL ? 1 : ~0;
-    const char *from = tensor_at(x, interval.begin);
-    char *to = tensor_at(out, interval.begin);
-    SIMD_FOR (size_t i = 0; i < bytes; i++)
-        to[i] = from[i] ^ mask;
+    plan->kernels->flip_bits((uint8_t *)tensor_at(plan->out[0], interval.begin),
+                             (const uint8_t *)tensor_at(x, interval.begin),
+                             (interval.end - interval.begin) * dtype_size(x->dtype),
+                             x->dtype == DTYPE_BOOL ? 1 : UINT8_MAX);
 }
 
 static void invert_run(const OpPlan *plan, const OpWork *work)
 {
-    invert(plan->out[0], plan->in[0], elements_interval(plan->in[0], work));
+    invert(plan, plan->in[0], elements_interval(plan->in[0], work));
 }
 
 static bool is_nan_configure(OpPlan *plan, Error *err)
@@ -182,7 +180,7 @@ static void is_nan_run(const OpPlan *plan, const OpWork *work)
     const Tensor *out = plan->out[0];
     const Interval interval = elements_interval(out, work);
     binary_apply(plan->kernels, BINARY_EQUAL, out, plan->in[0], plan->in[0], interval, work->err);
-    invert(out, out, interval);
+    invert(plan, out, interval);
 }
 
 #define UNARY(name, ...)                                                                           \

@@ -53,7 +53,7 @@ static float locate(const Resampling *how, const ResampledAxis *axis, float x)
     }
 }
 
-static double nearest(Rounding rounding, double x)
+static double nearest(Rounding rounding, double x, float scale)
 {
     switch (rounding) {
     case ROUND_HALF_DOWN:
@@ -62,8 +62,10 @@ static double nearest(Rounding rounding, double x)
         return floor(x + 0.5);
     case ROUND_DOWN:
         return floor(x);
-    default:
+    case ROUND_UP:
         return ceil(x);
+    default:
+        return scale < 1 ? ceil(x) : floor(x);
     }
 }
 
@@ -100,7 +102,8 @@ void resample_sources(const Resampling *how, const ResampledAxis *axis, size_t p
         return;
     }
     if (how->mode == RESAMPLE_NEAREST) {
-        sources[0] = (Source){(size_t)fmin(fmax(nearest(how->rounding, x), 0), last), 1};
+        sources[0] =
+            (Source){(size_t)fmin(fmax(nearest(how->rounding, x, axis->scale), 0), last), 1};
         return;
     }
     const size_t width = resample_width(how, axis);

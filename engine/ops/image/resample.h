@@ -24,6 +24,7 @@ typedef enum {
     ROUND_HALF_UP,
     ROUND_DOWN,
     ROUND_UP,
+    ROUND_BY_SCALE, /* before opset 11: up where the axis shrinks, and else down */
 } Rounding;
 
 typedef struct {

@@ -50,7 +50,7 @@ static bool resize_prepare(Node *node, const Tensor *const *constants, const Pac
     params->is_old = node->opset < 11 || node->op->max_inputs == 2;
     if (params->is_old) {
         params->how.map = COORDINATES_ASYMMETRIC;
-        params->how.rounding = ROUND_DOWN;
+        params->how.rounding = ROUND_BY_SCALE;
     }
     node->params = params;
     return true;
@@ -86,8 +86,7 @@ static bool apply_sizes(ResampledAxis *all, const Axes *axes, const int64_t *siz
     return true;
 }
 
-static bool apply_scales(ResampledAxis *all, const Axes *axes, const float *scales,
-                         const ResizeParams *params, Error *err)
+static bool apply_scales(ResampledAxis *all, const Axes *axes, const float *scales, Error *err)
 {
     for (size_t i = 0; i < axes->count; i++) {
         ResampledAxis *axis = &all[axes->list[i]];
@@ -97,13 +96,6 @@ static bool apply_scales(ResampledAxis *all, const Axes *axes, const float *scal
             return error_set(err, ERR_INVALID, "axis %d cannot be scaled by %g", axes->list[i],
                              scales[i]);
         axis->output = scales[i] == 1 ? axis->input : (size_t)length;
-        /* ONNX and ONNX Runtime differ over both of these. */
-        if (params->how.map == COORDINATES_ALIGN_CORNERS && length != floorf(length))
-            return error_set(err, ERR_UNSUPPORTED,
-                             "align_corners needs a whole length, not %g; give sizes instead",
-                             length);
-        if (params->is_old && params->how.mode == RESAMPLE_NEAREST && scales[i] < 1)
-            return error_set(err, ERR_UNSUPPORTED, "shrinking to the nearest needs opset 11");
     }
     return true;
 }
@@ -131,7 +123,7 @@ static bool read_axes(ResampledAxis *all, const OpPlan *plan, Error *err)
         all[axes.list[i]].crop_end = floats_of(crop)[axes.count + i];
     }
     return sizes ? apply_sizes(all, &axes, sizes->data, params->aspect, err)
-                 : apply_scales(all, &axes, scales->data, params, err);
+                 : apply_scales(all, &axes, scales->data, err);
 }
 
 /* Resizes one axis of `current`, which describes what the pass before leaves. */

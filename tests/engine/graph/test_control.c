@@ -8,12 +8,14 @@ static void test_bodies_match_the_reference(void **state)
     case_check("if");
     case_check("loop");
     case_check("scan");
+    case_check("sequences");
+    case_check("optionals");
 }
 
 static void test_a_run_can_end_after_any_step(void **state)
 {
     (void)state;
-    static const char *const names[] = {"if", "loop", "scan"};
+    static const char *const names[] = {"if", "loop", "scan", "sequences"};
     Error err;
     Workspace workspace = {.kernels = kernels_available(0)};
     for (size_t i = 0; i < COUNT_OF(names); i++) {

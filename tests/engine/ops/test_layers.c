@@ -1,15 +1,43 @@
+#include <math.h>
+
 #include "engine/base/random.h"
 #include "tests/support/fed_cases.h"
 #include "tests/support/onnx_cases.h"
 #include "tests/support/testing.h"
 
-static const char *const files[] = {"layers9", "layers11", "layers21", "layers23"};
+static const char *const files[] = {"layers9",    "layers11",  "layers21",   "layers23",
+                                    "opset6",     "uncommon7", "uncommon10", "uncommon17",
+                                    "uncommon21", "uncommon26"};
 
 static void results_match_the_reference(void **state)
 {
     (void)state;
     for (size_t i = 0; i < COUNT_OF(files); i++)
         fed_check(files[i]);
+    fed_check("opset8");
+}
+
+/* FP32 would be ten thousand times further off. */
+static void layers_in_doubles_keep_their_precision(void **state)
+{
+    (void)state;
+    Error err;
+    FedCase *fed = fed_open("uncommon21", kernels_available(0));
+    assert_ok(fed_compile(fed, &err) && fed_run(fed, &err), err);
+    const size_t half = fed->graph->outputs.count / 2;
+    size_t checked = 0;
+    for (size_t i = 0; i < half; i++) {
+        const Tensor *got = execution_output(fed->execution, i);
+        const double *expected = execution_output(fed->execution, half + i)->data;
+        const char *name = graph_spec(fed->graph, fed->graph->outputs.ids[i]).name;
+        if (got->dtype != DTYPE_F64 || strstr(name, "MaxPool"))
+            continue;
+        for (size_t k = 0; k < shape_count(&got->shape); k++)
+            require(fabs(((double *)got->data)[k] - expected[k]) < 1e-11, "%s is off", name);
+        checked++;
+    }
+    assert_true(checked >= 6);
+    fed_close(fed);
 }
 
 static void large_layers_give_the_same_bits_on_several_threads(void **state)
@@ -49,7 +77,6 @@ typedef struct {
     const char *op;
     size_t input;
     DType dtype;
-    bool at_load;
     Shape shape;
     const char *message;
 } Refusal;
@@ -58,16 +85,16 @@ static void wrong_inputs_are_named(void **state)
 {
     (void)state;
     static const Refusal refusals[] = {
-        {"Conv", 0, DTYPE_F32, false, {3, {1, 99, 9}}, "channels, not 99"},
-        {"Conv", 0, DTYPE_F32, false, {2, {1, 1}}, "must have rank 3"},
-        {"Conv", 0, DTYPE_F64, true, {3, {1, 1, 9}}, "FP64 is unsupported"},
-        {"Gemm", 0, DTYPE_F32, false, {3, {1, 1, 1}}, "must have rank 2"},
-        {"Einsum", 0, DTYPE_F32, false, {1, {2}}, "input 1 is [2], which does not fit"},
-        {"BatchNormalization", 3, DTYPE_F32, false, {1, {77}}, "the mean must be"},
-        {"LSTM", 0, DTYPE_F32, false, {3, {1, 1, 77}}, "its last dimension must be"},
-        {"Resize", 3, DTYPE_I64, false, {1, {2}}, "sizes must be [4], not [2]"},
-        {"QuantizeLinear", 1, DTYPE_F32, false, {1, {77}}, "the scale is [77]"},
-        {"MatMulInteger", 0, DTYPE_F32, false, {1, {2}}, "a quantised input cannot be FP32"},
+        {"Conv", 0, DTYPE_F32, {3, {1, 99, 9}}, "channels, not 99"},
+        {"Conv", 0, DTYPE_F32, {2, {1, 1}}, "must have rank 3"},
+        {"Conv", 0, DTYPE_I64, {3, {1, 1, 9}}, "must be FP32, not INT64"},
+        {"Gemm", 0, DTYPE_F32, {3, {1, 1, 1}}, "must have rank 2"},
+        {"Einsum", 0, DTYPE_F32, {1, {2}}, "input 1 is [2], which does not fit"},
+        {"BatchNormalization", 3, DTYPE_F32, {1, {77}}, "the mean must be"},
+        {"LSTM", 0, DTYPE_F32, {3, {1, 1, 77}}, "its last dimension must be"},
+        {"Resize", 3, DTYPE_I64, {1, {2}}, "sizes must be [4], not [2]"},
+        {"QuantizeLinear", 1, DTYPE_F32, {1, {77}}, "the scale is [77]"},
+        {"MatMulInteger", 0, DTYPE_F32, {1, {2}}, "a quantised input cannot be FP32"},
     };
     for (const Refusal *refusal = refusals; refusal < refusals + COUNT_OF(refusals); refusal++) {
         Error err;
@@ -75,8 +102,8 @@ static void wrong_inputs_are_named(void **state)
         const Node *node = fed_node(fed, refusal->op);
         keep_only(fed, node);
         fed_reshape(input_of(fed, node, refusal->input), refusal->dtype, refusal->shape);
-        assert_int_equal(fed_compile(fed, &err), !refusal->at_load);
-        assert_true(refusal->at_load || !fed_run(fed, &err));
+        assert_ok(fed_compile(fed, &err), err);
+        assert_false(fed_run(fed, &err));
         assert_contains(err.message, refusal->message);
         fed_close(fed);
     }
@@ -188,7 +215,7 @@ static void no_model_or_input_crashes(void **state)
     Random random = {1};
     size_t successes = 0;
     for (size_t i = 0; i < rounds; i++) {
-        successes += try_spoiled(&random, "layers21", false);
+        successes += try_spoiled(&random, i % 2 ? "layers21" : "uncommon21", false);
         successes += try_spoiled(&random, files[i % COUNT_OF(files)], false);
         successes += try_spoiled(&random, networks[i % COUNT_OF(networks)], true);
     }
@@ -199,6 +226,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(results_match_the_reference),
+        cmocka_unit_test(layers_in_doubles_keep_their_precision),
         cmocka_unit_test(large_layers_give_the_same_bits_on_several_threads),
         cmocka_unit_test(wrong_inputs_are_named),
         cmocka_unit_test(a_small_image_takes_few_samples),

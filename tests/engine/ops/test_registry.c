@@ -5,7 +5,7 @@
 #include "tests/support/testing.h"
 
 enum {
-    MOST_OPERATORS = 256
+    MOST_OPERATORS = 512
 };
 
 static int by_name(const void *a, const void *b)

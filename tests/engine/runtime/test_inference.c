@@ -4,6 +4,7 @@
 #include "engine/models/kinds/kinds.h"
 #include "engine/ops/transformer/embedding.h"
 #include "tests/support/generating.h"
+#include "tests/support/onnx_cases.h"
 #include "tests/support/testing.h"
 
 enum {
@@ -128,11 +129,63 @@ static void bad_data_fails_only_its_own_request(void **state)
     assert_int_equal(count_runs(100, 7), 1 + JOBS);
 }
 
+/* Multiplies (1, 2) by `count` copies of `factor`, or with none by the model's own 3. */
+static Job *submit_scaled(Scheduler *scheduler, Model *model, float factor, size_t count)
+{
+    Error err;
+    Arena arena = {0};
+    InferenceRequest request = {0};
+    const Tensor x = {DTYPE_F32, shape_matrix(1, 2), (float[]){1, 2}};
+    const Tensor scale = {DTYPE_F32, shape_vector(count), (float[]){factor, factor}};
+    size_t index = 0;
+    assert_ok(inference_reserve_inputs(model, &request, &arena, &err) &&
+                  inference_find_input(model, "scale", &index, &err) &&
+                  tensor_clone(&x, &request.inputs[0], &err) &&
+                  (count == 0 || tensor_clone(&scale, &request.inputs[index], &err)),
+              err);
+    Job *job = inference_create(model, &request, &err);
+    assert_ok(job && scheduler_submit(scheduler, job, NULL, NULL, &err), err);
+    arena_free(&arena);
+    return job;
+}
+
+static void each_request_may_override_an_initializer(void **state)
+{
+    (void)state;
+    Error err;
+    const SchedulerOptions options = roomy_options();
+    Scheduler *scheduler = start_scheduler(options);
+    Checkpoint t5 = checkpoint_open("t5", options.kernels);
+    Model *model =
+        model_load(case_path("setting").text,
+                   &(ModelOptions){.kernels = options.kernels, .max_batch_size = 100}, &err);
+    assert_ok(model, err);
+    assert_int_equal(signature_count(model, SIDE_INPUT), 1);
+    Hold hold;
+    hold_lane(&hold, scheduler, t5.model, options.threads);
+    Job *jobs[JOBS];
+    for (size_t i = 0; i < JOBS; i++)
+        jobs[i] = submit_scaled(scheduler, model, (float)(i % 2), i % 3);
+    release_lane(&hold);
+
+    for (size_t i = 0; i < JOBS; i++) {
+        assert_ok(job_wait(jobs[i], &err), err);
+        const float *y = inference_outputs(jobs[i], &err)->data;
+        assert_true(y[1] == (i % 3 ? 2 * (float)(i % 2) : 6));
+        job_release(jobs[i]);
+    }
+    job_release(hold.job);
+    scheduler_stop(scheduler);
+    model_release(model);
+    checkpoint_close(&t5);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(requests_join_only_where_the_model_allows),
         cmocka_unit_test(bad_data_fails_only_its_own_request),
+        cmocka_unit_test(each_request_may_override_an_initializer),
     };
     return cmocka_run_group_tests_name("inference", tests, NULL, NULL);
 }

@@ -2,6 +2,7 @@
 #include "engine/base/memory.h"
 #include "engine/formats/onnx/import.h"
 #include "engine/graph/compile.h"
+#include "engine/graph/trial.h"
 #include "engine/models/pipeline/load/load.h"
 
 static bool read_feeds(const StepLoader *reading)
@@ -98,6 +99,7 @@ static bool load(StepLoader *reading, const cJSON *file)
     return json_check_keys(reading->json, step->unrolls ? unroll_keys : run_keys, reading->err) &&
            import_network(reading, file) && read_feeds(reading) && read_yields(reading) &&
            graph_compile(step->network, loader->kernels, loader->team, reading->err) &&
+           graph_try(step->network, loader->kernels, reading->err) &&
            (!step->unrolls || finish_unrolling(reading));
 }
 

@@ -6,6 +6,7 @@
 #include "engine/formats/onnx/import.h"
 #include "engine/graph/compile.h"
 #include "engine/graph/executor.h"
+#include "engine/graph/trial.h"
 #include "tests/support/onnx_cases.h"
 #include "tests/support/scratch.h"
 #include "tests/support/testing.h"
@@ -50,8 +51,8 @@ static void test_wrong_models_are_refused(void **state)
         const char *message;
     } models[] = {
         {"lacking", ERR_UNSUPPORTED,
-         "unsupported operators: DFT, com.vendor.Fused, Cast of strings, SequenceAt; "
-         "unsupported features: type FLOAT8E5M2, sequences"},
+         "unsupported operators: Fourier, com.vendor.Fused, Cast of strings, ImageDecoder; "
+         "unsupported features: type FLOAT8E5M2, sequences as inputs or outputs"},
         {"future", ERR_UNSUPPORTED, "opset 99 (export with opset 26 or lower)"},
         {"cycle", ERR_BAD_MODEL, "'y' is used before anything defines it"},
         {"twice", ERR_BAD_MODEL, "'y' is defined twice"},
@@ -67,6 +68,28 @@ static void test_wrong_models_are_refused(void **state)
     for (size_t i = 0; i < COUNT_OF(models); i++)
         assert_refused(onnx_import(case_path(models[i].name).text, &err), err, models[i].code,
                        models[i].message);
+}
+
+static void test_a_model_that_could_never_run_is_refused(void **state)
+{
+    (void)state;
+    static const char *const models[][2] = {
+        {"never_runs", "node 'y' (Softmax): input 1 must be FP32, not INT64"},
+        {"sliced_sequence", "(Gather): each input must be a tensor, not a sequence"},
+        {"escaping_sequence", "output 'y': it must be a tensor, not a sequence"},
+        {"endless", NULL},
+    };
+    for (size_t i = 0; i < COUNT_OF(models); i++) {
+        Error err;
+        Graph *graph = case_import(models[i][0]);
+        assert_ok(graph_compile(graph, kernels_available(0), NULL, &err), err);
+        if (models[i][1])
+            assert_refused(graph_try(graph, kernels_available(0), &err), err, ERR_UNSUPPORTED,
+                           models[i][1]);
+        else
+            assert_ok(graph_try(graph, kernels_available(0), &err), err);
+        graph_free(graph);
+    }
 }
 
 static void test_other_files_are_named_for_what_they_are(void **state)
@@ -232,7 +255,8 @@ static bool try_model(const char *path)
 static void test_damaged_files_give_errors(void **state)
 {
     (void)state;
-    static const char *const names[] = {"if", "loop", "scan", "functions", "fields", "opset10"};
+    static const char *const names[] = {"if",     "loop",    "scan",     "functions",
+                                        "fields", "opset10", "sequences"};
     const Path folder = scratch_folder();
     Random random = {1};
     for (size_t i = 0; i < COUNT_OF(names); i++) {
@@ -258,6 +282,7 @@ int main(void)
         cmocka_unit_test(test_models_match_the_reference),
         cmocka_unit_test(test_inputs_and_outputs_are_as_declared),
         cmocka_unit_test(test_wrong_models_are_refused),
+        cmocka_unit_test(test_a_model_that_could_never_run_is_refused),
         cmocka_unit_test(test_other_files_are_named_for_what_they_are),
         cmocka_unit_test(test_external_data_is_read_and_measured),
         cmocka_unit_test(test_external_data_stays_in_the_folder),
