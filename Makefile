@@ -19,7 +19,8 @@ MAKEFLAGS += --no-print-directory $(if $(filter 0,$(MAKELEVEL)),-j$(shell nproc)
 LIBRARIES := libmicrohttpd:libmicrohttpd-dev libuv:libuv1-dev libcjson:libcjson-dev \
     libutf8proc:libutf8proc-dev libpcre2-8:libpcre2-dev libcurl:libcurl4-gnutls-dev \
     gnutls:libgnutls28-dev zlib:zlib1g-dev libzip:libzip-dev libprotobuf-c:libprotobuf-c-dev \
-    gumbo:libgumbo-dev md4c:libmd4c-dev
+    gumbo:libgumbo-dev md4c:libmd4c-dev sndfile:libsndfile1-dev libmpg123:libmpg123-dev \
+    opus:libopus-dev ogg:libogg-dev vorbis:libvorbis-dev soxr:libsoxr-dev
 NEEDS := pkg-config:pkg-config protoc-c:protobuf-c-compiler curl:curl \
     /etc/ssl/certs:ca-certificates cmocka:libcmocka-dev /usr/include/csv.h:libcsv-dev \
     libcmark-gfm:libcmark-gfm-dev \

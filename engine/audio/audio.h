@@ -8,18 +8,22 @@
  * so a lane may read a window, but a pass over the whole recording belongs where it was opened. */
 #pragma once
 
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stddef.h>
 
 #include "engine/base/error.h"
 
-enum { AUDIO_RATE = 16000 };
+enum {
+    AUDIO_RATE = 16000
+};
 
 typedef struct Audio Audio;
 
 typedef struct {
     size_t max_seconds; /* 0 for no limit */
     bool allow_damaged; /* to read what is left of a cut or damaged file, and not fail */
+    const atomic_bool *is_cancelled; /* may be NULL; looked at only while audio_open waits */
 } AudioOptions;
 
 /* Borrows a file's bytes until audio_close. The format is told from them, not from a name. A file
@@ -43,8 +47,8 @@ bool audio_read(Audio *audio, float *samples, size_t wanted, size_t *count, Erro
 /* Starts again from the first sample. It is cheap, and does not run ffmpeg again. */
 bool audio_rewind(Audio *audio, Error *err);
 
-/* With `allow_damaged`, after a whole pass: what is wrong with the file, which the user must be
- * told. NULL if nothing is. It lasts until audio_close. */
+/* After a whole pass: a flaw that was slight or allowed, which the user must be told of. NULL if
+ * there is none. It lasts until audio_close. */
 const char *audio_warning(const Audio *audio);
 
 /* Accepts NULL. */
