@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "api/codec/json_writer.h"
+#include "api/codec/tensor_json.h"
 #include "api/http/exchange.h"
 #include "config/version.h"
 #include "engine/jobs/generate.h"
@@ -66,9 +67,21 @@ static void put_specs(Buffer *out, const char *key, const Model *model, Side sid
 
 static void put_metadata_spec(Buffer *out, const Model *model, Side side, const TensorSpec *spec)
 {
-    (void)model, (void)side;
     buffer_printf(out, ",\"datatype\":\"%s\",\"shape\":", dtype_name(spec->dtype));
     json_put_shape(out, &spec->shape);
+    Error err;
+    size_t index;
+    const Tensor *keys = signature_find(model, side, spec->name, &index, &err)
+                             ? signature_keys(model, side, index)
+                             : NULL;
+    if (!keys)
+        return;
+    json_put_key(out, side == SIDE_INPUT ? "features" : "classes");
+    const size_t start = out->size;
+    if (!tensor_write_json(keys, out, &err)) { /* they are not UTF-8 */
+        buffer_resize(out, start);
+        buffer_append_text(out, "[]");
+    }
 }
 
 /* One string, as the protocol's parameters hold no lists. */

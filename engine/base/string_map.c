@@ -47,6 +47,15 @@ static bool grow(StringMap *map, Error *err)
     return true;
 }
 
+bool string_map_reserve_in(StringMap *map, size_t count, Arena *arena, Error *err)
+{
+    *map = (StringMap){.capacity = 2};
+    while (map->capacity < 2 * (count + 1))
+        map->capacity *= 2;
+    map->entries = arena_alloc(arena, map->capacity, sizeof *map->entries, err);
+    return map->entries != NULL;
+}
+
 bool string_map_put(StringMap *map, const char *key, size_t size, int32_t value, Error *err)
 {
     if (2 * (map->count + 1) > map->capacity && !grow(map, err))

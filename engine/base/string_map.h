@@ -5,7 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "engine/base/error.h"
+#include "engine/base/arena.h"
 
 typedef struct StringMapEntry StringMapEntry;
 
@@ -15,6 +15,10 @@ typedef struct {
     size_t count;
     size_t capacity;
 } StringMap;
+
+/* Gives an empty map all the room that it may use, for `count` keys, in an arena. Do not free it.
+ */
+bool string_map_reserve_in(StringMap *map, size_t count, Arena *arena, Error *err);
 
 /* Adds the key, or replaces its value. */
 bool string_map_put(StringMap *map, const char *key, size_t size, int32_t value, Error *err);

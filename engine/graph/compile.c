@@ -39,7 +39,7 @@ static Rule *const passes[] = {
     /* Reduce the graph to what can run. Merging before a fold keeps shared weights shared. */
     refuse_pass_attributes, update_old_forms, spell_microsoft_layers, spell_microsoft_attention,
     lower_doubles, note_weight_scales, decompose_cast_products, decompose_operators, split_einsums,
-    merge_repeats, fold_constants, merge_repeats, relax_integer_products,
+    merge_repeats, fold_constants, merge_repeats, relax_integer_products, keep_texts_apart,
     /* Fuse it. The second folding moves the channels of weights. */
     fuse_gelu, fuse_norms, simplify_reshapes, simplify_transposes, fuse_attention, fuse_weights,
     assign_layouts, merge_repeats, fold_constants, fuse_epilogues, fuse_int8, fuse_quantizing,

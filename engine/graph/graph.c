@@ -4,6 +4,7 @@
 
 #include "engine/base/memory.h"
 #include "engine/graph/row_rules.h"
+#include "engine/ops/text/texts.h"
 
 Graph *graph_create(Error *err)
 {
@@ -122,6 +123,10 @@ void graph_plan(Graph *graph)
         mark_use(graph, node->outputs, node->output_count, i);
         graph->widest_node =
             size_max(graph->widest_node, size_max(node->input_count, node->output_count));
+    }
+    for (const Node *node = graph->nodes; node < graph->nodes + graph->node_count; node++) {
+        if (op_makes_texts(node->op))
+            mark_use(graph, node->outputs, node->output_count, graph->node_count);
     }
     mark_use(graph, graph->outputs.ids, graph->outputs.count, graph->node_count);
 }

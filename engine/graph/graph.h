@@ -16,6 +16,7 @@ typedef struct {
     bool may_be_double; /* as far as passes can tell */
     size_t last_use;    /* set by graph_plan: the node after which its buffer can be reused */
     int row_axis; /* of an input or output in a joined run; NO_AXIS for an input that all share */
+    const Tensor *keys; /* NULL, or what each place of its last axis stands for, such as a class */
 } Value;
 
 typedef struct {

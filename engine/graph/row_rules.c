@@ -202,6 +202,26 @@ static int resized(AxisPath path)
     return uncrossed(path);
 }
 
+/* One axis alone would be the features of one row. */
+static int tabular(AxisPath path)
+{
+    return rank_in(path, path.input) > 1 ? batched(path) : NO_AXIS;
+}
+
+/* Like `uncrossed`, where any new axis comes last. */
+static int extended(AxisPath path)
+{
+    return path.plan->crossed_axes & axis_bit(path.axis) ? NO_AXIS : path.axis;
+}
+
+/* All the indices together make the last axis. */
+static int extracted(AxisPath path)
+{
+    if (path.input == 1)
+        return rank_out(path) - 1;
+    return path.axis < rank_in(path, 0) - 1 ? path.axis : NO_AXIS;
+}
+
 #define INPUT(index) (1U << (index))
 #define ALL_INPUTS (~0U)
 
@@ -247,6 +267,17 @@ static const RowRule rules[] = {
     {" FusedAttention ", fused_attention, .data = ALL_INPUTS},
     {" RotaryEmbedding ", rotated, .data = ALL_INPUTS},
     {" GRU LSTM RNN ", recurrent, .data = INPUT(0) | INPUT(4) | INPUT(5) | INPUT(6)},
+
+    {" ai.onnx.ml.CastMap ai.onnx.ml.DictVectorizer ai.onnx.ml.FeatureVectorizer "
+     "ai.onnx.ml.LinearClassifier ai.onnx.ml.LinearRegressor ai.onnx.ml.SVMClassifier "
+     "ai.onnx.ml.SVMRegressor ai.onnx.ml.TreeEnsemble ai.onnx.ml.TreeEnsembleClassifier "
+     "ai.onnx.ml.TreeEnsembleRegressor ai.onnx.ml.ZipMap TfIdfVectorizer ",
+     tabular, .data = ALL_INPUTS},
+    {" ai.onnx.ml.Binarizer ai.onnx.ml.CategoryMapper ai.onnx.ml.Imputer ai.onnx.ml.LabelEncoder "
+     "ai.onnx.ml.Normalizer ai.onnx.ml.OneHotEncoder ai.onnx.ml.Scaler com.microsoft.Tokenizer "
+     "RegexFullMatch StringNormalizer ",
+     extended, .data = INPUT(0)},
+    {" ai.onnx.ml.ArrayFeatureExtractor ", extracted, .data = ALL_INPUTS},
 
     {" Transpose ", transposed, .data = INPUT(0)},
     {" ChannelsFirst ChannelsLast ", channels_moved, .data = INPUT(0)},

@@ -30,6 +30,12 @@ TensorSpec signature_spec(const Model *model, Side side, size_t index)
     return interface_of(model)->spec(model, side, index);
 }
 
+const Tensor *signature_keys(const Model *model, Side side, size_t index)
+{
+    const TensorInterface *interface = interface_of(model);
+    return interface->keys ? interface->keys(model, side, index) : NULL;
+}
+
 static size_t count_optional(const Model *model)
 {
     const TensorInterface *interface = interface_of(model);

@@ -16,6 +16,9 @@ const char *side_name(Side side);
 size_t signature_count(const Model *model, Side side);
 TensorSpec signature_spec(const Model *model, Side side, size_t index);
 
+/* What each place of a tensor's last axis stands for, such as a class: INT64 or BYTES, or NULL. */
+const Tensor *signature_keys(const Model *model, Side side, size_t index);
+
 /* The index of a tensor. The error lists the names that there are. */
 bool signature_find(const Model *model, Side side, const char *name, size_t *index, Error *err);
 

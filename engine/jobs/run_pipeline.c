@@ -351,6 +351,11 @@ static TensorSpec find_spec(const Model *model, Side side, size_t index)
     return graph_spec(model_pipeline(model)->graph, ports_of(model, side)->ids[index]);
 }
 
+static const Tensor *find_keys(const Model *model, Side side, size_t index)
+{
+    return model_pipeline(model)->graph->values[ports_of(model, side)->ids[index]].keys;
+}
+
 static const Tensor *outputs(Job *base, Error *err)
 {
     (void)err;
@@ -371,6 +376,7 @@ const TensorInterface pipeline_interface = {.serves = serves,
                                             .count = count_ports,
                                             .count_optional = count_optional,
                                             .spec = find_spec,
+                                            .keys = find_keys,
                                             .check_defaults = check_defaults,
                                             .create = create,
                                             .outputs = outputs,

@@ -12,6 +12,7 @@ typedef struct {
     size_t (*count)(const Model *model, Side side);
     size_t (*count_optional)(const Model *model); /* may be NULL */
     TensorSpec (*spec)(const Model *model, Side side, size_t index);
+    const Tensor *(*keys)(const Model *model, Side side, size_t index); /* may be NULL */
     bool (*check_defaults)(const Model *model, const cJSON *defaults, Error *err);
     Job *(*create)(Model *model, InferenceRequest *request, Error *err);
     const Tensor *(*outputs)(Job *job, Error *err);

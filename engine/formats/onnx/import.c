@@ -6,12 +6,14 @@
 #include "engine/base/memory.h"
 #include "engine/formats/onnx/defaults.h"
 #include "engine/formats/onnx/functions.h"
+#include "engine/formats/onnx/keys.h"
 #include "engine/formats/onnx/scope.h"
 #include "engine/formats/onnx/tensors.h"
 #include "engine/formats/onnx/topological_order.h"
 #include "engine/graph/control.h"
 #include "engine/ops/general/control.h"
 #include "engine/ops/registry.h"
+#include "engine/ops/text/texts.h"
 
 enum {
     MAX_DEPTH = 32,    /* of subgraphs and function calls together */
@@ -173,6 +175,9 @@ static bool add_node(Scope *scope, const Node *node)
     OnnxFile *file = scope->file;
     if (computes_on_strings(scope->graph, node))
         return onnx_lack(file, LACK_OPERATOR, "%s of strings", node->op->name);
+    if (scope->outer && op_makes_texts(node->op))
+        return onnx_lack(file, LACK_OPERATOR, "%s in a subgraph", node->op->name);
+    onnx_note_keys(scope->graph, node);
     if (onnx_lacks_any(file))
         return true;
     if (op_is_control(node->op) && !control_check(node, file->err))

@@ -252,8 +252,13 @@ bool onnx_read_type(OnnxFile *file, const Onnx__ValueInfo *info, Tensor *out)
     const Onnx__Type *type = info->type;
     if (!type)
         return true;
+    if (type->map && type->map->values && type->map->values->tensor) {
+        const int32_t code = type->map->values->tensor->data_type;
+        tensor_describe(out, onnx_dtype(code), &(Shape){2, {UNKNOWN_DIM, UNKNOWN_DIM}});
+        return out->dtype != DTYPE_NONE || lack_type(file, code);
+    }
     if (!type->tensor) {
-        const char *kind = type->has_map             ? "maps"
+        const char *kind = type->map                 ? "maps of maps or sequences"
                            : type->has_sparse_tensor ? "sparse tensors"
                                                      : NULL;
         return !kind || onnx_lack(file, LACK_FEATURE, "%s", kind);

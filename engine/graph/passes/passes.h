@@ -38,6 +38,11 @@ void decompose_operators(Rewriter *rw, Node *node);
 /* Leaves no Einsum more than two operands, nor a sum that only one of two has a part in. */
 void split_einsums(Rewriter *rw, Node *node);
 
+/* As scikit-learn's vectorisers are exported, a text's counts can depend on the other texts: their
+ * padding may be a word, and a text that is just a stop word loses its row. This gives each text
+ * what it would get alone. */
+void keep_texts_apart(Rewriter *rw, Node *node);
+
 /* Computes nodes whose inputs are all constant, unless the result is large. */
 void fold_constants(Rewriter *rw, Node *node);
 

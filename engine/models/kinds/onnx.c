@@ -15,12 +15,13 @@ enum {
 };
 
 /* Gives the pipeline an input or output like one of the network's. */
-static bool add_port(Graph *graph, ValueList *ports, TensorSpec spec, ValueId *out, Error *err)
+static bool add_port(Graph *graph, ValueList *ports, const Value *port, ValueId *out, Error *err)
 {
-    *out = graph_add_value(graph, spec.name, err);
+    *out = graph_add_value(graph, port->name, err);
     if (*out == NO_VALUE)
         return false;
-    tensor_describe(&graph->values[*out].tensor, spec.dtype, &spec.shape);
+    tensor_describe(&graph->values[*out].tensor, port->tensor.dtype, &port->tensor.shape);
+    graph->values[*out].keys = port->keys;
     return value_list_add(ports, *out, err);
 }
 
@@ -42,11 +43,12 @@ static bool connect(Graph *graph, PipelineStep *step, Error *err)
         network->values[network->inputs.ids[i]].row_axis = has_default ? NO_AXIS : 0;
         step->joins &= has_default || spec.shape.rank == UNKNOWN_RANK ||
                        (spec.shape.rank > 0 && spec.shape.dims[0] == UNKNOWN_DIM);
-        ok = add_port(graph, &graph->inputs, spec, &step->feeds[i].value, err);
+        ok = add_port(graph, &graph->inputs, &network->values[network->inputs.ids[i]],
+                      &step->feeds[i].value, err);
     }
     for (size_t i = 0; ok && i < step->yield_count; i++) {
         step->yields[i] = (Yield){.kind = YIELD_OUTPUT, .output = i};
-        ok = add_port(graph, &graph->outputs, graph_spec(network, network->outputs.ids[i]),
+        ok = add_port(graph, &graph->outputs, &network->values[network->outputs.ids[i]],
                       &step->yields[i].value, err);
     }
     return ok;
