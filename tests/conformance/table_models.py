@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -41,9 +40,9 @@ PACKAGES = ["scikit-learn", "skl2onnx", "onnxmltools", "xgboost-cpu", "lightgbm"
 NUMERIC = ["age", "income", "height"]
 CITIES = ["Zürich", "São Paulo", "Oslo", "New York", "東京"]
 TOPICS = [
-    "the striker scored a late Goal and the keeper's team won 3-1 in München".split(),
-    "Prices rose by 2.5% as the bank raised its RATES, and the café closed ÉTÉ".split(),
-    "a new kernel patch fixes the_driver and a race in C++ code; İstanbul ΟΔΟΣ".split(),
+    "the striker scored a late Goal and the keeper's team won 3-1 in München",
+    "Prices rose by 2.5% as the bank raised its RATES, and the café closed ÉTÉ",
+    "a new kernel patch fixes the_driver and a race in C++ code; İstanbul ΟΔΟΣ",
 ]
 
 
@@ -82,7 +81,7 @@ def people(rows: int, seed: int) -> Feed:
 
 def texts(rows: int, seed: int) -> Feed:
     random = np.random.default_rng(seed)
-    words = [TOPICS[i % 3] * 3 + TOPICS[(i + 1) % 3] for i in range(rows)]
+    words = [TOPICS[i % 3].split() * 3 + TOPICS[(i + 1) % 3].split() for i in range(rows)]
     lines = [" ".join(random.choice(choices, random.integers(0, 25))) for choices in words]
     return {"text": np.array(lines, object)[:, None]}
 
