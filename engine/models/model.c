@@ -6,7 +6,8 @@
 #include "engine/models/kinds/kinds.h"
 
 /* The first that recognises a path loads it. The last takes any. */
-static const ModelKind *const kinds[] = {&pipeline_kind, &checkpoint_kind, &onnx_kind};
+static const ModelKind *const kinds[] = {&pipeline_kind, &encoder_kind, &checkpoint_kind,
+                                         &onnx_kind};
 
 static atomic_size_t total_bytes;
 
@@ -58,6 +59,12 @@ Model *model_load(const char *path, const ModelOptions *options, Error *err)
     total_bytes += model->bytes;
     model->is_counted = true;
     return model;
+}
+
+bool model_check(const char *path, Error *err)
+{
+    const ModelKind *kind = find_kind(path);
+    return !kind->check || kind->check(path, err);
 }
 
 size_t model_total_bytes(void)

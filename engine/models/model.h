@@ -41,6 +41,7 @@ typedef enum {
 typedef struct {
     const char *platform; /* its name in a model's metadata */
     bool (*recognises)(const char *path);
+    bool (*check)(const char *path, Error *err); /* for model_check; may be NULL */
 
     /* Sets the model's `self`, `bytes`, `searches` and `spread`. `self` is freed even if it fails.
      */
@@ -80,6 +81,9 @@ struct Model {
 
 /* Loads a file or folder of any kind. The caller has the one reference. */
 Model *model_load(const char *path, const ModelOptions *options, Error *err);
+
+/* Refuses all that loading would before it looks at the weights, which need not be there yet. */
+bool model_check(const char *path, Error *err);
 
 /* NULL when it takes no text or ids to search from; then `err`, unless it is NULL, says why: with
  * ERR_UNSUPPORTED for a model that was never meant to. */

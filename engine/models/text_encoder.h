@@ -22,17 +22,18 @@ typedef struct {
     const cJSON *config;       /* config.json, which says how logits become scores */
 
     /* sentence-transformers' settings. */
-    const cJSON *prompts;       /* texts by name, or NULL */
-    const char *default_prompt; /* a name among those, or NULL */
-    bool pools_prompt;          /* otherwise `prompt_tokens` are left out of the pooling */
-    bool lowers_case;           /* of a text, before the tokenizer sees it */
+    const cJSON *sentence_config; /* config_sentence_transformers.json, or NULL */
+    const cJSON *prompts;         /* texts by name, or NULL */
+    const char *default_prompt;   /* a name among those, or NULL */
+    bool pools_prompt;            /* otherwise a job gives `prompt_tokens` */
+    bool lowers_case;             /* of a text, before the tokenizer sees it */
 } TextEncoder;
 
 /* The `inputs` of its work, which has no search. */
 typedef struct {
     const Token *ids;
-    const Token *types; /* NULL for zeros */
-    size_t count;       /* from 1 to `max_tokens` */
-    size_t prompt_tokens;
+    const Token *types;   /* NULL for zeros */
+    size_t count;         /* from 1 to `max_tokens` */
+    size_t prompt_tokens; /* that the pooling leaves out */
     float *out; /* gets `width` numbers, or as many for each token when it labels tokens */
 } EncoderInput;

@@ -7,7 +7,7 @@
 #include "engine/base/mapped_file.h"
 #include "engine/base/sizes.h"
 #include "engine/models/families/family_table.h"
-#include "engine/models/kinds/kinds.h"
+#include "engine/models/model.h"
 #include "engine/models/pipeline/pipeline.h"
 
 static Path path_of(const Snapshot *snapshot, const char *name)
@@ -215,7 +215,7 @@ static bool check_family(const Snapshot *snapshot, const cJSON *config)
 static bool check_small_files(const Snapshot *snapshot)
 {
     const Path folder = hub_cache_snapshot(&snapshot->cache, snapshot->commit);
-    return !snapshot->checks_early || checkpoint_check(folder.text, snapshot->err);
+    return !snapshot->checks_early || model_check(folder.text, snapshot->err);
 }
 
 /* The weights come last, which spares downloading those of a model that would then be refused. */

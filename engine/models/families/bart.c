@@ -1,4 +1,4 @@
-/* BART, and the families that share its names: mBART, Marian, M2M100 (and NLLB), Pegasus. */
+/* BART, and the families with its names: mBART, Marian, M2M100 (and NLLB), Pegasus, Whisper. */
 #include "engine/models/families/family.h"
 
 static bool read_sizes(const cJSON *config, const char *activation, Architecture *out, Error *err)
@@ -62,24 +62,47 @@ static bool read_m2m100(const cJSON *config, Architecture *out, Error *err)
                           &out->pad_token, err);
 }
 
-#define ATTENTION(module)                                                                          \
+static bool read_whisper(const cJSON *config, Architecture *out, Error *err)
+{
+    const StackSize size = {.layers = 4, .heads = 6, .inner = 1536, .vocabulary = 51865};
+    *out = defaults(0);
+    out->hidden = 384;
+    out->encoder = out->decoder = size;
+    out->mel_bins = 80;
+    out->audio_positions = 1500;
+    if (!read_sizes(config, "gelu", out, err))
+        return false;
+    out->scale_embedding = false; /* transformers reads the setting, and does not use it */
+    out->max_positions = 448;
+    return config_size(config, "num_mel_bins", &out->mel_bins, err) &&
+           config_size(config, "max_source_positions", &out->audio_positions, err) &&
+           config_size(config, "max_target_positions", &out->max_positions, err);
+}
+
+#define ATTENTION(module, lacks_bias)                                                              \
     {                                                                                              \
         .norm = module "_layer_norm", .query = module ".q_proj", .key = module ".k_proj",          \
-        .value = module ".v_proj", .out = module ".out_proj"                                       \
+        .value = module ".v_proj", .out = module ".out_proj", .key_lacks_bias = (lacks_bias)       \
     }
 
-#define STACK(name)                                                                                \
-    .front = FRONT_TOKENS, .embedding = name ".embed_tokens", .prefix = name ".",                  \
-    .positions = "embed_positions", .final_norm = "layer_norm", .layers = "layers.",               \
-    .self = ATTENTION("self_attn"),                                                                \
+#define STACK(name, lacks_bias)                                                                    \
+    .embedding = name ".embed_tokens", .prefix = name ".", .positions = "embed_positions",         \
+    .final_norm = "layer_norm", .layers = "layers.", .self = ATTENTION("self_attn", lacks_bias),   \
     .feed_forward = {.norm = "final_layer_norm", .up = "fc1", .down = "fc2"}
-#define ENCODER STACK("encoder"), .head = HEAD_CROSS_KEYS
-#define DECODER STACK("decoder"), .head = HEAD_LANGUAGE, .cross = ATTENTION("encoder_attn")
+#define ENCODER_OF(its_front, lacks_bias)                                                          \
+    STACK("encoder", lacks_bias), .front = (its_front), .head = HEAD_CROSS_KEYS
+#define DECODER_OF(lacks_bias)                                                                     \
+    STACK("decoder", lacks_bias), .front = FRONT_TOKENS, .head = HEAD_LANGUAGE,                    \
+                                  .cross = ATTENTION("encoder_attn", lacks_bias)
+#define ENCODER ENCODER_OF(FRONT_TOKENS, false)
+#define DECODER DECODER_OF(false)
 
 static const StackLayout encoder = {ENCODER};
 static const StackLayout decoder = {DECODER};
 static const StackLayout normed_encoder = {ENCODER, .embedding_norm = "layernorm_embedding"};
 static const StackLayout normed_decoder = {DECODER, .embedding_norm = "layernorm_embedding"};
+static const StackLayout whisper_encoder = {ENCODER_OF(FRONT_AUDIO, true)};
+static const StackLayout whisper_decoder = {DECODER_OF(true), .output = "proj_out"};
 
 #define BART_FAMILY(its_encoder, its_decoder)                                                      \
     .encoder = &(its_encoder), .decoder = &(its_decoder), .base_prefix = "model.",                 \
@@ -127,5 +150,13 @@ const Family family_pegasus = {
     .read_config = read_bart,
     BART_FAMILY(encoder, decoder),
     .positions = POSITIONS_SINUSOID,
+    .norm_order = PRE_NORM,
+};
+
+const Family family_whisper = {
+    .model_type = "whisper",
+    .read_config = read_whisper,
+    BART_FAMILY(whisper_encoder, whisper_decoder),
+    .positions = POSITIONS_LEARNED,
     .norm_order = PRE_NORM,
 };

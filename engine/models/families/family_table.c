@@ -5,16 +5,24 @@
 #include "engine/base/buffer.h"
 #include "engine/base/file.h"
 
-extern const Family family_bart, family_gpt2, family_llama, family_m2m100, family_marian,
-    family_mbart, family_mt5, family_pegasus, family_qwen2, family_t5;
+extern const Family family_bart, family_bert, family_camembert, family_distilbert, family_gemma3,
+    family_gpt2, family_llama, family_m2m100, family_marian, family_mbart, family_mistral,
+    family_modernbert, family_mpnet, family_mt5, family_pegasus, family_qwen2, family_qwen3,
+    family_roberta, family_t5, family_whisper, family_xlm_roberta;
 
 static const Family *const families[] = {
-    &family_bart,  &family_gpt2, &family_llama,   &family_m2m100, &family_marian,
-    &family_mbart, &family_mt5,  &family_pegasus, &family_qwen2,  &family_t5,
+    &family_bart,        &family_bert,       &family_camembert, &family_distilbert, &family_gemma3,
+    &family_gpt2,        &family_llama,      &family_m2m100,    &family_marian,     &family_mbart,
+    &family_mistral,     &family_modernbert, &family_mpnet,     &family_mt5,        &family_pegasus,
+    &family_qwen2,       &family_qwen3,      &family_roberta,   &family_t5,         &family_whisper,
+    &family_xlm_roberta,
 };
 
-static const Family *find_family(const char *model_type, Error *err)
+const Family *family_named(const cJSON *config, Error *err)
 {
+    const char *model_type = "";
+    if (!json_read_string(json_get(config, "model_type"), &model_type, err))
+        return NULL;
     for (size_t i = 0; i < COUNT_OF(families); i++) {
         if (strcmp(model_type, families[i]->model_type) == 0)
             return families[i];
@@ -70,12 +78,14 @@ static bool check_common_settings(const cJSON *config, const Family *family, Err
 static bool check_full_attention(const cJSON *config, const Architecture *architecture, Error *err)
 {
     const cJSON *types = json_get(config, "layer_types"), *type;
+    if (architecture->knows_layer_types)
+        return true;
     cJSON_ArrayForEach (type, types) {
         if (!json_is_text(type, "full_attention"))
             return config_refuse("layer_types", " with any type but full_attention", err);
     }
     static const char *const windows[] = {"sliding_window", "attention_chunk_size"};
-    for (size_t i = 0; i < COUNT_OF(windows) && !types && !architecture->no_window; i++) {
+    for (size_t i = 0; i < COUNT_OF(windows) && !types && !architecture->knows_windows; i++) {
         const cJSON *window = json_get(config, windows[i]);
         if (window && !(cJSON_GetNumberValue(window) >= (double)architecture->max_positions))
             return config_refuse(windows[i], "; remove it to attend to all positions", err);
@@ -100,10 +110,7 @@ static bool read_weights_file(const cJSON *config, Architecture *out, Error *err
 
 const Family *family_read(const cJSON *config, Architecture *out, Error *err)
 {
-    const char *model_type = "";
-    if (!json_read_string(json_get(config, "model_type"), &model_type, err))
-        return NULL;
-    const Family *family = find_family(model_type, err);
+    const Family *family = family_named(config, err);
     const bool ok = family && check_common_settings(config, family, err) &&
                     family->read_config(config, out, err) &&
                     check_full_attention(config, out, err) && read_weights_file(config, out, err) &&

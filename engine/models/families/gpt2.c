@@ -14,7 +14,7 @@ static bool read_gpt2(const cJSON *config, Architecture *out, Error *err)
         !config_size(config, "hidden_size", &out->hidden, err))
         return false;
     out->decoder.inner = 4 * out->hidden;
-    out->unscaled_attention = cJSON_IsFalse(json_get(config, "scale_attn_weights"));
+    out->score_width = cJSON_IsFalse(json_get(config, "scale_attn_weights")) ? 1 : 0;
     return config_size(config, "n_layer", &out->decoder.layers, err) &&
            config_size(config, "n_head", &out->decoder.heads, err) &&
            config_size(config, "n_inner", &out->decoder.inner, err) &&

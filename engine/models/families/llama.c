@@ -1,41 +1,13 @@
-/* Llama and Qwen2. */
-#include <string.h>
-
+/* Llama, and the families that share its names: Mistral, Qwen2, Qwen3 and Gemma 3. */
 #include "engine/models/families/family.h"
 
-static bool read_rotary(const cJSON *config, size_t max_positions, Rotary *out, Error *err)
+static bool read_rotary(const cJSON *config, Architecture *out, Error *err)
 {
     const cJSON *older = json_get(config, "rope_scaling");
-    const cJSON *rope = older && older->child ? older : json_get(config, "rope_parameters");
-    const char *type = "default";
-    *out = (Rotary){.base = 10000, .factor = 1};
-    if (!config_positive(config, "rope_theta", &out->base, err) ||
-        !config_positive(rope, "rope_theta", &out->base, err) ||
-        !json_read_string(json_get(rope, "type"), &type, err) ||
-        !json_read_string(json_get(rope, "rope_type"), &type, err))
-        return false;
-    if (strcmp(type, "default") == 0)
-        return true;
-    if (strcmp(type, "linear") != 0 && strcmp(type, "llama3") != 0)
-        return error_set(err, ERR_UNSUPPORTED, "the rope_type '%.100s' is not supported", type);
-
-    /* transformers applies this to every type but the default. */
-    double share = 1;
-    if (!config_positive(config, "partial_rotary_factor", &share, err) ||
-        !config_positive(rope, "partial_rotary_factor", &share, err))
-        return false;
-    if (share != 1)
-        return config_refuse("partial_rotary_factor", "", err);
-    out->factor = 0; /* like the turns, it has no default */
-    if (strcmp(type, "linear") == 0)
-        return config_positive(rope, "factor", &out->factor, err);
-
-    out->context = (double)max_positions;
-    return config_positive(rope, "factor", &out->factor, err) &&
-           config_positive(rope, "low_freq_factor", &out->low_turns, err) &&
-           config_positive(rope, "high_freq_factor", &out->high_turns, err) &&
-           config_positive(rope, "original_max_position_embeddings", &out->context, err) &&
-           config_positive(config, "original_max_position_embeddings", &out->context, err);
+    const cJSON *parameters = older && older->child ? older : json_get(config, "rope_parameters");
+    double base = 10000;
+    return config_positive(config, "rope_theta", &base, err) &&
+           config_rotary(config, parameters, base, out->max_positions, &out->rotary, err);
 }
 
 static bool read_sizes(const cJSON *config, StackSize size, size_t max_positions, Architecture *out,
@@ -55,50 +27,132 @@ static bool read_sizes(const cJSON *config, StackSize size, size_t max_positions
            config_size(config, "vocab_size", &out->decoder.vocabulary, err) &&
            config_size(config, "max_position_embeddings", &out->max_positions, err) &&
            config_activation(config, "hidden_act", "silu", &out->activation, err) &&
-           config_positive(config, "rms_norm_eps", &out->epsilon, err) &&
-           read_rotary(config, out->max_positions, &out->rotary, err);
+           config_positive(config, "rms_norm_eps", &out->epsilon, err);
+}
+
+static bool read_attention_bias(const cJSON *config, Architecture *out, Error *err)
+{
+    return config_flag(config, "attention_bias", &out->qkv_bias, err) &&
+           config_flag(config, "attention_bias", &out->attention_out_bias, err);
 }
 
 static bool read_llama(const cJSON *config, Architecture *out, Error *err)
 {
     const StackSize defaults = {.layers = 32, .heads = 32, .inner = 11008, .vocabulary = 32000};
-    return read_sizes(config, defaults, 2048, out, err) &&
-           config_flag(config, "attention_bias", &out->qkv_bias, err) &&
-           config_flag(config, "attention_bias", &out->attention_out_bias, err) &&
+    return read_sizes(config, defaults, 2048, out, err) && read_rotary(config, out, err) &&
+           read_attention_bias(config, out, err) &&
            config_flag(config, "mlp_bias", &out->feed_forward_bias, err);
+}
+
+static bool read_mistral(const cJSON *config, Architecture *out, Error *err)
+{
+    const StackSize defaults = {
+        .layers = 32, .heads = 32, .kv_heads = 8, .inner = 14336, .vocabulary = 32000};
+    size_t window = 4096;
+    if (!read_sizes(config, defaults, 131072, out, err) || !read_rotary(config, out, err) ||
+        !config_size(config, "sliding_window", &window, err))
+        return false;
+    out->knows_windows = true;
+    if (cJSON_IsNull(cJSON_GetObjectItemCaseSensitive(config, "sliding_window")))
+        return true;
+    out->local.rotary = out->rotary;
+    for (size_t i = 0; i < MOST_LOCAL_LAYERS; i++)
+        out->local.layers[i] = true;
+    return config_set_reach(window - 1, out->decoder.layers, out, err);
+}
+
+static bool read_qwen(const cJSON *config, size_t head_size, Architecture *out, Error *err)
+{
+    const StackSize defaults = {
+        .layers = 32, .heads = 32, .head_size = head_size, .inner = 22016, .vocabulary = 151936};
+    if (!read_sizes(config, defaults, 32768, out, err) || !read_rotary(config, out, err))
+        return false;
+    out->knows_windows = true;
+    return config_refuse_flag(config, "use_sliding_window", err);
 }
 
 static bool read_qwen2(const cJSON *config, Architecture *out, Error *err)
 {
-    const StackSize defaults = {.layers = 32, .heads = 32, .inner = 22016, .vocabulary = 151936};
-    if (!read_sizes(config, defaults, 32768, out, err))
-        return false;
-    out->qkv_bias = out->no_window = true;
-    return config_refuse_flag(config, "use_sliding_window", err);
+    const bool ok = read_qwen(config, 0, out, err);
+    out->qkv_bias = true;
+    return ok;
 }
 
-static const StackLayout decoder = {
-    .front = FRONT_TOKENS,
-    .head = HEAD_LANGUAGE,
-    .embedding = "embed_tokens",
-    .prefix = "",
-    .final_norm = "norm",
-    .layers = "layers.",
-    .self = {.norm = "input_layernorm",
-             .query = "self_attn.q_proj",
-             .key = "self_attn.k_proj",
-             .value = "self_attn.v_proj",
-             .out = "self_attn.o_proj"},
-    .feed_forward = {.norm = "post_attention_layernorm",
-                     .gate = "mlp.gate_proj",
-                     .gated_up = "mlp.up_proj",
-                     .down = "mlp.down_proj"},
+static bool read_qwen3(const cJSON *config, Architecture *out, Error *err)
+{
+    return read_qwen(config, 128, out, err) && read_attention_bias(config, out, err);
+}
+
+static bool read_gemma3(const cJSON *config, Architecture *out, Error *err)
+{
+    static const MixedLayers mixed = {.period_key = "sliding_window_pattern",
+                                      .period = 6,
+                                      .period_ends_full = true,
+                                      .full_base_key = "rope_theta",
+                                      .full_base = 1e6,
+                                      .local_base_key = "rope_local_base_freq"};
+    const StackSize defaults = {.layers = 26,
+                                .heads = 8,
+                                .kv_heads = 4,
+                                .head_size = 256,
+                                .inner = 9216,
+                                .vocabulary = 262208};
+    if (!read_sizes(config, defaults, 131072, out, err))
+        return false;
+    if (json_get(config, "final_logit_softcapping"))
+        return config_refuse("final_logit_softcapping", "", err);
+    size_t window = 4096;
+    out->hidden = json_get(config, "hidden_size") ? out->hidden : 2304;
+    out->tied = out->scale_embedding = true;
+    out->score_width = 256;
+    return config_refuse_flag(config, "use_bidirectional_attention", err) &&
+           config_activation(config, "hidden_activation", "gelu_pytorch_tanh", &out->activation,
+                             err) &&
+           config_size(config, "query_pre_attn_scalar", &out->score_width, err) &&
+           read_attention_bias(config, out, err) &&
+           config_size(config, "sliding_window", &window, err) &&
+           config_set_reach(window - 1, out->decoder.layers, out, err) &&
+           config_mixed_layers(config, &mixed, out->decoder.layers, out, err);
+}
+
+#define STACK                                                                                      \
+    .front = FRONT_TOKENS, .head = HEAD_LANGUAGE, .embedding = "embed_tokens", .prefix = "",       \
+    .final_norm = "norm", .layers = "layers."
+#define ATTENTION                                                                                  \
+    .norm = "input_layernorm", .query = "self_attn.q_proj", .key = "self_attn.k_proj",             \
+    .value = "self_attn.v_proj", .out = "self_attn.o_proj"
+#define HEAD_NORMS .query_norm = "self_attn.q_norm", .key_norm = "self_attn.k_norm"
+#define FEED_FORWARD .gate = "mlp.gate_proj", .gated_up = "mlp.up_proj", .down = "mlp.down_proj"
+
+static const StackLayout llama = {
+    STACK,
+    .self = {ATTENTION},
+    .feed_forward = {FEED_FORWARD, .norm = "post_attention_layernorm"},
 };
 
-#define LLAMA_FAMILY                                                                               \
-    .decoder = &decoder, .base_prefix = "model.", .example_input = "Once upon a time",             \
-    .positions = POSITIONS_ROTARY, .norm = NORM_RMS, .norm_order = PRE_NORM,                       \
-    .weight_order = WEIGHTS_OUT_IN
+static const StackLayout qwen3 = {
+    STACK,
+    .self = {ATTENTION, HEAD_NORMS},
+    .feed_forward = {FEED_FORWARD, .norm = "post_attention_layernorm"},
+};
 
-const Family family_llama = {.model_type = "llama", .read_config = read_llama, LLAMA_FAMILY};
-const Family family_qwen2 = {.model_type = "qwen2", .read_config = read_qwen2, LLAMA_FAMILY};
+static const StackLayout gemma3 = {
+    STACK,
+    .self = {ATTENTION, HEAD_NORMS, .out_norm = "post_attention_layernorm"},
+    .feed_forward = {FEED_FORWARD, .norm = "pre_feedforward_layernorm",
+                     .out_norm = "post_feedforward_layernorm"},
+};
+
+#define FAMILY(type, reader, layout, its_norm)                                                     \
+    {                                                                                              \
+        .model_type = (type), .read_config = (reader), .decoder = &(layout),                       \
+        .base_prefix = "model.", .example_input = "Once upon a time",                              \
+        .positions = POSITIONS_ROTARY, .norm = (its_norm), .norm_order = PRE_NORM,                 \
+        .weight_order = WEIGHTS_OUT_IN                                                             \
+    }
+
+const Family family_llama = FAMILY("llama", read_llama, llama, NORM_RMS);
+const Family family_mistral = FAMILY("mistral", read_mistral, llama, NORM_RMS);
+const Family family_qwen2 = FAMILY("qwen2", read_qwen2, llama, NORM_RMS);
+const Family family_qwen3 = FAMILY("qwen3", read_qwen3, qwen3, NORM_RMS);
+const Family family_gemma3 = FAMILY("gemma3_text", read_gemma3, gemma3, NORM_RMS_FROM_ONE);

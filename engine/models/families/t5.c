@@ -20,7 +20,7 @@ static bool read_sizes(const cJSON *config, StackSize size, Architecture *out, E
 {
     *out = (Architecture){.hidden = 512,
                           .tied = true,
-                          .unscaled_attention = true,
+                          .score_width = 1,
                           .epsilon = 1e-6,
                           .buckets = 32,
                           .max_distance = 128};
@@ -72,7 +72,7 @@ static bool read_mt5(const cJSON *config, Architecture *out, Error *err)
 #define STACK(name, last_layer)                                                                    \
     .front = FRONT_TOKENS, .embedding = name ".embed_tokens", .prefix = name ".",                  \
     .final_norm = "final_layer_norm",                                                              \
-    .positions = "block.0.layer.0.SelfAttention.relative_attention_bias", .layers = "block.",      \
+    .relative_bias = "block.0.layer.0.SelfAttention.relative_attention_bias", .layers = "block.",  \
     .self = ATTENTION("layer.0", "SelfAttention"),                                                 \
     .feed_forward = {.norm = last_layer ".layer_norm",                                             \
                      .up = last_layer ".DenseReluDense.wi",                                        \

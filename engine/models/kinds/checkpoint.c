@@ -1,15 +1,18 @@
-/* A Hugging Face checkpoint: a transformer, its tokenizer and its generation settings. */
+/* A Hugging Face checkpoint with a decoder: a transformer, its tokenizer and its generation
+ * settings. */
 #include "engine/base/budget.h"
 #include "engine/base/file.h"
 #include "engine/base/memory.h"
 #include "engine/graph/census.h"
 #include "engine/models/families/family_table.h"
 #include "engine/models/kinds/kinds.h"
+#include "engine/models/transformer/attention_log.h"
 #include "engine/models/transformer/feed.h"
 
 typedef struct {
     Transformer transformer; /* first, as its decoder takes the model's `self` for one */
     Generator generator;
+    Transcriber transcriber; /* when its family listens */
     Tokenizer *tokenizer;
     cJSON *generation_config;
     Arena arena;
@@ -74,6 +77,47 @@ static bool read_tasks(Checkpoint *checkpoint, const cJSON *config, Error *err)
                                      err);
 }
 
+/* Gives each of the checkpoint's alignment heads its own place. */
+static bool read_alignment_heads(Checkpoint *checkpoint, int32_t *reports, Error *err)
+{
+    Transformer *model = &checkpoint->transformer;
+    const StackSize *size = &model->architecture.decoder;
+    for (size_t i = 0; i < size->layers * size->heads; i++)
+        reports[i] = NOT_REPORTED;
+    const cJSON *pairs = json_get(checkpoint->generation_config, "alignment_heads"), *pair;
+    cJSON_ArrayForEach (pair, pairs) {
+        size_t layer = 0, head = 0;
+        if (cJSON_GetArraySize(pair) != 2 ||
+            !json_read_size(pair->child, 0, INT32_MAX, &layer, err) ||
+            !json_read_size(pair->child->next, 0, INT32_MAX, &head, err))
+            return error_set(err, ERR_BAD_MODEL, "'alignment_heads' must list [layer, head] pairs");
+        /* Some distilled models kept the list of their teacher, which has more layers. */
+        if (layer < size->layers && head < size->heads &&
+            reports[layer * size->heads + head] == NOT_REPORTED)
+            reports[layer * size->heads + head] = (int32_t)model->report_count++;
+    }
+    return true;
+}
+
+/* Chooses the heads of cross-attention whose weights a job can ask for. */
+static bool choose_reports(Checkpoint *checkpoint, Error *err)
+{
+    Transformer *model = &checkpoint->transformer;
+    const StackSize *size = &model->architecture.decoder;
+    if (!model->family->encoder)
+        return true;
+    int32_t *reports =
+        arena_alloc(&checkpoint->arena, size->layers * size->heads, sizeof *reports, err);
+    if (!reports)
+        return false;
+    model->reports = reports;
+    if (family_listens(model->family))
+        return read_alignment_heads(checkpoint, reports, err);
+    attention_log_choose_heads(size, reports);
+    model->report_count = size->heads;
+    return true;
+}
+
 static bool read_small_files(Checkpoint *checkpoint, const char *folder, Error *err)
 {
     Transformer *model = &checkpoint->transformer;
@@ -84,6 +128,8 @@ static bool read_small_files(Checkpoint *checkpoint, const char *folder, Error *
     model->family = family_read(checkpoint->generation_config, &model->architecture, err);
     if (!model->family)
         return error_prefix(err, "config.json");
+    if (!model->family->decoder)
+        return file_changed("config.json", err);
     checkpoint->generator.vocabulary = model->architecture.decoder.vocabulary;
     if (!read_tasks(checkpoint, checkpoint->generation_config, err) ||
         !read_generation_config(checkpoint, folder, err) ||
@@ -105,7 +151,7 @@ static void free_checkpoint(void *self)
     free(checkpoint);
 }
 
-bool checkpoint_check(const char *folder, Error *err)
+static bool check(const char *folder, Error *err)
 {
     Checkpoint *checkpoint = mem_alloc(1, sizeof *checkpoint, err);
     const bool ok = checkpoint && read_small_files(checkpoint, folder, err);
@@ -149,6 +195,14 @@ static bool load(Model *model, const char *folder, const Packer *packer, Error *
     generator->context = checkpoint;
     model->bytes = transformer->weights.bytes;
     model->searches = true;
+    if (!choose_reports(checkpoint, err))
+        return false;
+    checkpoint->transcriber =
+        (Transcriber){.generator = generator,
+                      .generation_config = checkpoint->generation_config,
+                      .mel_bins = transformer->architecture.mel_bins,
+                      .window_frames = 2 * transformer->architecture.audio_positions,
+                      .alignment_heads = transformer->report_count};
     return transformer_build_graphs(transformer, err);
 }
 
@@ -165,10 +219,18 @@ static bool describe(const Model *model, const char *signature, Buffer *out, Err
            graph_census("Operators of each step", checkpoint->transformer.stepper, out, err);
 }
 
+static const Transcriber *transcriber_of(const Model *model)
+{
+    const Checkpoint *checkpoint = model->self;
+    return family_listens(checkpoint->transformer.family) ? &checkpoint->transcriber : NULL;
+}
+
 static Generator *generator_of(const Model *model, Error *err)
 {
-    (void)err;
-    return &((Checkpoint *)model->self)->generator;
+    if (!transcriber_of(model))
+        return &((Checkpoint *)model->self)->generator;
+    error_format(err, ERR_UNSUPPORTED, "this model takes speech, and does not continue text");
+    return NULL;
 }
 
 static void add_needs(const Work *work, WorkNeeds *needs)
@@ -178,10 +240,12 @@ static void add_needs(const Work *work, WorkNeeds *needs)
 
 const ModelKind checkpoint_kind = {.platform = "transformers",
                                    .recognises = path_is_folder,
+                                   .check = check,
                                    .load = load,
                                    .free = free_checkpoint,
                                    .describe = describe,
                                    .generator = generator_of,
+                                   .transcriber = transcriber_of,
                                    .decoder = &transformer_decoder,
                                    .add_needs = add_needs,
                                    .reserves_memory = true};

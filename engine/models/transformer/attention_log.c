@@ -3,12 +3,21 @@
 #include <string.h>
 
 #include "engine/base/sizes.h"
+#include "engine/ops/attention/ragged_attention.h"
 
 /* The lower layers look at the source of the token that they read, and the upper ones at that of
  * the token that they are choosing. The first is known, so they align much better. */
-size_t attention_log_layers(const StackSize *decoder)
+static size_t logged_layers(const StackSize *decoder)
 {
     return divide_up(decoder->layers, 2);
+}
+
+void attention_log_choose_heads(const StackSize *decoder, int32_t *reports)
+{
+    for (size_t layer = 0; layer < decoder->layers; layer++) {
+        for (size_t head = 0; head < decoder->heads; head++)
+            *reports++ = layer < logged_layers(decoder) ? (int32_t)head : NOT_REPORTED;
+    }
 }
 
 /* All the arrays lie in one buffer. */
@@ -55,7 +64,7 @@ float *attention_log_begin_step(AttentionLog *log, size_t rows)
 static void average_heads(const AttentionLog *log, float *means)
 {
     const size_t count = log->rows * log->columns;
-    const float share = 1.0F / (float)(attention_log_layers(log->decoder) * log->decoder->heads);
+    const float share = 1.0F / (float)(logged_layers(log->decoder) * log->decoder->heads);
     memset(means, 0, count * sizeof *means);
     for (size_t head = 0; head < log->decoder->heads; head++) {
         const float *sums = log->head_sums + head * count;

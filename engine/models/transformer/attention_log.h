@@ -19,8 +19,8 @@ typedef struct {
     float *best;       /* [steps, columns] */
 } AttentionLog;
 
-/* How many of a decoder's first layers have their heads averaged. */
-size_t attention_log_layers(const StackSize *decoder);
+/* Writes AttentionParams' `reports` for each layer, [layers, heads]. */
+void attention_log_choose_heads(const StackSize *decoder, int32_t *reports);
 
 size_t attention_log_bytes(const StackSize *decoder, const SearchSpec *spec);
 

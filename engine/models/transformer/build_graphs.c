@@ -1,19 +1,27 @@
 #include <math.h>
 #include <stdio.h>
 
-#include "engine/models/transformer/attention_log.h"
 #include "engine/models/transformer/transformer.h"
 #include "engine/ops/transformer/gated_activation.h"
-#include "engine/ops/transformer/norm.h"
+#include "engine/ops/transformer/neighbours.h"
+
+/* How far a graph takes its rows. */
+typedef enum {
+    TO_KEYS,   /* those of the last layer: known tokens need no logits */
+    TO_WANTED, /* the head, for the rows that their segments want */
+    TO_HEAD,
+} Extent;
 
 /* Keeps its first error, which is checked once, at the end. */
 typedef struct {
     const Transformer *model;
     const Stack *stack;
     AttentionKind self_attention;
+    Extent extent;
     Graph *graph;
     size_t layer;
     ValueId angles; /* under rotary positions */
+    ValueId local_angles;
     bool failed;
     Error *err;
 } Builder;
@@ -57,7 +65,8 @@ static const AttentionParams *attention_params(Builder *builder, AttentionKind k
 {
     const Architecture *architecture = &builder->model->architecture;
     const StackSize *size = &builder->stack->size;
-    double scale = architecture->unscaled_attention ? 1 : 1 / sqrt((double)size->head_size);
+    const size_t width = architecture->score_width ? architecture->score_width : size->head_size;
+    double scale = 1 / sqrt((double)width);
     if (architecture->scale_by_layer)
         scale /= (double)(builder->layer + 1);
 
@@ -69,45 +78,83 @@ static const AttentionParams *attention_params(Builder *builder, AttentionKind k
                               .query_heads = size->heads,
                               .layer = builder->layer,
                               .scale = (float)scale};
-    if (kind != ATTENTION_CROSS)
+    if (kind == ATTENTION_CROSS) {
+        const int32_t *reports = builder->model->reports;
+        params.reports = reports ? reports + builder->layer * size->heads : NULL;
+    } else if (layer_is_local(architecture, builder->layer)) {
+        params.bias = builder->stack->window;
+        params.window_reach = architecture->local.reach;
+    } else {
         params.bias = builder->stack->relative_bias;
-    else
-        params.reports_weights = builder->layer < attention_log_layers(size);
+    }
     const void *copy = arena_copy(&builder->graph->arena, &params, sizeof params, builder->err);
     builder->failed |= !copy;
     return copy;
+}
+
+static ValueId norm_if_any(Builder *builder, const Norm *norm, ValueId x)
+{
+    return norm->weight ? apply(builder, &op_norm, norm, x) : x;
 }
 
 /* A layer's parts each sit on a residual path, with their norm either before or after. */
 static ValueId enter_part(Builder *builder, const Norm *norm, const LinearParams *in, ValueId x)
 {
     if (builder->model->family->norm_order == PRE_NORM)
-        x = apply(builder, &op_norm, norm, x);
+        x = norm_if_any(builder, norm, x);
     return apply(builder, &op_linear, in, x);
 }
 
 static ValueId leave_part(Builder *builder, const Norm *norm, const LinearParams *out,
-                          ValueId inner, ValueId residual)
+                          const Norm *out_norm, ValueId inner, ValueId residual)
 {
+    if (out_norm->weight)
+        return emit(builder, &op_norm, out_norm, apply(builder, &op_linear, out, inner), residual);
     const ValueId x = emit(builder, &op_linear, out, inner, residual);
     return builder->model->family->norm_order == POST_NORM ? apply(builder, &op_norm, norm, x) : x;
 }
 
 static ValueId project(Builder *builder, const AttentionWeights *weights, ValueId x)
 {
+    const bool is_local = layer_is_local(&builder->model->architecture, builder->layer);
     x = enter_part(builder, &weights->norm, &weights->in, x);
+    if (weights->head_norms.query.weight)
+        x = apply(builder, &op_head_norms, &weights->head_norms, x);
     if (builder->model->family->positions == POSITIONS_ROTARY)
-        x = emit(builder, &op_rotate, &builder->stack->rotary, x, builder->angles);
+        x = emit(builder, &op_rotate, &builder->stack->rotary, x,
+                 is_local ? builder->local_angles : builder->angles);
     return x;
+}
+
+/* Whether only some rows of a text matter once its last attention has mixed them. */
+static bool narrows_early(const Builder *builder)
+{
+    const PoolingParams *pooling = &builder->stack->readout.pooling;
+    const bool reads_one_row = pooling->count == 1 && pooling->modes[0] == POOLING_FIRST;
+    return builder->extent == TO_WANTED && (builder->stack->is_decoder || reads_one_row);
+}
+
+static ValueId narrow(Builder *builder, ValueId x)
+{
+    if (builder->stack->is_decoder)
+        return apply(builder, &op_wanted_rows, NULL, x);
+    return apply(builder, &op_pool_segments, &builder->stack->readout.pooling, x);
 }
 
 static ValueId build_attention(Builder *builder, const AttentionWeights *weights,
                                AttentionKind kind, ValueId x)
 {
+    const Stack *stack = builder->stack;
     const ValueId projected = project(builder, weights, x);
-    const ValueId mixed =
+    ValueId mixed =
         apply(builder, &op_ragged_attention, attention_params(builder, kind), projected);
-    return leave_part(builder, &weights->norm, &weights->out, mixed, x);
+    const bool is_last = builder->layer + 1 == stack->size.layers &&
+                         (kind == ATTENTION_CROSS || !stack->layout->cross.norm);
+    if (is_last && narrows_early(builder)) {
+        mixed = narrow(builder, mixed);
+        x = narrow(builder, x);
+    }
+    return leave_part(builder, &weights->norm, &weights->out, &weights->out_norm, mixed, x);
 }
 
 static ValueId build_layers(Builder *builder, size_t count, ValueId x)
@@ -121,7 +168,8 @@ static ValueId build_layers(Builder *builder, size_t count, ValueId x)
         ValueId inner = enter_part(builder, &layer->feed_forward_norm, &layer->up, x);
         if (architecture->gated)
             inner = apply(builder, &op_gate, &architecture->activation, inner);
-        x = leave_part(builder, &layer->feed_forward_norm, &layer->down, inner, x);
+        x = leave_part(builder, &layer->feed_forward_norm, &layer->down, &layer->down_norm, inner,
+                       x);
     }
     return x;
 }
@@ -133,6 +181,8 @@ static ValueId build_positions(Builder *builder)
     const ValueId positions = add_input(builder, "positions");
     if (stack->rotary.frequencies)
         builder->angles = apply(builder, &op_rotary_angles, &stack->rotary, positions);
+    if (stack->local_rotary.frequencies)
+        builder->local_angles = apply(builder, &op_rotary_angles, &stack->local_rotary, positions);
     return stack->positions.table.data ? apply(builder, &op_embedding, &stack->positions, positions)
                                        : NO_VALUE;
 }
@@ -140,14 +190,49 @@ static ValueId build_positions(Builder *builder)
 static ValueId build_token_front(Builder *builder)
 {
     const ValueId tokens = add_input(builder, "tokens");
-    return emit(builder, &op_embedding, &builder->stack->tokens, tokens, build_positions(builder));
+    ValueId added = build_positions(builder);
+    if (builder->stack->types.table.data)
+        added = emit(builder, &op_embedding, &builder->stack->types, add_input(builder, "types"),
+                     added);
+    return emit(builder, &op_embedding, &builder->stack->tokens, tokens, added);
+}
+
+static ValueId build_audio_front(Builder *builder)
+{
+    static const size_t strides[] = {1, 2};
+    const Stack *stack = builder->stack;
+    ValueId x = add_input(builder, "features");
+    for (size_t i = 0; i < COUNT_OF(strides); i++) {
+        x = apply(builder, &op_neighbours, &strides[i], x);
+        x = apply(builder, &op_linear, &stack->convolutions[i], x);
+    }
+    return emit(builder, &op_embedding, &stack->positions, add_input(builder, "positions"), x);
+}
+
+static void add_output(Builder *builder, ValueId x)
+{
+    builder->failed = builder->failed || !value_list_add(&builder->graph->outputs, x, builder->err);
 }
 
 static void build_language_head(Builder *builder, ValueId x)
 {
-    const ValueId logits = apply(builder, &op_linear, &builder->stack->logits, x);
-    builder->failed =
-        builder->failed || !value_list_add(&builder->graph->outputs, logits, builder->err);
+    add_output(builder, apply(builder, &op_linear, &builder->stack->logits, x));
+}
+
+static void build_readout_head(Builder *builder, ValueId x)
+{
+    const Readout *readout = &builder->stack->readout;
+    if (readout->pooling.count > 0 && !narrows_early(builder))
+        x = narrow(builder, x);
+    for (size_t i = 0; i < readout->layer_count; i++) {
+        const DenseLayer *layer = &readout->layers[i];
+        if (layer->linear.weights.data)
+            x = apply(builder, &op_linear, &layer->linear, x);
+        x = norm_if_any(builder, &layer->norm, x);
+        if (layer->to_unit_length)
+            x = apply(builder, &op_unit_length, NULL, x);
+    }
+    add_output(builder, x);
 }
 
 static void build_cross_keys_head(Builder *builder, ValueId x)
@@ -160,24 +245,22 @@ static void build_cross_keys_head(Builder *builder, ValueId x)
     }
 }
 
-static ValueId (*const fronts[])(Builder *builder) = {[FRONT_TOKENS] = build_token_front};
+static ValueId (*const fronts[])(Builder *builder) = {
+    [FRONT_TOKENS] = build_token_front,
+    [FRONT_AUDIO] = build_audio_front,
+};
 static void (*const heads[])(Builder *builder, ValueId x) = {
     [HEAD_LANGUAGE] = build_language_head,
     [HEAD_CROSS_KEYS] = build_cross_keys_head,
+    [HEAD_READOUT] = build_readout_head,
 };
 
-static ValueId norm_if_any(Builder *builder, const Norm *norm, ValueId x)
-{
-    return norm->weight ? apply(builder, &op_norm, norm, x) : x;
-}
-
-static void build_stack(Builder *builder, bool has_head)
+static void build_stack(Builder *builder)
 {
     const Stack *stack = builder->stack;
     const AttentionKind kind = builder->self_attention;
     ValueId x = norm_if_any(builder, &stack->embedding_norm, fronts[stack->layout->front](builder));
-    if (!has_head) {
-        /* Known tokens need no logits, so the last layer stops at their keys and values. */
+    if (builder->extent == TO_KEYS) {
         x = build_layers(builder, stack->size.layers - 1, x);
         x = project(builder, &stack->layers[builder->layer].self, x);
         apply(builder, &op_store_keys, attention_params(builder, kind), x);
@@ -187,16 +270,19 @@ static void build_stack(Builder *builder, bool has_head)
     }
 }
 
-static bool build_graph(const Transformer *model, AttentionKind kind, bool has_head, Graph **out,
+static bool build_graph(const Transformer *model, AttentionKind kind, Extent extent, Graph **out,
                         Error *err)
 {
     *out = graph_create(err);
     if (!*out)
         return false;
-    const Stack *stack = kind == ATTENTION_ENCODE ? &model->encoder : &model->decoder;
-    Builder builder = {
-        .model = model, .stack = stack, .self_attention = kind, .graph = *out, .err = err};
-    build_stack(&builder, has_head);
+    Builder builder = {.model = model,
+                       .stack = kind == ATTENTION_ENCODE ? &model->encoder : &model->decoder,
+                       .self_attention = kind,
+                       .extent = extent,
+                       .graph = *out,
+                       .err = err};
+    build_stack(&builder);
     if (!builder.failed)
         graph_plan(*out);
     return !builder.failed;
@@ -205,24 +291,29 @@ static bool build_graph(const Transformer *model, AttentionKind kind, bool has_h
 bool transformer_build_graphs(Transformer *model, Error *err)
 {
     const Family *family = model->family;
-    return build_graph(model, family->encoder ? ATTENTION_ENCODE : ATTENTION_PROMPT,
-                       family->encoder != NULL, &model->reader, err) &&
-           (!family->decoder ||
-            (build_graph(model, ATTENTION_PREFIX, false, &model->prefix_reader, err) &&
-             build_graph(model, ATTENTION_STEP, true, &model->stepper, err)));
+    const bool ok = family->encoder
+                        ? build_graph(model, ATTENTION_ENCODE, TO_WANTED, &model->reader, err)
+                        : build_graph(model, ATTENTION_PROMPT, TO_KEYS, &model->reader, err);
+    if (!ok || !family->decoder)
+        return ok;
+    const AttentionKind of_prompt = family->encoder ? ATTENTION_PREFIX : ATTENTION_PROMPT;
+    return build_graph(model, ATTENTION_PREFIX, TO_KEYS, &model->prefix_reader, err) &&
+           build_graph(model, of_prompt, TO_WANTED, &model->scorer, err) &&
+           build_graph(model, ATTENTION_STEP, TO_HEAD, &model->stepper, err);
 }
 
 bool transformer_build_whole_pass(const Transformer *model, const Stack *stack, Graph **out,
                                   Error *err)
 {
-    return build_graph(model, stack->is_decoder ? ATTENTION_PREFIX : ATTENTION_ENCODE, true, out,
-                       err);
+    const AttentionKind kind = stack->is_decoder ? ATTENTION_PREFIX : ATTENTION_ENCODE;
+    return build_graph(model, kind, TO_HEAD, out, err);
 }
 
 void transformer_free(Transformer *model)
 {
     graph_free(model->reader);
     graph_free(model->prefix_reader);
+    graph_free(model->scorer);
     graph_free(model->stepper);
     arena_free(&model->weights);
 }

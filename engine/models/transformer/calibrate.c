@@ -7,17 +7,17 @@ typedef struct {
     WeightReader *reader;
     Workspace workspace;
     KvCache cache;
-    size_t rows; /* in each stack */
 } Calibration;
 
 /* Runs a graph. A last layer is only filled in, as nothing needs its result. */
-static bool fill_layers(Calibration *calibration, const Graph *graph, const Tensor *inputs)
+static bool fill_layers(Calibration *calibration, const Graph *graph, const Tensor *inputs,
+                        size_t rows)
 {
     WeightReader *reader = calibration->reader;
     Execution *execution = execution_create(graph, &calibration->workspace, reader->err);
     if (!execution)
         return false;
-    const Segment segment = {.rows = calibration->rows, .cache = &calibration->cache};
+    const Segment segment = {.rows = rows, .wanted = rows, .cache = &calibration->cache};
     const RaggedBatch batch = {&segment, 1};
     execution_start(execution, inputs, &batch);
 
@@ -58,28 +58,58 @@ static bool lend_table(Calibration *calibration, Stack *stack, Token *ids, size_
     return true;
 }
 
-static bool run_stack(Calibration *calibration, Stack *stack, const Token *sample)
+static size_t count_rows(const Stack *stack)
+{
+    const size_t rows = stack->layout->front == FRONT_AUDIO ? SAMPLE_POSITIONS : SAMPLE_TOKENS;
+    return size_min(rows, stack->max_positions);
+}
+
+static bool run_stack(Calibration *calibration, const Stack *stack, Tensor input)
 {
     const Transformer *model = calibration->model;
-    const size_t rows = calibration->rows;
-    Token ids[SAMPLE_TOKENS];
-    Token positions[SAMPLE_TOKENS];
-    for (size_t row = 0; row < rows; row++) {
-        ids[row] = (Token)((size_t)sample[row] % stack->size.vocabulary);
+    const size_t rows = count_rows(stack);
+    Token positions[SAMPLE_POSITIONS];
+    Token types[SAMPLE_TOKENS] = {0};
+    for (size_t row = 0; row < rows; row++)
         positions[row] = transformer_first_position(model) + (Token)row;
-    }
-    const Tensor inputs[] = {{DTYPE_I32, shape_vector(rows), ids},
-                             {DTYPE_I32, shape_vector(rows), positions}};
+    const Tensor inputs[] = {
+        input, {DTYPE_I32, shape_vector(rows), positions}, {DTYPE_I32, shape_vector(rows), types}};
+
+    Graph *graph = NULL;
+    const bool ok = transformer_build_whole_pass(model, stack, &graph, calibration->reader->err) &&
+                    fill_layers(calibration, graph, inputs, rows);
+    graph_free(graph);
+    return ok;
+}
+
+static bool run_on_tokens(Calibration *calibration, Stack *stack, const Token *sample)
+{
+    const size_t rows = count_rows(stack);
+    Token ids[SAMPLE_TOKENS];
+    for (size_t row = 0; row < rows; row++)
+        ids[row] = (Token)((size_t)sample[row] % stack->size.vocabulary);
 
     const EmbeddingParams own = stack->tokens;
-    Graph *graph = NULL;
     const bool ok = lend_table(calibration, stack, ids, rows) &&
-                    transformer_build_whole_pass(model, stack, &graph, calibration->reader->err) &&
-                    fill_layers(calibration, graph, inputs);
-    graph_free(graph);
+                    run_stack(calibration, stack, (Tensor){DTYPE_I32, shape_vector(rows), ids});
     if (stack->tokens.table.data != own.table.data)
         pool_give(&calibration->workspace.pool, stack->tokens.table.data);
     stack->tokens = own;
+    return ok;
+}
+
+static bool run_on_sound(Calibration *calibration, const Stack *stack)
+{
+    Pool *pool = &calibration->workspace.pool;
+    const size_t frames = 2 * count_rows(stack);
+    const size_t bins = calibration->model->architecture.mel_bins;
+    float *features = pool_take(pool, frames * bins * sizeof *features, calibration->reader->err);
+    if (!features)
+        return false;
+    sound_sample_make(features, frames, bins);
+    const bool ok =
+        run_stack(calibration, stack, (Tensor){DTYPE_F32, shape_matrix(frames, bins), features});
+    pool_give(pool, features);
     return ok;
 }
 
@@ -87,12 +117,13 @@ static bool open_cache(Calibration *calibration)
 {
     const Transformer *model = calibration->model;
     Error *err = calibration->reader->err;
-    const KvCapacity capacity = {.shared_tokens = model->encoder.layout ? calibration->rows : 0,
+    const KvCapacity capacity = {.shared_tokens =
+                                     model->encoder.layout ? count_rows(&model->encoder) : 0,
                                  .beams = 1,
-                                 .steps = calibration->rows};
+                                 .steps = count_rows(&model->decoder)};
     bool ok = kv_cache_open(&calibration->cache, &model->kv, &capacity,
                             &calibration->workspace.pool, err);
-    for (size_t row = 0; ok && row < calibration->rows; row++)
+    for (size_t row = 0; ok && row < capacity.steps; row++)
         ok = kv_cache_extend(&calibration->cache, 1, err);
     return ok;
 }
@@ -102,14 +133,15 @@ bool transformer_calibrate(Transformer *model, WeightReader *reader, const Token
     Calibration calibration = {
         .model = model,
         .reader = reader,
-        .workspace = {.kernels = reader->packer.kernels, .team = reader->packer.team},
-        .rows = size_min(SAMPLE_TOKENS, model->max_positions)};
+        .workspace = {.kernels = reader->packer.kernels, .team = reader->packer.team}};
     bool ok = !model->decoder.layout || open_cache(&calibration);
-    if (model->encoder.layout)
-        ok = ok && run_stack(&calibration, &model->encoder, sample->input);
+    if (family_listens(model->family))
+        ok = ok && run_on_sound(&calibration, &model->encoder);
+    else if (model->encoder.layout)
+        ok = ok && run_on_tokens(&calibration, &model->encoder, sample->input);
     if (model->decoder.layout) {
-        ok = ok && run_stack(&calibration, &model->decoder,
-                             model->encoder.layout ? sample->output : sample->input);
+        ok = ok && run_on_tokens(&calibration, &model->decoder,
+                                 model->encoder.layout ? sample->output : sample->input);
         kv_cache_close(&calibration.cache);
     }
     pool_trim(&calibration.workspace.pool);

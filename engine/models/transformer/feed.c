@@ -1,21 +1,28 @@
 #include "engine/models/transformer/feed.h"
 
+#include <string.h>
+
 #include "engine/base/memory.h"
 #include "engine/models/model.h"
 #include "engine/models/transformer/attention_log.h"
 
 enum {
-    /* A multiple of every panel width. Prompts are read in chunks of it, and short inputs together
-     * up to it. */
-    PASS_ROWS = 256,
+    PASS_ROWS = 256, /* prompts are read in chunks of it, and short inputs together up to it */
+
+    /* Where a decoder-only search has one row, so many of its tokens join the shared cache. They
+     * then have the bits that they would as a prompt, such as a conversation's next. */
+    APPENDED_TOKENS = 512,
 };
 
-/* What the transformer keeps for one search. Its input goes in the cache's shared part. The known
- * start of its output, but for the last token, then goes on one path that all rows continue. */
+/* What the transformer keeps for one unit of work. An encoder's output goes in the cache's shared
+ * part, as do a decoder-only model's first tokens. The decoder's other known tokens go on one path,
+ * which all rows continue. */
 typedef struct {
     KvCache cache;
-    size_t read;      /* tokens of the input so far */
+    bool is_encoded;
+    size_t read;      /* tokens that the decoder has had in this pass */
     AttentionLog log; /* zeroed, unless the work wants its attention */
+    float *alignment; /* or NULL */
 } TransformerState;
 
 static const Transformer *transformer_of(const Work *work)
@@ -23,53 +30,84 @@ static const Transformer *transformer_of(const Work *work)
     return work->model->self;
 }
 
-/* The tokens that take the path before the first step. A decoder-only prompt is the input, but for
- * its last token. */
-static size_t prefix_rows(const Transformer *model, const SearchSpec *spec)
+static bool has_encoder(const Work *work)
 {
-    return (model->family->encoder ? spec->prompt_length - 1 : 0) + spec->given_tokens;
+    return transformer_of(work)->family->encoder;
 }
 
-static KvCapacity capacity_for(const Transformer *model, const SearchSpec *spec)
+static bool listens(const Work *work)
 {
-    return (KvCapacity){.shared_tokens = spec->source_length - (model->family->encoder ? 0 : 1),
-                        .beams = options_width(spec->options),
-                        .steps =
-                            prefix_rows(model, spec) + spec->max_new_tokens - spec->given_tokens};
+    return family_listens(transformer_of(work)->family);
 }
 
-/* More than the values of one row that are alive at once, with its share of attention's scratch. */
-static size_t row_bytes(const Transformer *model, const StackSize *size)
+/* The tokens that are read before the first step, which takes the last that is known. */
+static size_t known_tokens(const SearchSpec *spec)
 {
-    const size_t attention = size->heads * size->head_size;
-    return (3 * model->architecture.hidden + size_max(3 * size->inner, 6 * attention)) *
-           sizeof(float);
+    return spec->options ? spec->prompt_length - 1 + spec->given_tokens : spec->prompt_length;
+}
+
+static KvCapacity capacity_for(const Work *work)
+{
+    const SearchSpec *spec = work_largest_spec(work);
+    const size_t beams = spec->options ? options_width(spec->options) : 1;
+    const size_t steps = spec->options ? spec->max_new_tokens : 1;
+    if (has_encoder(work)) {
+        /* A later pass may read all the tokens of a search, its last too. */
+        const size_t tokens = spec->prompt_length + steps - (work->largest_pass ? 0 : 1);
+        const SpeechInput *speech = work->inputs;
+        return (KvCapacity){listens(work) ? speech->frames / 2 : spec->source_length, beams,
+                            tokens};
+    }
+    const size_t appended = beams == 1 ? size_min(steps, APPENDED_TOKENS) : 0;
+    return (KvCapacity){spec->prompt_length - 1 + appended, beams, steps - appended};
+}
+
+/* How many of the decoder's own tokens go in the shared cache. */
+static size_t shared_room(const Work *work)
+{
+    const TransformerState *state = work->state;
+    return has_encoder(work) ? 0 : state->cache.capacity.shared_tokens;
 }
 
 static bool logs_attention(const Work *work)
 {
-    return work->wants & WANT_CROSS_ATTENTION && transformer_of(work)->family->encoder;
+    return work->wants & WANT_CROSS_ATTENTION && has_encoder(work) && !listens(work);
+}
+
+static bool wants_alignment(const Work *work)
+{
+    return work->wants & WANT_ALIGNMENT && listens(work) && transformer_of(work)->report_count > 0;
+}
+
+static size_t alignment_bytes(const Work *work, size_t tokens, const KvCapacity *capacity)
+{
+    return transformer_of(work)->report_count * tokens * capacity->shared_tokens * sizeof(float);
 }
 
 size_t transformer_state_bytes(const Work *work)
 {
     const Transformer *model = transformer_of(work);
-    const SearchSpec *spec = &work->spec;
-    const KvCapacity capacity = capacity_for(model, spec);
-    const size_t step_row = row_bytes(model, &model->decoder.size);
-    const size_t reading = model->family->encoder
-                               ? capacity.shared_tokens * row_bytes(model, &model->encoder.size)
-                               : size_min(capacity.shared_tokens, PASS_ROWS) * step_row;
-    const size_t prefix = size_min(prefix_rows(model, spec), PASS_ROWS) * step_row;
+    const SearchSpec *spec = work_largest_spec(work);
+    const KvCapacity capacity = capacity_for(work);
+    const size_t step_row = transformer_row_bytes(model, &model->decoder);
+    const size_t logits = model->decoder.size.vocabulary * sizeof(float);
+    const size_t encoding =
+        has_encoder(work) ? capacity.shared_tokens * transformer_row_bytes(model, &model->encoder)
+                          : 0;
+    const size_t known = work->largest_pass ? capacity.steps : known_tokens(spec);
+    const size_t reading =
+        size_min(known, PASS_ROWS) * step_row + size_min(work->scored.count, PASS_ROWS) * logits;
     const size_t log = logs_attention(work) ? attention_log_bytes(&model->decoder.size, spec) : 0;
-    return kv_cache_bytes(&model->kv, &capacity) + log + size_max(reading, prefix) +
-           capacity.beams * (step_row + model->decoder.size.vocabulary * sizeof(float));
+    const size_t alignment =
+        wants_alignment(work) ? alignment_bytes(work, capacity.steps, &capacity) : 0;
+    return kv_cache_bytes(&model->kv, &capacity) + log + alignment + size_max(encoding, reading) +
+           capacity.beams * (step_row + logits);
 }
 
 static bool encodes_next(const Work *work)
 {
-    const Transformer *model = transformer_of(work);
-    return model->family->encoder && work->next.graph == model->reader;
+    const TransformerState *state = work->state;
+    return has_encoder(work) && !state->is_encoded;
 }
 
 /* The rows of its next run: its beams, all of an encoder's input, or a chunk of known tokens. */
@@ -80,36 +118,66 @@ static size_t next_rows(const Work *work)
     return encodes_next(work) ? work->next.unread : size_min(work->next.unread, PASS_ROWS);
 }
 
-static void choose_next_run(Work *work)
+static size_t scored_end(const Work *work)
+{
+    return work->scored.count > 0 ? work->scored.first + work->scored.count : 0;
+}
+
+static NextRun reading_run(const Graph *graph, size_t unread)
+{
+    return (NextRun){.graph = graph, .unread = unread, .fill = (double)unread / PASS_ROWS};
+}
+
+static NextRun choose_next_run(const Work *work)
 {
     const Transformer *model = transformer_of(work);
     const TransformerState *state = work->state;
-    const size_t prefix = prefix_rows(model, search_spec(work->search));
-    const Graph *graph = model->reader;
-    size_t unread = state->cache.capacity.shared_tokens - state->read;
-    if (unread == 0) {
-        unread = prefix - size_min(state->cache.length, prefix);
-        graph = unread > 0 ? model->prefix_reader : model->stepper;
+    if (encodes_next(work)) {
+        NextRun next = reading_run(model->reader, state->cache.capacity.shared_tokens);
+        next.fill += listens(work); /* frames are not ragged, so they run alone */
+        return next;
     }
-    work->next = (NextRun){.graph = graph,
-                           .is_step = unread == 0,
-                           .unread = unread,
-                           .fill = (double)unread / PASS_ROWS};
+    const size_t known = known_tokens(&work->spec);
+    if (state->read >= known)
+        return (NextRun){.graph = work->search ? model->stepper : NULL, .is_step = work->search};
+
+    const bool is_shared = state->read < shared_room(work);
+    const size_t end = is_shared ? size_min(known, shared_room(work)) : known;
+    const Graph *graph = is_shared ? model->reader : model->prefix_reader;
+    const bool scores = state->read < scored_end(work) || state->alignment;
+    return reading_run(scores ? model->scorer : graph, end - state->read);
+}
+
+static bool begin_pass(Work *work, Workspace *workspace, Error *err)
+{
+    TransformerState *state = work->state;
+    kv_cache_clear_paths(&state->cache);
+    pool_give(&workspace->pool, state->alignment);
+    work->alignment = state->alignment = NULL;
+    state->read = 0;
+    if (wants_alignment(work) && !work->search) {
+        const size_t bytes =
+            alignment_bytes(work, work->spec.prompt_length, &state->cache.capacity);
+        work->alignment = state->alignment = pool_take(&workspace->pool, bytes, err);
+        if (!state->alignment)
+            return false;
+        memset(state->alignment, 0, bytes);
+    }
+    work->next = choose_next_run(work);
+    return !work->search || search_take_given(work->search, err);
 }
 
 static bool open_work(Work *work, Workspace *workspace, Error *err)
 {
     const Transformer *model = transformer_of(work);
-    const SearchSpec *spec = search_spec(work->search);
-    const KvCapacity capacity = capacity_for(model, spec);
+    const KvCapacity capacity = capacity_for(work);
     TransformerState *state = work->state = mem_alloc(1, sizeof *state, err);
     if (!state || !kv_cache_open(&state->cache, &model->kv, &capacity, &workspace->pool, err))
         return false;
     if (logs_attention(work) &&
-        !attention_log_open(&state->log, &model->decoder.size, spec, &workspace->pool, err))
+        !attention_log_open(&state->log, &model->decoder.size, &work->spec, &workspace->pool, err))
         return false;
-    choose_next_run(work);
-    return search_take_given(work->search, err);
+    return begin_pass(work, workspace, err);
 }
 
 static void close_work(Work *work, Workspace *workspace)
@@ -118,55 +186,91 @@ static void close_work(Work *work, Workspace *workspace)
     if (state) {
         kv_cache_close(&state->cache);
         attention_log_close(&state->log, &workspace->pool);
+        pool_give(&workspace->pool, state->alignment);
     }
     work->attention = (CrossAttention){0};
+    work->alignment = NULL;
     free(state);
 }
 
-/* Writes a member's tokens, which are consecutive or else beams, and their positions. */
+/* Writes a member's tokens for the decoder, which are consecutive or else beams, and their
+ * positions. */
 static void write_rows(const Work *work, const Segment *segment, Token *tokens, Token *positions)
 {
     const Transformer *model = transformer_of(work);
-    const SearchSpec *spec = search_spec(work->search);
-    const bool encodes = encodes_next(work);
-    const bool skips_padding = model->family->positions == POSITIONS_SINUSOID_AFTER_PAD;
+    const SearchSpec *spec = &work->spec;
     const Token pad = (Token)model->architecture.pad_token;
-    Token next = transformer_first_position(model) + (Token)segment->position;
     for (size_t row = 0; row < segment->rows; row++) {
-        const size_t at = segment->position + row;
+        const size_t at = segment->position + (work->next.is_step ? 0 : row);
         if (work->next.is_step)
             tokens[row] = search_last_tokens(work->search)[row];
-        else if (encodes)
-            tokens[row] = spec->source[at];
         else
             tokens[row] = at < spec->prompt_length ? spec->prompt[at] : rules_given_token(spec, at);
         /* As in transformers' steps, a decoder's padding still uses up its position. */
-        const bool skipped = skips_padding && tokens[row] == pad;
-        positions[row] = skipped ? pad : next;
-        next += !work->next.is_step && !(skipped && encodes);
+        const bool is_skipped = family_skips_padding(model->family) && tokens[row] == pad;
+        positions[row] = is_skipped ? pad : transformer_first_position(model) + (Token)at;
     }
+}
+
+static void write_encoder_rows(const Work *work, size_t rows, Token *tokens, Token *positions)
+{
+    if (listens(work))
+        memset(tokens, 0, rows * sizeof *tokens);
+    else
+        memcpy(tokens, work->spec.source, rows * sizeof *tokens);
+    transformer_number_tokens(transformer_of(work), tokens, rows, positions);
 }
 
 /* A step adds a slot to each beam's path, and a prefix adds one for each token to a single path. */
 static bool add_slots(const Work *work, const Segment *segment, Error *err)
 {
+    if (segment->appends)
+        return true;
     if (work->next.is_step)
         return kv_cache_extend(segment->cache, segment->rows, err);
-    const bool is_prefix = work->next.graph == transformer_of(work)->prefix_reader;
     bool ok = true;
-    for (size_t row = 0; is_prefix && ok && row < segment->rows; row++)
+    for (size_t row = 0; ok && row < segment->rows; row++)
         ok = kv_cache_extend(segment->cache, 1, err);
     return ok;
 }
 
+static Segment describe_segment(const Work *work, size_t first_row)
+{
+    TransformerState *state = work->state;
+    const size_t columns = state->cache.capacity.shared_tokens;
+    Segment segment = {.first_row = first_row,
+                       .rows = next_rows(work),
+                       .position = state->read,
+                       .cache = &state->cache,
+                       .appends = state->read < shared_room(work)};
+    if (work->next.is_step && logs_attention(work)) {
+        segment.weight_sums = attention_log_begin_step(&state->log, segment.rows);
+        segment.weight_stride = segment.rows * columns;
+    } else if (state->alignment) {
+        segment.weight_sums = state->alignment + state->read * columns;
+        segment.weight_stride = work->spec.prompt_length * columns;
+    }
+    const size_t first = size_max(work->scored.first, state->read);
+    const size_t end = size_min(scored_end(work), state->read + segment.rows);
+    if (first < end) {
+        segment.first_wanted = first - state->read;
+        segment.wanted = end - first;
+    }
+    return segment;
+}
+
 static bool begin_run(Run *run, Error *err)
 {
+    Work *first = run->members[0];
+    const SpeechInput *speech = encodes_next(first) && listens(first) ? first->inputs : NULL;
+    const size_t bins = transformer_of(first)->architecture.mel_bins;
     size_t rows = 0;
     for (size_t i = 0; i < run->count; i++)
         rows += next_rows(run->members[i]);
-    RaggedBatch *batch = run->scratch =
-        pool_take(&run->workspace->pool,
-                  sizeof *batch + run->count * sizeof(Segment) + 2 * rows * sizeof(Token), err);
+    const size_t bytes = sizeof(RaggedBatch) + run->count * sizeof(Segment) +
+                         2 * rows * sizeof(Token) +
+                         (speech ? speech->frames * bins * sizeof(float) : 0);
+    RaggedBatch *batch = run->scratch = pool_take(&run->workspace->pool, bytes, err);
     if (!batch)
         return false;
     Segment *segments = (Segment *)(batch + 1);
@@ -176,52 +280,73 @@ static bool begin_run(Run *run, Error *err)
 
     for (size_t i = 0, row = 0; i < run->count; row += segments[i++].rows) {
         const Work *work = run->members[i];
-        TransformerState *state = work->state;
-        const size_t prompt = transformer_of(work)->family->encoder ? 0 : state->read;
-        segments[i] = (Segment){.first_row = row,
-                                .rows = next_rows(work),
-                                .position = prompt + state->cache.length,
-                                .cache = &state->cache};
-        if (work->next.is_step && logs_attention(work))
-            segments[i].weight_sums = attention_log_begin_step(&state->log, segments[i].rows);
+        segments[i] = describe_segment(work, row);
+        if (encodes_next(work)) {
+            write_encoder_rows(work, segments[i].rows, tokens + row, positions + row);
+            continue;
+        }
         write_rows(work, &segments[i], tokens + row, positions + row);
         if (!add_slots(work, &segments[i], err))
             return false;
     }
-    const Tensor inputs[] = {{DTYPE_I32, shape_vector(rows), tokens},
-                             {DTYPE_I32, shape_vector(rows), positions}};
+    Tensor inputs[] = {{DTYPE_I32, shape_vector(rows), tokens},
+                       {DTYPE_I32, shape_vector(rows), positions}};
+    if (speech) {
+        inputs[0] = (Tensor){DTYPE_F32, shape_matrix(speech->frames, bins), positions + rows};
+        if (!speech->write_features(first, run->workspace, inputs[0].data, err))
+            return false;
+    }
     execution_start(run->execution, inputs, batch);
     return true;
+}
+
+static void hand_out_scores(const Run *run, size_t vocabulary)
+{
+    const RaggedBatch *batch = run->scratch;
+    float *logits = execution_output(run->execution, 0)->data;
+    for (size_t i = 0; i < run->count; i++) {
+        Work *work = run->members[i];
+        const Segment *segment = &batch->segments[i];
+        const size_t first = segment->position + segment->first_wanted;
+        for (size_t row = 0; row < segment->wanted; row++, logits += vocabulary)
+            work->scored.take(work, run->workspace->kernels, first + row, logits);
+    }
 }
 
 static bool end_run(Run *run, Error *err)
 {
     (void)err;
-    if (run->members[0]->next.is_step)
+    const Transformer *model = transformer_of(run->members[0]);
+    if (run->graph == model->stepper)
         run->scores = execution_output(run->execution, 0)->data;
+    else if (run->graph == model->scorer)
+        hand_out_scores(run, model->decoder.size.vocabulary);
     return true;
 }
 
 static bool take_outputs(const Run *run, Work *work, Error *err)
 {
     (void)run, (void)err;
-    TransformerState *state = work->state;
     static const uint32_t all_from_first[MAX_BEAMS] = {0};
-    const size_t rows = search_rows(work->search);
-    if (work->next.is_step && logs_attention(work))
+    TransformerState *state = work->state;
+    const bool was_step = work->next.is_step;
+    if (encodes_next(work))
+        state->is_encoded = true;
+    else
+        state->read += was_step ? 1 : next_rows(work);
+    if (was_step && logs_attention(work))
         work->attention = attention_log_end_step(&state->log, work->search);
-    if (work->next.is_step)
-        kv_cache_reorder(&state->cache, search_parents(work->search), rows);
-    else if (work->next.graph == transformer_of(work)->reader)
-        state->read += next_rows(work);
-    else if (work->next.unread <= PASS_ROWS)
-        kv_cache_reorder(&state->cache, all_from_first, rows);
-    choose_next_run(work);
+
+    work->next = choose_next_run(work);
+    if (work->next.is_step && state->cache.length > 0)
+        kv_cache_reorder(&state->cache, was_step ? search_parents(work->search) : all_from_first,
+                         search_rows(work->search));
     return true;
 }
 
 const Decoder transformer_decoder = {.open_work = open_work,
                                      .close_work = close_work,
+                                     .begin_pass = begin_pass,
                                      .begin_run = begin_run,
                                      .end_run = end_run,
                                      .take_outputs = take_outputs};

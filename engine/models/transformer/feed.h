@@ -1,4 +1,4 @@
-/* Feeds a transformer's graphs with ragged batches of requests. */
+/* Feeds the graphs of a transformer that has a decoder with ragged batches of requests. */
 #pragma once
 
 #include "engine/models/decoder.h"

@@ -58,9 +58,8 @@ static float kept_share(const Rotary *rotary, float frequency)
     return (float)fmin(fmax(share, 0), 1);
 }
 
-static RotaryParams load_rotary(WeightReader *reader, const StackSize *size)
+static RotaryParams load_rotary(WeightReader *reader, const StackSize *size, const Rotary *rotary)
 {
-    const Rotary *rotary = &reader->architecture->rotary;
     const size_t width = size->head_size;
     float *frequencies = reader_alloc(reader, width / 2, sizeof *frequencies);
     for (size_t i = 0; frequencies && i < width / 2; i++) {
@@ -87,21 +86,35 @@ static RelativeBias load_relative_bias(WeightReader *reader, const Transformer *
         for (size_t head = 0; head < heads; head++)
             table[head * (2 * reach + 1) + at] = values[head];
     }
-    return (RelativeBias){table, reach};
+    return (RelativeBias){table, reach, 2 * reach + 1};
+}
+
+static RelativeBias make_window(WeightReader *reader, const Stack *stack)
+{
+    const size_t reach = stack->max_positions;
+    const size_t near = reader->architecture->local.reach;
+    float *table = reader_alloc(reader, 2 * reach + 1, sizeof *table);
+    for (size_t distance = near + 1; distance <= reach && table; distance++)
+        table[reach - distance] = table[reach + distance] = -INFINITY;
+    return (RelativeBias){.table = table, .reach = reach};
+}
+
+static bool is_learned(PositionKind kind)
+{
+    return kind == POSITIONS_LEARNED || kind == POSITIONS_LEARNED_AFTER_PAD;
 }
 
 static Packed load_position_table(WeightReader *reader, const Transformer *model,
-                                  const char *module)
+                                  const Stack *stack)
 {
+    const char *module = stack->layout->positions;
     const PositionKind kind = model->family->positions;
     const Architecture *architecture = &model->architecture;
     const size_t hidden = architecture->hidden;
-    size_t rows = model->max_positions + model->family->position_offset;
-    if (kind == POSITIONS_LEARNED ||
-        (kind == POSITIONS_SINUSOID && reader_find(reader, module, ".weight")))
+    const size_t rows = stack->max_positions + (size_t)transformer_first_position(model);
+    if (is_learned(kind) || (kind == POSITIONS_SINUSOID && reader_find(reader, module, ".weight")))
         return reader_exact_table(reader, module, rows, hidden);
 
-    rows += kind == POSITIONS_SINUSOID ? 0 : architecture->pad_token + 1;
     Packed table = packed_describe(DTYPE_F32, hidden, rows, 1);
     table.data = reader_alloc(reader, rows * hidden, sizeof(float));
     if (table.data && kind == POSITIONS_SINUSOID)
@@ -120,20 +133,35 @@ static bool check_positions(const Transformer *model, const Stack *stack, Error 
         return error_set(err, ERR_BAD_MODEL, "%zu buckets do not suit a maximum distance of %zu",
                          architecture->buckets, architecture->max_distance);
     const size_t halved = kind == POSITIONS_ROTARY ? stack->size.head_size : architecture->hidden;
-    if (kind != POSITIONS_RELATIVE_BIAS && kind != POSITIONS_LEARNED && (halved % 2 || halved < 4))
+    if (kind != POSITIONS_RELATIVE_BIAS && !is_learned(kind) && (halved % 2 || halved < 4))
         return error_set(err, ERR_UNSUPPORTED, "positions need an even width, not %zu", halved);
     return true;
 }
 
 void positions_load(WeightReader *reader, const Transformer *model, Stack *stack)
 {
-    const char *module = stack->layout->positions;
+    const StackLayout *layout = stack->layout;
+    const Architecture *architecture = &model->architecture;
     reader->failed = reader->failed || !check_positions(model, stack, reader->err);
-    if (model->family->positions == POSITIONS_RELATIVE_BIAS)
-        stack->relative_bias = load_relative_bias(reader, model, stack, module);
-    else if (model->family->positions == POSITIONS_ROTARY)
-        stack->rotary = load_rotary(reader, &stack->size);
-    else
+    if (layout->relative_bias)
+        stack->relative_bias = load_relative_bias(reader, model, stack, layout->relative_bias);
+    if (model->family->positions == POSITIONS_ROTARY)
+        stack->rotary = load_rotary(reader, &stack->size, &architecture->rotary);
+    else if (layout->positions)
         stack->positions =
-            (EmbeddingParams){.table = load_position_table(reader, model, module), .scale = 1};
+            (EmbeddingParams){.table = load_position_table(reader, model, stack), .scale = 1};
+    if (architecture->local.reach > 0) {
+        stack->local_rotary = load_rotary(reader, &stack->size, &architecture->local.rotary);
+        stack->window = make_window(reader, stack);
+    }
+}
+
+void transformer_number_tokens(const Transformer *model, const Token *tokens, size_t count,
+                               Token *positions)
+{
+    const bool skips_padding = family_skips_padding(model->family);
+    const Token pad = (Token)model->architecture.pad_token;
+    Token next = transformer_first_position(model);
+    for (size_t i = 0; i < count; i++)
+        positions[i] = skips_padding && tokens[i] == pad ? pad : next++;
 }

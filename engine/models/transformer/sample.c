@@ -1,5 +1,6 @@
 #include "engine/models/transformer/sample.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "engine/base/random.h"
@@ -55,4 +56,42 @@ bool token_sample_make(const Tokenizer *tokenizer, Token decoder_start, TokenSam
     options.target = true;
     options.max_tokens--;
     return write_text(tokenizer, output_text, &options, out->output + 1, err);
+}
+
+static float uniform(Random *random)
+{
+    return (float)(random_next(random) >> 40) * 0x1p-24F;
+}
+
+/* A hill around a frequency, where 1 is the highest. */
+static float formant(float frequency, float centre)
+{
+    const float distance = (frequency - centre) / 0.07F;
+    return expf(-distance * distance);
+}
+
+void sound_sample_make(float *out, size_t frames, size_t bins)
+{
+    enum {
+        SYLLABLE_FRAMES = 20
+    };
+    const float silence = -0.7F;
+    Random random = {0};
+    float low = 0, high = 0, pitch = 0;
+    for (size_t frame = 0; frame < frames; frame++) {
+        if (frame % SYLLABLE_FRAMES == 0) {
+            low = 0.08F + 0.2F * uniform(&random);
+            high = 0.3F + 0.6F * uniform(&random);
+            pitch = 1.2F + uniform(&random);
+        }
+        const float swell = sinf((float)M_PI * (float)(frame % SYLLABLE_FRAMES) / SYLLABLE_FRAMES);
+        for (size_t bin = 0; bin < bins; bin++) {
+            const float frequency = (float)bin / (float)bins;
+            const float harmonics = 0.15F * (1 - frequency) * cosf(pitch * (float)bin);
+            const float voice = 0.8F - 0.6F * frequency + harmonics +
+                                0.6F * formant(frequency, low) + 0.5F * formant(frequency, high);
+            const float level = silence + 0.2F + swell * voice + 0.2F * uniform(&random);
+            out[frame * bins + bin] = 4 * frame < 3 * frames ? level : silence;
+        }
+    }
 }

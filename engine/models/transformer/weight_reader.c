@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "engine/base/memory.h"
+#include "engine/ops/transformer/neighbours.h"
 
 void *reader_alloc(WeightReader *reader, size_t count, size_t size)
 {
@@ -173,25 +174,53 @@ LinearParams reader_linear(WeightReader *reader, const LinearPart *parts, size_t
                                reader->family->weight_order);
 
     float *bias = has_bias ? reader_alloc(reader, columns, sizeof *bias) : NULL;
-    for (size_t i = 0, column = 0; i < count && bias; column += parts[i++].columns)
-        reader_vector(reader, parts[i].module, ".bias", parts[i].columns, bias + column);
+    for (size_t i = 0, column = 0; i < count && bias; column += parts[i++].columns) {
+        if (!parts[i].lacks_bias)
+            reader_vector(reader, parts[i].module, ".bias", parts[i].columns, bias + column);
+    }
     return make_layer(reader, views, count, reader->packer.kernels->panel_width, bias);
 }
 
-Norm reader_norm(WeightReader *reader, const char *module, float scale)
+LinearParams reader_convolution(WeightReader *reader, const char *module, size_t channels)
 {
-    const size_t size = reader->architecture->hidden;
+    const size_t columns = reader->architecture->hidden;
+    const Shape shape = {.rank = 3, .dims = {(int64_t)columns, (int64_t)channels, NEIGHBOURS}};
+    const StoredTensor *stored = require(reader, module, ".weight", shape);
+    if (stored && stored->strides[1] != NEIGHBOURS * stored->strides[2])
+        reader->failed = !error_set(reader->err, ERR_UNSUPPORTED,
+                                    "the tensor '%s.weight' is not stored in order", module);
+    float *bias = reader_alloc(reader, columns, sizeof *bias);
+    if (!stored || !bias)
+        return (LinearParams){0};
+    reader_vector(reader, module, ".bias", columns, bias);
+    const MatrixView view = {.data = stored->tensor.data,
+                             .dtype = stored->tensor.dtype,
+                             .depth = channels * NEIGHBOURS,
+                             .columns = columns,
+                             .depth_stride = stored->strides[2],
+                             .column_stride = stored->strides[0],
+                             .mapped = true};
+    return make_layer(reader, &view, 1, reader->packer.kernels->panel_width, bias);
+}
+
+Norm reader_norm(WeightReader *reader, const char *module, size_t size, float scale)
+{
     const bool centred = reader->family->norm == NORM_LAYER;
-    float *weight = reader_alloc(reader, 2 * size, sizeof *weight);
+    const bool has_bias = centred && !reader->architecture->norms_lack_bias;
+    float *weight = module ? reader_alloc(reader, 2 * size, sizeof *weight) : NULL;
     if (!weight)
         return (Norm){0};
-    reader_vector(reader, module, ".weight", size, weight);
-    if (centred)
-        reader_vector(reader, module, ".bias", size, weight + size);
+    /* The first BERTs were converted from TensorFlow, and kept its names. */
+    const bool has_old_names = reader_find(reader, module, ".gamma");
+    reader_vector(reader, module, has_old_names ? ".gamma" : ".weight", size, weight);
+    if (has_bias)
+        reader_vector(reader, module, has_old_names ? ".beta" : ".bias", size, weight + size);
+    for (size_t i = 0; i < size && reader->family->norm == NORM_RMS_FROM_ONE; i++)
+        weight[i] += 1;
     for (size_t i = 0; i < 2 * size; i++)
         weight[i] *= scale;
     return (Norm){.weight = weight,
-                  .bias = centred ? weight + size : NULL,
+                  .bias = has_bias ? weight + size : NULL,
                   .size = size,
                   .epsilon = (float)reader->architecture->epsilon,
                   .centred = centred};

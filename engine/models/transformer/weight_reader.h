@@ -26,6 +26,7 @@ typedef struct {
 typedef struct {
     const char *module;
     size_t columns;
+    bool lacks_bias; /* though the others have one */
 } LinearPart;
 
 /* Zeroed memory that lasts as long as the weights; NULL after any failure. */
@@ -49,6 +50,9 @@ Packed reader_exact_table(WeightReader *reader, const char *module, size_t rows,
 LinearParams reader_linear(WeightReader *reader, const LinearPart *parts, size_t count,
                            size_t depth, bool has_bias);
 
+/* A module's convolution over NEIGHBOURS frames, for op_neighbours. */
+LinearParams reader_convolution(WeightReader *reader, const char *module, size_t channels);
+
 /* In int8, tables of tokens and linear layers have no values until they are filled in, to suit
  * `count` rows of input. To fill in weights that do not wait does nothing. */
 bool reader_fill(WeightReader *reader, const Packed *weights, const float *rows, size_t count);
@@ -56,5 +60,5 @@ bool reader_fill(WeightReader *reader, const Packed *weights, const float *rows,
 /* NULL for weights that do not wait. */
 SmoothedMatrix *reader_waiting(const WeightReader *reader, const Packed *weights);
 
-/* `scale` multiplies the result. */
-Norm reader_norm(WeightReader *reader, const char *module, float scale);
+/* `scale` multiplies the result. A NULL module gives a zeroed norm. */
+Norm reader_norm(WeightReader *reader, const char *module, size_t size, float scale);

@@ -170,6 +170,13 @@ void kv_cache_reorder(KvCache *cache, const uint32_t *parents, size_t count)
     cache->beams = count;
 }
 
+void kv_cache_clear_paths(KvCache *cache)
+{
+    kv_cache_reorder(cache, NULL, 0);
+    memset(cache->ends, 0, cache->capacity.beams * sizeof *cache->ends);
+    cache->length = 0;
+}
+
 void kv_cache_prefetch(const KvCache *cache, size_t layer, size_t head)
 {
     const size_t offset = kv_slot_offset(&cache->shape, layer, head);

@@ -66,6 +66,9 @@ bool kv_cache_extend(KvCache *cache, size_t beams, Error *err);
 /* Makes beam i continue what was beam parents[i]. */
 void kv_cache_reorder(KvCache *cache, const uint32_t *parents, size_t count);
 
+/* Empties the paths, and leaves the shared part. */
+void kv_cache_clear_paths(KvCache *cache);
+
 /* The room, in floats, of one head's key or value in a slot. */
 size_t kv_vector_room(const KvShape *shape);
 

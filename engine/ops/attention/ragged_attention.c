@@ -3,6 +3,11 @@
 #include <string.h>
 
 #include "engine/ops/attention/attend.h"
+#include "engine/tensor/half.h"
+
+enum {
+    WINDOW_ROWS = 48 /* that are given the same range of keys */
+};
 
 /* One item of work: a segment's rows under one key head. */
 typedef struct {
@@ -29,19 +34,40 @@ static const float *first_key(const KvShape *kv, const HeadWork *work)
     return work->rows + work->stride - (2 * kv->heads - work->head) * kv->head_size;
 }
 
-/* Packs the segment's rows at its position, which is at the start of a panel. */
+/* Puts a key in the middle of a panel, which the packing kernels cannot. */
+static void insert_key(const Packed *keys, size_t column, const float *key)
+{
+    void *panel = packed_panel(keys, column / keys->width);
+    for (size_t i = 0, at = column % keys->width; i < keys->depth; i++, at += keys->width) {
+        if (keys->dtype == DTYPE_F32)
+            ((float *)panel)[at] = key[i];
+        else
+            ((uint16_t *)panel)[at] = f16_from_float(key[i]);
+    }
+}
+
+/* Packs the segment's rows at its position. */
 static void pack_head(const OpPlan *plan, const HeadWork *work, KvHead head)
 {
     const KvShape *kv = &((const AttentionParams *)plan->node->params)->kv;
     const size_t position = work->segment->position;
+    const size_t end = position + work->segment->rows;
     const float *keys = first_key(kv, work);
-    head.keys.data = packed_panel(&head.keys, position / kv->panel_width);
-    head.keys.columns = work->segment->rows;
     head.values.data =
         (char *)head.values.data + position * kv->panel_width * dtype_size(kv->dtype);
     head.values.depth = work->segment->rows;
-    plan->kernels->pack_columns(&head.keys, keys, work->stride);
     plan->kernels->pack_rows(&head.values, keys + kv->heads * kv->head_size, work->stride);
+
+    size_t column = position;
+    for (; column % kv->panel_width != 0 && column < end; column++, keys += work->stride)
+        insert_key(&head.keys, column, keys);
+    if (column == end)
+        return;
+    if (work->segment->appends && end % kv->panel_width != 0) /* for keys that are inserted later */
+        memset(packed_panel(&head.keys, end / kv->panel_width), 0, head.keys.panel_bytes);
+    head.keys.data = packed_panel(&head.keys, column / kv->panel_width);
+    head.keys.columns = end - column;
+    plan->kernels->pack_columns(&head.keys, keys, work->stride);
 }
 
 static void store_vector(const Kernels *kernels, const KvShape *kv, float *slot,
@@ -51,6 +77,11 @@ static void store_vector(const Kernels *kernels, const KvShape *kv, float *slot,
         memcpy(slot, vector, kv->head_size * sizeof *vector);
     else
         kernels->convert(slot, kv->dtype, vector, DTYPE_F32, kv->head_size);
+}
+
+static AttentionKind kind_for(const AttentionParams *params, const Segment *segment)
+{
+    return params->kind == ATTENTION_STEP && segment->appends ? ATTENTION_PROMPT : params->kind;
 }
 
 static bool has_paths(AttentionKind kind)
@@ -63,7 +94,7 @@ static void store_head(const OpPlan *plan, const HeadWork *work, KvHead head)
 {
     const AttentionParams *params = plan->node->params;
     const KvShape *kv = &params->kv;
-    if (!has_paths(params->kind)) {
+    if (!has_paths(kind_for(params, work->segment))) {
         pack_head(plan, work, head);
         return;
     }
@@ -90,10 +121,28 @@ static size_t count_keys(AttentionKind kind, const Segment *segment)
     return segment->position + (kind == ATTENTION_STEP ? 1 : segment->rows);
 }
 
+/* Gives each block of an encoder's rows only the keys that its windows hold. */
+static void attend_nearby(const Kernels *kernels, const Attend *whole, size_t reach, float *scratch)
+{
+    const size_t width = whole->keys.width;
+    for (size_t row = 0; row < whole->rows; row += WINDOW_ROWS) {
+        const size_t first = (row - size_min(row, reach)) / width * width;
+        Attend job = *whole;
+        job.rows = size_min(WINDOW_ROWS, whole->rows - row);
+        job.queries += row * job.query_stride;
+        job.out += row * job.out_stride;
+        job.bias += (ptrdiff_t)first - (ptrdiff_t)row;
+        job.keys.data = packed_panel(&job.keys, first / width);
+        job.values.data = (char *)job.values.data + first * width * dtype_size(job.values.dtype);
+        job.keys.columns = job.values.depth = size_min(whole->rows, row + job.rows + reach) - first;
+        attend(kernels, &job, scratch);
+    }
+}
+
 static void attend_head(const OpPlan *plan, const HeadWork *work, char *scratch)
 {
     const AttentionParams *params = plan->node->params;
-    const AttentionKind kind = params->kind;
+    const AttentionKind kind = kind_for(params, work->segment);
     const KvShape *kv = &params->kv;
     const Segment *segment = work->segment;
 
@@ -130,11 +179,15 @@ static void attend_head(const OpPlan *plan, const HeadWork *work, char *scratch)
         job.queries = work->rows + query * kv->head_size;
         job.out = out + query * kv->head_size;
         if (bias->table)
-            job.bias =
-                bias->table + query * (2 * bias->reach + 1) + bias->reach - segment->position;
-        if (params->reports_weights && segment->weight_sums)
-            job.weight_sums = segment->weight_sums + query * segment->rows * job.keys.columns;
-        attend(plan->kernels, &job, (float *)scratch);
+            job.bias = bias->table + query * bias->head_stride + bias->reach - segment->position;
+        const int32_t place = params->reports ? params->reports[query] : NOT_REPORTED;
+        job.weight_sums = segment->weight_sums && place != NOT_REPORTED
+                              ? segment->weight_sums + (size_t)place * segment->weight_stride
+                              : NULL;
+        if (kind == ATTENTION_ENCODE && params->window_reach > 0)
+            attend_nearby(plan->kernels, &job, params->window_reach, (float *)scratch);
+        else
+            attend(plan->kernels, &job, (float *)scratch);
     }
 }
 

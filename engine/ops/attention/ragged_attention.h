@@ -11,7 +11,15 @@ typedef struct {
     size_t rows;
     size_t position;
     KvCache *cache;
-    float *weight_sums; /* NULL, or [query heads, rows, shared tokens]; see `reports_weights` */
+    bool appends; /* its rows join the shared cache; in a step, the one row does as a prompt's */
+
+    /* NULL, or for each reported head [rows, shared tokens], `weight_stride` apart. */
+    float *weight_sums;
+    size_t weight_stride;
+
+    /* The rows that are pooled or scored. */
+    size_t first_wanted;
+    size_t wanted;
 } Segment;
 
 struct RaggedBatch {
@@ -31,7 +39,12 @@ typedef enum {
 typedef struct {
     const float *table; /* [heads, 2 * reach + 1], or NULL */
     size_t reach;
+    size_t head_stride; /* 0 when all heads share one row */
 } RelativeBias;
+
+enum {
+    NOT_REPORTED = -1
+};
 
 typedef struct {
     AttentionKind kind;
@@ -40,7 +53,11 @@ typedef struct {
     size_t layer;
     float scale;
     RelativeBias bias;
-    bool reports_weights; /* it adds them to the `weight_sums` of segments that have those */
+    size_t window_reach; /* 0, or the distance past which the bias hides every key */
+
+    /* NULL, or for each query head the place in a segment's `weight_sums` to which its weights are
+     * added, or NOT_REPORTED. */
+    const int32_t *reports;
 } AttentionParams;
 
 /* [rows, queries | keys | values] -> [rows, query_heads * head_size] */

@@ -65,7 +65,7 @@ static void a_setting_that_does_not_fit_is_named(void **state)
 {
     (void)state;
     static const char *const cases[][5] = {
-        {"t5", "config.json", "model_type", "\"whisper\"", "'whisper' is not supported"},
+        {"t5", "config.json", "model_type", "\"falcon\"", "'falcon' is not supported"},
         {"t5", "config.json", "num_layers", "3", "'encoder.block.2.layer.0.layer_norm.weight'"},
         {"t5", "config.json", "d_ff", "37", "it is [36, 24], but config.json makes it [37, 24]"},
         {"t5", "config.json", "num_heads", "0", "'num_heads' must be an integer from 1"},
