@@ -59,6 +59,10 @@ static bool read_generation_config(Checkpoint *checkpoint, const char *folder, E
         if (!checkpoint->generation_config)
             return false;
     }
+    /* Whisper's prompt comes from the request's language and task. */
+    if (family_listens(checkpoint->transformer.family))
+        cJSON_DeleteItemFromObjectCaseSensitive(checkpoint->generation_config,
+                                                "forced_decoder_ids");
     GenerationOptions options;
     const bool ok = read_options(checkpoint, &options, err);
     options_free(&options);
