@@ -5,7 +5,8 @@
 #include "engine/runtime/task.h"
 
 /* The first that serves a model takes its requests, and one does. */
-static const TensorInterface *const interfaces[] = {&pipeline_interface, &generation_interface};
+static const TensorInterface *const interfaces[] = {&pipeline_interface, &transcription_interface,
+                                                    &generation_interface};
 
 static const TensorInterface *interface_of(const Model *model)
 {
