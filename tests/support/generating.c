@@ -10,9 +10,9 @@
 #include "tests/support/scratch.h"
 #include "tests/support/testing.h"
 
-const char *const checkpoint_names[] = {"t5",      "flan-t5", "mt5",    "bart", "mbart",
-                                        "mbart50", "marian",  "m2m100", "nllb", "pegasus",
-                                        "gpt2",    "llama",   "qwen2",  NULL};
+const char *const checkpoint_names[] = {
+    "t5",      "flan-t5", "mt5",   "bart",  "mbart", "mbart50", "marian", "m2m100", "nllb",
+    "pegasus", "gpt2",    "llama", "qwen2", "qwen3", "mistral", "gemma3", NULL};
 
 Checkpoint checkpoint_open(const char *name, const Kernels *kernels)
 {
