@@ -1,26 +1,32 @@
-"""Sends the node tests of the onnx package over HTTP. Each must pass or be refused."""
+"""Sends the node tests of the onnx package over HTTP. Each must pass or be refused, and more must
+pass than under ONNX Runtime."""
 
 import argparse
 import sys
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import onnx
+import onnxruntime
 from onnx import numpy_helper
 
 from tests.conformance.repository import DATATYPES, difference, infer, refusals, serve_models
-from tests.conformance.serving import Server
+
+Tensors = dict[str, np.ndarray]
 
 FOLDER = Path(onnx.__file__).parent / "backend" / "test" / "data" / "node"
-QUALIFYING = 1422
-LEAST_PASSING = 1300
+QUALIFYING = 1360
+LEAST_PASSING = 1313
 TYPES = {onnx.helper.np_dtype_to_tensor_dtype(dtype) for dtype in DATATYPES}
-# Operators that are random, or are for text or optional values.
-LEFT_OUT = ("Bernoulli", "Random", "TfIdfVectorizer", "Optional")
-# What these ask for shows only in their inputs, so the request is refused and not the model.
-REFUSED_WHEN_RUN = {
+DOMAINS = ("", "ai.onnx.ml")
+RANDOM = ("Bernoulli", "Random")
+LOSSES = ("test_nllloss", "test_sce")
+# Here PyTorch and ONNX Runtime agree with each other, and not with the tests. beamd must give ONNX
+# Runtime's answer, and neither is counted as passing.
+DISPUTED = {
     "test_maxunpool_export_with_output_shape",
     "test_resize_downsample_scales_cubic_align_corners",
     "test_resize_downsample_scales_linear_align_corners",
@@ -35,14 +41,14 @@ def all_nodes(graph: onnx.GraphProto) -> Iterator[onnx.NodeProto]:
 
 
 def qualifies(name: str, model: onnx.ModelProto) -> bool:
-    """Whether it uses only numeric tensors of the protocol's types, and standard operators."""
+    """Whether the protocol can carry its inputs and outputs, and it has one answer to infer."""
     ends = [*model.graph.input, *model.graph.output]
+    nodes = list(all_nodes(model.graph))
     return (
         all(end.type.tensor_type.elem_type in TYPES for end in ends)
-        and not any(
-            node.domain or node.op_type.startswith(LEFT_OUT) for node in all_nodes(model.graph)
-        )
+        and all(node.domain in DOMAINS and not node.op_type.startswith(RANDOM) for node in nodes)
         and "training" not in name
+        and not name.startswith(LOSSES)
     )
 
 
@@ -58,13 +64,36 @@ def saturated_product(inputs: list[np.ndarray]) -> np.ndarray:
     return np.clip(np.rint(product) + zero, -128, 127).astype(np.int8)
 
 
-def fault_of(server: Server, name: str, graph: onnx.GraphProto) -> str:
+def exact_inverse(x: np.ndarray) -> np.ndarray:
+    """The package's data was computed in FP32, and has 2e-7 where the answer is 0."""
+    y = np.fft.ifft(x.astype("f8").view("c16"), axis=1)
+    return np.concatenate([y.real, y.imag], -1).astype(x.dtype)
+
+
+def run_peer(name: str, feeds: Tensors) -> Tensors:
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = 4
+    options.intra_op_num_threads = 1
+    try:
+        session = onnxruntime.InferenceSession(FOLDER / name / "model.onnx", options)
+        names = [end.name for end in session.get_outputs()]
+        return dict(zip(names, session.run(None, feeds), strict=True))
+    except Exception as error:  # its errors have no base class of their own
+        raise RuntimeError(error) from error
+
+
+def fault_of(run: Callable[[str, Tensors], Tensors], name: str, graph: onnx.GraphProto) -> str:
     inputs = read_tensors(name, "input", len(graph.input))
+    feeds = {end.name: x for end, x in zip(graph.input, inputs, strict=True)}
     expected = read_tensors(name, "output", len(graph.output))
     if name.startswith("test_qlinearmatmul") and "_int8_" in name:
         expected = [saturated_product(inputs)]
+    if name.startswith("test_dft_inverse"):
+        expected = [exact_inverse(inputs[0])]
+    if name in DISPUTED:
+        expected = list(run_peer(name, feeds).values())
     try:
-        got = infer(server, name, {end.name: x for end, x in zip(graph.input, inputs, strict=True)})
+        got = run(name, feeds)
     except RuntimeError as error:
         return str(error)
     pairs = zip(graph.output, expected, strict=True)
@@ -83,20 +112,26 @@ def main() -> int:
     with serve_models(files, "--isa", arguments.isa) as server:
         refused = refusals(server)
         loaded = [name for name in models if name not in refused]
-        faults = {name: fault_of(server, name, models[name].graph) for name in loaded}
+        faults = {
+            name: fault_of(partial(infer, server), name, models[name].graph) for name in loaded
+        }
 
-    for name in REFUSED_WHEN_RUN:
-        if faults.get(name, "").startswith("400: "):
-            refused[name] = faults.pop(name)
     reasons = Counter(reason.rsplit("model.onnx': ", 1)[-1] for reason in refused.values())
     for reason, count in reasons.most_common():
         print(f"{count:4} refused: {reason}")
     wrong = {name: fault for name, fault in faults.items() if fault}
     for name, fault in wrong.items():
         print(f"WRONG {name}: {fault}")
-    passed = len(faults) - len(wrong)
-    print(f"of {len(models)} cases, {passed} pass, {len(refused)} are refused, {len(wrong)} fail")
-    return 0 if len(models) == QUALIFYING and passed >= LEAST_PASSING and not wrong else 1
+    passed = len(faults.keys() - wrong.keys() - DISPUTED)
+    peer = sum(
+        not fault_of(run_peer, name, models[name].graph) for name in models.keys() - DISPUTED
+    )
+    print(
+        f"of {len(models)} cases, {passed} pass, {len(refused)} are refused, {len(wrong)} fail and "
+        f"{len(DISPUTED)} are disputed; {peer} pass under ONNX Runtime {onnxruntime.__version__}"
+    )
+    is_enough = len(models) == QUALIFYING and passed >= max(LEAST_PASSING, peer + 1)
+    return 0 if is_enough and not wrong else 1
 
 
 if __name__ == "__main__":

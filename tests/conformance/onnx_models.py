@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import onnx
 from huggingface_hub import hf_hub_download
 
 from tests.conformance.cache import FOLDER
@@ -62,6 +63,15 @@ def phonemes(size: Size) -> Feed:
         "input": np.random.default_rng(size).integers(1, 130, size),
         "input_lengths": np.full(size[0], size[1]),
         "scales": np.array([0, 1, 0], np.float32),
+    }
+
+
+def kokoro_phonemes(size: Size, speed: float) -> Feed:
+    """Its voices are not needed: this is no speaker's."""
+    return {
+        "input_ids": np.pad(np.random.default_rng(size).integers(43, 69, size), [(0, 0), (1, 1)]),
+        "style": np.zeros((1, 256), np.float32),
+        "speed": np.array([speed], np.float32),
     }
 
 
@@ -252,11 +262,67 @@ def piper() -> Path:
     return Path(hf_hub_download("rhasspy/piper-voices", voice))
 
 
+def fix_kokoro(file: str, path: Path) -> None:
+    """Its vocoder reads the phases of a hum's spectrum, which in most bins are those of rounding
+    errors, so ONNX Runtime's own answer changes by half with its settings. Here it reads imaginary
+    parts instead, and the hum's pitch is low and constant, since its phase is a sum in FP32 that reaches
+    thousands of radians."""
+    model = onnx.load(hf_hub_download("onnx-community/Kokoro-82M-v1.0-ONNX", f"onnx/{file}.onnx"))
+    within = "/decoder/decoder/generator/"
+    nodes = {node.output[0].removeprefix(within): node for node in model.graph.node}
+    nodes["Concat_3_output_0"].input[1] = nodes["Gather_5_output_0"].output[0]
+    pitch = nodes["f0_upsamp/Resize_output_0"]
+    model.graph.initializer.append(onnx.numpy_helper.from_array(np.array(12, "f4"), "hertz"))
+    model.graph.node.append(
+        onnx.helper.make_node("Clip", [pitch.input[0], "hertz", "hertz"], ["hum"])
+    )
+    pitch.input[0] = "hum"
+    path.write_bytes(model.SerializeToString())
+
+
+def kokoro(name: str, file: str, speed: float, original: str = "") -> Model:
+    path = partial(made_once, name, partial(fix_kokoro, file))
+    return Model(path, partial(kokoro_phonemes, speed=speed), ((1, 3), (1, 12)), original)
+
+
+def to_four_bits(path: Path) -> None:
+    from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
+
+    quantizer = MatMulNBitsQuantizer(onnx.load(MODELS["minilm"].path()), block_size=32)
+    quantizer.process()
+    quantizer.model.save_model_to_file(str(path))
+
+
+def fuse_layers(path: Path) -> None:
+    from onnxruntime.transformers.optimizer import optimize_model
+
+    fused = optimize_model(str(MODELS["minilm"].path()), num_heads=12, hidden_size=384, opt_level=0)
+    assert fused.get_fused_operator_statistics()["Attention"] == 6
+    fused.save_model_to_file(str(path))
+
+
+def quantize_fused(path: Path) -> None:
+    from onnxruntime import quantization
+
+    options = {"DefaultTensorType": onnx.TensorProto.FLOAT}
+    quantization.quantize_dynamic(MODELS["minilm-fused"].path(), path, extra_options=options)
+
+
+def remade_minilm(name: str, make: Callable[[Path], None], original: str = "") -> Model:
+    return Model(partial(made_once, name, make), partial(tokens, types=True), TEXT_SIZES, original)
+
+
 MODELS = {
     # A change in the last bit of its embeddings moves ONNX Runtime's own answer by 6e-5.
     "piper": Model(piper, phonemes, ((1, 3), (1, 40), (1, 150)), tolerance=5e-4),
     "minilm": minilm("model"),
     "minilm-int8": minilm("model_quantized", original="minilm"),
+    "minilm-4bit": remade_minilm("minilm-4bit", to_four_bits),
+    "minilm-fused": remade_minilm("minilm-fused", fuse_layers),
+    "minilm-fused-int8": remade_minilm("minilm-fused-int8", quantize_fused, original="minilm"),
+    "kokoro": kokoro("kokoro", "model", speed=2),
+    # So fast that each phoneme has one frame, since quantising changes their lengths.
+    "kokoro-int8": kokoro("kokoro-int8", "model_quantized", speed=100, original="kokoro"),
     **{
         f"{name}-{exporter}": Model(
             partial(made_once, f"{name}-{exporter}", partial(export, network, exporter)),

@@ -1,5 +1,6 @@
 """Serves many ONNX models at once, and runs them over HTTP with binary tensors."""
 
+import io
 import json
 import math
 import tempfile
@@ -18,6 +19,7 @@ DTYPES = {
     **{f"UINT{bits}": np.dtype(f"uint{bits}") for bits in (8, 16, 32, 64)},
     **{f"FP{bits}": np.dtype(f"float{bits}") for bits in (16, 32, 64)},
     "BF16": np.dtype(ml_dtypes.bfloat16),
+    "BYTES": np.dtype(object),
 }
 DATATYPES = {dtype: name for name, dtype in DTYPES.items()}
 JSON_SIZE = "Inference-Header-Content-Length"
@@ -41,28 +43,49 @@ def refusals(server: Server) -> dict[str, str]:
     return {entry["name"]: entry["reason"] for entry in index if entry["state"] != "READY"}
 
 
+def raw(x: np.ndarray) -> memoryview:
+    """Each string has its size before it."""
+    if x.dtype != object:
+        return x.ravel().view("u1").data
+    texts = [text.encode() for text in x.ravel()]
+    return memoryview(b"".join(len(text).to_bytes(4, "little") + text for text in texts))
+
+
+def read_texts(data: bytes | bytearray) -> np.ndarray:
+    stream = io.BytesIO(data)
+    texts = []
+    while size := stream.read(4):
+        texts.append(stream.read(int.from_bytes(size, "little")).decode())
+    return np.array(texts, object)
+
+
 def encode(feeds: Mapping[str, np.ndarray]) -> list[memoryview]:
     """The parts of a request's body: its JSON, then each tensor."""
+    parts = {name: raw(x) for name, x in feeds.items()}
     inputs = [
         {
             "name": name,
             "datatype": DATATYPES[x.dtype],
             "shape": x.shape,
-            "parameters": {"binary_data_size": x.nbytes},
+            "parameters": {"binary_data_size": parts[name].nbytes},
         }
         for name, x in feeds.items()
     ]
     header = json.dumps({"inputs": inputs, "parameters": {"binary_data_output": True}}).encode()
-    return [memoryview(header), *(x.ravel().view("u1").data for x in feeds.values())]
+    return [memoryview(header), *parts.values()]
 
 
 def decode(reply: bytes | bytearray, offset: int) -> dict[str, np.ndarray]:
     """The outputs of a reply whose JSON ends at `offset`."""
     outputs = {}
     for output in json.loads(reply[:offset])["outputs"]:
-        flat = np.frombuffer(reply, DTYPES[output["datatype"]], math.prod(output["shape"]), offset)
+        dtype, size = DTYPES[output["datatype"]], output["parameters"]["binary_data_size"]
+        if dtype.hasobject:
+            flat = read_texts(reply[offset : offset + size])
+        else:
+            flat = np.frombuffer(reply, dtype, math.prod(output["shape"]), offset)
         outputs[output["name"]] = flat.reshape(output["shape"])
-        offset += flat.nbytes
+        offset += size
     return outputs
 
 
@@ -79,10 +102,10 @@ def infer(server: Server, model: str, feeds: Mapping[str, np.ndarray]) -> dict[s
 
 
 def difference(got: np.ndarray, expected: np.ndarray, rtol: float, atol: float) -> str:
-    """What is wrong with a result, or nothing. Integers must be exact."""
+    """What is wrong with a result, or nothing. Integers and strings must be exact."""
     if (got.dtype, got.shape) != (expected.dtype, expected.shape):
         return f"{got.dtype} {got.shape} in place of {expected.dtype} {expected.shape}"
-    if got.dtype.kind in "biu":
+    if got.dtype.kind in "biuO":
         wrong = got != expected
     else:
         wrong = ~np.isclose(got.astype("f8"), expected.astype("f8"), rtol, atol, equal_nan=True)

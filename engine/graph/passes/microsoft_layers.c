@@ -45,35 +45,54 @@ static void skip_norm(Rewriter *rw, Node *node)
     rewrite_replace(rw, node, IDS(y, NO_VALUE, NO_VALUE, sum));
 }
 
+/* The inputs of EmbedLayerNormalization. */
+enum {
+    IN_TOKENS,
+    IN_SEGMENTS,
+    IN_TOKEN_TABLE,
+    IN_POSITION_TABLE,
+    IN_SEGMENT_TABLE,
+    IN_SCALE,
+    IN_SHIFT,
+    IN_MASK,
+    IN_POSITIONS,
+
+    /* In its quantised form, the mask is followed by a scale for each weight, then a zero point. */
+    EMBEDDING_WEIGHTS = IN_MASK - IN_TOKEN_TABLE,
+};
+
+/* One of those weights as floats, or with `ids` some rows of it. */
+static ValueId embedding_weight(Rewriter *rw, const Node *node, size_t input, ValueId ids)
+{
+    ValueId weight = node_input(node, input);
+    if (ids != NO_VALUE)
+        weight = emit(rw, node, "Gather", IDS(weight, ids));
+    if (node_is(node, MICROSOFT "EmbedLayerNormalization"))
+        return weight;
+    const size_t scale = IN_MASK + 1 + input - IN_TOKEN_TABLE;
+    return emit(rw, node, "DequantizeLinear",
+                IDS(weight, node_input(node, scale), node_input(node, scale + EMBEDDING_WEIGHTS)));
+}
+
 static void embed_norm(Rewriter *rw, Node *node)
 {
-    enum {
-        TOKENS,
-        SEGMENTS,
-        TOKEN_TABLE,
-        POSITION_TABLE,
-        SEGMENT_TABLE,
-        SCALE,
-        SHIFT,
-        MASK,
-        POSITIONS
-    };
-    ValueId in[POSITIONS + 1];
-    for (size_t i = 0; i < COUNT_OF(in); i++)
-        in[i] = node_input(node, i);
-    refuse_if(rw, in[TOKEN_TABLE] == NO_VALUE || in[POSITION_TABLE] == NO_VALUE,
-              "leaving out a table");
-    if (in[POSITIONS] == NO_VALUE)
-        in[POSITIONS] = emit_positions(rw, node, emit_length(rw, node, in[TOKENS], 1));
-    ValueId sum = emit(rw, node, "Gather", IDS(in[TOKEN_TABLE], in[TOKENS]));
-    sum = emit_sum(rw, node, sum, emit(rw, node, "Gather", IDS(in[POSITION_TABLE], in[POSITIONS])));
-    if (in[SEGMENTS] != NO_VALUE)
-        sum =
-            emit_sum(rw, node, sum, emit(rw, node, "Gather", IDS(in[SEGMENT_TABLE], in[SEGMENTS])));
-    if (in[MASK] == NO_VALUE)
-        in[MASK] = emit(rw, node, "Sub", IDS(in[TOKENS], in[TOKENS]));
-    const ValueId lengths = emit_listed(rw, node, "ReduceSum", in[MASK], "axes", INTS(1));
-    const ValueId y = emit_norm(rw, node, "LayerNormalization", IDS(sum, in[SCALE], in[SHIFT]));
+    const ValueId tokens = node->inputs[IN_TOKENS];
+    const ValueId segments = node_input(node, IN_SEGMENTS);
+    ValueId positions = node_input(node, IN_POSITIONS);
+    if (positions == NO_VALUE || node_is(node, MICROSOFT "QEmbedLayerNormalization"))
+        positions = emit_positions(rw, node, emit_length(rw, node, tokens, 1));
+    ValueId sum = embedding_weight(rw, node, IN_TOKEN_TABLE, tokens);
+    sum = emit_sum(rw, node, sum, embedding_weight(rw, node, IN_POSITION_TABLE, positions));
+    if (segments != NO_VALUE)
+        sum = emit_sum(rw, node, sum, embedding_weight(rw, node, IN_SEGMENT_TABLE, segments));
+    const ValueId scale = embedding_weight(rw, node, IN_SCALE, NO_VALUE);
+    const ValueId shift = embedding_weight(rw, node, IN_SHIFT, NO_VALUE);
+    const ValueId y = emit_norm(rw, node, "LayerNormalization", IDS(sum, scale, shift));
+
+    ValueId mask = node_input(node, IN_MASK);
+    if (mask == NO_VALUE)
+        mask = emit(rw, node, "Sub", IDS(tokens, tokens));
+    const ValueId lengths = emit_listed(rw, node, "ReduceSum", mask, "axes", INTS(1));
     rewrite_replace(rw, node, IDS(y, with_int(rw, lengths, "keepdims", 0), sum));
 }
 
@@ -266,6 +285,7 @@ void spell_microsoft_layers(Rewriter *rw, Node *node)
         {MICROSOFT "FusedMatMul", fused_matmul},
         {MICROSOFT "Gelu", gelu},
         {MICROSOFT "MatMulIntegerToFloat", integer_matmul},
+        {MICROSOFT "QEmbedLayerNormalization", embed_norm},
         {MICROSOFT "QGemm", qgemm},
         {MICROSOFT "QLinearAdd", qlinear},
         {MICROSOFT "QLinearAveragePool", qlinear},

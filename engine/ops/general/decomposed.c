@@ -45,6 +45,7 @@ const OpDef decomposed_ops[] = {
     DECOMPOSED(MICROSOFT "MatMulIntegerToFloat", 4, 7, 1),
     DECOMPOSED(MICROSOFT "MultiHeadAttention", 1, 10, 4),
     DECOMPOSED(MICROSOFT "QAttention", 5, 9, 2),
+    DECOMPOSED(MICROSOFT "QEmbedLayerNormalization", 1, 18, 2),
     DECOMPOSED(MICROSOFT "QGemm", 6, 9, 1),
     DECOMPOSED(MICROSOFT "QLinearAdd", 2, 8, 1),
     DECOMPOSED(MICROSOFT "QLinearAveragePool", 2, 5, 1),

@@ -1,4 +1,5 @@
 /* DFT and STFT. The last axis of a signal holds a real number, or a real and an imaginary part. */
+#include <float.h>
 #include <inttypes.h>
 #include <string.h>
 
@@ -159,19 +160,26 @@ static void read_line(const Fourier *job, const Tensor *x, size_t line, Complex 
     }
 }
 
+/* Two bins of a real signal's spectrum have no imaginary part. Where they are negative, PyTorch
+ * gives the phase pi, but its exported atan2 does so only for a part above 0. So the part is not
+ * left to rounding, nor is it quite 0. */
+static double imaginary_part(const Fourier *job, const Complex *spectrum, size_t bin)
+{
+    if (job->in.parts == 1 && (bin == 0 || 2 * bin == job->fft.length))
+        return spectrum[bin].real < 0 ? FLT_MIN : 0;
+    return job->is_inverse ? -spectrum[bin].imaginary / (double)job->fft.length
+                           : spectrum[bin].imaginary;
+}
+
 static void write_line(const Fourier *job, const Tensor *out, size_t line, const Complex *spectrum)
 {
-    const size_t n = job->fft.length;
     const size_t start = line_start(job, &job->out, line);
-    const double scale = job->is_inverse ? 1 / (double)n : 1;
+    const double scale = job->is_inverse ? 1 / (double)job->fft.length : 1;
     for (size_t i = 0; i < job->out.count; i++) {
         const size_t at = (start + i * job->out.step) * job->out.parts;
-        /* Rounding there would decide between the phases pi and -pi. */
-        const bool is_real = job->in.parts == 1 && (i == 0 || 2 * i == n);
         set_real(out, at, scale * spectrum[i].real);
         if (job->out.parts == 2)
-            set_real(out, at + 1,
-                     is_real ? 0 : (job->is_inverse ? -scale : scale) * spectrum[i].imaginary);
+            set_real(out, at + 1, imaginary_part(job, spectrum, i));
     }
 }
 
