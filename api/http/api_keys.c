@@ -112,6 +112,15 @@ bool api_keys_hold(const ApiKeys *keys, const char *text)
     return is_known;
 }
 
+bool api_keys_identify(const char *credentials, uint64_t *out, Error *err)
+{
+    KeyDigest digest = {0};
+    if (credentials && !digest_of(trimmed(credentials, strlen(credentials)), &digest))
+        return error_set(err, ERR_NO_MEMORY, "out of memory");
+    memcpy(out, digest.bytes, sizeof *out);
+    return true;
+}
+
 bool api_keys_accept(const ApiKeys *keys, const char *scheme, const char *credentials)
 {
     if (keys->count == 0)

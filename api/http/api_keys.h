@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 #include "config/settings.h"
 
@@ -23,6 +24,10 @@ void api_keys_free(ApiKeys *keys);
 
 /* Whether the text, which may be NULL, is one of them. */
 bool api_keys_hold(const ApiKeys *keys, const char *text);
+
+/* A number that tells one header's "SCHEME KEY" from another's, whether or not the key is checked.
+ * It is 0 for NULL. */
+bool api_keys_identify(const char *credentials, uint64_t *out, Error *err);
 
 /* Whether there are no keys, or a header's value, which may be NULL, is "SCHEME KEY" with one of
  * them. The time taken tells nothing of them, not even their lengths. */

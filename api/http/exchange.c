@@ -235,6 +235,7 @@ void exchange_submit(Exchange *exchange, JobNotify *notify, void *context)
 {
     Error err;
     const Api *api = exchange->api;
+    job_set_owner(exchange->job, exchange->owner);
     job_meter(exchange->job)->quota = exchange->meter.quota;
     meter_move(job_meter(exchange->job), &exchange->meter);
     if (exchange->route->flags & ROUTE_ORDERS

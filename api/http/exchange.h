@@ -26,6 +26,7 @@ struct Exchange {
     bool streams;       /* the reply is server-sent events */
     bool has_binary;    /* tensors follow the body's JSON */
 
+    uint64_t owner;      /* tells its key from others */
     bool awaits_key;     /* its head had none, and its body is yet to be searched */
     Meter keyless_meter; /* on the body, until then */
 

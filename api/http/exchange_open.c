@@ -87,7 +87,9 @@ void exchange_open(Exchange *exchange, Api *api, const RequestHead *head)
         reply_set_header(reply, "Allow", route->method);
     } else if (!found || !find_model(exchange, &match, &err) ||
                !limits_admit(api, exchange_job_model(exchange), &err) ||
-               !read_headers(exchange, head, &err)) {
+               !read_headers(exchange, head, &err) ||
+               !api_keys_identify(request_header(head, exchange->dialect->key_header),
+                                  &exchange->owner, &err)) {
         exchange_fail(exchange, &err);
     }
 }

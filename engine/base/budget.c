@@ -17,7 +17,8 @@ BudgetUse budget_use(Budget *budget)
     pthread_mutex_lock(&budget->lock);
     const BudgetUse use = {.limit = budget->limit,
                            .promised = budget->promised,
-                           .allocated = budget->block_bytes + budget->arena_bytes};
+                           .allocated =
+                               budget->block_bytes + budget->arena_bytes + budget->shelf.bytes};
     pthread_mutex_unlock(&budget->lock);
     return use;
 }
@@ -60,8 +61,8 @@ void budget_return_arena(Budget *budget, size_t bytes)
 }
 
 /* Frees spare blocks, largest first, until all blocks take at most `most` bytes. That can take
- * milliseconds, so it happens outside the lock. */
-static void shed(Budget *budget, size_t most)
+ * milliseconds, so it happens outside the lock. Gives the bytes that are left. */
+static size_t shed(Budget *budget, size_t most)
 {
     PoolBlock *unwanted = NULL;
     pthread_mutex_lock(&budget->lock);
@@ -71,9 +72,20 @@ static void shed(Budget *budget, size_t most)
             budget->block_bytes -= block_size(size_class);
         }
     }
+    const size_t left = budget->block_bytes;
     pthread_mutex_unlock(&budget->lock);
     for (PoolBlock *block; (block = block_pop(&unwanted));)
         mem_free_pages(block, block_size(block->size_class));
+    return left;
+}
+
+void budget_settle(Budget *budget)
+{
+    const size_t share = block_share(budget);
+    const size_t most_shelved = budget->limit / 4;
+    const size_t blocks =
+        shed(budget, share - size_min(budget->shelf.bytes, size_min(most_shelved, share)));
+    shelf_shrink(&budget->shelf, size_min(most_shelved, share - size_min(blocks, share)));
 }
 
 PoolBlock *budget_lend(Budget *budget, unsigned size_class, Error *err)
@@ -87,7 +99,7 @@ PoolBlock *budget_lend(Budget *budget, unsigned size_class, Error *err)
     if (block)
         return block;
 
-    shed(budget, block_share(budget));
+    budget_settle(budget);
     block = mem_alloc_aligned(size, err);
     if (block)
         *block = (PoolBlock){.size_class = size_class, .is_lent = true};

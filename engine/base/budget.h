@@ -2,7 +2,7 @@
  *
  * An eighth of it is for the pools' own arenas, which need no lock and share huge pages, but cannot
  * free one block. The rest is lent a block at a time. A block that comes back is kept for any pool,
- * and freed as soon as its room is needed. */
+ * and freed as soon as its room is needed. After those, so is what lies on the shelf. */
 #pragma once
 
 #include <pthread.h>
@@ -10,8 +10,9 @@
 
 #include "engine/base/error.h"
 #include "engine/base/pool_block.h"
+#include "engine/base/shelf.h"
 
-/* Starts with an initialised lock and a limit, which may change later. */
+/* Starts with initialised locks and a limit, which may change later. */
 typedef struct {
     atomic_size_t limit;
     atomic_bool serves_several; /* requests; one that is alone has only itself to blame */
@@ -20,6 +21,7 @@ typedef struct {
     size_t block_bytes; /* lent or spare */
     size_t arena_bytes;
     PoolBlock *spare[CLASS_COUNT];
+    Shelf shelf; /* it takes up to a quarter of the limit, from room that nothing else is using */
 } Budget;
 
 typedef struct {
@@ -56,6 +58,9 @@ void budget_return_arena(Budget *budget, size_t bytes);
 /* A block whose room has been promised. */
 PoolBlock *budget_lend(Budget *budget, unsigned size_class, Error *err);
 void budget_take_back(Budget *budget, PoolBlock *block);
+
+/* Frees what no longer fits, after the shelf has grown or the limit has shrunk. */
+void budget_settle(Budget *budget);
 
 /* Frees the spare blocks. */
 void budget_trim(Budget *budget);

@@ -29,6 +29,7 @@ typedef struct {
 enum {
     WANT_CROSS_ATTENTION = 1 << 0,
     WANT_ALIGNMENT = 1 << 1, /* in a pass with no search */
+    WANT_HISTORY = 1 << 2, /* to start from what its owner's earlier work read, and leave its own */
 };
 
 typedef struct Work Work;

@@ -10,6 +10,7 @@ static const ModelKind *const kinds[] = {&pipeline_kind, &encoder_kind, &checkpo
                                          &onnx_kind};
 
 static atomic_size_t total_bytes;
+static atomic_uint_least64_t models_loaded;
 
 static const ModelKind *find_kind(const char *path)
 {
@@ -34,6 +35,7 @@ Model *model_load(const char *path, const ModelOptions *options, Error *err)
         return NULL;
     model->kind = find_kind(path);
     model->references = 1;
+    model->serial = models_loaded++;
     model->max_batch_size = options->max_batch_size;
 
     Team *team = team_start(size_max(options->threads, 1), err);

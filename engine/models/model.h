@@ -72,6 +72,7 @@ struct Model {
     Spread spread;
     size_t max_batch_size;
     SearchLimits limits;
+    uint64_t serial; /* no other model has had it */
     bool is_counted; /* in model_total_bytes */
     size_t bytes;    /* held in memory */
     atomic_size_t references;

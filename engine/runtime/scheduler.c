@@ -153,8 +153,10 @@ SchedulerLoad scheduler_load(Scheduler *scheduler)
 
 void scheduler_set_memory_budget(Scheduler *scheduler, size_t bytes)
 {
-    if (scheduler->budget.limit != bytes)
-        scheduler->budget.limit = bytes;
+    if (scheduler->budget.limit == bytes)
+        return;
+    scheduler->budget.limit = bytes;
+    budget_settle(&scheduler->budget);
 }
 
 Scheduler *scheduler_start(const SchedulerOptions *options, Error *err)
@@ -167,6 +169,7 @@ Scheduler *scheduler_start(const SchedulerOptions *options, Error *err)
     TAILQ_INIT(&scheduler->queue);
     pthread_mutex_init(&scheduler->lock, NULL);
     pthread_mutex_init(&scheduler->budget.lock, NULL);
+    pthread_mutex_init(&scheduler->budget.shelf.lock, NULL);
     scheduler->budget.limit = options->memory_budget;
 
     for (size_t i = 0; i < lanes; i++) {
@@ -190,6 +193,7 @@ void scheduler_evict(Scheduler *scheduler, const Model *model)
     for (size_t i = 0; i < scheduler->lane_count; i++)
         lane_evict(&scheduler->lanes[i], model);
     pthread_mutex_unlock(&scheduler->lock);
+    shelf_forget(&scheduler->budget.shelf, model);
 }
 
 void scheduler_stop(Scheduler *scheduler)
@@ -206,6 +210,8 @@ void scheduler_stop(Scheduler *scheduler)
 
     for (size_t i = 0; i < scheduler->lane_count; i++)
         lane_stop(&scheduler->lanes[i]);
+    shelf_shrink(&scheduler->budget.shelf, 0);
+    pthread_mutex_destroy(&scheduler->budget.shelf.lock);
     pthread_mutex_destroy(&scheduler->budget.lock);
     pthread_mutex_destroy(&scheduler->lock);
     free(scheduler);

@@ -5,6 +5,7 @@
 #include "engine/base/memory.h"
 #include "engine/models/model.h"
 #include "engine/models/transformer/attention_log.h"
+#include "engine/models/transformer/history.h"
 
 enum {
     PASS_ROWS = 256, /* prompts are read in chunks of it, and short inputs together up to it */
@@ -23,6 +24,7 @@ typedef struct {
     size_t read;      /* tokens that the decoder has had in this pass */
     AttentionLog log; /* zeroed, unless the work wants its attention */
     float *alignment; /* or NULL */
+    History history;  /* zeroed, unless the work wants it */
 } TransformerState;
 
 static const Transformer *transformer_of(const Work *work)
@@ -79,6 +81,12 @@ static bool wants_alignment(const Work *work)
     return work->wants & WANT_ALIGNMENT && listens(work) && transformer_of(work)->report_count > 0;
 }
 
+/* Scores need every token to be read. */
+static bool keeps_history(const Work *work)
+{
+    return work->wants & WANT_HISTORY && !has_encoder(work) && work->scored.count == 0;
+}
+
 static size_t alignment_bytes(const Work *work, size_t tokens, const KvCapacity *capacity)
 {
     return transformer_of(work)->report_count * tokens * capacity->shared_tokens * sizeof(float);
@@ -100,8 +108,9 @@ size_t transformer_state_bytes(const Work *work)
     const size_t log = logs_attention(work) ? attention_log_bytes(&model->decoder.size, spec) : 0;
     const size_t alignment =
         wants_alignment(work) ? alignment_bytes(work, capacity.steps, &capacity) : 0;
-    return kv_cache_bytes(&model->kv, &capacity) + log + alignment + size_max(encoding, reading) +
-           capacity.beams * (step_row + logits);
+    const size_t history = keeps_history(work) ? history_bytes(&capacity) : 0;
+    return kv_cache_bytes(&model->kv, &capacity) + log + alignment + history +
+           size_max(encoding, reading) + capacity.beams * (step_row + logits);
 }
 
 static bool encodes_next(const Work *work)
@@ -154,7 +163,8 @@ static bool begin_pass(Work *work, Workspace *workspace, Error *err)
     kv_cache_clear_paths(&state->cache);
     pool_give(&workspace->pool, state->alignment);
     work->alignment = state->alignment = NULL;
-    state->read = 0;
+    work->cached_tokens = state->read =
+        history_restore(&state->history, work->spec.prompt, work->spec.prompt_length - 1);
     if (wants_alignment(work) && !work->search) {
         const size_t bytes =
             alignment_bytes(work, work->spec.prompt_length, &state->cache.capacity);
@@ -177,6 +187,8 @@ static bool open_work(Work *work, Workspace *workspace, Error *err)
     if (logs_attention(work) &&
         !attention_log_open(&state->log, &model->decoder.size, &work->spec, &workspace->pool, err))
         return false;
+    if (keeps_history(work) && !history_open(&state->history, work, &state->cache, err))
+        return false;
     return begin_pass(work, workspace, err);
 }
 
@@ -184,6 +196,8 @@ static void close_work(Work *work, Workspace *workspace)
 {
     TransformerState *state = work->state;
     if (state) {
+        history_save(&state->history, size_min(state->read, shared_room(work)));
+        history_close(&state->history);
         kv_cache_close(&state->cache);
         attention_log_close(&state->log, &workspace->pool);
         pool_give(&workspace->pool, state->alignment);
@@ -210,6 +224,9 @@ static void write_rows(const Work *work, const Segment *segment, Token *tokens, 
         const bool is_skipped = family_skips_padding(model->family) && tokens[row] == pad;
         positions[row] = is_skipped ? pad : transformer_first_position(model) + (Token)at;
     }
+    const TransformerState *state = work->state;
+    if (segment->appends && state->history.tokens)
+        memcpy(state->history.tokens + segment->position, tokens, segment->rows * sizeof *tokens);
 }
 
 static void write_encoder_rows(const Work *work, size_t rows, Token *tokens, Token *positions)
@@ -338,6 +355,9 @@ static bool take_outputs(const Run *run, Work *work, Error *err)
         work->attention = attention_log_end_step(&state->log, work->search);
 
     work->next = choose_next_run(work);
+    /* Once the first token is out, others with the same start need not wait for the last. */
+    if (was_step && state->read == known_tokens(&work->spec) + 2)
+        history_save(&state->history, size_min(state->read, shared_room(work)));
     if (work->next.is_step && state->cache.length > 0)
         kv_cache_reorder(&state->cache, was_step ? search_parents(work->search) : all_from_first,
                          search_rows(work->search));

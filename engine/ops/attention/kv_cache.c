@@ -186,3 +186,53 @@ void kv_cache_prefetch(const KvCache *cache, size_t layer, size_t head)
             __builtin_prefetch(cache->slots[i].data + offset + at, 0, 2);
     }
 }
+
+size_t kv_span_bytes(const KvShape *shape)
+{
+    const size_t per_token = shape->head_size + round_up(shape->head_size, shape->panel_width);
+    return shape->layers * shape->heads * KV_SPAN_TOKENS * per_token * dtype_size(shape->dtype);
+}
+
+/* Moves `count` pieces, which lie `stride` bytes apart in the cache and side by side in the span.
+ * Gives the rest of the span. */
+static char *move_pieces(char *cached, size_t stride, size_t size, size_t count, char *span,
+                         bool saves)
+{
+    if (stride == size) {
+        size *= count;
+        count = 1;
+    }
+    for (size_t i = 0; i < count; i++, cached += stride, span += size)
+        memcpy(saves ? span : cached, saves ? cached : span, size);
+    return span;
+}
+
+static void move_span(const KvCache *cache, size_t first, char *span, bool saves)
+{
+    const KvShape *shape = &cache->shape;
+    const size_t element = dtype_size(shape->dtype);
+    const size_t width = shape->panel_width;
+    const size_t step = size_min(width, KV_SPAN_TOKENS);
+    const size_t value_bytes = KV_SPAN_TOKENS * width * element;
+    for (size_t i = 0; i < shape->layers * shape->heads; i++) {
+        const KvHead head = kv_cache_head(cache, i / shape->heads, i % shape->heads);
+        for (size_t token = first; token < first + KV_SPAN_TOKENS; token += step) {
+            char *keys = (char *)packed_panel(&head.keys, token / width) + token % width * element;
+            span =
+                move_pieces(keys, width * element, step * element, shape->head_size, span, saves);
+        }
+        char *values = (char *)head.values.data + first * width * element;
+        span = move_pieces(values, head.values.panel_bytes, value_bytes,
+                           packed_panels(&head.values), span, saves);
+    }
+}
+
+void kv_span_save(const KvCache *cache, size_t first, void *span)
+{
+    move_span(cache, first, span, true);
+}
+
+void kv_span_restore(const KvCache *cache, size_t first, void *span)
+{
+    move_span(cache, first, span, false);
+}

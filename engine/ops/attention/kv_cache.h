@@ -83,3 +83,13 @@ size_t kv_head_bytes(const KvShape *shape, size_t tokens);
 KvHead kv_head_in(const KvShape *shape, size_t tokens, void *memory);
 
 KvHead kv_cache_head(const KvCache *cache, size_t layer, size_t head);
+
+/* A copy of the shared keys and values of KV_SPAN_TOKENS tokens, which suits any cache of its
+ * shape. `first` is a multiple of that number. */
+enum {
+    KV_SPAN_TOKENS = 16
+};
+
+size_t kv_span_bytes(const KvShape *shape);
+void kv_span_save(const KvCache *cache, size_t first, void *span);
+void kv_span_restore(const KvCache *cache, size_t first, void *span);
