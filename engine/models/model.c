@@ -30,10 +30,16 @@ static Generator *find_generator(const Model *model, Error *err)
 
 Model *model_load(const char *path, const ModelOptions *options, Error *err)
 {
+    errno = 0;
+    const ModelKind *kind = find_kind(path);
+    if (errno == ENOMEM) { /* so the right kind may not have recognised it */
+        error_format(err, ERR_NO_MEMORY, "out of memory while reading the model's files");
+        return NULL;
+    }
     Model *model = mem_alloc(1, sizeof *model, err);
     if (!model)
         return NULL;
-    model->kind = find_kind(path);
+    model->kind = kind;
     model->references = 1;
     model->serial = models_loaded++;
     model->max_batch_size = options->max_batch_size;

@@ -1,4 +1,5 @@
 /* A Hugging Face checkpoint that is only an encoder: it embeds or classifies what it reads. */
+#include <errno.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -28,10 +29,12 @@ enum {
 static bool recognises(const char *path)
 {
     const Path file = path_join(path, "config.json");
-    Error unused;
-    cJSON *config = path_is_file(file.text) ? json_read_python_file(file.text, &unused) : NULL;
-    const Family *family = config ? family_named(config, &unused) : NULL;
+    Error err = {0};
+    cJSON *config = path_is_file(file.text) ? json_read_python_file(file.text, &err) : NULL;
+    const Family *family = config ? family_named(config, &err) : NULL;
     cJSON_Delete(config);
+    if (err.code == ERR_NO_MEMORY)
+        errno = ENOMEM; /* for model_load */
     return family && !family->decoder;
 }
 
