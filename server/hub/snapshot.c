@@ -205,6 +205,55 @@ static bool want_tokenizer(Snapshot *snapshot, const cJSON *config)
             want(snapshot, vocabularies));
 }
 
+/* A sentence-transformers module keeps its settings, and any weights, in a folder of its own. */
+static bool want_module(Snapshot *snapshot, const char *folder)
+{
+    if (!folder || !*folder)
+        return true;
+    const Path settings = path_join(folder, "config.json");
+    if (!hub_is_safe_path(settings.text))
+        return check_obtainable(snapshot, settings.text);
+    const Path newer = path_join(folder, "model.safetensors");
+    const Path older = path_join(folder, "pytorch_model.bin");
+    const char *weights = has(snapshot, newer.text) ? newer.text : older.text;
+    return want(snapshot, (const char *const[]){settings.text, weights, NULL});
+}
+
+/* Without modules.json an encoder would still embed, but in another way. */
+static bool want_sentence_modules(Snapshot *snapshot, const cJSON *config)
+{
+    static const char *const settings[] = {"sentence_bert_config.json",
+                                           "config_sentence_transformers.json", NULL};
+    const cJSON *architectures = json_get(config, "architectures");
+    const char *architecture = cJSON_GetStringValue(cJSON_GetArrayItem(architectures, 0));
+    const bool embeds = !architecture || !strstr(architecture, "Classification");
+    if (embeds && !want_settings(snapshot, "modules.json"))
+        return false;
+    if (!has(snapshot, "modules.json"))
+        return true;
+    FileBytes file;
+    if (!need(snapshot, "modules.json") || !want(snapshot, settings) ||
+        !file_read(path_of(snapshot, "modules.json").text, &file, snapshot->err))
+        return false;
+    cJSON *modules = json_parse(file.data, file.size, snapshot->err);
+    file_bytes_free(&file);
+    if (!modules)
+        return error_prefix(snapshot->err, "modules.json");
+    bool ok = true;
+    for (const cJSON *module = modules->child; ok && module; module = module->next)
+        ok = want_module(snapshot, cJSON_GetStringValue(json_get(module, "path")));
+    cJSON_Delete(modules);
+    return ok;
+}
+
+/* Those that say how to search, or how to pool. */
+static bool want_task_settings(Snapshot *snapshot, const cJSON *config)
+{
+    const Family *family = family_named(config, &(Error){0});
+    return family && !family->decoder ? want_sentence_modules(snapshot, config)
+                                      : want_settings(snapshot, "generation_config.json");
+}
+
 static bool check_family(const Snapshot *snapshot, const cJSON *config)
 {
     Architecture architecture = {0};
@@ -224,9 +273,8 @@ static bool need_checkpoint(Snapshot *snapshot)
     cJSON *config = need_json(snapshot, "config.json");
     const char *weights = config ? choose_weights(snapshot, config) : NULL;
     const bool ok =
-        weights && check_family(snapshot, config) &&
-        want_settings(snapshot, "generation_config.json") && want_tokenizer(snapshot, config) &&
-        check_small_files(snapshot) &&
+        weights && check_family(snapshot, config) && want_task_settings(snapshot, config) &&
+        want_tokenizer(snapshot, config) && check_small_files(snapshot) &&
         (path_has_suffix(weights, ".index.json") ? need_shards : need)(snapshot, weights);
     cJSON_Delete(config);
     return ok;

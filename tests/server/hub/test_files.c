@@ -55,6 +55,36 @@ static void takes_shards_and_older_files(void **state)
                                      "source.spm target.spm tokenizer.json vocab.json");
 }
 
+static void takes_the_modules_of_a_sentence_transformer(void **state)
+{
+    (void)state;
+#define MODULE(path, kind)                                                                         \
+    "{\"path\": \"" path "\", \"type\": \"sentence_transformers.models." kind "\"}"
+    static const MockFile files[] = {
+        {"config.json", NULL, false},
+        {"vocab.txt", NULL, false},
+        {"model.safetensors", WEIGHTS, true},
+        {"modules.json",
+         "[" MODULE("", "Transformer") "," MODULE("1_Pooling", "Pooling") "," MODULE(
+             "2_Dense", "Dense") "," MODULE("3_Normalize", "Normalize") "]",
+         false},
+        {"sentence_bert_config.json", "{}", false},
+        {"config_sentence_transformers.json", "{}", false},
+        {"1_Pooling/config.json", NULL, false},
+        {"2_Dense/config.json", "{\"in_features\": 8, \"out_features\": 4}", false},
+        {"2_Dense/model.safetensors", "newer", true},
+        {"2_Dense/pytorch_model.bin", "older", true},
+        {"onnx/config.json", "{}", false},
+        {0},
+    };
+    mock.folder = "tests/fixtures/encoder_jobs/embedder";
+    mock.files = files;
+    assert_ok(fetch("org/model"), err);
+    assert_lists(SNAPSHOT, "1_Pooling 2_Dense config.json config_sentence_transformers.json "
+                           "model.safetensors modules.json sentence_bert_config.json vocab.txt");
+    assert_lists(SNAPSHOT "/2_Dense", "config.json model.safetensors");
+}
+
 static void takes_the_weights_that_the_configuration_names(void **state)
 {
     (void)state;
@@ -151,12 +181,12 @@ static void names_what_is_wrong(void **state)
 static void refuses_another_family_before_its_weights(void **state)
 {
     (void)state;
-    static const MockFile files[] = {{"config.json", "{\"model_type\": \"bert\"}", false},
+    static const MockFile files[] = {{"config.json", "{\"model_type\": \"xlnet\"}", false},
                                      {"model.safetensors", WEIGHTS, true},
                                      {"model.onnx", "graph", true},
                                      {0}};
     mock.files = files;
-    assert_refused(fetch("org/model"), err, ERR_UNSUPPORTED, "'bert'");
+    assert_refused(fetch("org/model"), err, ERR_UNSUPPORTED, "'xlnet'");
     assert_contains(err.message, "org/model:model.onnx");
     assert_int_equal(mock.store_bytes, 0);
 }
@@ -205,6 +235,7 @@ int main(void)
         cmocka_unit_test(tells_ids_from_paths),
         HUB_TEST(fills_the_standard_cache_with_only_what_is_needed),
         HUB_TEST(takes_shards_and_older_files),
+        HUB_TEST(takes_the_modules_of_a_sentence_transformer),
         HUB_TEST(takes_the_weights_that_the_configuration_names),
         HUB_TEST(takes_a_tokenizer_that_has_no_vocabulary),
         HUB_TEST(picks_a_file_with_its_external_data),
