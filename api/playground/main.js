@@ -4,12 +4,13 @@
 //   run(request, signal)  sends it, shows the answer and gives a line that sums it up
 //   amend(error)          after a 400, changes what the page itself filled in; gives whether it did
 import { byId, html, say } from "./dom.js";
+import * as encoder from "./encoder.js";
 import * as generation from "./generation.js";
 import { BadRequest, KeyRefused, curlCommand, modelPath, send, useKey } from "./server.js";
 import * as tensors from "./tensors.js";
 import * as translation from "./translation.js";
 
-const VIEWS = { generation, tensors, translation };
+const VIEWS = { encoder, generation, tensors, translation };
 const LONGEST_PASTED_BODY = 20000;
 const POLL_MILLISECONDS = 1000;
 
@@ -60,6 +61,11 @@ function showCommand() {
 
 const translationIsDue = () => wantsTranslation && !byId("tabs").hidden;
 
+function viewOf({ task, family }, inputs) {
+  if (task) return inputs.some(({ name }) => name === "text_input") ? "encoder" : "tensors";
+  return family ? "generation" : "tensors";
+}
+
 async function openModel() {
   const name = byId("model").value;
   const { state, reason } = models.get(name);
@@ -72,11 +78,11 @@ async function openModel() {
 
   const metadata = await (await send(modelPath(name))).json();
   if (name !== byId("model").value || translationIsDue()) return;
-  showView(metadata.parameters.family ? "generation" : "tensors");
+  showView(viewOf(metadata.parameters, metadata.inputs));
   view.open(metadata);
   showCommand();
   if (document.activeElement === document.body)
-    byId(view === generation ? "prompt" : "body").focus();
+    byId("request").querySelector("[data-view]:not([hidden]) textarea")?.focus();
 }
 
 function openTranslation() {
