@@ -2,12 +2,15 @@
 
 #include <string.h>
 
+#include "api/encode_request.h"
 #include "api/parameters.h"
 
 bool generate_check_model(const ServedModel *served, Error *err)
 {
     if (model_generator(served->model, err))
         return true;
+    if (model_text_encoder(served->model))
+        return encode_refuse_model(served, "generate", err);
     return err->code == ERR_UNSUPPORTED &&
            error_set(err, ERR_INVALID,
                      "model '%s' does not generate; send it tensors at /v2/models/%s/infer",

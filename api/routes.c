@@ -11,6 +11,7 @@ extern const Handler handler_live, handler_ready, handler_server, handler_metric
 extern const Handler handler_openai_models, handler_openai_model, handler_openai_completions;
 extern const Handler handler_libretranslate, handler_libretranslate_languages, handler_deepl,
     handler_deepl_languages;
+extern const Handler handler_predict, handler_openai_embeddings, handler_rerank;
 extern const Handler handler_playground, handler_playground_file;
 
 INCBIN_TEXT(openapi_json, "api/openapi.json");
@@ -27,6 +28,7 @@ const Route api_routes[] = {
     {"POST", MODEL_PATH "/infer_stream", &dialect_v2, &handler_infer, ROUTE_STREAMS},
     {"POST", MODEL_PATH "/generate", &dialect_v2, &handler_generate, 0},
     {"POST", MODEL_PATH "/generate_stream", &dialect_v2, &handler_generate, ROUTE_STREAMS},
+    {"POST", MODEL_PATH "/predict", &dialect_v2, &handler_predict, 0},
     {"GET", MODEL_PATH, &dialect_v2, &handler_model, 0},
     {"GET", MODEL_PATH "/ready", &dialect_v2, &handler_model_ready, ROUTE_ANY_STATE},
     {"GET", MODEL_PATH "/config", &dialect_v2, &handler_model_config, 0},
@@ -43,6 +45,9 @@ const Route api_routes[] = {
     {"GET", "/v1/models", &dialect_openai, &handler_openai_models, 0},
     {"GET", "/v1/models/" MODEL_PATH, &dialect_openai, &handler_openai_model, 0},
     {"POST", "/v1/completions", &dialect_openai, &handler_openai_completions, 0},
+    {"POST", "/v1/embeddings", &dialect_openai, &handler_openai_embeddings, 0},
+    {"POST", "/v1/rerank", &dialect_openai, &handler_rerank, 0},
+    {"POST", "/v2/rerank", &dialect_v2, &handler_rerank, 0},
     {"POST", "/translate", &dialect_libretranslate, &handler_libretranslate, ROUTE_OFF_LOOP},
     {"GET", "/languages", &dialect_libretranslate, &handler_libretranslate_languages,
      ROUTE_OFF_LOOP | ROUTE_READS_BODY},

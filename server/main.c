@@ -40,6 +40,8 @@ static const char usage[] =
     "  beamd run google/flan-t5-small --prefix 'Is this review positive? ' \\\n"
     "      --choices yes --choices no < reviews.txt\n"
     "  beamd run openai-community/gpt2 'Once upon a time' --do-sample --seed 7 --stop '\"\\n\"'\n"
+    "  beamd run sentence-transformers/all-MiniLM-L6-v2 < texts.txt > vectors.jsonl\n"
+    "  beamd run cross-encoder/ms-marco-MiniLM-L6-v2 --query 'Who wrote Emma?' < passages.txt\n"
     "  beamd run model.onnx --input x=x.npy --input 'ids=[[1, 2, 3]]'\n"
     "\n"
     "Options of run and inspect:\n"

@@ -32,6 +32,7 @@ struct Exchange {
 
     Buffer body;
     const char *content_type; /* borrowed from the head; may be NULL */
+    const char *user_agent;   /* likewise */
     Coding body_coding;
     Coding reply_coding;
     size_t json_size; /* of the part of the body before its binary tensors */

@@ -21,6 +21,7 @@ static bool read_headers(Exchange *exchange, const RequestHead *head, Error *err
         return false;
 
     exchange->content_type = request_header(head, "Content-Type");
+    exchange->user_agent = request_header(head, "User-Agent");
     const char *coding = request_header(head, "Content-Encoding");
     exchange->body_coding = coding_from_name(coding);
     if (exchange->body_coding == CODING_UNKNOWN)

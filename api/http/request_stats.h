@@ -8,7 +8,7 @@
 #include "engine/runtime/stats.h"
 
 enum {
-    MOST_ROUTES = 32,
+    MOST_ROUTES = 48,
     MOST_STATUSES = 16,
     STATUS_CLIENT_LEFT = 499, /* as nginx has it */
 };

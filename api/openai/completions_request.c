@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "api/generate_request.h"
-#include "api/http/limits.h"
+#include "api/named_model.h"
 #include "api/parameters.h"
 #include "engine/base/sizes.h"
 #include "engine/search/options.h"
@@ -22,19 +22,10 @@ static bool check_writes_text(const ServedModel *served, Error *err)
                      served->name, served->name);
 }
 
-/* A full queue is told before any prompt is tokenized. */
 static bool find_model(Exchange *exchange, const cJSON *root, Error *err)
 {
-    const char *name = NULL;
-    if (!json_read_string(json_get(root, "model"), &name, err))
-        return false;
-    if (!name)
-        return error_set(err, ERR_INVALID, "'model' is missing; GET /v1/models lists the models");
-    return registry_acquire(exchange->api->registry, name, LATEST_VERSION, &exchange->served,
-                            err) &&
-           generate_check_model(&exchange->served, err) &&
-           check_writes_text(&exchange->served, err) &&
-           limits_admit(exchange->api, exchange->served.model, err);
+    return find_named_model(exchange, root, err) && generate_check_model(&exchange->served, err) &&
+           check_writes_text(&exchange->served, err);
 }
 
 static bool set_count(cJSON *parameters, const char *key, size_t count, Error *err)

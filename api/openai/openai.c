@@ -72,10 +72,11 @@ static void list_model(void *context, const ServedModel *served, ModelState stat
     (void)reason;
     Listing *listing = context;
     const Generator *generator = state == MODEL_READY ? model_generator(served->model, NULL) : NULL;
-    if (!generator || strcmp(served->name, listing->last_name) == 0)
+    const TextEncoder *encoder = state == MODEL_READY ? model_text_encoder(served->model) : NULL;
+    if (!(generator || encoder) || strcmp(served->name, listing->last_name) == 0)
         return;
     listing->last_name = served->name;
-    if (!generator->tokenizer)
+    if (!(generator ? generator->tokenizer : encoder->tokenizer))
         return;
     json_put_comma(listing->out);
     put_model(listing->out, served->name);
@@ -91,7 +92,8 @@ static void answer_models(Exchange *exchange)
 
 static bool answer_model(Exchange *exchange, Error *err)
 {
-    if (!generate_check_model(&exchange->served, err))
+    if (!model_text_encoder(exchange->served.model) &&
+        !generate_check_model(&exchange->served, err))
         return false;
     put_model(&exchange->reply.body, exchange->served.name);
     buffer_append_text(&exchange->reply.body, "\n");

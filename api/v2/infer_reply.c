@@ -5,6 +5,7 @@
 #include "api/v2/classification.h"
 #include "api/v2/generate.h"
 #include "api/v2/infer.h"
+#include "engine/jobs/encode/encode.h"
 #include "engine/jobs/inference.h"
 
 enum {
@@ -75,7 +76,8 @@ static bool put_output(Buffer *out, const char *name, const Tensor *tensor, bool
 static void put_cuts(Exchange *exchange)
 {
     const InferState *state = exchange->state;
-    bool truncated = false;
+    bool truncated =
+        model_text_encoder(exchange->served.model) && encode_any_truncated(exchange->job);
     for (size_t row = 0; row < state->call.result_count; row++)
         truncated |= generation_result(exchange->job, row)->truncated;
     const bool reached_limit = inference_reached_limit(exchange->job);

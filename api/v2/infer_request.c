@@ -209,7 +209,8 @@ static bool take_protocol_parameters(Exchange *exchange, cJSON *root, Error *err
     cJSON *parameters = cJSON_GetObjectItemCaseSensitive(root, "parameters");
     cJSON_DeleteItemFromObjectCaseSensitive(parameters, "binary_data_output");
     return parameters_translate(exchange, parameters, err) &&
-           (exchange->served.model->searches || refuse_generation_parameters(parameters, err));
+           (exchange->served.model->searches || model_text_encoder(exchange->served.model) ||
+            refuse_generation_parameters(parameters, err));
 }
 
 /* The path chooses the version, so another one in the body would get a wrong model's answer. */

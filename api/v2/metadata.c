@@ -6,6 +6,7 @@
 #include "api/codec/tensor_json.h"
 #include "api/http/exchange.h"
 #include "config/version.h"
+#include "engine/jobs/encode/settings.h"
 #include "engine/jobs/generate.h"
 #include "engine/jobs/inference.h"
 #include "engine/jobs/splitting.h"
@@ -121,6 +122,31 @@ static void put_generation_info(Buffer *out, const ServedModel *served)
                     has_task ? task_end + strlen(": ") : generator->example_input);
 }
 
+static void put_encoder_info(Buffer *out, const Model *model)
+{
+    const TextEncoder *encoder = model_text_encoder(model);
+    if (!encoder)
+        return;
+    json_put_member(out, "family", encoder->family);
+    json_put_member(out, "task", encoder_task_name(encoder));
+    buffer_printf(out, ",\"vocabulary_size\":%zu,\"max_input_tokens\":%zu", encoder->vocabulary,
+                  encoder->max_tokens);
+
+    /* Each is a JSON text, as the protocol's parameters hold no lists or objects. */
+    Buffer labels = {0};
+    for (size_t i = 0; encoder->labels && i < encoder->width; i++) {
+        buffer_append_text(&labels, i > 0 ? "," : "[");
+        json_put_text(&labels, encoder->labels[i]);
+    }
+    buffer_append_text(&labels, "]");
+    char *prompts = encoder->prompts ? cJSON_PrintUnformatted(encoder->prompts) : NULL;
+    json_put_member(out, "labels", encoder->labels ? labels.data : NULL);
+    json_put_member(out, "prompts", prompts);
+    out->failed |= labels.failed || (encoder->prompts && !prompts);
+    buffer_free(&labels);
+    cJSON_free(prompts);
+}
+
 static void answer_model(Exchange *exchange)
 {
     const Model *model = exchange->served.model;
@@ -135,6 +161,7 @@ static void answer_model(Exchange *exchange)
     if (exchange->served.commit[0])
         json_put_member(out, "commit", exchange->served.commit);
     put_generation_info(out, &exchange->served);
+    put_encoder_info(out, model);
     buffer_append_text(out, "}}\n");
 }
 

@@ -1,16 +1,12 @@
 /* Generation as tensors: texts or ids in, and sequences out, padded to one length. */
-#include <inttypes.h>
-
 #include "engine/base/memory.h"
-#include "engine/base/utf8.h"
 #include "engine/jobs/sequence_table.h"
 #include "engine/jobs/tensor_interface.h"
+#include "engine/jobs/text_tensors.h"
 
 /* Text comes last on both sides, as a model with no tokenizer lacks it. */
 enum {
-    IN_IDS,
-    IN_MASK,
-    IN_TEXT,
+    IN_TEXT = IN_MASK + 1
 };
 
 enum {
@@ -58,70 +54,23 @@ static bool check_defaults(const Model *model, const cJSON *defaults, Error *err
     return ok;
 }
 
-static bool check_generator_input(const Tensor *tensor, const TensorSpec *spec, Error *err)
+static bool take_row(const Tensor *inputs, size_t row, GenerationInput *out, Error *err)
 {
-    /* Triton's clients often send texts as a column. */
-    const bool is_text_column =
-        spec->dtype == DTYPE_BYTES && tensor->shape.rank == 2 && tensor->shape.dims[1] == 1;
-    if (tensor->dtype != spec->dtype ||
-        !(is_text_column || shape_fits(&tensor->shape, &spec->shape)))
-        return error_set(err, ERR_INVALID, "input '%s' must be %s of shape %s, not %s of shape %s",
-                         spec->name, dtype_name(spec->dtype), shape_text(&spec->shape).text,
-                         dtype_name(tensor->dtype), shape_text(&tensor->shape).text);
-    return shape_count(&tensor->shape) > 0 ||
-           error_set(err, ERR_INVALID, "input '%s' is empty, but there must be something to read",
-                     spec->name);
-}
-
-/* Gives the one of the text and the ids that was sent. */
-static const Tensor *choose_source(const Model *model, const Tensor *inputs, Error *err)
-{
-    const size_t count = count_tensors(model, SIDE_INPUT);
-    for (size_t i = 0; i < count; i++) {
-        if (inputs[i].dtype && !check_generator_input(&inputs[i], &generator_inputs[i], err))
-            return NULL;
+    if (inputs[IN_IDS].dtype) {
+        out->ids =
+            text_tensors_unmasked(&inputs[IN_IDS], &inputs[IN_MASK], row, &out->id_count, err);
+        return out->ids != NULL;
     }
-    const bool has_text = count > IN_TEXT && inputs[IN_TEXT].dtype;
-    if (has_text == (inputs[IN_IDS].dtype != DTYPE_NONE))
-        error_format(err, ERR_INVALID,
-                     "send exactly one of the inputs 'text_input' and 'input_ids'");
-    else if (inputs[IN_MASK].dtype && !shape_equal(&inputs[IN_MASK].shape, &inputs[IN_IDS].shape))
-        error_format(err, ERR_INVALID,
-                     "input 'attention_mask' needs 'input_ids' of the same shape");
-    else
-        return &inputs[has_text ? IN_TEXT : IN_IDS];
-    return NULL;
-}
-
-static bool take_text(const Tensor *texts, size_t row, GenerationInput *out, Error *err)
-{
-    const Bytes *text = (const Bytes *)texts->data + row;
-    *out = (GenerationInput){.text = text->data, .text_size = text->size};
-    return utf8_valid_prefix(text->data, text->size) == text->size ||
-           error_set(err, ERR_INVALID, "input 'text_input': element %zu is not UTF-8", row);
-}
-
-/* Moves the ids that the mask keeps to the start of their row. */
-static bool take_ids(const Tensor *inputs, size_t row, GenerationInput *out, Error *err)
-{
-    const size_t length = (size_t)inputs[IN_IDS].shape.dims[1];
-    int64_t *ids = (int64_t *)inputs[IN_IDS].data + row * length;
-    const int64_t *mask = inputs[IN_MASK].data;
-    *out = (GenerationInput){.ids = ids};
-    for (size_t i = 0; i < length; i++) {
-        const int64_t keep = mask ? mask[row * length + i] : 1;
-        if (keep != 0 && keep != 1)
-            return error_set(err, ERR_INVALID,
-                             "input 'attention_mask' must hold 0 or 1, not %" PRId64, keep);
-        if (keep)
-            ids[out->id_count++] = ids[i];
-    }
-    return true;
+    Bytes text;
+    const bool ok = text_tensors_text(&inputs[IN_TEXT], "text_input", row, &text, err);
+    *out = (GenerationInput){.text = text.data, .text_size = text.size};
+    return ok;
 }
 
 static Job *create(Model *model, InferenceRequest *call, Error *err)
 {
-    const Tensor *source = choose_source(model, call->inputs, err);
+    const Tensor *source = text_tensors_choose(call->inputs, generator_inputs,
+                                               count_tensors(model, SIDE_INPUT), IN_TEXT, err);
     if (!source)
         return NULL;
     call->result_count = (size_t)source->shape.dims[0];
@@ -130,8 +79,7 @@ static Job *create(Model *model, InferenceRequest *call, Error *err)
     GenerationInput *rows = mem_alloc(call->result_count, sizeof *rows, err);
     bool ok = rows != NULL;
     for (size_t row = 0; ok && row < call->result_count; row++)
-        ok = source->dtype == DTYPE_BYTES ? take_text(source, row, &rows[row], err)
-                                          : take_ids(call->inputs, row, &rows[row], err);
+        ok = take_row(call->inputs, row, &rows[row], err);
     const GenerationRequest request = {.inputs = rows,
                                        .input_count = call->result_count,
                                        .defaults = call->defaults,

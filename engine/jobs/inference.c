@@ -6,7 +6,7 @@
 
 /* The first that serves a model takes its requests, and one does. */
 static const TensorInterface *const interfaces[] = {&pipeline_interface, &transcription_interface,
-                                                    &generation_interface};
+                                                    &encoder_interface, &generation_interface};
 
 static const TensorInterface *interface_of(const Model *model)
 {

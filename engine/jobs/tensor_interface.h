@@ -19,4 +19,5 @@ typedef struct {
     bool (*reached_limit)(const Job *job);
 } TensorInterface;
 
-extern const TensorInterface pipeline_interface, transcription_interface, generation_interface;
+extern const TensorInterface pipeline_interface, encoder_interface, transcription_interface,
+    generation_interface;

@@ -4,8 +4,6 @@
 
 #include "engine/base/sizes.h"
 
-#define INPUT_CUT "--truncate cut the input to fit"
-
 const cJSON *asked_length(const cJSON *parameters)
 {
     const cJSON *new_tokens = options_find_given(parameters, "max_new_tokens");

@@ -3,6 +3,7 @@
 
 #include "engine/jobs/generate.h"
 
+#define INPUT_CUT "--truncate cut the input to fit"
 #define OUTPUT_CUT "the answer stopped at a length limit before its end (see --max-new-tokens)"
 
 /* Gives a message or NULL. Only the first `sequences` count, and reaching a length that the

@@ -5,6 +5,7 @@
 
 #include "api/codec/json_writer.h"
 #include "engine/base/sizes.h"
+#include "engine/jobs/encode/settings.h"
 #include "engine/jobs/inference.h"
 
 enum {
@@ -23,6 +24,25 @@ static void put_generation_body(const Model *model, Buffer *body)
     }
     const size_t beams = model->limits.beams > 0 ? size_min(model->limits.beams, BEAMS) : BEAMS;
     buffer_printf(body, ", \"parameters\": {\"num_beams\": %zu}}", beams);
+}
+
+/* Gives the route's path, or NULL for the model's own /predict. */
+static const char *put_encoder_body(const ServedModel *served, Buffer *body)
+{
+    const TextEncoder *encoder = model_text_encoder(served->model);
+    if (encoder->task != ENCODER_EMBEDS && !encoder_ranks(encoder)) {
+        buffer_append_text(body, "{\"inputs\": \"Ada Lovelace loved living in London.\"}");
+        return NULL;
+    }
+    buffer_append_text(body, "{\"model\": ");
+    json_put_text(body, served->name);
+    if (encoder->task == ENCODER_EMBEDS) {
+        buffer_append_text(body, ", \"input\": \"Paris is in France.\"}");
+        return "/v1/embeddings";
+    }
+    buffer_append_text(body, ", \"query\": \"Where is Paris?\", \"documents\": "
+                             "[\"Cats sleep a lot.\", \"Paris is in France.\"]}");
+    return "/v1/rerank";
 }
 
 /* Ones, with every free dimension 1. Gives false when that would be long. */
@@ -85,16 +105,25 @@ void example_command(const ServedModel *served, const char *url, bool needs_key,
     const Model *model = served->model;
     Buffer body = {0};
     const char *action = "/generate_stream";
-    if (model_generator(model, NULL))
+    const char *path = NULL;
+    const TextEncoder *encoder = model_text_encoder(model);
+    if (model_generator(model, NULL)) {
         put_generation_body(model, &body);
-    else
+    } else if (encoder && encoder->tokenizer) {
+        path = put_encoder_body(served, &body);
+        action = "/predict";
+    } else {
         action = put_tensor_body(model, &body) ? "/infer" : "";
+    }
 
     /* A certificate names the service, and seldom the local address. */
-    buffer_printf(out, "curl %s%s%s/v2/models/", model_generator(model, NULL) ? "-N " : "",
-                  strncmp(url, "https:", strlen("https:")) == 0 ? "-k " : "", url);
-    put_path_segment(served->name, out);
-    buffer_append_text(out, action);
+    buffer_printf(out, "curl %s%s%s%s", model_generator(model, NULL) ? "-N " : "",
+                  strncmp(url, "https:", strlen("https:")) == 0 ? "-k " : "", url,
+                  path ? path : "/v2/models/");
+    if (!path) {
+        put_path_segment(served->name, out);
+        buffer_append_text(out, action);
+    }
     if (needs_key)
         buffer_append_text(out, " -H \"Authorization: Bearer $BEAMD_API_KEY\"");
     if (*action) {

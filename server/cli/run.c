@@ -39,24 +39,32 @@ static bool run(RunCommand *command, Arguments *arguments, Error *err)
     size_t count = 0;
     while (arguments_take(arguments, "input"))
         count++;
-    if (model->searches)
+    const TextEncoder *encoder = model_text_encoder(model);
+    const Option *query = encoder ? arguments_take(arguments, "query") : NULL;
+    if (query && !(command->query = query->value))
+        return error_set(err, ERR_INVALID, "--query needs a text");
+    const bool takes_parameters = model->searches || encoder;
+    if (takes_parameters)
         command->parameters = take_parameters(arguments, err);
-    if (model->searches ? !command->parameters : !arguments_check_taken(arguments, err))
+    if (takes_parameters ? !command->parameters : !arguments_check_taken(arguments, err))
         return false;
 
     const char *text = arguments->word_count > 1 ? arguments->words[1] : NULL;
     const Generator *generator = model_generator(model, NULL);
-    if (text && (!generator || count > 0))
+    const bool takes_text = generator || encoder;
+    if (text && (!takes_text || count > 0))
         return error_set(err, ERR_INVALID,
                          "%s; give each tensor as --input NAME=FILE.npy or NAME=JSON",
-                         generator ? "text cannot go with --input" : "this model takes no text");
-    if (!generator || count > 0)
+                         takes_text ? "text cannot go with --input" : "this model takes no text");
+    if (!takes_text || count > 0)
         return run_tensors(command, arguments, options, err);
-    if (!generator->tokenizer)
+    if (!(generator ? generator->tokenizer : encoder->tokenizer))
         return error_set(
             err, ERR_INVALID,
             "this model has no tokenizer; give ids, as in --input 'input_ids=[[5, 1]]'");
-    return text ? run_text(command, text, err) : run_lines(command, err);
+    if (!text)
+        return run_lines(command, err);
+    return (encoder ? run_encoder_text : run_text)(command, text, err);
 }
 
 static bool start_profile(const Settings *settings, const Model *model, Error *err)

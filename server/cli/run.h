@@ -15,7 +15,8 @@ typedef struct {
     Scheduler *scheduler;
     size_t window; /* jobs that may be unfinished at once */
     size_t max_line_size;
-    cJSON *parameters; /* of generation, from the command line */
+    cJSON *parameters; /* from the command line */
+    const char *query; /* that an encoder pairs with each text, or NULL */
     Job *pattern;      /* a job that has read them already, or NULL */
 } RunCommand;
 
@@ -39,12 +40,17 @@ void await_semaphore(sem_t *semaphore);
 Job *create_text_job(const RunCommand *command, const char *text, size_t size, bool stream,
                      Error *err);
 
+Job *create_encoder_job(const RunCommand *command, Span text, Error *err);
+
 /* With `notify`, the job streams. */
 Job *submit_text(const RunCommand *command, const char *text, size_t size, JobNotify *notify,
                  void *context, Error *err);
 
 /* Streams the best sequence's text. */
 bool run_text(const RunCommand *command, const char *text, Error *err);
+
+/* Prints an encoder's result as JSON. */
+bool run_encoder_text(const RunCommand *command, const char *text, Error *err);
 
 /* Gives one line of stdout for each line of stdin, in order. A line that fails is reported on
  * stderr and comes out blank; the others still run, and the result is false. */

@@ -11,6 +11,16 @@ static bool is_word(const char *text, const char *word)
     return strcasecmp(text, word) == 0;
 }
 
+/* Among the parameters of generation, or of encoders. */
+static ParameterKind kind_of(const char *key)
+{
+    if (is_word(key, "normalize") || is_word(key, "truncation"))
+        return PARAMETER_FLAG;
+    if (is_word(key, "prompt") || is_word(key, "prompt_name"))
+        return PARAMETER_TEXT;
+    return is_word(key, "ignore_labels") ? PARAMETER_TEXTS : options_kind(key);
+}
+
 void return_words_after_flags(Arguments *arguments)
 {
     for (size_t i = arguments->option_count; i-- > 0;) {
@@ -19,7 +29,7 @@ void return_words_after_flags(Arguments *arguments)
         const bool is_meant = !value || is_word(value, "true") || is_word(value, "false") ||
                               is_word(value, "never") || is_word(value, "null") ||
                               is_word(value, "0") || is_word(value, "1");
-        if (!is_meant && options_kind(option->key) == PARAMETER_FLAG)
+        if (!is_meant && kind_of(option->key) == PARAMETER_FLAG)
             arguments_return_value(arguments, option);
     }
 }
@@ -62,7 +72,7 @@ static bool add_to_list(cJSON *parameters, const char *key, cJSON *value)
 
 static bool add_parameter(cJSON *parameters, const Option *option)
 {
-    const ParameterKind kind = options_kind(option->key);
+    const ParameterKind kind = kind_of(option->key);
     cJSON *value = value_of(option->value, kind);
     if (kind == PARAMETER_TEXTS)
         return add_to_list(parameters, option->key, value);

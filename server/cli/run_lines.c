@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "api/encode_reply.h"
 #include "engine/base/memory.h"
 #include "engine/base/sizes.h"
 #include "engine/base/utf8.h"
@@ -38,6 +39,7 @@ typedef struct {
     /* The printer's, until it is joined. */
     LineProgress progress;
     bool prints_to_terminal;
+    bool prints_json;
     const cJSON *parameters;
     size_t failures;
     Error write_error;
@@ -68,6 +70,17 @@ static void put_answer(Lines *lines, size_t index, const GenerationResult *resul
                       1);
 }
 
+static void put_json(Lines *lines, size_t index, const Job *job, Buffer *out)
+{
+    Error err;
+    if (encode_any_truncated(job))
+        report_line(lines, index, INPUT_CUT);
+    if (!encode_put_result(out, job, 0, &err)) {
+        buffer_resize(out, 0);
+        report_failure(lines, index, err.message);
+    }
+}
+
 static bool print_line(Lines *lines, size_t index, const LineSlot *slot, Buffer *out)
 {
     Error err;
@@ -75,6 +88,8 @@ static bool print_line(Lines *lines, size_t index, const LineSlot *slot, Buffer 
         report_failure(lines, index, slot->refusal ? slot->refusal : "out of memory");
     else if (slot->job && !job_wait(slot->job, &err))
         report_failure(lines, index, err.message);
+    else if (slot->job && lines->prints_json)
+        put_json(lines, index, slot->job, out);
     else if (slot->job)
         put_answer(lines, index, generation_result(slot->job, 0), out);
     buffer_append_text(out, "\n");
@@ -172,6 +187,7 @@ bool run_lines(RunCommand *command, Error *err)
     if (isatty(STDIN_FILENO))
         fputs("Type a line for each answer, and Ctrl-D to end.\n", stderr);
     lines.prints_to_terminal = isatty(STDOUT_FILENO);
+    lines.prints_json = model_text_encoder(command->served.model) != NULL;
     lines.parameters = command->parameters;
     lines.progress = line_progress_start();
     sem_init(&lines.free_credits, 0, (unsigned)lines.size);

@@ -14,6 +14,8 @@ Job *create_text_job(const RunCommand *command, const char *text, size_t size, b
         error_format(err, ERR_INVALID, "this is not UTF-8 text, or holds a NUL; save it as UTF-8");
         return NULL;
     }
+    if (model_text_encoder(command->served.model))
+        return create_encoder_job(command, (Span){text, size}, err);
     const GenerationInput input = {.text = text, .text_size = size};
     const GenerationRequest request = {.inputs = &input,
                                        .input_count = 1,

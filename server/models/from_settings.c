@@ -51,18 +51,22 @@ static bool check_parameters(const Model *model, const cJSON *parameters, Error 
 {
     if (!parameters || !parameters->child)
         return true;
-    if (!model->searches)
+    if (!model->searches && !model_text_encoder(model))
         return error_set(err, ERR_INVALID,
                          "'%s' is a generation parameter, but this model does not generate",
                          parameters->child->string);
     return inference_check_defaults(model, parameters, err);
 }
 
-/* A reload reads the labels anew, so each model has its own. */
+/* A reload reads the labels anew, so each model has its own. A classifier brings some. */
 static bool keep_labels(ServedModel *served, Error *err)
 {
-    if (served->label_count == 0)
+    const TextEncoder *encoder = model_text_encoder(served->model);
+    if (served->label_count == 0) {
+        served->labels = encoder ? encoder->labels : NULL;
+        served->label_count = served->labels ? encoder->width : 0;
         return true;
+    }
     Arena *arena = &served->model->arena;
     const char **labels = arena_alloc(arena, served->label_count, sizeof *labels, err);
     for (size_t i = 0; labels && i < served->label_count; i++) {

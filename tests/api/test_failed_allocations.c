@@ -228,6 +228,22 @@ static void a_checkpoint_with_only_a_decoder(void **state)
     fail_throughout(CHECKPOINTS "/qwen2", &request, 1);
 }
 
+static void encoders(void **state)
+{
+    (void)state;
+#define ENCODERS "tests/fixtures/encoder_jobs"
+    const Request embeddings[] = {
+        {.path = "/v1/embeddings", "{'model':'m','input':['É','a'],'prompt':'a '}"},
+        {.path = MODEL "/infer", "{'inputs':[" TENSOR("text_input", "BYTES", "[1]", "['a']") "]}"},
+        {.path = MODEL},
+    };
+    fail_throughout(ENCODERS "/embedder", embeddings, COUNT_OF(embeddings));
+    const Request pairs = {.path = MODEL "/predict", "{'inputs':[['a','b']]}"};
+    fail_throughout(ENCODERS "/ranker", &pairs, 1);
+    const Request entities = {.path = MODEL "/predict", "{'inputs':'É dog','ignore_labels':['X']}"};
+    fail_throughout(ENCODERS "/tagger", &entities, 1);
+}
+
 static void onnx_models(void **state)
 {
     (void)state;
@@ -262,6 +278,7 @@ static void pipelines(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(encoders),
         cmocka_unit_test(onnx_models),
         cmocka_unit_test(pipelines),
         cmocka_unit_test(translations),

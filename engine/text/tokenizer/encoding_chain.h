@@ -135,6 +135,9 @@ StepRun normalize_strip;    /* `options` are STRIP_LEFT and STRIP_RIGHT */
 /* Fills an empty buffer with what normalize_unicode gives when `form` is its options. */
 bool unicode_normalize(Span text, int form, Buffer *out, Error *err);
 
+/* Appends what normalize_lowercase gives. */
+void unicode_lowercase(Span text, Buffer *out);
+
 /* Pre-tokenizers */
 
 enum {

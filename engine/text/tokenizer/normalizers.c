@@ -185,6 +185,15 @@ typedef struct {
     size_t count;
 } Mapped;
 
+static void put_mapped(const Rewrite *out, Mapped mapped, const char *old)
+{
+    for (size_t i = 0; i < mapped.count; i++) {
+        utf8proc_uint8_t bytes[4];
+        const size_t size = (size_t)utf8proc_encode_char(mapped.codes[i], bytes);
+        rewrite_put(out, (Span){(const char *)bytes, size}, old);
+    }
+}
+
 static inline bool map_characters(const Step *step, Span text, Encoding *encoding,
                                   Mapped (*map)(int32_t code, int options))
 {
@@ -196,11 +205,7 @@ static inline bool map_characters(const Step *step, Span text, Encoding *encodin
         if (mapped.count == 1 && mapped.codes[0] == code)
             continue;
         rewrite_keep(&out, span_slice(text, copied, at));
-        for (size_t i = 0; i < mapped.count; i++) {
-            utf8proc_uint8_t bytes[4];
-            const size_t size = (size_t)utf8proc_encode_char(mapped.codes[i], bytes);
-            rewrite_put(&out, (Span){(const char *)bytes, size}, text.data + at);
-        }
+        put_mapped(&out, mapped, text.data + at);
         copied = char_end(text, at);
     }
     if (copied == 0)
@@ -220,6 +225,12 @@ static Mapped lowercase(int32_t code, int options)
 bool normalize_lowercase(const Step *step, Span text, Encoding *encoding)
 {
     return map_characters(step, text, encoding, lowercase);
+}
+
+void unicode_lowercase(Span text, Buffer *out)
+{
+    for (size_t at = 0; at < text.size; at = char_end(text, at))
+        put_mapped(&(Rewrite){.text = out}, lowercase(char_at(text, at), 0), text.data + at);
 }
 
 static Mapped unless_mark(int32_t code, int options)

@@ -225,6 +225,22 @@ static void pulls_into_the_cache(void **state)
     finished_free(&finished);
 }
 
+/* tests/api/test_encoders.c checks the numbers. */
+static void runs_encoders(void **state)
+{
+    (void)state;
+#define ENCODERS "tests/fixtures/encoder_jobs"
+    assert_prints(ARGS("run", ENCODERS "/tagger", "--truncation", " "), "", "[]\n");
+    Finished lines = program_run(ARGS("run", ENCODERS "/ranker", "--query", "the fox"),
+                                 "a\r\n\na a a a a a a a a a a a a a a a a a a a a a\n");
+    assert_int_equal(lines.status, 1);
+    assert_contains(buffer_text(&lines.out), "[{\"label\":\"LABEL_0\",\"score\":0.");
+    assert_contains(buffer_text(&lines.out), "}]\n\n\n");
+    assert_contains(buffer_text(&lines.err), "line 3: it has 27 tokens");
+    finished_free(&lines);
+    assert_exits_with(ARGS("run", ENCODERS "/tagger", "a", "--num-beams=2"), "num_beams");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -242,6 +258,7 @@ int main(void)
         cmocka_unit_test(runs_on_tensors),
         cmocka_unit_test(inspects_models),
         cmocka_unit_test(pulls_into_the_cache),
+        cmocka_unit_test(runs_encoders),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
