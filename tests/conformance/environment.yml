@@ -15,6 +15,7 @@ dependencies:
   - pip
   - pip:
       - ctranslate2==4.9.5
+      - gguf
       - onnxscript
       - openvino==2026.5.1
       - sacrebleu
@@ -22,6 +23,9 @@ dependencies:
       - tritonclient[http]
       - openai==3.77.0
       - deepl==1.32.0
+      - sentence-transformers==6.3.0
+      - cohere==7.4.0
+      - langchain-openai==1.8.11
       - libretranslatepy==2.1.4
       - playwright
       - fastapi
