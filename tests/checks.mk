@@ -64,11 +64,15 @@ ifeq ($(PYTHON),$(PYTHON_HOME)/bin/python)
 	    cp tests/conformance/environment.yml $(PYTHON_HOME); }
 endif
 
+SPEECH_PACKAGES := /usr/share/asterisk/moh/reno_project-system.g722:asterisk-moh-opsound-g722 \
+    $(foreach name,$(addprefix asterisk-core-sounds-,en es fr it ru), \
+    /usr/share/doc/$(name):$(name) /usr/share/doc/$(name)-g722:$(name)-g722)
+
 # Runs each module of $(1) whose path holds ONLY, one at a time, with the arguments $(2).
 define run_modules
 	@config/install-packages $(NEEDS) /usr/share/doc/debian-handbook/html:debian-handbook wrk:wrk \
 	    haproxy:haproxy chromium:chromium cmark-gfm:cmark-gfm msgfmt:gettext \
-	    /usr/share/locale/de/LC_MESSAGES/git.mo:git
+	    /usr/share/locale/de/LC_MESSAGES/git.mo:git $(SPEECH_PACKAGES)
 	+@$(MAKE) all
 	@set -e; for module in $(subst /,.,$(basename $(foreach path,$(sort $(wildcard $(1))), \
 	    $(if $(findstring $(or $(ONLY),/),$(path)),$(path))))); \

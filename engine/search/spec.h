@@ -17,6 +17,9 @@ typedef struct {
     Token first;           /* 0 when the output has none */
     Token end_of_text;     /* all before it are text */
     size_t latest_opening; /* that the output may start with, counted from `first` */
+    /* Only the likeliest is offered, with the probability of them all. Otherwise most beams differ
+     * only by a few hundredths of a second, and none is left for other words. */
+    bool are_merged;
 } Timestamps;
 
 /* What is fixed for the whole of one search. All of it must outlive the search. */

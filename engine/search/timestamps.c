@@ -34,12 +34,17 @@ static void keep_in_order(const Beam *beam, float *scores)
     }
 }
 
-static float log_sum(const float *scores, size_t count)
+static float greatest(const float *scores, size_t count)
 {
     float best = -INFINITY;
 #pragma omp simd reduction(max : best)
     for (size_t i = 0; i < count; i++)
         best = scores[i] > best ? scores[i] : best;
+    return best;
+}
+
+static float log_sum(const float *scores, size_t count, float best)
+{
     float sum = 0;
     for (size_t i = 0; i < count; i++) {
         if (scores[i] > best - NEGLIGIBLE)
@@ -50,13 +55,22 @@ static float log_sum(const float *scores, size_t count)
 
 void timestamps_apply(const Beam *beam, const Kernels *kernels, float *scores)
 {
-    const size_t first = (size_t)beam->spec->timestamps.first;
+    const size_t first = (size_t)beam->spec->timestamps.first, end = beam->spec->vocabulary;
     if (first == 0)
         return;
     keep_in_order(beam, scores);
+    const float best = greatest(scores + first, end - first);
+    if (best == -INFINITY)
+        return;
 
     /* Many timestamps share the probability that a segment ends, so they compete as one. */
-    const float together = log_sum(scores + first, beam->spec->vocabulary - first);
+    const float together = log_sum(scores + first, end - first, best);
     if (kernels->find_above(scores, 0, first, nextafterf(together, -INFINITY)) == first)
         rules_ban_range(scores, 0, first);
+    const size_t likeliest = kernels->find_above(scores, first, end, nextafterf(best, -INFINITY));
+    if (beam->spec->timestamps.are_merged && likeliest < end) {
+        rules_ban_range(scores, first, end);
+        /* A beam's scores are log-probabilities, which rounding must not take above zero. */
+        scores[likeliest] = beam->spec->options->num_beams > 1 ? fminf(together, 0) : together;
+    }
 }

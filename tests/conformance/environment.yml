@@ -16,6 +16,7 @@ dependencies:
   - pip:
       - ctranslate2==4.9.5
       - gguf
+      - faster-whisper==1.2.1
       - onnxscript
       - openvino==2026.5.1
       - sacrebleu

@@ -5,14 +5,21 @@
 
 #include "engine/base/sizes.h"
 
-#define LEAST_MEAN (-1.0F) /* of log-probabilities; the authors of Whisper chose both of these */
+/* The authors of Whisper chose the first two. Over music it seldom says that there is no speech,
+ * but it wants to write a caption, or is unsure of both the language and the first word. */
+#define LEAST_MEAN (-1.0F)
 #define LIKELY_NO_SPEECH 0.6F
+#define SURE_LANGUAGE 0.5F
+#define NO_LANGUAGE 0.25F
 
 enum {
     LONGEST_PERIOD = 64, /* of a loop, in tokens of text */
     LEAST_REPEATED = 24,
     LEAST_SKIPPED = SECOND,       /* of loud frames between passages */
     LEAST_LEFT = SECOND * 3 / 10, /* and after the last */
+    SHOWS_LANGUAGE = 4 * SECOND,
+    SYLLABLE = SECOND / 10,
+    MOST_DRIFT = SECOND * 3 / 4,
     LEAST_ADVANCE = SECOND / 2,
 };
 
@@ -44,9 +51,22 @@ bool review_finds_loop(const Output *output, Token first_timestamp)
     return find_loop(output->tokens, output->count, first_timestamp) < output->count;
 }
 
-static bool is_noise(const Evidence *evidence, float mean)
+/* A word or two may not show their language, but several seconds of speech do. */
+static bool sounds_like_noise(const Evidence *evidence)
 {
-    return evidence->no_speech > LIKELY_NO_SPEECH && mean < LEAST_MEAN;
+    const Probe *probe = &evidence->probe;
+    const bool is_long = evidence->frames.end - evidence->frames.start >= SHOWS_LANGUAGE;
+    return probe->no_speech + probe->caption > LIKELY_NO_SPEECH ||
+           (is_long && probe->language < NO_LANGUAGE);
+}
+
+static bool starts_with_guess(const Evidence *evidence, const Output *output)
+{
+    /* The least log-probability of a first word, by the number of signs against speech. */
+    static const float least[] = {-INFINITY, -3.5F, -1.5F};
+    const int signs = sounds_like_noise(evidence) + (evidence->probe.language < SURE_LANGUAGE);
+    const size_t first = evidence->has_timestamps;
+    return first < output->count && output->details[first].log_probability < least[signs];
 }
 
 static size_t count_loud(const Evidence *evidence, size_t start, size_t end)
@@ -91,9 +111,8 @@ static size_t count_sure(const Evidence *evidence, const Output *output, const P
 {
     for (size_t i = 0; i < passages->count; i++) {
         const Passage *passage = &passages->items[i];
-        const float mean = output_mean(output, passage->end);
-        if (!passage->is_closed || mean < LEAST_MEAN || is_noise(evidence, mean) ||
-            repeats_earlier(output, passages, i) ||
+        if (!passage->is_closed || output_mean(output, passage->end) < LEAST_MEAN ||
+            starts_with_guess(evidence, output) || repeats_earlier(output, passages, i) ||
             find_loop(output->tokens, passage->end, evidence->first_timestamp) < passage->end)
             return i;
     }
@@ -106,14 +125,19 @@ void review_start(const Evidence *evidence, const Output *start, Passages *kept)
     kept->count = count_sure(evidence, start, kept);
 }
 
-static Frames find_unheard(const Evidence *evidence, const Passages *kept)
+static Frames find_unheard(const Evidence *evidence, const Output *output, const Passages *kept)
 {
     const Frames window = evidence->frames;
     if (kept->count == 0)
         return (Frames){0};
-    const size_t from =
-        size_max(kept->items[kept->count - 1].frames.end, window.start + LEAST_ADVANCE);
-    if (count_loud(evidence, from, window.end) < LEAST_LEFT)
+    const Passage *last = &kept->items[kept->count - 1];
+    const size_t from = size_max(last->frames.end, window.start + LEAST_ADVANCE);
+    /* A timestamp in the midst of a sound is mostly early, and the rest of that has been written.
+     */
+    const bool is_early = output->has_ended && count_loud(evidence, from, from + SYLLABLE) > 0;
+    const Frames drift = {from, from + (is_early ? MOST_DRIFT : 0)};
+    if (count_loud(evidence, activity_find_pause(evidence->activity, drift), window.end) <
+        LEAST_LEFT)
         return (Frames){0};
     return activity_surround(evidence->activity, (Frames){from, window.end});
 }
@@ -139,19 +163,23 @@ Review review_output(const Evidence *evidence, const Output *output, Passages *k
     const bool loops = loop < searched;
     const float mean = output_mean(output, size_min(end + 1, output->count));
     const size_t sure = count_sure(evidence, output, kept);
+    const bool is_poor = loops || mean < LEAST_MEAN;
 
     Ruling ruling = RULING_KEEP;
-    if (evidence->is_constrained) {
-        kept->count = is_noise(evidence, mean) ? 0 : kept->count;
-    } else if (sure > 0) {
-        kept->count = loops || mean < LEAST_MEAN ? sure : kept->count;
-    } else if (is_noise(evidence, loops ? -INFINITY : mean)) {
+    if (sure > 0) {
+        kept->count = is_poor ? sure : kept->count;
+    } else if (sounds_like_noise(evidence) && (is_poor || starts_with_guess(evidence, output))) {
+        kept->count = 0;
+    } else if (evidence->is_constrained) {
+        return (Review){RULING_KEEP, {0}};
+    } else if (starts_with_guess(evidence, output)) {
+        ruling = RULING_DOUBT;
         kept->count = 0;
     } else if (loops) {
         ruling = RULING_LOOPS;
         cut_at(kept, loop);
-    } else if (mean < LEAST_MEAN) {
+    } else if (is_poor) {
         ruling = RULING_RETRY;
     }
-    return (Review){ruling, find_unheard(evidence, kept)};
+    return (Review){ruling, find_unheard(evidence, output, kept)};
 }

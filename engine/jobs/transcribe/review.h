@@ -3,6 +3,13 @@
 
 #include "engine/jobs/transcribe/passages.h"
 
+/* The model's probabilities before it writes anything. */
+typedef struct {
+    float no_speech;
+    float language; /* of the likeliest; 1 for a model that knows only English */
+    float caption;  /* that it would start with a banned symbol, as in "[Music]" or "(wind)" */
+} Probe;
+
 /* What is known of a window besides its output. */
 typedef struct {
     const Activity *activity;
@@ -10,13 +17,14 @@ typedef struct {
     Token first_timestamp;
     bool has_timestamps;
     bool is_constrained; /* it had to say certain things, so its score says little */
-    float no_speech;     /* the model's probability that there is none */
+    Probe probe;
 } Evidence;
 
 typedef enum {
     RULING_KEEP,  /* the passages */
     RULING_RETRY, /* or keep them, if there is no other try */
     RULING_LOOPS, /* likewise; they then end where the repeats begin */
+    RULING_DOUBT, /* it has no passages, but a part of the window may be speech */
 } Ruling;
 
 typedef struct {

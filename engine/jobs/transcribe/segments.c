@@ -36,7 +36,17 @@ static void writer_close(Writer *writer)
     free(writer->text_ends);
 }
 
-/* Gives an empty text for a blank one. */
+static bool has_letter_or_digit(Span text)
+{
+    for (size_t at = 0; at < text.size; at = char_end(text, at)) {
+        const int32_t code = char_at(text, at);
+        if (char_is_letter(code) || utf8proc_category(code) == UTF8PROC_CATEGORY_ND)
+            return true;
+    }
+    return false;
+}
+
+/* Gives an empty text for a blank one and, with safeguards, for one of punctuation alone. */
 static bool decode(Writer *writer, const Passage *passage, bool is_whole, Span *out)
 {
     Buffer *text = &writer->text;
@@ -49,7 +59,9 @@ static bool decode(Writer *writer, const Passage *passage, bool is_whole, Span *
         writer->text_ends[i] = text->size;
     }
     *out = (Span){buffer_text(text), text->size};
-    out->size = span_is_blank(*out) ? 0 : out->size;
+    if (writer->window->source->settings->safeguards ? !has_letter_or_digit(*out)
+                                                     : span_is_blank(*out))
+        out->size = 0;
     return true;
 }
 
@@ -82,16 +94,6 @@ static void set_times(const Window *window, Frames frames, double *start, double
     }
     *start = fmin((double)frames.start / SECOND, latest);
     *end = fmin((double)frames.end / SECOND, latest);
-}
-
-static bool has_letter_or_digit(Span text)
-{
-    for (size_t at = 0; at < text.size; at = char_end(text, at)) {
-        const int32_t code = char_at(text, at);
-        if (char_is_letter(code) || utf8proc_category(code) == UTF8PROC_CATEGORY_ND)
-            return true;
-    }
-    return false;
 }
 
 /* Whether a word ends where the rest of its segment begins. */
@@ -179,7 +181,7 @@ bool segments_make(const Window *window, Span text, Arena *arena, TranscriptSegm
                                 .temperature = window->temperature,
                                 .mean_log_probability =
                                     output_mean(&window->output, window->output.count),
-                                .no_speech_probability = window->no_speech};
+                                .no_speech_probability = window->probe.no_speech};
     *out = arena_alloc(arena, window->kept.count, sizeof **out, err);
     *count = 0;
     Writer writer;

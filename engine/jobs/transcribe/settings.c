@@ -276,11 +276,18 @@ static bool read_prompt(const Reader *reader)
     return ok;
 }
 
+static size_t prompt_length(const SpeechSettings *settings, bool has_timestamps)
+{
+    Token opening[MOST_OPENING_TOKENS];
+    return settings->context.count +
+           speech_settings_opening(settings, NULL, has_timestamps, opening);
+}
+
 static bool read_lengths(const Reader *reader, bool has_timestamps)
 {
     SpeechSettings *settings = reader->settings;
     const size_t positions = settings->search.generator->max_positions;
-    const size_t prompt = speech_settings_prompt(settings, NULL, has_timestamps, NULL);
+    const size_t prompt = prompt_length(settings, has_timestamps);
     if (prompt >= positions)
         return error_set(reader->err, ERR_INVALID, "the prompt leaves the model no room to write");
     Lengths *lengths = &settings->lengths[has_timestamps];
@@ -315,35 +322,34 @@ void speech_settings_free(SpeechSettings *settings)
     arena_free(&settings->arena);
 }
 
-size_t speech_settings_prompt(const SpeechSettings *settings, const SpokenLanguage *language,
-                              bool has_timestamps, Token *out)
+size_t speech_settings_opening(const SpeechSettings *settings, const SpokenLanguage *language,
+                               bool has_timestamps, Token *out)
 {
-    Token opening[MOST_OPENING_TOKENS] = {settings->start};
-    size_t count = 1;
+    size_t count = 0;
+    out[count++] = settings->start;
     if (settings->task != NO_TOKEN) {
-        opening[count++] = language ? language->token : NO_TOKEN;
-        opening[count++] = settings->task;
+        out[count++] = language ? language->token : NO_TOKEN;
+        out[count++] = settings->task;
     }
     if (!has_timestamps)
-        opening[count++] = settings->timestamps.first - 1;
-    const TokenList *context = &settings->context;
-    for (size_t i = 0; out && i < context->count + count; i++)
-        out[i] = i < context->count ? context->ids[i] : opening[i - context->count];
-    return context->count + count;
+        out[count++] = settings->timestamps.first - 1;
+    return count;
 }
 
 SearchSpec speech_settings_spec(const SpeechSettings *settings, bool has_timestamps)
 {
     const SearchSettings *search = &settings->search;
+    Timestamps timestamps = settings->timestamps;
+    timestamps.are_merged = settings->safeguards;
     return (SearchSpec){
         .options = &search->options,
         .constraints = &search->constraints,
         .vocabulary = search->generator->vocabulary,
-        .prompt_length = speech_settings_prompt(settings, NULL, has_timestamps, NULL),
+        .prompt_length = prompt_length(settings, has_timestamps),
         .follows_text = true,
         .min_new_tokens = settings->lengths[has_timestamps].min_new_tokens,
         .max_new_tokens = settings->lengths[has_timestamps].max_new_tokens,
-        .timestamps = has_timestamps ? settings->timestamps : (Timestamps){0},
+        .timestamps = has_timestamps ? timestamps : (Timestamps){0},
         .seed = search->options.seed,
     };
 }

@@ -33,9 +33,9 @@ bool speech_settings_read(SpeechSettings *settings, const Model *model, const cJ
                           const cJSON *parameters, Error *err);
 void speech_settings_free(SpeechSettings *settings);
 
-/* Writes a search's prompt, unless `out` is NULL, and gives its length. */
-size_t speech_settings_prompt(const SpeechSettings *settings, const SpokenLanguage *language,
-                              bool has_timestamps, Token *out);
+/* Writes the tokens of a prompt that follow its context, and gives their count. */
+size_t speech_settings_opening(const SpeechSettings *settings, const SpokenLanguage *language,
+                               bool has_timestamps, Token *out);
 
 /* A search under the request's options, whose prompt is still to be set. */
 SearchSpec speech_settings_spec(const SpeechSettings *settings, bool has_timestamps);

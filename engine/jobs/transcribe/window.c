@@ -8,8 +8,11 @@
 enum {
     POSITION_FRAMES = 2,
     TOKENS_A_SECOND = 4,
-    MOST_SAMPLES = 5,             /* that a retry draws */
-    LEAST_TO_DIVIDE = 6 * SECOND, /* of a window that loops in every try */
+    MOST_SAMPLES = 5, /* that a retry draws */
+
+    /* Windows that are heard again in two parts. */
+    LEAST_LOOPING = 6 * SECOND,
+    LEAST_DOUBTED = 16 * SECOND,
 };
 
 /* Of the retries. Higher ones seldom give better text than a new window does. */
@@ -49,38 +52,71 @@ void window_free(Window *window)
     free(window);
 }
 
-static void guess_language(Window *window, const float *log_probabilities)
+/* Gives the likeliest, and its share among the tokens that may follow the start. */
+static const SpokenLanguage *likeliest_language(const SpeechSettings *settings, const float *scores,
+                                                float *probability)
 {
-    const SpokenLanguages *languages = &window->source->settings->languages;
-    const SpokenLanguage *best = languages->items;
-    for (const SpokenLanguage *other = best; other < languages->items + languages->count; other++)
-        best = log_probabilities[other->token] > log_probabilities[best->token] ? other : best;
+    const SpokenLanguage *first = settings->languages.items, *best = first;
+    const SpokenLanguage *end = first + settings->languages.count;
+    *probability = 1;
+    if (first->token == NO_TOKEN)
+        return first;
+    for (const SpokenLanguage *other = first; other < end; other++)
+        best = scores[other->token] > scores[best->token] ? other : best;
+    float total = expf(scores[settings->no_speech] - scores[best->token]);
+    for (const SpokenLanguage *other = first; other < end; other++)
+        total += expf(scores[other->token] - scores[best->token]);
+    *probability = 1 / total;
+    return best;
+}
+
+static void take_languages(Window *window, const float *scores)
+{
+    const SpokenLanguage *best =
+        likeliest_language(window->source->settings, scores, &window->probe.language);
     const Activity *activity = &window->source->recording.activity;
-    const float seconds =
-        (float)activity_count_loud(activity, window->frames, window->frames) / SECOND;
-    const float weight = expf(log_probabilities[best->token]) * seconds;
-    if (!window->guess.language || weight > window->guess.weight)
+    const size_t loud = activity_count_loud(activity, window->frames, window->frames);
+    const float weight = window->probe.language * (float)loud / SECOND;
+    if (window->detects && (!window->guess.language || weight > window->guess.weight))
         window->guess = (LanguageGuess){best, weight};
 }
 
 static void take_probe(Work *work, const Kernels *kernels, size_t position, float *logits)
 {
-    (void)position;
     Window *window = window_of(work);
+    const SpeechSettings *settings = window->source->settings;
+    if (position > 0 && position + 1 < work->spec.prompt_length)
+        return;
     kernels->log_softmax(logits, logits, work->spec.vocabulary);
-    window->no_speech = expf(logits[window->source->settings->no_speech]);
-    if (window->detects)
-        guess_language(window, logits);
+    if (position == 0) {
+        window->probe.no_speech = expf(logits[settings->no_speech]);
+        take_languages(window, logits);
+        return;
+    }
+    const TokenList *banned = &settings->search.options.suppress_tokens;
+    for (size_t i = 0; i < banned->count; i++)
+        window->probe.caption += expf(logits[banned->ids[i]]);
+}
+
+/* It reads the opening of a prompt with no timestamps, and scores it from `first` on. Until the
+ * language is known, that is the start alone. */
+static void describe_probe(const Window *window, size_t first, Work *work)
+{
+    const SpeechSettings *settings = window->source->settings;
+    const size_t opening =
+        speech_settings_opening(settings, window->guess.language, false, window->prompt);
+    const bool is_short = !settings->safeguards || (window->detects && first == 0);
+    work->spec = (SearchSpec){.vocabulary = settings->search.generator->vocabulary,
+                              .prompt = window->prompt,
+                              .prompt_length = is_short ? 1 : opening};
+    work->scored = (PromptScores){first, work->spec.prompt_length - first, take_probe};
 }
 
 void window_describe(const Window *window, Work *work)
 {
     const Source *source = window->source;
     work->inputs = &window->input;
-    work->spec = (SearchSpec){.vocabulary = source->largest_pass.vocabulary,
-                              .prompt = &source->settings->start,
-                              .prompt_length = 1};
-    work->scored = (PromptScores){.count = 1, .take = take_probe};
+    describe_probe(window, 0, work);
     work->wants = source->settings->wants_words ? WANT_ALIGNMENT : 0;
     work->largest_pass = &source->largest_pass;
     work->likely_tokens = window->input.frames / POSITION_FRAMES +
@@ -95,10 +131,10 @@ static Evidence evidence_of(const Window *window)
                       .first_timestamp = source->settings->timestamps.first,
                       .has_timestamps = source->has_timestamps,
                       .is_constrained = source->settings->whole_constraint != NULL,
-                      .no_speech = window->no_speech};
+                      .probe = window->probe};
 }
 
-static bool loops(const Window *window, const Output *output)
+static bool has_loop(const Window *window, const Output *output)
 {
     return review_finds_loop(output, window->source->settings->timestamps.first);
 }
@@ -108,8 +144,8 @@ static bool beats_best(const Window *window, const Output *output)
     const Output *best = &window->output;
     if (best->count == 0)
         return true;
-    if (loops(window, output) != loops(window, best))
-        return loops(window, best);
+    if (has_loop(window, output) != has_loop(window, best))
+        return has_loop(window, best);
     return output_mean(output, output->count) > output_mean(best, best->count);
 }
 
@@ -135,7 +171,7 @@ void window_follow_search(Window *window, Search *search)
     const bool are_samples = search_spec(search)->options->num_beams == 1;
     for (size_t row = 0; row < (are_samples ? rows : 1); row++) {
         const Output output = output_of(search_live(search, row));
-        if (!loops(window, &output))
+        if (!has_loop(window, &output))
             return;
     }
     if (search_result_count(search) == 0)
@@ -163,8 +199,11 @@ Output window_settle(Window *window, const Search *search)
 static void begin_search(Window *window, Work *work)
 {
     const Source *source = window->source;
-    speech_settings_prompt(source->settings, window->guess.language, source->has_timestamps,
-                           window->prompt);
+    const TokenList *context = &source->settings->context;
+    for (size_t i = 0; i < context->count; i++)
+        window->prompt[i] = context->ids[i];
+    speech_settings_opening(source->settings, window->guess.language, source->has_timestamps,
+                            window->prompt + context->count);
     work->spec = source->largest_pass;
     work->spec.prompt = window->prompt;
     work->spec.seed += window->frames.start * (COUNT_OF(temperatures) + 1) + window->tries;
@@ -194,11 +233,13 @@ static bool conclude(Window *window)
         return true;
     }
     const Review review = review_output(&evidence, &window->output, &window->kept);
-    if (review.ruling != RULING_KEEP && window->tries <= COUNT_OF(temperatures))
+    const bool loops = review.ruling == RULING_LOOPS;
+    if ((loops || review.ruling == RULING_RETRY) && window->tries <= COUNT_OF(temperatures))
         return false;
     window->sequels[0] = review.unheard;
     const size_t length = frames.end - frames.start;
-    if (review.ruling == RULING_LOOPS && length >= LEAST_TO_DIVIDE) {
+    if ((loops && length >= LEAST_LOOPING) ||
+        (review.ruling == RULING_DOUBT && length >= LEAST_DOUBTED)) {
         const Frames middle = {frames.start + length / 4, frames.end - length / 4};
         const size_t cut = activity_find_pause(evidence.activity, middle);
         window->kept.count = 0;
@@ -220,24 +261,26 @@ static void begin_alignment(Window *window, Work *work)
     window->pass = PASS_ALIGN;
 }
 
+/* The first row only marks the start. It is the opening timestamp's, or else the prompt's last. */
 static bool time_tokens(Window *window, const Work *work, Error *err)
 {
     const Source *source = window->source;
     const size_t start = window->frames.start, positions = window->input.frames / POSITION_FRAMES;
     const size_t end = size_min(window->frames.end, source->recording.activity.frames);
+    const size_t count = window->output.count, lead = !source->has_timestamps;
     const Alignment alignment = {
-        .weights = work->alignment + source->largest_pass.prompt_length * positions,
+        .weights = work->alignment + (source->largest_pass.prompt_length - lead) * positions,
         .head_stride = work->spec.prompt_length * positions,
         .token_stride = positions,
         .heads = source->settings->transcriber->alignment_heads,
-        .tokens = window->output.count - 1,
+        .tokens = lead + count - 1,
         .positions = (size_max(end, start + POSITION_FRAMES) - start) / POSITION_FRAMES};
     size_t *ends = window->token_ends;
     if (!token_times_find(&alignment, ends, err))
         return false;
     ends[alignment.tokens] = alignment.tokens > 0 ? ends[alignment.tokens - 1] : 0;
-    for (size_t i = 0; i <= alignment.tokens; i++)
-        ends[i] = start + POSITION_FRAMES * ends[i];
+    for (size_t i = 0; i < count; i++)
+        ends[i] = start + POSITION_FRAMES * ends[lead + i];
     return true;
 }
 
@@ -248,7 +291,10 @@ bool window_next_pass(Window *window, Work *work, bool *again, Error *err)
     for (size_t i = 0; work->search && i < search_result_count(work->search); i++)
         offer(window, work->search, search_result(work->search, i));
     *again = true;
-    if (window->pass == PASS_PROBE || !conclude(window))
+    if (window->pass == PASS_PROBE && window->source->settings->safeguards &&
+        work->spec.prompt_length == 1)
+        describe_probe(window, 1, work);
+    else if (window->pass == PASS_PROBE || !conclude(window))
         begin_search(window, work);
     else if (window->source->settings->wants_words && window->kept.count > 0)
         begin_alignment(window, work);

@@ -46,7 +46,7 @@ typedef struct Window {
     size_t tries;
     GenerationOptions retry_options; /* a shallow copy */
     Token *prompt;
-    float no_speech;
+    Probe probe;
 
     /* Of its best try. */
     Output output;

@@ -110,7 +110,7 @@ static Outcome review(const char *seconds, float no_speech, float score, const T
                                .frames = {0, activity.frames},
                                .first_timestamp = FIRST_TIMESTAMP,
                                .has_timestamps = true,
-                               .no_speech = no_speech};
+                               .probe = {.no_speech = no_speech, .language = 1}};
     Passages kept = {.items = items};
     const Output output = {tokens, details, count, tokens[count - 1] == END};
     Outcome outcome = {.review = review_output(&evidence, &output, &kept)};
@@ -157,6 +157,42 @@ static void text_with_no_speech_under_it_is_dropped(void **state)
     assert_kept(review("vvvv", 0.8F, -1.5F, TOKENS(AT(0), 1, AT(2), END)), 0, 0, 0);
 }
 
+static void an_early_timestamp_repeats_no_word(void **state)
+{
+    (void)state;
+    assert_kept(review("vvv.", 0, -0.2F, TOKENS(AT(0), 1, AT(2.4), AT(2.4), END)), 1, 0, 0);
+}
+
+static void a_guess_at_music_is_dropped_or_doubted(void **state)
+{
+    (void)state;
+    const Token tokens[] = {AT(0), 1, 2, 3, 4, 5, AT(2), END};
+    StepDetail details[COUNT_OF(tokens)] = {[1].log_probability = -5};
+    const Output output = {tokens, details, COUNT_OF(tokens), true};
+    Passage items[COUNT_OF(tokens)];
+    const struct {
+        Probe probe;
+        Ruling ruling;
+        size_t passages;
+    } cases[] = {
+        {{.no_speech = 0.1F, .language = 0.6F, .caption = 0.8F}, RULING_KEEP, 0},
+        {{.no_speech = 0.1F, .language = 0.3F, .caption = 0.1F}, RULING_DOUBT, 0},
+        {{.no_speech = 0.1F, .language = 0.9F, .caption = 0.1F}, RULING_KEEP, 1},
+    };
+    Activity activity = hear("vv", 0.001F);
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        const Evidence evidence = {&activity,
+                                   {0, activity.frames},
+                                   FIRST_TIMESTAMP,
+                                   .has_timestamps = true,
+                                   .probe = cases[i].probe};
+        Passages kept = {.items = items};
+        assert_int_equal(review_output(&evidence, &output, &kept).ruling, cases[i].ruling);
+        assert_int_equal(kept.count, cases[i].passages);
+    }
+    activity_free(&activity);
+}
+
 static void a_loop_is_cut_or_tried_again(void **state)
 {
     (void)state;
@@ -185,6 +221,8 @@ int main(void)
         cmocka_unit_test(a_sound_output_is_kept_whole),
         cmocka_unit_test(skipped_speech_is_heard_again),
         cmocka_unit_test(text_with_no_speech_under_it_is_dropped),
+        cmocka_unit_test(an_early_timestamp_repeats_no_word),
+        cmocka_unit_test(a_guess_at_music_is_dropped_or_doubted),
         cmocka_unit_test(a_loop_is_cut_or_tried_again),
         cmocka_unit_test(a_badly_scored_output_is_tried_again),
     };
