@@ -17,6 +17,7 @@ SOURCES = [
     "tests/fixtures/checkpoints/t5",
     "tests/fixtures/onnx/classifier.onnx",
     "config/pronounce",
+    *(f"tests/fixtures/encoder_jobs/{name}" for name in ("embedder", "ranker", "tagger")),
 ]
 TRANSLATOR = "tests/fixtures/checkpoints/nllb"
 RUNS = [
@@ -24,6 +25,9 @@ RUNS = [
     ("t5", "^/v2/models/{model}(/generate.*|/infer|/config|/ready|)$|^/v1|/load$"),
     ("classifier", "^/v2/models/.*(/infer.*|/config|}$)"),
     ("pronounce", "^/v2/models/{model}/(generate|infer_stream)$|^/v1/completions"),
+    ("embedder", "^/v2/models/{model}(/predict|/infer|)$|^/v1/embeddings"),
+    ("ranker", "^/v2/models/{model}/predict$|/rerank$"),
+    ("tagger", "^/v2/models/{model}/predict$"),
 ]
 CHECKS = "not_a_server_error,content_type_conformance,response_schema_conformance"
 
