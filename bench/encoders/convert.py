@@ -108,12 +108,16 @@ class Converted:
         config = json.loads((self.checkpoint / "config.json").read_text())
         heads, width = config["num_attention_heads"], config["hidden_size"]
         model = onnx.load(self.once("plain.onnx", self.export))
-        # The fusion of attention knows scores that are divided, as transformers once had them.
+        # The fusion of attention needs what transformers once had: scores that are divided, and
+        # a count of heads in place of -1.
         root = np.array((width / heads) ** 0.5, np.float32)
         model.graph.initializer.append(onnx.numpy_helper.from_array(root, "root"))
+        model.graph.initializer.append(onnx.numpy_helper.from_array(np.array([heads]), "heads"))
         for node in model.graph.node:
             if node.name.endswith("/attention/self/Mul"):
                 node.op_type, node.input[1] = "Div", "root"
+            if "/attention/self/Concat" in node.name and len(node.input) == 4:
+                node.input[2] = "heads"
         fused = optimize_model(model, "bert", heads, width, opt_level=0)
         if config["model_type"] != "mpnet":  # its bias by position has no fusion
             assert fused.get_fused_operator_statistics()["Attention"] > 0
