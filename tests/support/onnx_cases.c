@@ -37,6 +37,10 @@ static bool elements_agree(const Tensor *got, const Tensor *expected, size_t i)
 {
     if (memcmp(tensor_at(got, i), tensor_at(expected, i), dtype_size(got->dtype)) == 0)
         return true;
+    if (got->dtype == DTYPE_BYTES) {
+        const Bytes a = ((const Bytes *)got->data)[i], b = ((const Bytes *)expected->data)[i];
+        return a.size == b.size && memcmp(a.data, b.data, a.size) == 0;
+    }
     if (!dtype_is_float(got->dtype))
         return false;
     double a;
