@@ -1,35 +1,25 @@
 #include "engine/documents/glossary_file.h"
 
-#include <csv.h>
-#include <iconv.h>
 #include <stdio.h>
 
-#include "engine/base/buffer.h"
 #include "engine/base/memory.h"
 #include "engine/base/sizes.h"
 #include "engine/base/string_map.h"
-#include "engine/base/utf8.h"
-#include "engine/documents/source_lines.h"
+#include "engine/documents/csv_file.h"
 
 typedef struct {
     const char *target;
     size_t line;
 } Term;
 
-/* One attempt to read the file, with one delimiter. */
 typedef struct {
     cJSON *glossary;
     StringMap sources; /* to indices of terms */
     Term *terms;
     size_t capacity;
-    Buffer cells[2];
-    size_t column;
     size_t source_column; /* the second, under "target,source" */
     size_t line;          /* where the row starts */
-    size_t lines_read;
-    size_t pairs; /* rows with two cells, even after an error */
-    bool failed;
-    Error error;
+    size_t pairs;         /* so far, with any headings */
 } Table;
 
 enum {
@@ -126,122 +116,38 @@ static bool add_term(Table *table, const char *source, const char *target, Error
     return string_map_put(&table->sources, item->string, strlen(source), (int32_t)count, err);
 }
 
-static void end_cell(void *data, size_t size, void *context)
+static bool add_row(void *context, const CsvRow *row, Error *err)
 {
     Table *table = context;
-    if (table->column < COUNT_OF(table->cells) && size > 0) {
-        const Span cell = span_trim((Span){data, size});
-        buffer_append(&table->cells[table->column], cell.data, cell.size);
-    }
-    table->column++;
-}
-
-static void end_row(int terminator, void *context)
-{
-    (void)terminator;
-    Table *table = context;
-    Buffer *source = &table->cells[table->source_column];
-    Buffer *target = &table->cells[1 - table->source_column];
-    Error *err = &table->error;
-    table->pairs += source->size > 0 && target->size > 0;
-    if (!table->failed && source->size + target->size > 0) {
-        table->failed = !buffer_check(source, err) || !buffer_check(target, err) ||
-                        !add_term(table, buffer_text(source), buffer_text(target), err);
-        if (table->failed)
-            error_format_prefix(err, "line %zu", table->line);
-    }
-    buffer_free(source);
-    buffer_free(target);
-    table->column = 0;
-    table->line = table->lines_read + 1;
-}
-
-static void read_table(Span text, char delimiter, Table *table)
-{
-    *table = (Table){.glossary = cJSON_CreateObject(), .line = 1};
-    struct csv_parser parser;
-    csv_init(&parser, CSV_REPALL_NL);
-    csv_set_delim(&parser, (unsigned char)delimiter);
-    bool ok = table->glossary != NULL;
-    for (size_t at = 0, end; ok && at < text.size; at = end) {
-        end = source_next_line(text, at);
-        const bool is_excel_hint = at == 0 && span_starts_with(text, span_of("sep="));
-        const size_t start = is_excel_hint ? source_line_end(text, at) : at;
-        table->lines_read++;
-        ok = csv_parse(&parser, text.data + start, end - start, end_cell, end_row, table) ==
-             end - start;
-    }
-    /* Strict only now, so that a quotation mark inside a cell is just that. */
-    csv_set_opts(&parser, CSV_STRICT | CSV_STRICT_FINI);
-    const bool is_closed = csv_fini(&parser, end_cell, end_row, table) == 0;
-    if (!ok)
-        error_format(&table->error, ERR_NO_MEMORY, "out of memory");
-    else if (!is_closed && !table->failed)
-        error_format(&table->error, ERR_INVALID, "line %zu: a quotation mark is not closed",
-                     table->line);
-    table->failed |= !ok || !is_closed;
-    csv_free(&parser);
-    buffer_free(&table->cells[0]);
-    buffer_free(&table->cells[1]);
-    string_map_free(&table->sources);
-    mem_free(table->terms);
-}
-
-/* The delimiter is the one that parts the most rows. Terms hold commas more often than the others,
- * so it loses a tie. */
-static bool read_text(Span text, cJSON **out, Error *err)
-{
-    const size_t valid = utf8_valid_prefix(text.data, strnlen(text.data, text.size));
-    if (valid < text.size)
-        return error_set(err, ERR_INVALID, "line %zu is not UTF-8; save the file as CSV UTF-8",
-                         source_line_number(text, valid));
-    text = span_from(text, utf8_bom_size(text.data, text.size));
-    Table best, other;
-    read_table(text, '\t', &best);
-    for (const char *delimiter = ";,"; *delimiter; delimiter++) {
-        read_table(text, *delimiter, &other);
-        const bool is_better = other.pairs > best.pairs;
-        cJSON_Delete(is_better ? best.glossary : other.glossary);
-        if (is_better)
-            best = other;
-    }
-    if (!best.failed && best.glossary->child) {
-        *out = best.glossary;
+    const Span source = csv_cell(row, table->source_column);
+    const Span target = csv_cell(row, 1 - table->source_column);
+    if (source.size + target.size == 0)
         return true;
-    }
-    cJSON_Delete(best.glossary);
-    *err = best.error;
-    return best.failed ? false : error_set(err, ERR_INVALID, "the glossary has no terms");
-}
-
-/* As UCS-2, which the C library converts with no module that the image would have to hold. */
-static bool convert_utf16(Span bytes, Buffer *out, Error *err)
-{
-    size_t room = bytes.size * 2;
-    char *from = (char *)bytes.data, *to = buffer_reserve(out, room);
-    if (!to)
-        return buffer_check(out, err);
-    iconv_t converter = iconv_open("UTF-8", bytes.data[0] == '\xFF' ? "UCS-2LE" : "UCS-2BE");
-    if ((intptr_t)converter == -1)
-        return error_set(err, ERR_SYSTEM, "UTF-16 cannot be read; save the file as CSV UTF-8");
-    iconv(converter, &from, &bytes.size, &to, &room);
-    iconv_close(converter);
-    buffer_resize(out, (size_t)(to - out->data));
-    return bytes.size == 0 ||
-           error_set(err, ERR_INVALID,
-                     "line %zu has a character that is not read from UTF-16; save the file as CSV "
-                     "UTF-8",
-                     source_line_number((Span){out->data, out->size}, out->size));
+    table->line = row->line;
+    table->pairs++;
+    char *source_text = mem_copy(source.data, source.size, err);
+    char *target_text = mem_copy(target.data, target.size, err);
+    const bool ok = source_text && target_text && add_term(table, source_text, target_text, err);
+    mem_free(source_text);
+    mem_free(target_text);
+    return ok || error_prefix(err, "line %zu", row->line);
 }
 
 bool glossary_file_read(Span bytes, cJSON **out, Error *err)
 {
-    if (!span_starts_with(bytes, span_of("\xFF\xFE")) &&
-        !span_starts_with(bytes, span_of("\xFE\xFF")))
-        return read_text(bytes, out, err);
-    Buffer text = {0};
+    CsvFile file;
+    Table table = {.glossary = cJSON_CreateObject()};
     const bool ok =
-        convert_utf16(bytes, &text, err) && read_text((Span){text.data, text.size}, out, err);
-    buffer_free(&text);
+        csv_file_open(bytes, &file, err) &&
+        (table.glossary || error_set(err, ERR_NO_MEMORY, "out of memory")) &&
+        csv_file_visit(&file, add_row, &table, err) &&
+        (table.glossary->child || error_set(err, ERR_INVALID, "the glossary has no terms"));
+    csv_file_close(&file);
+    string_map_free(&table.sources);
+    mem_free(table.terms);
+    if (ok)
+        *out = table.glossary;
+    else
+        cJSON_Delete(table.glossary);
     return ok;
 }

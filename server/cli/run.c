@@ -2,7 +2,9 @@
 #include "server/cli/run.h"
 #include "engine/graph/profile.h"
 #include "engine/jobs/generate.h"
+#include "engine/jobs/inference.h"
 #include "server/cli/commands.h"
+#include "server/cli/table/run_table.h"
 
 enum {
     BATCHES_AHEAD = 8 /* so that one long line at the front does not leave the batch empty */
@@ -44,11 +46,16 @@ static bool run(RunCommand *command, Arguments *arguments, Error *err)
     if (query && !(command->query = query->value))
         return error_set(err, ERR_INVALID, "--query needs a text");
     const bool takes_parameters = model->searches || encoder;
+    const bool may_score = model_pipeline(model) && !takes_parameters && count == 0 &&
+                           arguments->word_count == 1 && signature_count(model, SIDE_INPUT) > 0;
+    const TableOptions table = may_score ? take_table_options(arguments) : (TableOptions){0};
     if (takes_parameters)
         command->parameters = take_parameters(arguments, err);
     if (takes_parameters ? !command->parameters : !arguments_check_taken(arguments, err))
         return false;
 
+    if (may_score && stdin_has_table())
+        return run_table(command, &table, err);
     const char *text = arguments->word_count > 1 ? arguments->words[1] : NULL;
     const Generator *generator = model_generator(model, NULL);
     const bool takes_text = generator || encoder;

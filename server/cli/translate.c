@@ -9,11 +9,11 @@
 #include "engine/documents/source_lines.h"
 #include "engine/jobs/translate/languages/itinerary.h"
 #include "server/cli/commands.h"
+#include "server/cli/input_file.h"
 #include "server/cli/line_progress.h"
 #include "server/cli/run.h"
 
 enum {
-    READ_BYTES = 64 * 1024,
     POLL_MICROSECONDS = 50 * 1000,
 };
 
@@ -26,11 +26,6 @@ typedef struct {
     cJSON *glossary;
     Buffer text;
 } TranslateCommand;
-
-static const char *name_of(const char *path)
-{
-    return path ? path : "stdin";
-}
 
 static bool take_value(Arguments *arguments, const char *key, const char **out, Error *err)
 {
@@ -57,29 +52,10 @@ static const Format *choose_format(const char *name, const char *path, Error *er
     return format;
 }
 
-/* Unlike a model's files, these may be pipes. `path` is NULL for stdin. */
-static bool read_all(const char *path, size_t limit, Buffer *out, Error *err)
-{
-    FILE *file = path ? fopen(path, "rb") : stdin;
-    bool ok = file || file_unreadable(path, err);
-    while (ok && !feof(file)) {
-        char *room = buffer_reserve(out, READ_BYTES);
-        if (room)
-            buffer_resize(out, out->size + fread(room, 1, READ_BYTES, file));
-        ok = buffer_check(out, err) && (!ferror(file) || file_unreadable(name_of(path), err)) &&
-             (out->size <= limit ||
-              error_set(err, ERR_TOO_LARGE, "%s is over the limit of %zu bytes (--max-body-size)",
-                        name_of(path), limit));
-    }
-    if (path && file)
-        fclose(file);
-    return ok;
-}
-
 static bool read_glossary(const char *path, size_t limit, cJSON **out, Error *err)
 {
     Buffer bytes = {0};
-    const bool ok = read_all(path, limit, &bytes, err) &&
+    const bool ok = input_read(path, limit, &bytes, err) &&
                     (glossary_file_read((Span){buffer_text(&bytes), bytes.size}, out, err) ||
                      error_prefix(err, "%s", path));
     buffer_free(&bytes);
@@ -90,14 +66,14 @@ static bool read_document(TranslateCommand *command, size_t limit, Error *err)
 {
     if (!command->path && isatty(STDIN_FILENO))
         fputs("Type the text, and Ctrl-D to end.\n", stderr);
-    if (!read_all(command->path, limit, &command->text, err))
+    if (!input_read(command->path, limit, &command->text, err))
         return false;
     const char *text = buffer_text(&command->text);
     const size_t valid = utf8_valid_prefix(text, strlen(text));
     if (valid == command->text.size)
         return true;
     return error_set(err, ERR_INVALID, "%s: line %zu is not UTF-8 text; save it as UTF-8",
-                     name_of(command->path), source_line_number(span_of(text), valid));
+                     input_name(command->path), source_line_number(span_of(text), valid));
 }
 
 /* All that can be checked before a model is fetched and loaded. */
@@ -165,7 +141,7 @@ static bool print_result(const TranslateCommand *command, Job *job, Error *err)
     const bool ok = flush_text(&out, err);
     buffer_free(&out);
     for (size_t i = 0; ok && i < result.warning_count; i++)
-        print_warning(name_of(command->path), &result.warnings[i]);
+        print_warning(input_name(command->path), &result.warnings[i]);
     return ok;
 }
 

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "server/cli/run.h"
+#include "server/cli/table/table_fields.h"
+
+TableOptions take_table_options(Arguments *arguments);
+
+/* Whether stdin is no terminal, and has a first byte. */
+bool stdin_has_table(void);
+
+/* Gives one row of CSV on stdout for each on stdin. A row that fails is reported on stderr and
+ * comes out blank; the others still run, and the result is false. */
+bool run_table(const RunCommand *command, const TableOptions *options, Error *err);
