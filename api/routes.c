@@ -6,8 +6,8 @@
 
 extern const Dialect dialect_v2, dialect_openai, dialect_libretranslate, dialect_deepl;
 extern const Handler handler_live, handler_ready, handler_server, handler_metrics, handler_index,
-    handler_model, handler_model_ready, handler_model_config, handler_generate, handler_infer,
-    handler_load, handler_unload;
+    handler_model, handler_model_ready, handler_model_config, handler_model_stats, handler_generate,
+    handler_infer, handler_load, handler_unload;
 extern const Handler handler_openai_models, handler_openai_model, handler_openai_completions;
 extern const Handler handler_libretranslate, handler_libretranslate_languages, handler_deepl,
     handler_deepl_languages;
@@ -32,6 +32,7 @@ const Route api_routes[] = {
     {"GET", MODEL_PATH, &dialect_v2, &handler_model, 0},
     {"GET", MODEL_PATH "/ready", &dialect_v2, &handler_model_ready, ROUTE_ANY_STATE},
     {"GET", MODEL_PATH "/config", &dialect_v2, &handler_model_config, 0},
+    {"GET", MODEL_PATH "/stats", &dialect_v2, &handler_model_stats, 0},
     {"GET", "/v2/health/live", &dialect_v2, &handler_live, ROUTE_PUBLIC},
     {"GET", "/v2/health/ready", &dialect_v2, &handler_ready, ROUTE_PUBLIC},
     {"GET", "/health", &dialect_v2, &handler_ready, ROUTE_PUBLIC},

@@ -6,12 +6,12 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "config/triton_config.h"
 #include "engine/base/memory.h"
 #include "engine/base/utf8.h"
 
 enum {
-    MAX_NAME_SIZE = 255,
-    MAX_BATCH_SIZE = 1 << 20,
+    MAX_NAME_SIZE = 255
 };
 
 static bool exists(const char *path)
@@ -117,51 +117,74 @@ static bool visit_folders(ModelList *list, const char *parent, FolderVisitor *vi
     return ok;
 }
 
-/* A version's folder holds a pipeline, model.onnx or a checkpoint. */
+/* A version's folder holds a pipeline, a network or a checkpoint. A network with external data may
+ * be a folder of its own. */
+static const char *find_source(ModelList *list, const char *folder, const char *file_name,
+                               Error *err)
+{
+    const Path network = path_join(folder, file_name);
+    if (exists(path_join(folder, "pipeline.json").text) ||
+        (!exists(network.text) && exists(path_join(folder, "config.json").text)))
+        return copy_text(list, folder, err);
+    const Path inner = path_join(network.text, "model.onnx");
+    return copy_text(list, exists(inner.text) ? inner.text : network.text, err);
+}
+
+/* Its source is its folder, until add_versions has read the model's configuration. */
 static bool add_version(ModelList *list, const char *parent, const char *name, Error *err)
 {
     const size_t digits = strspn(name, "0123456789");
     if (name[digits] || digits > 18 || (name[0] == '0' && digits > 1))
         return true;
     const Path folder = path_join(parent, name);
-    const Path network = path_join(folder.text, "model.onnx");
-    const bool is_folder =
-        exists(path_join(folder.text, "pipeline.json").text) ||
-        (!exists(network.text) && exists(path_join(folder.text, "config.json").text));
     const ModelSettings model = {.name = path_basename(parent),
                                  .version = strtoll(name, NULL, 10),
-                                 .source = is_folder ? folder.text : network.text,
-                                 .in_repository = true,
-                                 .has_pbtxt = exists(path_join(parent, "config.pbtxt").text)};
+                                 .source = folder.text,
+                                 .in_repository = true};
     return add_model(list, model, err);
 }
 
+/* From the lowest up. With none, version 1 is listed, to be unavailable for want of its file. */
+static bool list_versions(ModelList *list, const char *folder, const TritonConfig *config,
+                          Error *err)
+{
+    const size_t first = list->count;
+    bool ok = config->version_count > 0 || access(folder, R_OK) != 0 ||
+              visit_folders(list, folder, add_version, err);
+    for (size_t i = 0; ok && i < config->version_count; i++) {
+        char name[24];
+        snprintf(name, sizeof name, "%lld", (long long)config->versions[i]);
+        ok = add_version(list, folder, name, err);
+    }
+    if (config->latest_count > 0 && list->count - first > config->latest_count) {
+        memmove(list->models + first, list->models + list->count - config->latest_count,
+                config->latest_count * sizeof *list->models);
+        list->count = first + config->latest_count;
+    }
+    return ok && (list->count > first || add_version(list, folder, "1", err));
+}
+
+/* A fault in one model's configuration leaves the others to serve. */
 static bool add_versions(ModelList *list, const char *parent, const char *name, Error *err)
 {
     const Path folder = path_join(parent, name);
-    const size_t before = list->count;
-    if (access(folder.text, R_OK) == 0 && !visit_folders(list, folder.text, add_version, err))
+    const size_t first = list->count;
+    TritonConfig config;
+    const char *refusal = NULL;
+    if (!triton_config_read(folder.text, &list->arena, &config, err) &&
+        (err->code == ERR_NO_MEMORY || !(refusal = copy_text(list, err->message, err))))
         return false;
-    /* With no version, it is listed as unavailable, for want of 1/model.onnx. */
-    return list->count > before || add_version(list, folder.text, "1", err);
-}
-
-/* One label a line. Blank lines within the list keep their place. */
-static bool read_label_file(ModelList *list, const char *path, ModelSettings *model, Error *err)
-{
-    char *text = read_text_file(path, &list->arena, err);
-    if (!text)
+    if (!list_versions(list, folder.text, &config, err))
         return false;
-    const char *line_end = strchr(text, '\n') ? "\n" : "\r";
-    size_t lines = 1;
-    for (const char *at = text; *at; at++)
-        lines += *at == *line_end;
-    const char **labels = arena_alloc(&list->arena, lines, sizeof *labels, err);
-    if (!labels)
-        return false;
-    model->labels = labels;
-    for (char *line = strsep(&text, line_end); line; line = strsep(&text, line_end))
-        labels[model->label_count++] = trim_spaces(line);
+    for (ModelSettings *model = list->models + first; model < list->models + list->count; model++) {
+        model->source = find_source(list, model->source, config.file_name, err);
+        if (!model->source)
+            return false;
+        model->is_local = exists(model->source);
+        model->refusal = refusal;
+        model->max_batch_size = config.max_batch_size;
+        model->labels = config.labels;
+    }
     return true;
 }
 
@@ -170,18 +193,22 @@ static bool read_labels(ModelList *list, const Settings *settings, const cJSON *
 {
     if (!item)
         return true;
-    if (cJSON_IsString(item))
-        return read_label_file(list, settings_file_path(settings, item->valuestring).text, model,
-                               err);
+    if (cJSON_IsString(item)) {
+        const Path path = settings_file_path(settings, item->valuestring);
+        model->labels = labels_read_file(path.text, &list->arena, err);
+        return model->labels != NULL;
+    }
     if (!cJSON_IsArray(item))
         return error_set(err, ERR_INVALID, "'labels' must be a list of strings or a file's path");
-    const char **labels =
-        arena_alloc(&list->arena, (size_t)cJSON_GetArraySize(item), sizeof *labels, err);
-    if (!labels)
+    ClassLabels *labels = arena_alloc(&list->arena, 1, sizeof *labels, err);
+    const char **names =
+        arena_alloc(&list->arena, (size_t)cJSON_GetArraySize(item), sizeof *names, err);
+    if (!labels || !names)
         return false;
+    labels->names = names;
     model->labels = labels;
     for (const cJSON *label = item->child; label; label = label->next) {
-        if (!json_read_string(label, &labels[model->label_count++], err))
+        if (!json_read_string(label, &names[labels->count++], err))
             return error_prefix(err, "'labels'");
     }
     return true;
@@ -202,12 +229,10 @@ static bool apply_entry(ModelList *list, const ModelSettings *entry)
             model->parameters = entry->parameters;
         if (entry->languages)
             model->languages = entry->languages;
-        if (entry->max_batch_size > 0)
+        if (entry->has_batch_size)
             model->max_batch_size = entry->max_batch_size;
-        if (entry->labels) {
+        if (entry->labels)
             model->labels = entry->labels;
-            model->label_count = entry->label_count;
-        }
     }
     return found;
 }
@@ -231,6 +256,7 @@ static bool add_entry(ModelList *list, const Settings *settings, const cJSON *en
     static const char *const keys[] = {"name",           "source", "precision", "parameters",
                                        "max_batch_size", "labels", "languages", NULL};
     ModelSettings model = {.version = 1,
+                           .has_batch_size = json_get(entry, "max_batch_size") != NULL,
                            .parameters = json_get(entry, "parameters"),
                            .languages = json_get(entry, "languages")};
 

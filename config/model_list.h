@@ -6,6 +6,7 @@
 #include <stdint.h>
 
 #include "config/settings.h"
+#include "engine/base/labels.h"
 
 typedef struct {
     const char *name;
@@ -13,13 +14,13 @@ typedef struct {
     const char *source;
     bool in_repository;    /* the server goes on when it cannot load */
     bool is_local;         /* the source was a file or folder when it was listed */
-    bool has_pbtxt;        /* Triton's config.pbtxt, which is not read */
+    const char *refusal;   /* why its config.pbtxt keeps it from loading, or NULL */
     const char *precision; /* NULL for that of the settings */
     const cJSON *parameters;
     const cJSON *languages; /* a list, whose entries are checked against the model */
     size_t max_batch_size;
-    const char *const *labels;
-    size_t label_count;
+    bool has_batch_size; /* an entry of the file gives one, if only 0 */
+    const ClassLabels *labels;
 } ModelSettings;
 
 /* Starts as {0}. It borrows from the settings. */

@@ -62,6 +62,7 @@ void request_stats_end(RequestStats *stats, HttpStats *http_stats, size_t route,
         return;
     const Outcome outcome = outcome_of(stats->status);
     model->requests[outcome]++;
+    model->last_request = stats->start + stats->seconds;
     if (outcome == OUTCOME_SUCCESS)
         histogram_add_seconds(&model->request_seconds, stats->seconds);
 }

@@ -44,13 +44,26 @@ static void rank_row(const Tensor *scores, size_t first, size_t size, size_t cou
     qsort(best, held, sizeof *best, compare_classes);
 }
 
+static void put_label(const Classification *how, size_t index, Buffer *out)
+{
+    const Tensor *keys = how->keys;
+    if (how->labels) {
+        if (index < how->labels->count && how->labels->names[index][0])
+            buffer_printf(out, ":%s", how->labels->names[index]);
+    } else if (keys && index < shape_count(&keys->shape)) {
+        if (keys->dtype == DTYPE_BYTES)
+            buffer_printf(out, ":%s", ((const Bytes *)keys->data)[index].data);
+        else
+            buffer_printf(out, ":%.0Lf", tensor_element(keys, index));
+    }
+}
+
 static bool describe_class(const Class *class, DType dtype, const Classification *how, Arena *arena,
                            Bytes *out, Error *err)
 {
     Buffer text = {0};
     buffer_printf(&text, "%.*Lf:%zu", dtype_is_float(dtype) ? 6 : 0, class->value, class->index);
-    if (class->index < how->label_count && how->labels[class->index][0])
-        buffer_printf(&text, ":%s", how->labels[class->index]);
+    put_label(how, class->index, &text);
     out->size = text.size;
     out->data = buffer_check(&text, err) ? arena_copy(arena, text.data, text.size, err) : NULL;
     buffer_free(&text);

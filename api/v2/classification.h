@@ -5,13 +5,14 @@
 #include <stddef.h>
 
 #include "engine/base/arena.h"
+#include "engine/base/labels.h"
 #include "engine/tensor/tensor.h"
 
 typedef struct {
-    size_t count;  /* of classes to give; there may be fewer */
-    bool is_batch; /* axis 0 holds rows that are ranked apart */
-    const char *const *labels;
-    size_t label_count;
+    size_t count;              /* of classes to give; there may be fewer */
+    bool is_batch;             /* axis 0 holds rows that are ranked apart */
+    const ClassLabels *labels; /* may be NULL */
+    const Tensor *keys;        /* the model's own, which stand in for them; may be NULL */
 } Classification;
 
 /* The largest elements, descending, as BYTES "value:index" or "value:index:label", of shape

@@ -1,3 +1,5 @@
+#include <string.h>
+
 #include "api/codec/json_writer.h"
 #include "api/codec/tensor_binary.h"
 #include "api/codec/tensor_json.h"
@@ -38,14 +40,18 @@ static bool classify_output(Exchange *exchange, const ChosenOutput *chosen, Tens
 {
     /* With no max_batch_size, a first axis of any size is still taken for a batch. */
     const ServedModel *served = &exchange->served;
-    const Shape declared = signature_spec(served->model, SIDE_OUTPUT, chosen->index).shape;
+    const TensorSpec spec = signature_spec(served->model, SIDE_OUTPUT, chosen->index);
+    const Shape declared = spec.shape;
+    const ClassLabels *labels = served->labels;
+    while (labels && labels->output && strcmp(labels->output, spec.name) != 0)
+        labels = labels->next;
     const bool has_free_rows = declared.rank == UNKNOWN_RANK || declared.dims[0] == UNKNOWN_DIM;
     const Classification how = {
         .count = chosen->classes,
         .is_batch = served->model->max_batch_size > 0 ? tensor->shape.rank > 0
                                                       : tensor->shape.rank > 1 && has_free_rows,
-        .labels = served->labels,
-        .label_count = served->label_count,
+        .labels = labels,
+        .keys = signature_keys(served->model, SIDE_OUTPUT, chosen->index),
     };
     const Tensor scores = *tensor;
     return classify(&scores, &how, &exchange->arena, tensor, err);

@@ -13,10 +13,11 @@
 
 static void answer_server(Exchange *exchange)
 {
-    buffer_append_text(&exchange->reply.body,
-                       "{\"name\":\"beamd\",\"version\":\"" BEAMD_VERSION "\",\"extensions\":["
-                       "\"binary_tensor_data\",\"classification\",\"generate\","
-                       "\"model_configuration\",\"model_repository\",\"parameters\"]}\n");
+    buffer_append_text(
+        &exchange->reply.body,
+        "{\"name\":\"beamd\",\"version\":\"" BEAMD_VERSION "\",\"extensions\":["
+        "\"binary_tensor_data\",\"classification\",\"generate\","
+        "\"model_configuration\",\"model_repository\",\"parameters\",\"statistics\"]}\n");
 }
 
 static Buffer *open_with_name(Exchange *exchange)

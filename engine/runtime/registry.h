@@ -6,6 +6,7 @@
 #include <stdint.h>
 
 #include "engine/base/json.h"
+#include "engine/base/labels.h"
 #include "engine/models/model.h"
 #include "engine/runtime/stats.h"
 
@@ -28,8 +29,7 @@ typedef struct {
     const char *name;
     int64_t version;
     const cJSON *parameters; /* defaults for generation, or NULL */
-    const char *const *labels;
-    size_t label_count;
+    const ClassLabels *labels;
     const struct Directions *directions; /* of translation; set once it is ready */
     char commit[41];                     /* empty unless it came from the hub */
     ModelStats *stats;                   /* set by the registry, and lasts as long */

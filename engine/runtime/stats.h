@@ -36,6 +36,7 @@ typedef enum {
 typedef struct ModelStats {
     const char *name;
     _Atomic uint64_t requests[OUTCOME_COUNT];
+    _Atomic double last_request; /* when it ended, by clock_seconds; 0 before any */
     Histogram request_seconds;
     Histogram queue_seconds;
     Histogram first_token_seconds;

@@ -43,8 +43,7 @@ ServedModel served_model_of(const ModelSettings *model)
     return (ServedModel){.name = model->name,
                          .version = model->version,
                          .parameters = model->parameters,
-                         .labels = model->labels,
-                         .label_count = model->label_count};
+                         .labels = model->labels};
 }
 
 static bool check_parameters(const Model *model, const cJSON *parameters, Error *err)
@@ -58,24 +57,36 @@ static bool check_parameters(const Model *model, const cJSON *parameters, Error 
     return inference_check_defaults(model, parameters, err);
 }
 
+static const char *keep_text(Arena *arena, const char *text, Error *err)
+{
+    return arena_copy(arena, text, strlen(text), err);
+}
+
 /* A reload reads the labels anew, so each model has its own. A classifier brings some. */
 static bool keep_labels(ServedModel *served, Error *err)
 {
-    const TextEncoder *encoder = model_text_encoder(served->model);
-    if (served->label_count == 0) {
-        served->labels = encoder ? encoder->labels : NULL;
-        served->label_count = served->labels ? encoder->width : 0;
-        return true;
-    }
     Arena *arena = &served->model->arena;
-    const char **labels = arena_alloc(arena, served->label_count, sizeof *labels, err);
-    for (size_t i = 0; labels && i < served->label_count; i++) {
-        labels[i] = arena_copy(arena, served->labels[i], strlen(served->labels[i]), err);
-        if (!labels[i])
-            return false;
+    const TextEncoder *encoder = model_text_encoder(served->model);
+    if (!served->labels && encoder && encoder->labels) {
+        const ClassLabels own = {.names = encoder->labels, .count = encoder->width};
+        served->labels = arena_copy(arena, &own, sizeof own, err);
+        return served->labels != NULL;
     }
-    served->labels = labels;
-    return labels != NULL;
+    for (const ClassLabels **link = &served->labels; *link;) {
+        ClassLabels *labels = arena_copy(arena, *link, sizeof *labels, err);
+        const char **names = labels ? arena_alloc(arena, labels->count, sizeof *names, err) : NULL;
+        if (!names || (labels->output && !(labels->output = keep_text(arena, labels->output, err))))
+            return false;
+        for (size_t i = 0; i < labels->count; i++) {
+            names[i] = keep_text(arena, labels->names[i], err);
+            if (!names[i])
+                return false;
+        }
+        labels->names = names;
+        *link = labels;
+        link = &labels->next;
+    }
+    return true;
 }
 
 bool load_served_model(const Settings *settings, const ModelSettings *model,
@@ -89,6 +100,8 @@ bool load_served_model(const Settings *settings, const ModelSettings *model,
         .max_batch_size = model->max_batch_size,
         .limits = {settings->max_beams, settings->max_input_tokens, settings->max_output_tokens}};
     *out = served_model_of(model);
+    if (model->refusal)
+        return error_set(err, ERR_BAD_MODEL, "%s", model->refusal);
     HubFiles files;
     if (!options.kernels || !locate_source(model->source, cancel, &files, err))
         return false;

@@ -102,10 +102,6 @@ static bool load_version(ModelManager *manager, const ModelSettings *model, Serv
         registry_fail(api->registry, served, err->message);
         return false;
     }
-    if (model->has_pbtxt)
-        log_line("model '%s': config.pbtxt is not read; give max_batch_size and labels in the file "
-                 "of --config",
-                 model->name);
     log_line("model '%s' version %" PRId64 " is ready: %.1f MiB, in %.2f s", model->name,
              model->version, (double)served->model->bytes / MEBIBYTE, clock_seconds() - start);
     retire(manager, registry_publish(api->registry, served));

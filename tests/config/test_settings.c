@@ -166,9 +166,9 @@ static void trims_the_lines_of_a_file_of_labels(void **state)
                                  "{\"models\":[{\"source\":\"a\",\"labels\":\"labels.txt\"}]}");
     Loaded loaded;
     assert_ok(load(&loaded, ARGS("--config", file.text), NULL), loaded.err);
-    assert_int_equal(loaded.list.models[0].label_count, COUNT_OF(labels));
+    assert_int_equal(loaded.list.models[0].labels->count, COUNT_OF(labels));
     for (size_t i = 0; i < COUNT_OF(labels); i++)
-        assert_string_equal(loaded.list.models[0].labels[i], labels[i]);
+        assert_string_equal(loaded.list.models[0].labels->names[i], labels[i]);
     unload(&loaded);
 }
 

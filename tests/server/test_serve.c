@@ -230,7 +230,6 @@ static void serves_what_it_can_of_a_repository(void **state)
     add_to_repository(root.text, "net", "2", ONNX_MODELS "/embedding.onnx");
     add_to_repository(root.text, "net", "10", ONNX_MODELS "/classifier.onnx");
     add_to_repository(root.text, "broken\xC3\xA9", "1", ONNX_MODELS "/classifier.json");
-    scratch_write(root.text, "net/config.pbtxt", "", 0);
     TestServer *server = server_start(ARGS("--model-repository", root.text));
 
     assert_answer(http_get(server, "/v2/models/net"), 200,
@@ -242,10 +241,7 @@ static void serves_what_it_can_of_a_repository(void **state)
     assert_int_equal(cJSON_GetArraySize(index->json), 3);
     assert_answer(http_post(server, "/v2/repository/index", "{'ready':true}"), 200,
                   "[{'name':'net','version':'2','state':'READY','reason':''},");
-    kill(server->program.pid, SIGTERM);
-    Buffer log = server_wait(server);
-    assert_contains(buffer_text(&log), "model 'net': config.pbtxt is not read");
-    buffer_free(&log);
+    server_stop(server);
 }
 
 int main(void)
