@@ -11,12 +11,15 @@
 #define LIKELY_NO_SPEECH 0.6F
 #define SURE_LANGUAGE 0.5F
 #define NO_LANGUAGE 0.25F
+#define GUESSED_WORD (-3.5F)
+#define UNSURE_WORD (-1.5F)
 
 enum {
     LONGEST_PERIOD = 64, /* of a loop, in tokens of text */
     LEAST_REPEATED = 24,
     LEAST_SKIPPED = SECOND,       /* of loud frames between passages */
     LEAST_LEFT = SECOND * 3 / 10, /* and after the last */
+    LEAST_TOKENS_A_SECOND = 2,
     SHOWS_LANGUAGE = 4 * SECOND,
     SYLLABLE = SECOND / 10,
     MOST_DRIFT = SECOND * 3 / 4,
@@ -52,21 +55,33 @@ bool review_finds_loop(const Output *output, Token first_timestamp)
 }
 
 /* A word or two may not show their language, but several seconds of speech do. */
-static bool sounds_like_noise(const Evidence *evidence)
+static bool lacks_language(const Evidence *evidence, float least)
 {
-    const Probe *probe = &evidence->probe;
-    const bool is_long = evidence->frames.end - evidence->frames.start >= SHOWS_LANGUAGE;
-    return probe->no_speech + probe->caption > LIKELY_NO_SPEECH ||
-           (is_long && probe->language < NO_LANGUAGE);
+    return evidence->frames.end - evidence->frames.start >= SHOWS_LANGUAGE &&
+           evidence->probe.language < least;
 }
 
+static bool sounds_like_noise(const Evidence *evidence)
+{
+    return evidence->probe.no_speech + evidence->probe.caption > LIKELY_NO_SPEECH ||
+           lacks_language(evidence, NO_LANGUAGE);
+}
+
+/* The more signs there are against speech, the surer its first word must be. */
 static bool starts_with_guess(const Evidence *evidence, const Output *output)
 {
-    /* The least log-probability of a first word, by the number of signs against speech. */
-    static const float least[] = {-INFINITY, -3.5F, -1.5F};
-    const int signs = sounds_like_noise(evidence) + (evidence->probe.language < SURE_LANGUAGE);
+    float least = lacks_language(evidence, SURE_LANGUAGE) ? GUESSED_WORD : -INFINITY;
+    if (sounds_like_noise(evidence))
+        least = evidence->probe.language < SURE_LANGUAGE ? UNSURE_WORD : GUESSED_WORD;
     const size_t first = evidence->has_timestamps;
-    return first < output->count && output->details[first].log_probability < least[signs];
+    return first < output->count && output->details[first].log_probability < least;
+}
+
+/* Speech that the model hardly knows still gives it much to write. */
+static bool is_sparse(const Evidence *evidence, size_t tokens)
+{
+    return tokens * SECOND <
+           LEAST_TOKENS_A_SECOND * (evidence->frames.end - evidence->frames.start);
 }
 
 static size_t count_loud(const Evidence *evidence, size_t start, size_t end)
@@ -172,7 +187,7 @@ Review review_output(const Evidence *evidence, const Output *output, Passages *k
         kept->count = 0;
     } else if (evidence->is_constrained) {
         return (Review){RULING_KEEP, {0}};
-    } else if (starts_with_guess(evidence, output)) {
+    } else if (starts_with_guess(evidence, output) && (loops || is_sparse(evidence, end))) {
         ruling = RULING_DOUBT;
         kept->count = 0;
     } else if (loops) {

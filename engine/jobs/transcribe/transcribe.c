@@ -8,7 +8,7 @@
 #define SURE_WEIGHT 2.0F /* of a LanguageGuess */
 
 enum {
-    MOST_RUNNING = 8,
+    MOST_RUNNING = 4, /* more would make steps little cheaper, and each has a large cache */
     MOST_GUESSES = 3, /* windows with text, after which the surest guess stands */
 };
 

@@ -166,21 +166,23 @@ static void an_early_timestamp_repeats_no_word(void **state)
 static void a_guess_at_music_is_dropped_or_doubted(void **state)
 {
     (void)state;
-    const Token tokens[] = {AT(0), 1, 2, 3, 4, 5, AT(2), END};
+    const Token tokens[] = {AT(0), 1, 2, 3, 4, 5, AT(5), END};
     StepDetail details[COUNT_OF(tokens)] = {[1].log_probability = -5};
     const Output output = {tokens, details, COUNT_OF(tokens), true};
     Passage items[COUNT_OF(tokens)];
     const struct {
+        const char *seconds;
         Probe probe;
         Ruling ruling;
         size_t passages;
     } cases[] = {
-        {{.no_speech = 0.1F, .language = 0.6F, .caption = 0.8F}, RULING_KEEP, 0},
-        {{.no_speech = 0.1F, .language = 0.3F, .caption = 0.1F}, RULING_DOUBT, 0},
-        {{.no_speech = 0.1F, .language = 0.9F, .caption = 0.1F}, RULING_KEEP, 1},
+        {"vvvvv", {.no_speech = 0.1F, .language = 0.6F, .caption = 0.8F}, RULING_KEEP, 0},
+        {"vvvvv", {.no_speech = 0.1F, .language = 0.3F, .caption = 0.1F}, RULING_DOUBT, 0},
+        {"vvvvv", {.no_speech = 0.1F, .language = 0.9F, .caption = 0.1F}, RULING_KEEP, 1},
+        {"v", {.no_speech = 0.1F, .language = 0.2F, .caption = 0.1F}, RULING_KEEP, 1},
     };
-    Activity activity = hear("vv", 0.001F);
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        Activity activity = hear(cases[i].seconds, 0.001F);
         const Evidence evidence = {&activity,
                                    {0, activity.frames},
                                    FIRST_TIMESTAMP,
@@ -189,8 +191,8 @@ static void a_guess_at_music_is_dropped_or_doubted(void **state)
         Passages kept = {.items = items};
         assert_int_equal(review_output(&evidence, &output, &kept).ruling, cases[i].ruling);
         assert_int_equal(kept.count, cases[i].passages);
+        activity_free(&activity);
     }
-    activity_free(&activity);
 }
 
 static void a_loop_is_cut_or_tried_again(void **state)
