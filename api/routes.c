@@ -9,6 +9,7 @@ extern const Handler handler_live, handler_ready, handler_server, handler_metric
     handler_model, handler_model_ready, handler_model_config, handler_model_stats, handler_generate,
     handler_infer, handler_load, handler_unload;
 extern const Handler handler_openai_models, handler_openai_model, handler_openai_completions;
+extern const Handler handler_openai_transcriptions, handler_openai_translations;
 extern const Handler handler_libretranslate, handler_libretranslate_languages, handler_deepl,
     handler_deepl_languages;
 extern const Handler handler_predict, handler_openai_embeddings, handler_rerank;
@@ -49,6 +50,10 @@ const Route api_routes[] = {
     {"POST", "/v1/embeddings", &dialect_openai, &handler_openai_embeddings, 0},
     {"POST", "/v1/rerank", &dialect_openai, &handler_rerank, 0},
     {"POST", "/v2/rerank", &dialect_v2, &handler_rerank, 0},
+    {"POST", "/v1/audio/transcriptions", &dialect_openai, &handler_openai_transcriptions,
+     ROUTE_OFF_LOOP | ROUTE_UPLOADS},
+    {"POST", "/v1/audio/translations", &dialect_openai, &handler_openai_translations,
+     ROUTE_OFF_LOOP | ROUTE_UPLOADS},
     {"POST", "/translate", &dialect_libretranslate, &handler_libretranslate, ROUTE_OFF_LOOP},
     {"GET", "/languages", &dialect_libretranslate, &handler_libretranslate_languages,
      ROUTE_OFF_LOOP | ROUTE_READS_BODY},

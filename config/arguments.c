@@ -75,6 +75,16 @@ const Option *arguments_take(Arguments *arguments, const char *key)
     return NULL;
 }
 
+bool arguments_take_value(Arguments *arguments, const char *key, const char **out, Error *err)
+{
+    const Option *option = arguments_take(arguments, key);
+    *out = option ? option->value : NULL;
+    if (option && !option->value)
+        return error_set(err, ERR_INVALID, "--%s needs a value", key);
+    return !arguments_take(arguments, key) ||
+           error_set(err, ERR_INVALID, "--%s is given twice", key);
+}
+
 void arguments_return_value(Arguments *arguments, Option *option)
 {
     if (!option->word_slot || option->word_slot < arguments->words)

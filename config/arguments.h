@@ -33,6 +33,9 @@ void arguments_free(Arguments *arguments);
 /* Marks the first option with this key that is not yet taken, and gives it; else NULL. */
 const Option *arguments_take(Arguments *arguments, const char *key);
 
+/* Takes an option that needs one value. Gives NULL if it is absent. */
+bool arguments_take_value(Arguments *arguments, const char *key, const char **out, Error *err);
+
 /* Turns the word after an option from its value into one of the words. That moves the later words,
  * so go from the last option to the first. */
 void arguments_return_value(Arguments *arguments, Option *option);

@@ -15,6 +15,8 @@ enum {
     DAY = 24 * 60 * 60,
     PROGRAM_BYTES = 32 * MEBIBYTE, /* code, libraries and stacks */
     LEAST_SPARE_BYTES = 32 * MEBIBYTE,
+    USUAL_BODY_BYTES = 64 * MEBIBYTE,
+    USUAL_UPLOAD_BYTES = 512 * MEBIBYTE,
 };
 
 typedef enum {
@@ -78,14 +80,15 @@ static const Setting table[] = {
      "in one input or sentence (default: the model's limit)"},
     {FIELD(max_output_tokens), SETTING_COUNT, "N", NULL, 1, INT32_MAX,
      "in one sequence (default: the model's limit)"},
+    {FIELD(max_audio_seconds), SETTING_COUNT, "N", "21600", 1, INT32_MAX, "of one recording"},
     {FIELD(max_loop_turns), SETTING_COUNT, "N", "1000000", 1, ANY_SIZE,
      "of an ONNX Loop or Scan, with those inside it"},
     {FIELD(memory_budget), SETTING_SIZE, "SIZE", NULL, 1, ANY_SIZE,
      "to compute in (default: half of what the models leave)"},
     {FIELD(max_bytes_in_flight), SETTING_SIZE, "SIZE", NULL, 1, ANY_SIZE,
      "of bodies and answers (default: a quarter of what the models leave)"},
-    {FIELD(max_body_size), SETTING_SIZE, "SIZE", "64MiB", 1, ANY_SIZE,
-     "of a request, also once decompressed"},
+    {FIELD(max_body_size), SETTING_SIZE, "SIZE", NULL, 1, ANY_SIZE,
+     "of a request, also decompressed (default: 64MiB; for audio, 512MiB)"},
     {FIELD(max_json_depth), SETTING_COUNT, "N", "64", 1, CJSON_NESTING_LIMIT,
      "of a request's lists and objects"},
     {FIELD(max_unsent_output), SETTING_SIZE, "SIZE", "16MiB", 1, ANY_SIZE,
@@ -318,6 +321,8 @@ bool settings_load(Arguments *arguments, Settings *out, Error *err)
         if (!load_setting(out, &table[i], arguments, err))
             return false;
     }
+    out->max_upload_size = out->max_body_size > 0 ? out->max_body_size : USUAL_UPLOAD_BYTES;
+    out->max_body_size = out->max_body_size > 0 ? out->max_body_size : USUAL_BODY_BYTES;
     return settings_check_precision(out->precision, err);
 }
 

@@ -41,7 +41,9 @@ typedef struct {
     size_t memory_budget;
     size_t max_bytes_in_flight;
     size_t max_loop_turns;
+    size_t max_audio_seconds;
     size_t max_body_size;
+    size_t max_upload_size; /* of a body that holds a recording; the same, if that is set */
     size_t max_json_depth;
     size_t max_unsent_output;
     size_t max_connections;

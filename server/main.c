@@ -14,8 +14,10 @@ static const struct {
     const char *name;
     Command *run;
 } commands[] = {
-    {"serve", command_serve},     {"run", command_run},   {"translate", command_translate},
-    {"inspect", command_inspect}, {"pull", command_pull}, {"health", command_health},
+    {"serve", command_serve},         {"run", command_run},
+    {"translate", command_translate}, {"transcribe", command_transcribe},
+    {"inspect", command_inspect},     {"pull", command_pull},
+    {"health", command_health},
 };
 
 static const char usage[] =
@@ -23,6 +25,7 @@ static const char usage[] =
     "  beamd serve [NAME=]SOURCE...   serve models over HTTP\n"
     "  beamd run SOURCE [TEXT]        run a model on TEXT, or on each line of stdin\n"
     "  beamd translate SOURCE [FILE]  translate a document, or stdin, to the language of --to\n"
+    "  beamd transcribe SOURCE FILE   write down what is said in one recording or several\n"
     "  beamd inspect SOURCE           show a model's inputs, outputs, size and operators\n"
     "  beamd pull HUB_ID              download a model into the Hugging Face cache\n"
     "  beamd health                   exit 0 when the local server is ready\n"
@@ -33,6 +36,7 @@ static const char usage[] =
     "Examples:\n"
     "  beamd serve google-t5/t5-small\n"
     "  beamd translate google-t5/t5-small --to de README.md > README.de.md\n"
+    "  beamd transcribe openai/whisper-base talk.mp3 --format srt > talk.srt\n"
     "  beamd run google-t5/t5-small 'translate English to German: Hello.' --num-beams 4\n"
     "  beamd run google-t5/t5-small --prefix 'translate English to French: ' < en.txt > fr.txt\n"
     "  beamd run google-t5/t5-small 'translate English to German: The car is red.' \\\n"
@@ -62,6 +66,13 @@ static const char usage[] =
     "  --from CODE                the source language, where several lead to the target\n"
     "  --format NAME              text, html, markdown, srt, vtt or po; else by FILE's extension\n"
     "  --glossary FILE            source and target terms, as CSV or TSV\n"
+    "\n"
+    "Options of transcribe, which also takes --PARAMETER VALUE:\n"
+    "  --language CODE            the spoken language, such as de; else it is detected\n"
+    "  --task translate           write English, whatever is spoken\n"
+    "  --prompt TEXT              names and spellings to expect\n"
+    "  --format NAME              text, srt, vtt, json or verbose_json\n"
+    "  --allow-damaged            transcribe what is left of a cut or damaged file\n"
     "\n"
     "Settings (--max-queue is also BEAMD_MAX_QUEUE, and \"max_queue\" in the file of --config):\n";
 
@@ -116,7 +127,8 @@ static void exit_on_signal(int number)
 
 int main(int argc, char **argv)
 {
-    static const char *const switches[] = {"help", "version", "full", "indices", "profile", NULL};
+    static const char *const switches[] = {"help",    "version",       "full", "indices",
+                                           "profile", "allow_damaged", NULL};
     /* A container's first process gets only the signals that it handles. */
     if (getpid() == 1) {
         signal(SIGINT, exit_on_signal);

@@ -92,6 +92,14 @@ bool form_next(Form *form, FormField *out)
     return false;
 }
 
+bool form_check_whole(const Form *form, Error *err)
+{
+    return !form->is_broken ||
+           error_set(err, ERR_INVALID,
+                     "the multipart form is cut short, or lacks a part's name or the boundary of "
+                     "its Content-Type");
+}
+
 bool form_read_text(const Form *form, Span raw, Buffer *out, Error *err)
 {
     buffer_free(out);
@@ -137,10 +145,7 @@ static bool add_fields(Form *form, cJSON *object, Buffer *name, Buffer *value, E
             return error_set(err, ERR_TOO_LARGE, "a form may have %d fields, under %d names",
                              MAX_FIELDS, MAX_NAMES);
     }
-    return !form->is_broken ||
-           error_set(err, ERR_INVALID,
-                     "the multipart form is cut short, or lacks a part's name or the boundary of "
-                     "its Content-Type");
+    return form_check_whole(form, err);
 }
 
 cJSON *form_to_json(Form form, Error *err)

@@ -24,6 +24,9 @@ Form form_open(Span body, const char *content_type);
 /* Gives false at the end, or once the form is broken. Allocates nothing. */
 bool form_next(Form *form, FormField *out);
 
+/* For after its last field. */
+bool form_check_whole(const Form *form, Error *err);
+
 /* Replaces `out` with a field's name or value, unescaped. Fails unless that is UTF-8 text. */
 bool form_read_text(const Form *form, Span raw, Buffer *out, Error *err);
 

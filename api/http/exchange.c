@@ -104,7 +104,8 @@ void exchange_receive(Exchange *exchange, const char *data, size_t size)
         return;
     Error err;
     if ((!exchange->awaits_key || key_check_room(exchange, size, &err)) &&
-        limits_reserve_body(exchange->api, &exchange->body, &exchange->meter, size, &err))
+        limits_reserve_body(exchange_body_limit(exchange), &exchange->body, &exchange->meter, size,
+                            &err))
         buffer_append(&exchange->body, data, size);
     else
         exchange_fail(exchange, &err);
@@ -197,7 +198,7 @@ static bool compute_stage(Exchange *exchange, Error *err)
     switch (exchange->stage) {
     case STAGE_INFLATE:
         return limits_admit(exchange->api, exchange_job_model(exchange), err) &&
-               buffer_inflate(&exchange->body, exchange->api->settings->max_body_size, err);
+               buffer_inflate(&exchange->body, exchange_body_limit(exchange), err);
     case STAGE_DECODE:
         return limits_admit(exchange->api, exchange_job_model(exchange), err) &&
                decode(exchange, err) && exchange_check_timeout(exchange, err);

@@ -104,6 +104,17 @@ void exchange_explain_lateness(const Exchange *exchange, Error *err);
 void exchange_fail(Exchange *exchange, const Error *err);
 void exchange_fail_with_status(Exchange *exchange, const Error *err, unsigned status);
 
+static inline bool exchange_uploads(const Exchange *exchange)
+{
+    return exchange->route && exchange->route->flags & ROUTE_UPLOADS;
+}
+
+static inline size_t exchange_body_limit(const Exchange *exchange)
+{
+    const Settings *settings = exchange->api->settings;
+    return exchange_uploads(exchange) ? settings->max_upload_size : settings->max_body_size;
+}
+
 /* The model whose queue the exchange's job would join, or NULL. */
 static inline const Model *exchange_job_model(const Exchange *exchange)
 {

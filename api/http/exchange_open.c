@@ -17,7 +17,8 @@ static bool read_headers(Exchange *exchange, const RequestHead *head, Error *err
     const char *length = request_header(head, "Content-Length");
     /* A client that may have no key is given no room in advance. */
     const size_t size = length && !exchange->awaits_key ? strtoull(length, NULL, 10) : 0;
-    if (!limits_reserve_body(exchange->api, &exchange->body, &exchange->meter, size, err))
+    if (!limits_reserve_body(exchange_body_limit(exchange), &exchange->body, &exchange->meter, size,
+                             err))
         return false;
 
     exchange->content_type = request_header(head, "Content-Type");

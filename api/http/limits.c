@@ -19,12 +19,11 @@ bool limits_stop_metering(const Meter *meter, bool ok, Error *err)
     return was_refused ? meter_explain(meter, err) : ok;
 }
 
-bool limits_reserve_body(const Api *api, Buffer *body, Meter *meter, size_t size, Error *err)
+bool limits_reserve_body(size_t limit, Buffer *body, Meter *meter, size_t size, Error *err)
 {
-    if (size > api->settings->max_body_size - body->size)
+    if (size > limit - body->size)
         return error_set(err, ERR_TOO_LARGE,
-                         "the body is larger than the limit of %zu bytes (--max-body-size)",
-                         api->settings->max_body_size);
+                         "the body is larger than the limit of %zu bytes (--max-body-size)", limit);
     if (size == 0 || body->size + size < body->capacity)
         return true;
     mem_use_meter(meter);

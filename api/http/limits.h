@@ -8,7 +8,7 @@
 bool limits_admit(Api *api, const Model *model, Error *err);
 
 /* Makes room for `size` more bytes of a body, unless others' answers could need it. */
-bool limits_reserve_body(const Api *api, Buffer *body, Meter *meter, size_t size, Error *err);
+bool limits_reserve_body(size_t limit, Buffer *body, Meter *meter, size_t size, Error *err);
 
 /* Ends what mem_use_meter began. Passes on `ok`, and explains a failure that the limit caused. */
 bool limits_stop_metering(const Meter *meter, bool ok, Error *err);

@@ -49,6 +49,7 @@ enum {
     ROUTE_ORDERS = 1 << 4,     /* its job is an order, and its model only a name */
     ROUTE_READS_BODY = 1 << 5, /* though it is a GET */
     ROUTE_OFF_LOOP = 1 << 6,   /* even a small request may take long to read or to answer */
+    ROUTE_UPLOADS = 1 << 7,    /* its body is a recording, which may be large and slow to come */
 };
 
 typedef struct {

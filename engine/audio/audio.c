@@ -65,7 +65,7 @@ static bool next_block(Audio *audio, Error *err)
 {
     AudioSource *source = &audio->source;
     AudioBlock *block = &audio->pass.block;
-    if (!audio->decoder->next(source, block, err))
+    if (!source_check_wanted(source, err) || !audio->decoder->next(source, block, err))
         return false;
     audio->pass.has_last_block = block->frames == 0;
     if (block->frames == 0)
@@ -128,6 +128,7 @@ static bool step(Audio *audio, Error *err)
     pass->has_ended = pass->has_last_block;
     if (pass->has_ended) {
         audio->length = pass->samples_made;
+        audio->source.options.is_cancelled = NULL;
         return true;
     }
     if (++pass->rate_changes > MOST_RATE_CHANGES)

@@ -23,7 +23,7 @@ typedef struct Audio Audio;
 typedef struct {
     size_t max_seconds; /* 0 for no limit */
     bool allow_damaged; /* to read what is left of a cut or damaged file, and not fail */
-    const atomic_bool *is_cancelled; /* may be NULL; looked at only while audio_open waits */
+    const atomic_bool *is_cancelled; /* may be NULL; looked at until a read first reaches the end */
 } AudioOptions;
 
 /* Borrows a file's bytes until audio_close. The format is told from them, not from a name. A file

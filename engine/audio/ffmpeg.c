@@ -106,12 +106,12 @@ static bool start(Run *run, const AudioSource *source, const char *demuxer, Erro
 }
 
 /* Reads the log until it closes, which is when the program ends. */
-static bool follow(Run *run, const AudioOptions *options, Error *err)
+static bool follow(Run *run, const AudioSource *source, Error *err)
 {
     const double deadline = clock_seconds() + TIME_LIMIT;
     while (clock_seconds() < deadline) {
-        if (options->is_cancelled && *options->is_cancelled)
-            return error_set(err, ERR_CANCELLED, "the request was cancelled");
+        if (!source_check_wanted(source, err))
+            return false;
         if (poll(&(struct pollfd){.fd = run->log[0], .events = POLLIN}, 1, POLL_MILLISECONDS) <= 0)
             continue;
         char text[4096];
@@ -128,7 +128,7 @@ static bool follow(Run *run, const AudioOptions *options, Error *err)
 
 static bool finish(Run *run, const AudioSource *source, Error *err)
 {
-    const bool has_ended = follow(run, &source->options, err);
+    const bool has_ended = follow(run, source, err);
     if (!has_ended)
         kill(run->process, SIGKILL);
     while (waitpid(run->process, &run->status, 0) < 0 && errno == EINTR)

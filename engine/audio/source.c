@@ -39,6 +39,13 @@ bool source_flaw(AudioSource *source, Flaw flaw, Error *err)
     return true;
 }
 
+bool source_check_wanted(const AudioSource *source, Error *err)
+{
+    const atomic_bool *is_cancelled = source->options.is_cancelled;
+    return !is_cancelled || !*is_cancelled ||
+           error_set(err, ERR_CANCELLED, "the request was cancelled");
+}
+
 bool source_check_length(const AudioSource *source, double seconds, Error *err)
 {
     const size_t most = source->options.max_seconds;

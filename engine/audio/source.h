@@ -52,6 +52,9 @@ extern const AudioDecoder decoder_samples, decoder_sndfile, decoder_mp3, decoder
 /* Notes a flaw where the source now is. Gives whether decoding may go on. */
 bool source_flaw(AudioSource *source, Flaw flaw, Error *err);
 
+/* Fails once the request is cancelled. */
+bool source_check_wanted(const AudioSource *source, Error *err);
+
 /* Refuses a length past the limit. */
 bool source_check_length(const AudioSource *source, double seconds, Error *err);
 

@@ -20,6 +20,7 @@ typedef struct {
     size_t beams;
     size_t input_tokens;
     size_t output_tokens;
+    size_t audio_seconds; /* of a recording */
 } SearchLimits;
 
 typedef struct {

@@ -11,6 +11,7 @@
 #include "server/cli/commands.h"
 #include "server/cli/input_file.h"
 #include "server/cli/line_progress.h"
+#include "server/cli/one_line.h"
 #include "server/cli/run.h"
 
 enum {
@@ -26,16 +27,6 @@ typedef struct {
     cJSON *glossary;
     Buffer text;
 } TranslateCommand;
-
-static bool take_value(Arguments *arguments, const char *key, const char **out, Error *err)
-{
-    const Option *option = arguments_take(arguments, key);
-    *out = option ? option->value : NULL;
-    if (option && !option->value)
-        return error_set(err, ERR_INVALID, "--%s needs a value", key);
-    return !arguments_take(arguments, key) ||
-           error_set(err, ERR_INVALID, "--%s is given twice", key);
-}
 
 /* To read a file of an unknown kind as text would destroy its structure. */
 static const Format *choose_format(const char *name, const char *path, Error *err)
@@ -82,10 +73,10 @@ static bool read_arguments(TranslateCommand *command, Arguments *arguments, size
 {
     const char *format, *glossary;
     return_words_after_flags(arguments);
-    if (!take_value(arguments, "from", &command->source, err) ||
-        !take_value(arguments, "to", &command->target, err) ||
-        !take_value(arguments, "format", &format, err) ||
-        !take_value(arguments, "glossary", &glossary, err))
+    if (!arguments_take_value(arguments, "from", &command->source, err) ||
+        !arguments_take_value(arguments, "to", &command->target, err) ||
+        !arguments_take_value(arguments, "format", &format, err) ||
+        !arguments_take_value(arguments, "glossary", &glossary, err))
         return false;
     if (arguments->word_count == 0 || arguments->word_count > 2 || !command->target)
         return error_set(
@@ -114,18 +105,10 @@ static bool await_job(Job *job, Error *err)
     return ok;
 }
 
-/* The piece comes from the document, so it must not break the line or steer the terminal. */
 static void print_warning(const char *name, const TranslationWarning *warning)
 {
     Buffer line = {0};
-    const Span text = span_of(warning->text);
-    for (size_t at = 0; at < text.size; at = char_end(text, at)) {
-        const int32_t code = char_at(text, at);
-        if (code < ' ' || (code >= 0x7F && code < 0xA0))
-            buffer_append_text(&line, " ");
-        else
-            buffer_append(&line, text.data + at, char_end(text, at) - at);
-    }
+    put_on_one_line(span_of(warning->text), &line);
     fprintf(stderr, "beamd: %s:%zu: %s: %s\n", name, warning->line, warning->reason,
             buffer_text(&line));
     buffer_free(&line);

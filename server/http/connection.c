@@ -72,6 +72,13 @@ void connection_await_server(Connection *connection)
     connection->awaits_server = true;
 }
 
+void connection_extend_wait(Connection *connection, size_t seconds)
+{
+    const uint64_t latest =
+        uv_now(connection->all->loop) + 1000 * connection->all->settings->receive_timeout;
+    connection->deadline = size_min(connection->deadline + 1000 * seconds, latest);
+}
+
 void connection_shorten_wait(Connection *connection, double seconds)
 {
     if (isinf(seconds))

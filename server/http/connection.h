@@ -71,5 +71,8 @@ void connection_await_request(Connection *connection);
 void connection_await_client(Connection *connection, size_t seconds);
 void connection_await_server(Connection *connection);
 
+/* Puts the deadline off, to no more than --receive-timeout from now. */
+void connection_extend_wait(Connection *connection, size_t seconds);
+
 /* Brings the deadline forward, if it is further away than this. */
 void connection_shorten_wait(Connection *connection, double seconds);

@@ -12,6 +12,7 @@
 enum {
     STREAM_BLOCK = 4096,
     REFUSALS_A_MILLISECOND = 8,
+    UPLOAD_BYTES_A_SECOND = 64 * 1024,
     /* Many clients read no reply until they have sent everything, so a refused body is read and
      * dropped, up to this much past the limit. */
     MAX_DROPPED = 256 * MEBIBYTE,
@@ -261,7 +262,17 @@ static const char *find_argument(void *handle, const char *name)
 
 static bool is_too_much_to_drop(const Request *request, size_t size)
 {
-    return size > request->all->api->settings->max_body_size + MAX_DROPPED;
+    return size > exchange_body_limit(&request->exchange) + MAX_DROPPED;
+}
+
+/* An hour of sound takes minutes on a home line, so each part that comes earns it more time. */
+static void extend_upload(Request *request, size_t size)
+{
+    if (!exchange_uploads(&request->exchange) || request->exchange.stage != STAGE_RECEIVE)
+        return;
+    const size_t earned = (request->received + size) / UPLOAD_BYTES_A_SECOND -
+                          request->received / UPLOAD_BYTES_A_SECOND;
+    connection_extend_wait(request->connection, earned);
 }
 
 /* A reply from here closes the connection, with the body unread. */
@@ -310,6 +321,7 @@ enum MHD_Result request_on_data(void *context, struct MHD_Connection *handle, co
         return MHD_YES;
     if (*size > 0) {
         exchange_receive(&request->exchange, data, *size);
+        extend_upload(request, *size);
         request->received += *size;
         *size = 0;
         return is_too_much_to_drop(request, request->received) ? MHD_NO : MHD_YES;

@@ -93,12 +93,13 @@ bool load_served_model(const Settings *settings, const ModelSettings *model,
                        const atomic_bool *cancel, ServedModel *out, Error *err)
 {
     const char *precision = model->precision ? model->precision : settings->precision;
-    const ModelOptions options = {
-        .kernels = kernels_select(settings->isa, err),
-        .int8 = strcasecmp(precision, "int8") == 0,
-        .threads = settings->threads,
-        .max_batch_size = model->max_batch_size,
-        .limits = {settings->max_beams, settings->max_input_tokens, settings->max_output_tokens}};
+    const ModelOptions options = {.kernels = kernels_select(settings->isa, err),
+                                  .int8 = strcasecmp(precision, "int8") == 0,
+                                  .threads = settings->threads,
+                                  .max_batch_size = model->max_batch_size,
+                                  .limits = {settings->max_beams, settings->max_input_tokens,
+                                             settings->max_output_tokens,
+                                             settings->max_audio_seconds}};
     *out = served_model_of(model);
     if (model->refusal)
         return error_set(err, ERR_BAD_MODEL, "%s", model->refusal);

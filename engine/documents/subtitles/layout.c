@@ -48,14 +48,12 @@ typedef struct {
     bool may_break;
 } Layout;
 
-/* A space that lines may break at. */
-static bool is_gap(int32_t code)
+bool subtitle_is_gap(int32_t code)
 {
     return code < ' ' || (char_is_space(code) && code != 0xA0 && code != 0x202F);
 }
 
-/* East Asian lines may break between any two letters. */
-static bool is_wide_letter(int32_t code)
+bool subtitle_is_wide_letter(int32_t code)
 {
     const bool is_hangul = code >= 0xAC00 && code <= 0xD7A3;
     return utf8proc_charwidth(code) == 2 && char_is_letter(code) && !is_hangul;
@@ -66,7 +64,7 @@ static bool add_atom(Layout *layout, Atom atom, Error *err)
     if (!ARRAY_RESERVE(layout->atoms, layout->atom_capacity, layout->atom_count + 1, err))
         return false;
     const int32_t first = char_at(atom.text, 0);
-    if (layout->word_count == 0 || layout->saw_space || is_wide_letter(first) ||
+    if (layout->word_count == 0 || layout->saw_space || subtitle_is_wide_letter(first) ||
         (layout->may_break && char_is_letter(first)))
         layout->word_count++;
     atom.word = layout->word_count - 1;
@@ -81,12 +79,12 @@ static bool add_text(Layout *layout, Span text, Error *err)
 {
     for (size_t at = 0, end; at < text.size; at = end) {
         end = char_end(text, at);
-        if (char_is_space(char_at(text, at)) || is_gap(char_at(text, at))) {
+        if (char_is_space(char_at(text, at)) || subtitle_is_gap(char_at(text, at))) {
             layout->saw_space = true;
             continue;
         }
-        while (end < text.size && !is_gap(char_at(text, end)) &&
-               !is_wide_letter(char_at(text, end)))
+        while (end < text.size && !subtitle_is_gap(char_at(text, end)) &&
+               !subtitle_is_wide_letter(char_at(text, end)))
             end = char_end(text, end);
         const Atom atom = {.text = span_slice(text, at, end), .following = span_from(text, at)};
         if (!add_atom(layout, atom, err))

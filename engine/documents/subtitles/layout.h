@@ -24,3 +24,9 @@ typedef struct {
 } CueRun;
 
 PassageWriter cue_run_write;
+
+/* A space that lines may break at. */
+bool subtitle_is_gap(int32_t code);
+
+/* East Asian lines may break between any two letters. */
+bool subtitle_is_wide_letter(int32_t code);

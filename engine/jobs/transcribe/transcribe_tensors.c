@@ -46,7 +46,7 @@ static bool check_audio(const Tensor *audio, Error *err)
 
 static Job *create(Model *model, InferenceRequest *call, Error *err)
 {
-    static const AudioOptions any_length = {0};
+    const AudioOptions options = {.max_seconds = model->limits.audio_seconds};
     if (!check_audio(call->inputs, err))
         return NULL;
     const size_t rows = (size_t)call->inputs->shape.dims[0];
@@ -61,7 +61,7 @@ static Job *create(Model *model, InferenceRequest *call, Error *err)
         return NULL;
     call->inputs->data = NULL;
     for (size_t row = 0; row < rows; row++) {
-        Audio *audio = audio_open_samples(samples + row * length, length, &any_length, err);
+        Audio *audio = audio_open_samples(samples + row * length, length, &options, err);
         if (!audio || !transcription_add(job, audio, err)) {
             job_unreference(job);
             return NULL;
