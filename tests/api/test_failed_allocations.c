@@ -234,12 +234,19 @@ static void encoders(void **state)
 #define ENCODERS "tests/fixtures/encoder_jobs"
     const Request embeddings[] = {
         {.path = "/v1/embeddings", "{'model':'m','input':['É','a'],'prompt':'a '}"},
+        {.path = "/v1/embeddings", "{'model':'m','input':'a','encoding_format':'base64'}"},
+        {.path = MODEL "/predict", "{'inputs':{'source_sentence':'a','sentences':['b']}}"},
         {.path = MODEL "/infer", "{'inputs':[" TENSOR("text_input", "BYTES", "[1]", "['a']") "]}"},
         {.path = MODEL},
     };
     fail_throughout(ENCODERS "/embedder", embeddings, COUNT_OF(embeddings));
-    const Request pairs = {.path = MODEL "/predict", "{'inputs':[['a','b']]}"};
-    fail_throughout(ENCODERS "/ranker", &pairs, 1);
+    const Request pairs[] = {
+        {.path = MODEL "/predict", "{'inputs':[['a','b']]}"},
+        {.path = "/v1/rerank",
+         "{'model':'m','query':'a','documents':['b','c'],'return_documents':true}",
+         ARGS("X-Request-Id", "a")},
+    };
+    fail_throughout(ENCODERS "/ranker", pairs, COUNT_OF(pairs));
     const Request entities = {.path = MODEL "/predict", "{'inputs':'É dog','ignore_labels':['X']}"};
     fail_throughout(ENCODERS "/tagger", &entities, 1);
 }
