@@ -12,6 +12,8 @@ from tests.conformance.cache import cached
 from tests.conformance.serving import Server, serve
 
 BEAMS = 4
+CHAT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+GRAMMAR_TOKENS = 100
 PAGE = """\
 # Constraints
 
@@ -30,22 +32,30 @@ Four beams, and outputs of a fixed length. A line that names only that length ha
 is the baseline for those below it. Each choice has nine words.
 
 {lists}
+
+## Schemas and patterns
+
+SmolLM2-135M-Instruct in `int8`, whose tokens cost least. Each request writes {tokens} tokens.
+
+{grammars}
 """
 
 Body = dict[str, Any]
 
 
-def seconds(server: Server, body: Body) -> float:
+def seconds(server: Server, model: str, body: Body) -> float:
     start = time.perf_counter()
-    server.generate("t5", body)
+    server.generate(model, body)
     return time.perf_counter() - start
 
 
-def compare(server: Server, rows: dict[str, list[Body]], rounds: int) -> dict[str, float]:
+def compare(
+    server: Server, model: str, rows: dict[str, list[Body]], rounds: int
+) -> dict[str, float]:
     """The rows take turns on each input, and a request's best round counts."""
     totals = dict.fromkeys(rows, 0.0)
     for bodies in zip(*rows.values(), strict=True):
-        times = [[seconds(server, body) for body in bodies] for _ in range(rounds)]
+        times = [[seconds(server, model, body) for body in bodies] for _ in range(rounds)]
         for name, best in zip(rows, map(min, zip(*times, strict=True)), strict=True):
             totals[name] += best / len(rows[name])
     for name, total in totals.items():
@@ -119,6 +129,41 @@ def prefix_rows(_: Server) -> dict[str, list[Body]]:
     )
 
 
+def grammar_rows(search: Body) -> dict[str, list[Body]]:
+    """Neither grammar can be finished within the limit."""
+    fields = {
+        "name": {"type": "string", "maxLength": 30},
+        "age": {"type": "integer", "minimum": 0, "maximum": 120},
+        "role": {"enum": ["student", "teacher", "retired"]},
+    }
+    person = {"type": "object", "properties": fields, "required": list(fields)}
+    settings: dict[str, Body] = {
+        "none": {"ignore_eos": True},
+        "json_schema": {"json_schema": {"type": "array", "items": person, "minItems": 100}},
+        "regex": {"regex": r"([A-Z][a-z]+, \d{1,3}, (student|teacher|retired)\n){100}"},
+    }
+    prompts = ["A JSON list of people with name, age and role:\n", "Once upon a time"]
+    fixed = search | {"max_new_tokens": GRAMMAR_TOKENS, "seed": 1}
+    return {
+        name: [{"text_input": text, "parameters": fixed | extra} for text in prompts]
+        for name, extra in settings.items()
+    }
+
+
+def time_grammars(rounds: int) -> list[Row]:
+    searches: dict[str, Body] = {
+        "Greedy": {},
+        "Sampled": {"do_sample": True, "top_k": 0},
+        "Four beams": {"num_beams": BEAMS},
+    }
+    rows: list[Row] = []
+    with serve("--precision", "int8", f"model={CHAT_MODEL}") as server:
+        for name, search in searches.items():
+            plain, *others = compare(server, "model", grammar_rows(search), rounds).values()
+            rows.append([name, *(f"{other / plain:.2f}x" for other in others)])
+    return rows
+
+
 PARTS: dict[str, Callable[[Server], dict[str, list[Body]]]] = {
     "synonyms": lambda server: synonym_rows(server, BEAMS),
     "greedy": lambda server: synonym_rows(server, 1),
@@ -129,10 +174,12 @@ PARTS: dict[str, Callable[[Server], dict[str, list[Body]]]] = {
 }
 
 
-def report(forced: list[Row], lists: list[Row]) -> None:
+def report(forced: list[Row], lists: list[Row], grammars: list[Row]) -> None:
     page = PAGE.format(
         synonyms=markdown(["`num_beams`", "Time against unconstrained"], forced),
         lists=markdown(["Request", "ms"], lists),
+        tokens=GRAMMAR_TOKENS,
+        grammars=markdown(["Time against unconstrained", "`json_schema`", "`regex`"], grammars),
     )
     publish("constraints", page)
 
@@ -144,7 +191,8 @@ def main() -> None:
     arguments = parser.parse_args()
     with serve(synonyms.MODEL) as server:
         times = {
-            part: compare(server, PARTS[part](server), arguments.rounds) for part in arguments.only
+            part: compare(server, "t5", PARTS[part](server), arguments.rounds)
+            for part in arguments.only
         }
     if times.keys() != PARTS.keys():
         return
@@ -153,7 +201,11 @@ def main() -> None:
         plain, constrained = times.pop(part).values()
         forced.append([beams, f"{constrained / plain:.2f}x"])
     lists = (request for part in times.values() for request in part.items())
-    report(forced, [[name, f"{1000 * total:.0f}"] for name, total in lists])
+    report(
+        forced,
+        [[name, f"{1000 * total:.0f}"] for name, total in lists],
+        time_grammars(arguments.rounds),
+    )
 
 
 if __name__ == "__main__":

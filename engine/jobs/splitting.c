@@ -60,7 +60,7 @@ static bool stays_blank(const SearchSettings *settings, Bytes body)
 {
     const Constraints *constraints = &settings->constraints;
     const bool must_write = constraints->glossary.count > 0 || constraints->choices.begin ||
-                            constraints->prefix.count > 0;
+                            constraints->prefix.count > 0 || constraints->grammar.parameter;
     const Generator *generator = settings->generator;
     const bool has_task =
         generator->rewrites_text || (generator->has_encoder && settings->options.prefix);

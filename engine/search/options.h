@@ -98,6 +98,8 @@ typedef struct {
     TextList bad_words;
     TextList force_words;
     TextList choices;
+    const char *regex;
+    const cJSON *json_schema; /* a schema, or a string that holds one */
 } GenerationOptions;
 
 /* transformers' defaults. */

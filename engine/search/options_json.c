@@ -266,6 +266,15 @@ static bool read_texts(const Argument *argument, Error *err)
                      argument->name, list->count, argument->parameter->most);
 }
 
+/* It is checked as it is compiled. */
+static bool read_schema(const Argument *argument, Error *err)
+{
+    (void)err;
+    if (unless_null(argument))
+        *(const cJSON **)argument->field = argument->item;
+    return true;
+}
+
 static bool ignore(const Argument *argument, Error *err)
 {
     (void)argument, (void)err;
@@ -332,6 +341,8 @@ static const Parameter parameters[] = {
     FIELD(bad_words, read_texts, .most = 100000, .traits = OURS | BLANK_IS_OFF),
     FIELD(force_words, read_texts, .most = MAX_NUMBERED_PHRASES, .traits = OURS | BLANK_IS_OFF),
     FIELD(choices, read_texts, .most = 100000, .traits = OURS),
+    FIELD(regex, read_text, .traits = OURS),
+    FIELD(json_schema, read_schema, .traits = OURS),
     {"pad_token_id", .read = ignore},
     {"pad_id", .read = ignore},
     {"use_cache", .read = ignore},
@@ -406,8 +417,9 @@ ParameterKind options_kind(const char *name)
         return PARAMETER_FLAG;
     if (parameter->read == read_texts)
         return PARAMETER_TEXTS;
-    return parameter->read == read_text || parameter->read == read_split ? PARAMETER_TEXT
-                                                                         : PARAMETER_OTHER;
+    const bool is_text = parameter->read == read_text || parameter->read == read_split ||
+                         parameter->read == read_schema;
+    return is_text ? PARAMETER_TEXT : PARAMETER_OTHER;
 }
 
 static bool read_value(GenerationOptions *options, const Parameter *parameter, const cJSON *item,

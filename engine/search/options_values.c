@@ -64,6 +64,10 @@ const char *options_whole_output_constraint(const GenerationOptions *options)
         return "force_words";
     if (options->choices.count > 0)
         return "choices";
+    if (options->json_schema)
+        return "json_schema";
+    if (options->regex)
+        return "regex";
     if (options->stop.count > 0)
         return "stop";
     return options->target_prefix && *options->target_prefix ? "target_prefix" : NULL;

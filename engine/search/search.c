@@ -35,7 +35,8 @@ static size_t hashed_source_length(const SearchSpec *spec)
 size_t search_bytes(const SearchSpec *spec)
 {
     const size_t top = spec->max_new_tokens * spec->options->top_logprobs;
-    const size_t per_row = beam_bytes(spec, true) + beam_bytes(spec, false) +
+    const size_t parses = spec->constraints->grammar.parameter ? 2 * sizeof(Parse) : 0;
+    const size_t per_row = parses + beam_bytes(spec, true) + beam_bytes(spec, false) +
                            (candidates_per_row(spec) + top) * sizeof(Candidate);
     const size_t per_source_token = sizeof(Token) + sizeof(uint64_t) + NGRAM_BYTES_PER_TOKEN;
     return (options_width(spec->options) + 1) * per_row +
@@ -209,6 +210,12 @@ bool search_advance(Search *search, Error *err)
                          "no output of up to %zu tokens was found with all of 'force_words'; the "
                          "other parameters may ban one of them",
                          all->steps);
+    const char *grammar = search->spec.constraints->grammar.parameter;
+    if (grammar)
+        return error_set(err, ERR_INVALID,
+                         "at step %zu no token could go on with '%s'; the model may lack a "
+                         "character that it needs, or another parameter may ban it",
+                         all->steps, grammar);
     return error_set(err, ERR_INVALID, "the parameters ban every token%s at step %zu",
                      search->spec.scores_are_final ? " that has any probability" : "", all->steps);
 }

@@ -19,6 +19,7 @@ dependencies:
       - faster-whisper==1.2.1
       - onnxscript
       - openvino==2026.5.1
+      - jsonschema
       - sacrebleu
       - schemathesis==4.32.5
       - tritonclient[http]

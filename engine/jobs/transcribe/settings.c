@@ -215,8 +215,8 @@ static bool fit_options(SpeechSettings *settings, Error *err)
     settings->timestamps.end_of_text = options->eos_token_id.ids[0];
     settings->whole_constraint = options_whole_output_constraint(options);
     options->details = true;
-    /* The checkpoint bans brackets and other symbols, which a choice may have. */
-    if (options->choices.count > 0)
+    /* The checkpoint bans brackets and other symbols, which these may need. */
+    if (options->choices.count > 0 || options->regex || options->json_schema)
         options->suppress_tokens.count = 0;
     return true;
 }
@@ -231,6 +231,7 @@ static bool read_search(const Reader *reader)
                     search_settings_read(&settings->search, defaults, parameters, reader->err) &&
                     fit_options(settings, reader->err) &&
                     search_settings_begin(&settings->search, reader->err);
+    settings->search.constraints.grammar.skips_first_space = true;
     cJSON_Delete(defaults);
     cJSON_Delete(parameters);
     return ok;

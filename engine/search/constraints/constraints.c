@@ -215,8 +215,8 @@ static void fit_options(const Constraints *constraints, GenerationOptions *optio
 {
     if (constraints->glossary.count > 0)
         options->num_beams = size_max(options_width(options), GLOSSARY_LEAST_BEAMS);
-    /* A checkpoint's own rules for free text would ban choices that are short, or repeat. */
-    if (constraints->choices.begin) {
+    /* A checkpoint's own rules for free text would ban outputs that are short, or repeat. */
+    if (constraints->choices.begin || constraints->grammar.parameter) {
         options->min_new_tokens = options->no_repeat_ngram_size =
             options->encoder_no_repeat_ngram_size = 0;
         options->ignore_eos = false;
@@ -240,8 +240,10 @@ bool constraints_read(Constraints *constraints, GenerationOptions *options,
         .encoder = {.tokenizer = tokenizer, .vocabulary = vocabulary, .arena = &constraints->arena},
         .prefix = span_of(""),
         .err = err};
-    const bool ok = read_stops(&builder) && read_bad_words(&builder) && read_prefix(&builder) &&
-                    read_glossary(&builder) && read_choices(&builder);
+    const bool ok =
+        grammar_read(&constraints->grammar, options, tokenizer, &constraints->arena, err) &&
+        read_stops(&builder) && read_bad_words(&builder) && read_prefix(&builder) &&
+        read_glossary(&builder) && read_choices(&builder);
     target_encoder_free(&builder.encoder);
     fit_options(constraints, options);
     return ok;
@@ -249,6 +251,7 @@ bool constraints_read(Constraints *constraints, GenerationOptions *options,
 
 void constraints_free(Constraints *constraints)
 {
+    grammar_free(&constraints->grammar);
     arena_free(&constraints->arena);
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/search/constraints/glossary.h"
+#include "engine/search/constraints/grammar.h"
 
 /* Starts as {0}, which asks nothing. */
 typedef struct {
@@ -10,6 +11,7 @@ typedef struct {
     const Automaton *stops; /* or NULL */
     Phrases bad_words;
     Glossary glossary;
+    Grammar grammar;
     Tokenization prefix;
     size_t prefix_size; /* of its text, with any final space that its tokens lack */
     /* Where its last space ends, or 0. Later tokens could leave that out or have it cleaned up. */

@@ -12,12 +12,36 @@ static bool passes(const Filter *filter, Token token, float least_progress)
     return !verdict.is_banned && verdict.progress >= least_progress;
 }
 
+enum {
+    GRAMMAR_TRIES = 16 /* for each token that is wanted, before all that cannot follow are banned */
+};
+
+/* Where the model wants what a grammar rules out, few tokens may follow, and finding those is
+ * quicker than ranking the rest. */
+static void keep_to_grammar(const Filter *filter, float *scores)
+{
+    const SearchSpec *spec = filter->beam->spec;
+    const TokenList *ends = &spec->options->eos_token_id;
+    Token *kept = (Token *)filter->scratch;
+    float *kept_scores = (float *)(kept + spec->vocabulary);
+    size_t count = tracker_list_next(filter->tracker, filter->beam, kept);
+    for (size_t i = 0; i < ends->count && count < spec->vocabulary; i++)
+        kept[count++] = ends->ids[i];
+    for (size_t i = 0; i < count; i++)
+        kept_scores[i] = scores[kept[i]];
+    rules_ban_range(scores, 0, spec->vocabulary);
+    for (size_t i = 0; i < count; i++)
+        scores[kept[i]] = kept_scores[i];
+}
+
 /* Bans tokens from the best down until `count` have passed, and gives the first of those, or
  * NO_TOKEN. Each round looks further, so the work is in proportion to the tokens banned. */
 static Token sift(const Filter *filter, float *scores, size_t count, float least_progress)
 {
     const size_t vocabulary = filter->beam->spec->vocabulary;
     for (size_t depth = count;; depth *= 4) {
+        if (depth == GRAMMAR_TRIES * count && filter->tracker->live->parse)
+            keep_to_grammar(filter, scores);
         Candidates best = {.items = filter->scratch, .capacity = size_min(depth, vocabulary)};
         candidates_offer_scores(&best, filter->kernels, scores, vocabulary);
         candidates_sort(&best);
@@ -40,7 +64,8 @@ void filter_ban(const Filter *filter, float *scores, size_t count)
     if (!tracker->live)
         return;
     const size_t written = tracker->live[filter->beam->row].scans.size;
-    if (!spec->constraints->bad_words.automaton && written >= spec->constraints->prefix_space_end)
+    if (!tracker->live->parse && !spec->constraints->bad_words.automaton &&
+        written >= spec->constraints->prefix_space_end)
         return;
     if (!tracker->harmless || count < spec->vocabulary / 4) {
         sift(filter, scores, count, 0);

@@ -16,7 +16,8 @@ typedef struct {
     Candidate *scratch; /* [vocabulary] */
 } Filter;
 
-/* Bans tokens that make a bad word or spoil the prefix, until none of the best `count` does. */
+/* Bans tokens that make a bad word, spoil the prefix or leave the grammar, until none of the best
+ * `count` does. */
 void filter_ban(const Filter *filter, float *scores, size_t count);
 
 /* Gives up to MOST_WANTED tokens, ranked by their scores, that take the hypothesis further through

@@ -8,7 +8,8 @@ bool tracker_init(Tracker *tracker, const SearchSpec *spec, Arena *arena, Error 
 {
     const Constraints *constraints = tracker->constraints = spec->constraints;
     if (!constraints->stops && !constraints->bad_words.automaton &&
-        constraints->glossary.count == 0 && constraints->prefix_space_end == 0)
+        constraints->glossary.count == 0 && constraints->prefix_space_end == 0 &&
+        !constraints->grammar.parameter)
         return true;
     const size_t width = options_width(spec->options);
     RowText *texts = arena_alloc(arena, 2 * width, sizeof *texts, err);
@@ -24,8 +25,15 @@ bool tracker_init(Tracker *tracker, const SearchSpec *spec, Arena *arena, Error 
         text_stream_mark_unknown(text->stream);
         text_stream_restart(text->stream, spec->follows_text);
         text->filler.texts = spec->unknown_texts;
+        if (!constraints->grammar.parameter)
+            continue;
+        text->parse = arena_alloc_aligned(arena, sizeof *text->parse, err);
+        if (!text->parse)
+            return false;
+        parse_start(&constraints->grammar, text->parse);
     }
-    if (!spec->options->do_sample || spec->options->top_k <= MOST_TRIED_AFRESH)
+    if (!spec->options->do_sample || spec->options->top_k <= MOST_TRIED_AFRESH ||
+        constraints->grammar.parameter)
         return true;
     tracker->harmless = arena_alloc(arena, spec->vocabulary, sizeof *tracker->harmless, err);
     return tracker->harmless != NULL;
@@ -38,6 +46,8 @@ void tracker_free(Tracker *tracker)
         text_stream_close(text->stream);
         unknown_filler_free(&text->filler);
         buffer_free(&text->fresh);
+        if (text->parse)
+            parse_free(text->parse);
     }
 }
 
@@ -125,9 +135,74 @@ static Verdict judge_unstopped(const Tracker *tracker, size_t row, Token token)
                      .progress = glossary_measure(progress)};
 }
 
+/* Makes `to` parse the text of `from`, and then its own fresh text. */
+static bool parse_on(const Grammar *grammar, RowText *to, const RowText *from)
+{
+    parse_copy(grammar, to->parse, from->parse);
+    const bool fits = parse_read(grammar, to->parse, (Span){to->fresh.data, to->fresh.size});
+    to->failed |= to->fresh.failed || parse_has_failed(to->parse);
+    return fits;
+}
+
+/* A token that is forced passes whatever it does. If that is the last, the output is said to be
+ * cut. */
+static bool is_forced(const Beam *beam, Token token)
+{
+    const GenerationOptions *options = beam->spec->options;
+    if (options_forces_first(options, beam->sequence.length))
+        return token == options->forced_bos_token_id;
+    return beam_steps(beam) + 1 == beam->spec->max_new_tokens &&
+           token_list_has(&options->forced_eos_token_id, token);
+}
+
+/* An end needs a whole text. Any other token must add to it, but for a first space that is dropped:
+ * one that adds nothing could be repeated for ever. */
+static bool keeps_to_grammar(const Tracker *tracker, const Beam *beam, Token token)
+{
+    const Grammar *grammar = &tracker->constraints->grammar;
+    const RowText *text = &tracker->live[beam->row];
+    RowText *trial = &tracker->spare[beam->row];
+    if (is_forced(beam, token))
+        return true;
+    const bool ends = token_list_has(&beam->spec->options->eos_token_id, token);
+    if (ends) {
+        read_on(tracker->constraints, trial, text, token, true);
+        return parse_on(grammar, trial, text) && parse_is_whole(grammar, trial->parse);
+    }
+    if (!tokenizer_spells(tracker->constraints->tokenizer, token))
+        return false;
+    buffer_resize(&trial->fresh, 0);
+    text_stream_append_held(text->stream, &trial->fresh);
+    const size_t held = trial->fresh.size;
+    read_on(tracker->constraints, trial, text, token, false);
+    text_stream_append_held(trial->stream, &trial->fresh);
+    const size_t first = options_forces_first(beam->spec->options, beam->spec->prompt_length);
+    return (trial->fresh.size > held || beam_steps(beam) == first) &&
+           parse_on(grammar, trial, text);
+}
+
+size_t tracker_list_next(const Tracker *tracker, const Beam *beam, Token *out)
+{
+    const Grammar *grammar = &tracker->constraints->grammar;
+    const RowText *text = &tracker->live[beam->row];
+    RowText *trial = &tracker->spare[beam->row];
+    buffer_resize(&trial->fresh, 0);
+    text_stream_append_held(text->stream, &trial->fresh);
+    const bool drops_space =
+        text->scans.size == 0 && trial->fresh.size == 0 && !beam->spec->follows_text;
+    if (!parse_on(grammar, trial, text))
+        return 0;
+    const size_t count =
+        parse_list_next(grammar, trial->parse, drops_space, beam->spec->vocabulary, out);
+    trial->failed |= count == SIZE_MAX;
+    return trial->failed ? 0 : count;
+}
+
 Verdict tracker_try(const Tracker *tracker, const Beam *beam, Token token)
 {
     RowText *trial = &tracker->spare[beam->row];
+    if (trial->parse && !keeps_to_grammar(tracker, beam, token))
+        return (Verdict){.is_banned = true};
     look_ahead(tracker->constraints, trial, &tracker->live[beam->row], token);
     const bool stops = trial->scans.stop.found && !trial->scans.spoils_prefix;
     Verdict verdict = {.is_banned = true};
@@ -159,6 +234,8 @@ bool tracker_advance(Tracker *tracker, const Candidates *continuing, Error *err)
         if (constraints->glossary.count > 0)
             look_ahead(constraints, &next[row], parent, candidate->token);
         read_on(constraints, &next[row], parent, candidate->token, false);
+        if (parent->parse)
+            parse_on(&constraints->grammar, &next[row], parent);
         next[row].context = context_of(constraints, &next[row]);
     }
     tracker->spare = tracker->live;

@@ -30,6 +30,7 @@ typedef struct {
     TextScans scans;
     Progress progress;
     TextContext context;
+    Parse *parse; /* under a grammar; else NULL */
     bool failed;
 } RowText;
 
@@ -55,6 +56,9 @@ void tracker_free(Tracker *tracker);
 
 /* Different rows may be tried on different threads. */
 Verdict tracker_try(const Tracker *tracker, const Beam *beam, Token token);
+
+/* Under a grammar: lists, in room for a vocabulary, tokens among which are all that may follow. */
+size_t tracker_list_next(const Tracker *tracker, const Beam *beam, Token *out);
 
 /* Whether an earlier try shows that the token is not banned after this row. */
 static inline bool tracker_knows_harmless(const Tracker *tracker, const Beam *beam, Token token)

@@ -299,6 +299,7 @@ void tokenizer_close(Tokenizer *tokenizer)
 {
     if (!tokenizer)
         return;
+    spellings_free(tokenizer->spellings);
     chain_free(&tokenizer->chain);
     chain_free(&tokenizer->target_chain);
     sentencepiece_free(&tokenizer->source_model);

@@ -256,6 +256,15 @@ bool text_stream_is_settled(const TextStream *stream)
            stream->bytes.size + stream->untrimmed.size + stream->uncleaned.size == 0;
 }
 
+void text_stream_append_held(const TextStream *stream, Buffer *out)
+{
+    const Buffer *const stages[] = {&stream->uncleaned, &stream->untrimmed, &stream->bytes};
+    for (size_t i = 0; i < COUNT_OF(stages); i++) {
+        buffer_append(out, buffer_text(stages[i]), stages[i]->size);
+        out->failed |= stages[i]->failed;
+    }
+}
+
 TextStream *detokenizer_stream(const Detokenizer *detokenizer, Error *err)
 {
     TextStream *stream = mem_alloc(1, sizeof *stream, err);

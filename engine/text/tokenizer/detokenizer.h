@@ -68,6 +68,9 @@ void text_stream_copy(TextStream *to, const TextStream *from);
 /* Whether it has given some text and holds none back, so that an id's text is its own. */
 bool text_stream_is_settled(const TextStream *stream);
 
+/* Appends the bytes that are held back, as they stand now. The last may be part of a character. */
+void text_stream_append_held(const TextStream *stream, Buffer *out);
+
 /* The size of the whole characters that are held back, as they stand now. */
 bool text_stream_held_size(const TextStream *stream, size_t *out, Error *err);
 

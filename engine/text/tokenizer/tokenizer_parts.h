@@ -1,8 +1,11 @@
 /* What a Tokenizer holds, and the stages that fill it from a checkpoint's files. */
 #pragma once
 
+#include <stdatomic.h>
+
 #include "engine/text/tokenizer/added_tokens.h"
 #include "engine/text/tokenizer/sentencepiece.h"
+#include "engine/text/tokenizer/spellings.h"
 #include "engine/text/tokenizer/tokenizer.h"
 #include "engine/text/tokenizer/tokenizer_classes.h"
 #include "engine/text/tokenizer/wordpiece.h"
@@ -50,6 +53,7 @@ struct Tokenizer {
     const char *default_language;
     TaggedLanguages tagged;
     Detokenizer detokenizer;
+    _Atomic(Spellings *) spellings; /* NULL until they are needed */
 };
 
 typedef struct {

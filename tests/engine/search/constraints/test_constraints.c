@@ -87,6 +87,8 @@ static void a_pipeline_is_steered(void **state)
         {"'choices': ['IY1 DH ER0', 'B', 'B IY1'], 'target_prefix': 'B', 'force_words': 'IY1'",
          "B IY1"},
         {"'choices': ['']", ""},
+        {"'regex': 'IY1( [A-Z0-9]+)*'", "IY1 DH ER0"},
+        {"'regex': '.{7}ER1', 'target_prefix': 'AY1 DH'", "AY1 DH ER1"},
     };
     Model *model = open_pronounce();
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
@@ -297,6 +299,43 @@ static void jobs_share_the_lists_of_their_pattern(void **state)
     model_release(model);
 }
 
+/* The weights are noise, so only the grammar can lead to these texts. */
+static void every_family_keeps_to_a_grammar(void **state)
+{
+    static const char *const searches[] = {"'num_beams': 1", "'num_beams': 3",
+                                           "'do_sample': true, 'top_k': 0, 'seed': 1"};
+    static const char *const families[] = {"t5", "bart", "marian", "gpt2", "llama", "qwen2"};
+    for (size_t i = 0; i < COUNT_OF(families) * COUNT_OF(searches); i++) {
+        Checkpoint checkpoint =
+            checkpoint_open(families[i / COUNT_OF(searches)], kernels_available(0));
+        const char *search = searches[i % COUNT_OF(searches)];
+        char parameters[160];
+        snprintf(parameters, sizeof parameters, "%s, 'max_new_tokens': 24, 'regex': '%s'", search,
+                 "the (house|day) is");
+        Job *job = run(*state, checkpoint.model, "good day", parameters);
+        if (strcmp(text_of(job), "the house is") != 0)
+            assert_string_equal(text_of(job), "the day is");
+        job_release(job);
+
+        snprintf(parameters, sizeof parameters, "%s, 'max_new_tokens': 24, 'json_schema': %s",
+                 search, "{'type': 'boolean'}");
+        job = run(*state, checkpoint.model, "good day", parameters);
+        if (strcmp(text_of(job), "true") != 0)
+            assert_string_equal(text_of(job), "false");
+        job_release(job);
+        checkpoint_close(&checkpoint);
+    }
+}
+
+static void a_grammar_may_need_a_character_of_several_tokens(void **state)
+{
+    Checkpoint gpt2 = checkpoint_open("gpt2", kernels_available(0));
+    Job *job = run(*state, gpt2.model, "good day", "'regex': '猫😀', 'max_new_tokens': 12");
+    assert_string_equal(text_of(job), "猫😀");
+    job_release(job);
+    checkpoint_close(&gpt2);
+}
+
 static void what_cannot_be_met_is_refused(void **state)
 {
     static const char *const refusals[][2] = {
@@ -313,6 +352,9 @@ static void what_cannot_be_met_is_refused(void **state)
         {"'force_words': ['a a', 'a a a'], 'max_new_tokens': 4", "'force_words' needs 5 new"},
         {"'force_words': [['a', 'b']]", "a string or a list of strings, but has a list"},
         {"'force_words': ['a'], 'split': 'sentences'", "'force_words' is about a whole output"},
+        {"'regex': '(a'", "'regex': missing closing parenthesis"},
+        {"'regex': 'a', 'stop': '.'", "so leave out 'stop'"},
+        {"'json_schema': {'type': 1}", "'json_schema': 'type' must be"},
         {"'stop': '.', 'split': 'sentences'", "'stop' is about a whole output"},
     };
     Error err;
@@ -381,6 +423,8 @@ int main(void)
         cmocka_unit_test(a_draft_has_no_part_of_a_stop_string),
         cmocka_unit_test(each_sentence_of_a_document_is_screened_and_detailed),
         cmocka_unit_test(jobs_share_the_lists_of_their_pattern),
+        cmocka_unit_test(every_family_keeps_to_a_grammar),
+        cmocka_unit_test(a_grammar_may_need_a_character_of_several_tokens),
         cmocka_unit_test(what_cannot_be_met_is_refused),
         cmocka_unit_test(sizes_have_limits),
     };

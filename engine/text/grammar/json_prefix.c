@@ -1,0 +1,234 @@
+#include "engine/text/grammar/json_prefix.h"
+
+#include <string.h>
+
+#include "engine/text/grammar/json_scalars.h"
+
+/* Where the document, an array or an object is. */
+typedef enum {
+    UNOPENED,
+    OPENED,
+    AFTER_COMMA,
+    IN_KEY,    /* of a record */
+    AFTER_KEY, /* of a map */
+    AFTER_COLON,
+    AFTER_VALUE,
+} Phase;
+
+/* One way of reading the text, as it takes one more byte. */
+typedef struct {
+    JsonFrame *stack; /* with room for MOST_JSON_FRAMES */
+    unsigned char byte;
+    JsonPrefix *out;
+} Reading;
+
+static void step(const Reading *reading, size_t depth, JsonFrame top);
+
+static size_t stack_end(const JsonPrefix *prefix, size_t start)
+{
+    size_t end = start + 1;
+    while (end < prefix->count && prefix->frames[end].shape)
+        end++;
+    return end;
+}
+
+/* Keeps the first `count` frames as a way of reading, unless that is there already. */
+static void keep(const Reading *reading, size_t count)
+{
+    JsonPrefix *out = reading->out;
+    const size_t bytes = count * sizeof(JsonFrame);
+    if (out->count + count > MOST_JSON_FRAMES)
+        return;
+    for (size_t start = 0, end; start < out->count; start = end) {
+        end = stack_end(out, start);
+        if (end - start == count && memcmp(out->frames + start, reading->stack, bytes) == 0)
+            return;
+    }
+    memcpy(out->frames + out->count, reading->stack, bytes);
+    out->count += count;
+}
+
+static void keep_with(const Reading *reading, size_t depth, JsonFrame top)
+{
+    reading->stack[depth] = top;
+    keep(reading, depth + 1);
+}
+
+/* The byte is the first of a value inside `top`, which is in `then` once that has closed. */
+static void begin_value(const Reading *reading, size_t depth, JsonFrame top, Phase then,
+                        const JsonShape *options)
+{
+    top.phase = then;
+    for (size_t i = 0; i < options->member_count && depth + 1 < MOST_JSON_FRAMES; i++) {
+        reading->stack[depth] = top;
+        step(reading, depth + 1, (JsonFrame){.shape = options->members[i].shape});
+    }
+}
+
+static void pass_mark(const Reading *reading, size_t depth, JsonFrame top, Phase then)
+{
+    top.phase = then;
+    top.may_space = then != OPENED;
+    keep_with(reading, depth, top);
+}
+
+/* The end of the properties that may come next: the first that is required is the last of them. */
+static size_t candidates_end(const JsonShape *record, size_t first)
+{
+    while (first < record->member_count && !record->members[first++].is_required)
+        continue;
+    return first;
+}
+
+static bool may_close(const JsonFrame *top)
+{
+    const JsonShape *shape = top->shape;
+    if (shape->kind != SHAPE_RECORD)
+        return top->count >= shape->least_size;
+    const size_t end = candidates_end(shape, top->value);
+    return end == top->value || !shape->members[end - 1].is_required;
+}
+
+static bool may_go_on(const JsonFrame *top)
+{
+    const JsonShape *shape = top->shape;
+    if (shape->kind != SHAPE_RECORD)
+        return top->count < shape->most_size && shape->element->is_possible;
+    for (size_t i = top->value; i < shape->member_count; i++) {
+        if (shape->members[i].shape->is_possible)
+            return true;
+    }
+    return false;
+}
+
+static void step_in_key(const Reading *reading, size_t depth, JsonFrame top)
+{
+    if (!json_member_step(&top, candidates_end(top.shape, top.value), reading->byte))
+        return;
+    top.phase = IN_KEY;
+    if (top.count == top.shape->members[top.value].text.size)
+        pass_mark(reading, depth, top, AFTER_COLON);
+    else
+        keep_with(reading, depth, top);
+}
+
+static void begin_entry(const Reading *reading, size_t depth, JsonFrame top)
+{
+    const JsonShape *shape = top.shape;
+    if (shape->kind == SHAPE_RECORD) {
+        step_in_key(reading, depth, top);
+    } else if (shape->kind == SHAPE_MAP) {
+        begin_value(reading, depth, top, AFTER_KEY, &json_any_string);
+    } else {
+        top.count++;
+        begin_value(reading, depth, top, AFTER_VALUE, shape->element);
+    }
+}
+
+static void begin_property(const Reading *reading, size_t depth, JsonFrame top)
+{
+    const JsonShape *shape = top.shape;
+    const JsonShape *options =
+        shape->kind == SHAPE_MAP ? shape->element : shape->members[top.value++].shape;
+    top.count = 0;
+    begin_value(reading, depth, top, AFTER_VALUE, options);
+}
+
+static void step_in_container(const Reading *reading, size_t depth, JsonFrame top)
+{
+    const unsigned char byte = reading->byte;
+    const char *brackets = top.shape->kind == SHAPE_ARRAY ? "[]" : "{}";
+    const bool may_space = top.may_space;
+    top.may_space = false;
+    if (may_space && byte == ' ') {
+        keep_with(reading, depth, top);
+    } else if (top.phase == UNOPENED) {
+        if (byte == brackets[0])
+            pass_mark(reading, depth, top, OPENED);
+    } else if (top.phase == IN_KEY) {
+        step_in_key(reading, depth, top);
+    } else if (top.phase == AFTER_KEY) {
+        if (byte == ':')
+            pass_mark(reading, depth, top, AFTER_COLON);
+    } else if (top.phase == AFTER_COLON) {
+        begin_property(reading, depth, top);
+    } else if (byte == brackets[1]) {
+        if (top.phase != AFTER_COMMA && may_close(&top))
+            keep(reading, depth);
+    } else if (top.phase != AFTER_VALUE) {
+        if (may_go_on(&top))
+            begin_entry(reading, depth, top);
+    } else if (byte == ',' && may_go_on(&top)) {
+        pass_mark(reading, depth, top, AFTER_COMMA);
+    }
+}
+
+static void step_in_scalar(const Reading *reading, size_t depth, JsonFrame top)
+{
+    JsonFrame moved = top;
+    const JsonStep result = json_scalar_step(&moved, reading->byte);
+    if (result == STEP_TAKEN)
+        keep_with(reading, depth, moved);
+    else if (result == STEP_CLOSED)
+        keep(reading, depth);
+    else if (top.count > 0 && json_scalar_is_whole(&top))
+        step(reading, depth - 1, reading->stack[depth - 1]);
+}
+
+static bool is_container(const JsonShape *shape)
+{
+    return shape->kind == SHAPE_ARRAY || shape->kind == SHAPE_RECORD || shape->kind == SHAPE_MAP;
+}
+
+/* `top` lies on the stack's first `depth` frames. */
+static void step(const Reading *reading, size_t depth, JsonFrame top)
+{
+    if (top.shape && is_container(top.shape))
+        step_in_container(reading, depth, top);
+    else if (top.shape)
+        step_in_scalar(reading, depth, top);
+    else if (top.phase == UNOPENED)
+        begin_value(reading, depth, top, AFTER_VALUE, reading->out->root);
+}
+
+void json_prefix_start(JsonPrefix *prefix, const JsonShape *root)
+{
+    prefix->root = root;
+    prefix->count = 1;
+    prefix->frames[0] = (JsonFrame){0};
+}
+
+void json_prefix_copy(JsonPrefix *to, const JsonPrefix *from)
+{
+    to->root = from->root;
+    to->count = from->count;
+    memcpy(to->frames, from->frames, from->count * sizeof *to->frames);
+}
+
+bool json_prefix_read(JsonPrefix *prefix, Span bytes)
+{
+    JsonFrame stack[MOST_JSON_FRAMES];
+    JsonPrefix before;
+    for (size_t at = 0; at < bytes.size && prefix->count > 0; at++) {
+        const Reading reading = {stack, (unsigned char)bytes.data[at], prefix};
+        json_prefix_copy(&before, prefix);
+        prefix->count = 0;
+        for (size_t start = 0, end; start < before.count; start = end) {
+            end = stack_end(&before, start);
+            memcpy(stack, before.frames + start, (end - start) * sizeof *stack);
+            step(&reading, end - start - 1, before.frames[end - 1]);
+        }
+    }
+    return prefix->count > 0;
+}
+
+bool json_prefix_is_whole(const JsonPrefix *prefix)
+{
+    for (size_t start = 0, end; start < prefix->count; start = end) {
+        end = stack_end(prefix, start);
+        const JsonFrame *top = &prefix->frames[end - 1];
+        if (top->shape ? end - start == 2 && json_scalar_is_whole(top) : top->phase == AFTER_VALUE)
+            return true;
+    }
+    return false;
+}
