@@ -43,6 +43,10 @@ size_t generate_reply_cost(const Job *job, size_t inputs)
         const GenerationResult *result = generation_result(job, i);
         const TokenDetails *details = &result->sequences[0].details;
         cost += RESULT_BYTES + result->output_tokens * TOKEN_BYTES;
+        cost += result->echo.text.size;
+        for (size_t at = 0; at < result->echo.details.count; at++)
+            cost += result->sequence_count * (1 + result->echo.details.items[at].top_count) *
+                    DETAIL_BYTES;
         for (size_t at = 0; at < details->count; at++)
             cost += result->sequence_count * (1 + details->items[at].top_count) * DETAIL_BYTES;
     }

@@ -87,7 +87,8 @@ bool generate_read_inputs(Exchange *exchange, const cJSON *given, bool is_text, 
 {
     const char *key = given->string;
     Arena *arena = &exchange->scratch;
-    out->is_list = cJSON_IsArray(given) && (is_text || cJSON_IsArray(given->child));
+    *out = (GenerateInputs){.is_list =
+                                cJSON_IsArray(given) && (is_text || cJSON_IsArray(given->child))};
     out->count = out->is_list ? (size_t)cJSON_GetArraySize(given) : 1;
     if (out->count == 0)
         return error_set(err, ERR_INVALID, "'%s' is an empty list", key);
@@ -108,7 +109,8 @@ bool generate_create_job(Exchange *exchange, const GenerateInputs *inputs, const
                                        .input_count = inputs->count,
                                        .defaults = exchange->served.parameters,
                                        .parameters = parameters,
-                                       .stream = exchange->streams};
+                                       .stream = exchange->streams,
+                                       .echo = inputs->echo};
     exchange->job = generation_create(exchange->served.model, &request, err);
     return exchange->job != NULL;
 }

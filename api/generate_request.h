@@ -12,6 +12,7 @@ typedef struct {
     GenerationInput *items; /* these last only as long as the exchange's JSON */
     size_t count;
     bool is_list;
+    Echo echo;
 } GenerateInputs;
 
 /* Refuses a model that takes only tensors. */

@@ -8,7 +8,8 @@ extern const Dialect dialect_v2, dialect_openai, dialect_libretranslate, dialect
 extern const Handler handler_live, handler_ready, handler_server, handler_metrics, handler_index,
     handler_model, handler_model_ready, handler_model_config, handler_model_stats, handler_generate,
     handler_infer, handler_load, handler_unload;
-extern const Handler handler_openai_models, handler_openai_model, handler_openai_completions;
+extern const Handler handler_openai_models, handler_openai_model, handler_openai_completions,
+    handler_openai_chat;
 extern const Handler handler_openai_transcriptions, handler_openai_translations;
 extern const Handler handler_libretranslate, handler_libretranslate_languages, handler_deepl,
     handler_deepl_languages;
@@ -47,6 +48,7 @@ const Route api_routes[] = {
     {"GET", "/v1/models", &dialect_openai, &handler_openai_models, 0},
     {"GET", "/v1/models/" MODEL_PATH, &dialect_openai, &handler_openai_model, 0},
     {"POST", "/v1/completions", &dialect_openai, &handler_openai_completions, 0},
+    {"POST", "/v1/chat/completions", &dialect_openai, &handler_openai_chat, ROUTE_OFF_LOOP},
     {"POST", "/v1/embeddings", &dialect_openai, &handler_openai_embeddings, 0},
     {"POST", "/v1/rerank", &dialect_openai, &handler_rerank, 0},
     {"POST", "/v2/rerank", &dialect_v2, &handler_rerank, 0},

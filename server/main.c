@@ -14,9 +14,13 @@ static const struct {
     const char *name;
     Command *run;
 } commands[] = {
-    {"serve", command_serve},         {"run", command_run},
-    {"translate", command_translate}, {"transcribe", command_transcribe},
-    {"inspect", command_inspect},     {"pull", command_pull},
+    {"serve", command_serve},
+    {"run", command_run},
+    {"chat", command_chat},
+    {"translate", command_translate},
+    {"transcribe", command_transcribe},
+    {"inspect", command_inspect},
+    {"pull", command_pull},
     {"health", command_health},
 };
 
@@ -24,6 +28,7 @@ static const char usage[] =
     "Usage:\n"
     "  beamd serve [NAME=]SOURCE...   serve models over HTTP\n"
     "  beamd run SOURCE [TEXT]        run a model on TEXT, or on each line of stdin\n"
+    "  beamd chat SOURCE [TEXT]       answer TEXT, or converse, a turn for each line of stdin\n"
     "  beamd translate SOURCE [FILE]  translate a document, or stdin, to the language of --to\n"
     "  beamd transcribe SOURCE FILE   write down what is said in one recording or several\n"
     "  beamd inspect SOURCE           show a model's inputs, outputs, size and operators\n"
@@ -60,6 +65,9 @@ static const char usage[] =
     "  --tensor NAME              inspect: print one of an ONNX model's constants\n"
     "  --full                     print large tensors whole\n"
     "  --indices                  print each element with its index\n"
+    "\n"
+    "Options of chat, which also takes --PARAMETER VALUE:\n"
+    "  --system TEXT              the system prompt\n"
     "\n"
     "Options of translate, which also takes --PARAMETER VALUE:\n"
     "  --to CODE                  the target language, such as de\n"

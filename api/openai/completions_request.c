@@ -2,16 +2,13 @@
 #include "api/openai/completions.h"
 
 #include <string.h>
+#include <sys/random.h>
+#include <time.h>
 
-#include "api/generate_request.h"
 #include "api/named_model.h"
 #include "api/parameters.h"
 #include "engine/base/sizes.h"
 #include "engine/search/options.h"
-
-static const char *const own_keys[] = {
-    "model",           "prompt", "n",        "best_of", "stream", "stream_options",
-    "use_beam_search", "echo",   "logprobs", "user",    NULL};
 
 static bool check_writes_text(const ServedModel *served, Error *err)
 {
@@ -117,50 +114,62 @@ static bool read_logprobs(const cJSON *root, cJSON *parameters, Completion *out,
            parameters_set(parameters, "details", cJSON_CreateTrue(), err);
 }
 
-static bool read_prompts(Exchange *exchange, const cJSON *root, GenerateInputs *out, Error *err)
+static bool read_response_format(const cJSON *root, cJSON *parameters, Error *err)
 {
-    const cJSON *prompt = json_get(root, "prompt");
-    if (!prompt)
-        return error_set(err, ERR_INVALID, "'prompt' is missing");
-    const bool is_text = !prompt->child || cJSON_IsString(prompt->child);
-    return generate_read_inputs(exchange, prompt, is_text, out, err);
+    const cJSON *format = json_get(root, "response_format");
+    const cJSON *type = json_get(format, "type");
+    if (!format || json_is_text(type, "text"))
+        return true;
+    const bool has_schema = json_is_text(type, "json_schema");
+    if (!has_schema && !json_is_text(type, "json_object"))
+        return error_set(err, ERR_INVALID,
+                         "'response_format' must be an object whose 'type' is \"text\", "
+                         "\"json_object\" or \"json_schema\"");
+    if (json_get(parameters, "json_schema"))
+        return error_set(err, ERR_INVALID, "give only one of 'response_format' and 'json_schema'");
+    /* llama.cpp's clients put a schema beside the type. */
+    const cJSON *schema = json_get(has_schema ? json_get(format, "json_schema") : format, "schema");
+    if (has_schema && !schema)
+        return error_set(err, ERR_INVALID,
+                         "'response_format' needs a 'json_schema' object, with the 'schema' in it");
+    return parameters_set(
+        parameters, "json_schema",
+        schema ? cJSON_Duplicate(schema, true) : cJSON_Parse("{\"type\": \"object\"}"), err);
 }
 
-static bool start_choices(const cJSON *root, const GenerateInputs *prompts, Arena *arena,
-                          Completion *out, Error *err)
+cJSON *completion_read(Exchange *exchange, const CompletionShape *shape,
+                       const char *const *own_keys, Error *err)
 {
-    bool echoes = false;
-    if (!json_read_bool(json_get(root, "echo"), &echoes, err))
-        return false;
-    if (echoes && (out->has_logprobs || !prompts->items[0].text))
-        return error_set(err, ERR_UNSUPPORTED,
-                         "'echo' needs a prompt of text, and cannot go with 'logprobs'");
-    out->prompt_count = prompts->count;
-    out->starts = arena_alloc(arena, prompts->count, sizeof *out->starts, err);
-    out->streamed = arena_alloc(arena, prompts->count, sizeof *out->streamed, err);
-    if (!out->starts || !out->streamed)
-        return false;
-    for (size_t i = 0; echoes && i < prompts->count; i++) {
-        const GenerationInput *prompt = &prompts->items[i];
-        const char *copy = arena_copy(arena, prompt->text, prompt->text_size, err);
-        if (!copy)
-            return false;
-        out->starts[i].echo = out->streamed[i].echo = (Bytes){copy, prompt->text_size};
+    Completion *out = exchange->state;
+    out->shape = shape;
+    out->created = time(NULL);
+    if (getentropy(&out->id, sizeof out->id) != 0) {
+        error_format(err, ERR_SYSTEM, "the system gave no random id");
+        return NULL;
     }
-    return true;
-}
-
-bool openai_read_request(Exchange *exchange, cJSON *root, Completion *out, Error *err)
-{
+    if (!exchange->dialect->read_body(exchange, err))
+        return NULL;
+    cJSON *root = exchange->json.root;
     cJSON *parameters = generate_gather_parameters(exchange, root, own_keys, err);
     SearchRequest asked;
     if (!parameters || !find_model(exchange, root, err) ||
         !read_search(root, parameters, &asked, err) || !choose_search(&asked, parameters, err) ||
-        !read_stream(exchange, root, out, err) || !read_logprobs(root, parameters, out, err))
-        return false;
+        !read_stream(exchange, root, out, err) || !read_logprobs(root, parameters, out, err) ||
+        !read_response_format(root, parameters, err))
+        return NULL;
     out->n = asked.n;
-    GenerateInputs prompts;
-    return read_prompts(exchange, root, &prompts, err) &&
-           generate_create_job(exchange, &prompts, parameters, err) &&
-           start_choices(root, &prompts, &exchange->arena, out, err);
+    return parameters;
+}
+
+bool completion_start(Exchange *exchange, const GenerateInputs *prompts, const cJSON *parameters,
+                      Error *err)
+{
+    Completion *out = exchange->state;
+    if (!generate_create_job(exchange, prompts, parameters, err))
+        return false;
+    out->prompt_count = prompts->count;
+    out->streamed = arena_alloc(&exchange->arena, prompts->count, sizeof *out->streamed, err);
+    for (size_t i = 0; out->streamed && i < prompts->count; i++)
+        out->streamed[i].prompt = i;
+    return out->streamed != NULL;
 }

@@ -112,6 +112,8 @@ static void put_generation_info(Buffer *out, const ServedModel *served)
     if (!generator->tokenizer)
         return;
     put_languages(out, generator->tokenizer);
+    if (generator->chat)
+        buffer_append_text(out, ",\"chat\":true");
     const char *prefix = cJSON_GetStringValue(json_get(served->parameters, "prefix"));
     if (splitting_is_translation(generator, span_of(prefix ? prefix : "")) ||
         json_get(served->parameters, "target_lang"))

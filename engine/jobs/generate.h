@@ -10,13 +10,21 @@
 #include "engine/models/model.h"
 #include "engine/runtime/job.h"
 
-/* UTF-8 text or, when `text` is NULL, ids that are used as they are. */
+/* UTF-8 text, or else a conversation to reply to, or else ids that are used as they are. */
 typedef struct {
     const char *text;
     size_t text_size;
     const int64_t *ids;
     size_t id_count;
+    const Conversation *conversation;
 } GenerationInput;
+
+/* What a result has of its input. */
+typedef enum {
+    ECHO_NOTHING,
+    ECHO_TOKENS, /* and their text */
+    ECHO_SCORES, /* and details, of which the first token's are empty */
+} Echo;
 
 typedef struct {
     const GenerationInput *inputs;
@@ -25,6 +33,7 @@ typedef struct {
     const cJSON *defaults;
     const cJSON *parameters;
     bool stream; /* produce events */
+    Echo echo;
     /* NULL, or a job of the same model, defaults and parameters. What it made of them is shared, so
      * long lists are not read again. It may be released at any time after this request is read. */
     Job *pattern;
@@ -34,9 +43,11 @@ typedef struct {
     Sequence *sequences; /* best first; never empty */
     size_t sequence_count;
     size_t input_tokens;
+    size_t cached_tokens; /* of those, which an earlier request had read */
     size_t output_tokens; /* of all the sequences */
     bool truncated;
     const char *warning; /* why the answer may lack some of the input, or NULL */
+    Sequence echo;       /* it is whole before the input's first event */
 } GenerationResult;
 
 /* What has just become final in one input's best sequence. An input's events join to exactly that

@@ -7,7 +7,8 @@
 
 enum {
     /* With no length set anywhere, transformers stops at 20 tokens, which cuts sentences. */
-    DEFAULT_NEW_TOKENS = 512
+    DEFAULT_NEW_TOKENS = 512,
+    DEFAULT_REPLY_TOKENS = 2048, /* in a chat, where a model may think first */
 };
 
 /* The others count the given tokens. */

@@ -64,8 +64,9 @@ void searches_clear(Searches *searches)
         sequences_free(part->sequences, part->sequence_count);
     }
     for (size_t i = 0; i < searches->input_count; i++) {
-        const GenerationResult *result = &searches->inputs[i].result;
+        GenerationResult *result = &searches->inputs[i].result;
         sequences_free(result->sequences, result->sequence_count);
+        sequence_free(&result->echo);
     }
     free(searches->parts);
     arena_free(&searches->arena);

@@ -3,6 +3,7 @@
 
 #include "engine/jobs/generate.h"
 #include "engine/jobs/output_text.h"
+#include "engine/jobs/prompt_echo.h"
 #include "engine/jobs/search_settings.h"
 #include "engine/runtime/task.h"
 
@@ -13,7 +14,9 @@ typedef struct {
     TokenList source;
     const UnknownTexts *unknown_texts; /* of the source, or NULL */
     bool follows_text;                 /* the source is a prompt that has some */
+    bool is_conversation;              /* whose next turn will start with the same tokens */
     Lengths lengths;
+    PromptEcho echo;
     OutputText *reported; /* while it streams */
 
     /* Under the job's lock. */

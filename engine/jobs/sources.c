@@ -310,9 +310,46 @@ static bool read_text(Reading *reading, Bytes text)
     return ok && (!splitting->kept_whole_by || warn_of_whole_text(reading));
 }
 
+/* Under "truncate" it loses its oldest turns, and leaves room for a reply. */
+static bool read_conversation(const Reading *reading, const Conversation *conversation)
+{
+    GenerationOptions *options = &reading->searches->settings.options;
+    if (options_ask_to_split(options) || options->prefix)
+        return error_set(reading->err, ERR_INVALID, "'%s' does not apply to a conversation",
+                         options->prefix ? "prefix" : "split");
+    const size_t limit = reading->generator->max_input_tokens;
+    size_t most = reading->most_tokens;
+    if (options->max_new_tokens == UNSET)
+        most -= size_min(DEFAULT_NEW_TOKENS, most / 2);
+    if (options->max_new_tokens == UNSET && options->max_length == UNSET)
+        options->max_new_tokens = DEFAULT_REPLY_TOKENS;
+
+    TokenList source = {0};
+    bool ok =
+        chat_format_encode(reading->generator->chat, conversation, options->truncate ? most : 0,
+                           &source, &current_input(reading)->result.truncated, reading->err);
+    if (ok && source.count > limit)
+        ok = error_set(
+            reading->err, ERR_INVALID,
+            "the conversation has %zu tokens, and the limit is %zu; shorten it%s", source.count,
+            limit, options->truncate ? "" : ", or set \"truncate\": true to drop its oldest turns");
+    for (size_t i = 0; ok && i < source.count; i++)
+        ok = check_id(reading, source.ids[i]);
+    ok = ok && add_part(reading, &source, source.count, (Piece){0});
+    if (ok) {
+        Part *part = &reading->searches->parts[reading->searches->part_count - 1];
+        part->follows_text = false;
+        part->is_conversation = true;
+    }
+    token_list_free(&source);
+    return ok;
+}
+
 static bool read_input(Reading *reading, const GenerationInput *input)
 {
     reading->splitting = (Splitting){0};
+    if (input->conversation)
+        return read_conversation(reading, input->conversation);
     if (!input->text)
         return read_ids(reading, input);
     if (!reading->generator->tokenizer)

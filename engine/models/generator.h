@@ -3,6 +3,7 @@
 
 #include "engine/models/translation_prefixes.h"
 #include "engine/search/options.h"
+#include "engine/text/chat/chat_format.h"
 #include "engine/text/tokenizer/tokenizer.h"
 
 typedef struct {
@@ -20,6 +21,7 @@ typedef struct {
     bool always_translates;            /* as Marian, M2M100 and NLLB do, with no prefix */
     TranslationPrefixes translation_prefixes;
     const char *summary_prefix; /* or NULL */
+    const ChatFormat *chat;     /* or NULL */
 
     /* Gives the model's own options, given `context`. Free them even if it fails. */
     bool (*read_options)(const void *context, GenerationOptions *out, Error *err);

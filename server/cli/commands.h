@@ -7,5 +7,5 @@
 
 typedef bool Command(const Settings *settings, Arguments *arguments, Error *err);
 
-Command command_serve, command_run, command_translate, command_transcribe, command_inspect,
-    command_pull, command_health;
+Command command_serve, command_run, command_chat, command_translate, command_transcribe,
+    command_inspect, command_pull, command_health;

@@ -5,6 +5,7 @@
 #include <semaphore.h>
 #include <stdbool.h>
 
+#include "engine/jobs/generate.h"
 #include "engine/tensor/print.h"
 #include "server/models/from_settings.h"
 #include "server/standard_streams.h"
@@ -46,7 +47,9 @@ Job *create_encoder_job(const RunCommand *command, Span text, Error *err);
 Job *submit_text(const RunCommand *command, const char *text, size_t size, JobNotify *notify,
                  void *context, Error *err);
 
-/* Streams the best sequence's text. */
+/* These stream the best sequence's text. The first also appends it to `best`, unless that is NULL.
+ */
+bool run_input(const RunCommand *command, const GenerationInput *input, Buffer *best, Error *err);
 bool run_text(const RunCommand *command, const char *text, Error *err);
 
 /* Prints an encoder's result as JSON. */

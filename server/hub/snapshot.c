@@ -193,7 +193,7 @@ static const char *choose_weights(Snapshot *snapshot, const cJSON *config)
 static bool want_tokenizer(Snapshot *snapshot, const cJSON *config)
 {
     static const char *const settings[] = {"special_tokens_map.json", "added_tokens.json",
-                                           "tokenizer.json", NULL};
+                                           "tokenizer.json", "chat_template.jinja", NULL};
     static const char *const vocabularies[] = {
         "spiece.model", "sentencepiece.bpe.model", "tokenizer.model", "source.spm", "target.spm",
         "vocab.json",   "target_vocab.json",       "merges.txt",      "vocab.txt",  NULL};

@@ -14,6 +14,7 @@ typedef struct {
     Generator generator;
     Transcriber transcriber; /* when its family listens */
     Tokenizer *tokenizer;
+    ChatFormat *chat;
     cJSON *generation_config;
     Arena arena;
 } Checkpoint;
@@ -137,7 +138,8 @@ static bool read_small_files(Checkpoint *checkpoint, const char *folder, Error *
     checkpoint->generator.vocabulary = model->architecture.decoder.vocabulary;
     if (!read_tasks(checkpoint, checkpoint->generation_config, err) ||
         !read_generation_config(checkpoint, folder, err) ||
-        !tokenizer_open(folder, model->family->model_type, &checkpoint->tokenizer, err))
+        !tokenizer_open(folder, model->family->model_type, &checkpoint->tokenizer, err) ||
+        !chat_format_open(folder, checkpoint->tokenizer, &checkpoint->chat, err))
         return false;
     set_limits(checkpoint);
     return true;
@@ -149,6 +151,7 @@ static void free_checkpoint(void *self)
     if (!checkpoint)
         return;
     transformer_free(&checkpoint->transformer);
+    chat_format_close(checkpoint->chat);
     tokenizer_close(checkpoint->tokenizer);
     cJSON_Delete(checkpoint->generation_config);
     arena_free(&checkpoint->arena);
@@ -195,6 +198,7 @@ static bool load(Model *model, const char *folder, const Packer *packer, Error *
         (generator->has_encoder ? &transformer->encoder : &transformer->decoder)->size.vocabulary;
     generator->max_positions = transformer->max_positions;
     generator->tokenizer = generator->output_tokenizer = checkpoint->tokenizer;
+    generator->chat = checkpoint->chat;
     generator->read_options = read_options;
     generator->context = checkpoint;
     model->bytes = transformer->weights.bytes;

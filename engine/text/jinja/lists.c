@@ -71,12 +71,13 @@ static Item slice(Rendering *r, const Item *in)
     if (step == 0 || (!is_string && in[0].kind != ITEM_LIST))
         return rendering_fail(r, "%s cannot be sliced so", item_kind_name(in[0]));
     const int64_t count = (int64_t)count_elements(r, in[0]);
-    const int64_t start = bound(r, in[1], count, step < 0, step > 0);
+    const int64_t start = bound(r, in[1], count, step<0, step> 0);
     const int64_t end = bound(r, in[2], count, step < 0, step < 0);
     if (step == 1 && is_string)
         return substring(in[0].string, start, end);
     if (step == 1 && start < end)
-        return item_list((Items){.items = in[0].list.items + start, .count = (size_t)(end - start)});
+        return item_list(
+            (Items){.items = in[0].list.items + start, .count = (size_t)(end - start)});
 
     const Items elements = item_elements(r, in[0]);
     Item part = is_string ? item_string(EMPTY_STRING) : item_list((Items){0});

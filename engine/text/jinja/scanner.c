@@ -204,7 +204,8 @@ static int32_t scan_code(Scanner *s, size_t count, int base)
 {
     char digits[9] = "";
     size_t size = 0;
-    while (size < count && is_one_of(ahead(s, 0), base == 8 ? "01234567" : "0123456789abcdefABCDEF"))
+    while (size < count &&
+           is_one_of(ahead(s, 0), base == 8 ? "01234567" : "0123456789abcdefABCDEF"))
         digits[size++] = s->source.data[s->at++];
     const long code = strtol(digits, NULL, base);
     if ((base == 16 && size < count) || code > 0x10FFFF || !utf8proc_codepoint_valid((int32_t)code))

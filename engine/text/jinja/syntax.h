@@ -19,13 +19,13 @@ typedef enum {
     SYNTAX_CHOICE,  /* condition, if true, if false */
     SYNTAX_CAPTURE, /* statements..., whose output is its value */
 
-    SYNTAX_PRINT,    /* expression */
-    SYNTAX_IF,       /* condition, statements..., else statements... */
-    SYNTAX_FOR,      /* a SYNTAX_EACH, statements..., else statements... */
-    SYNTAX_EACH,     /* target, sequence, condition */
-    SYNTAX_SET,      /* target, expression; a target is a name, a list of them, or a SYNTAX_FIELD */
-    SYNTAX_FIELD,    /* the namespace */
-    SYNTAX_MACRO,    /* parameters..., statements... */
+    SYNTAX_PRINT, /* expression */
+    SYNTAX_IF,    /* condition, statements..., else statements... */
+    SYNTAX_FOR,   /* a SYNTAX_EACH, statements..., else statements... */
+    SYNTAX_EACH,  /* target, sequence, condition */
+    SYNTAX_SET,   /* target, expression; a target is a name, a list of them, or a SYNTAX_FIELD */
+    SYNTAX_FIELD, /* the namespace */
+    SYNTAX_MACRO, /* parameters..., statements... */
     SYNTAX_BREAK,
     SYNTAX_CONTINUE,
 } SyntaxKind;

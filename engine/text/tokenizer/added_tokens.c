@@ -72,6 +72,11 @@ static bool touches_word(Span text, size_t start, size_t end)
            (end < text.size && is_word_char(char_at(text, end)));
 }
 
+static bool may_take(const Step *step, Token id, size_t start, size_t end, const Encoding *encoding)
+{
+    return step->content ? !memchr(step->content + start, 1, end - start) : may_spell(encoding, id);
+}
+
 /* The leftmost match wins, and of those the longest. */
 static bool find_tokens(const Step *step, Span text, Encoding *encoding)
 {
@@ -84,7 +89,7 @@ static bool find_tokens(const Step *step, Span text, Encoding *encoding)
                                 : 0;
         end = at + (size ? size : 1);
         const AddedToken *token = size ? &known->tokens[index] : NULL;
-        if (!token || !may_spell(encoding, token->id) ||
+        if (!token || !may_take(step, token->id, at, end, encoding) ||
             (token->single_word && touches_word(text, at, end)))
             continue;
         const size_t start = token->lstrip ? spaces_start(text, done, at) : at;

@@ -38,7 +38,8 @@ AddedToken *added_tokens_find(const AddedTokens *added, const char *content);
 
 /* Adds the step that finds the tokens whose `normalized` is as given. For normalized ones, the
  * chain so far must be the step for the others and then the normalizers. Put no tokens after this.
- */
+ * If the step is a chain's first and is given `content`, that marks with 1 the bytes of the input
+ * which no token may take in, and it may give control tokens elsewhere. */
 bool added_tokens_add_step(AddedTokens *added, bool normalized, Chain *chain, Error *err);
 
 void added_tokens_free(AddedTokens *added);

@@ -261,6 +261,8 @@ static Tokenizer *build(Loader *loader, bool files_are_read)
     const bool ok = loader->tokenizer && load_vocab(loader) && load_added_tokens(loader) &&
                     load_languages(loader) && load_chain(loader) && load_frame(loader) &&
                     load_decode_rules(loader) && load_pieces(loader) && load_max_length(loader);
+    if (ok)
+        load_role_contents(loader);
     cJSON_Delete(loader->config);
     cJSON_Delete(loader->special_map);
     cJSON_Delete(loader->older_added);

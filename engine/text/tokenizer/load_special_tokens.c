@@ -37,6 +37,24 @@ bool role_id(const Loader *loader, Role role, Token *out)
     return true;
 }
 
+void load_role_contents(Loader *loader)
+{
+    Tokenizer *tokenizer = loader->tokenizer;
+    for (Role role = ROLE_BOS; role < ROLE_COUNT; role++) {
+        const char *content = role_content(loader, role);
+        const AddedToken *token = content ? added_tokens_find(&tokenizer->added, content) : NULL;
+        tokenizer->role_contents[role] = token ? token->content : NULL;
+    }
+}
+
+bool tokenizer_named_token(const Tokenizer *tokenizer, size_t index, NamedToken *out)
+{
+    const size_t role = ROLE_BOS + index;
+    if (role < ROLE_COUNT)
+        *out = (NamedToken){role_keys[role], tokenizer->role_contents[role]};
+    return role < ROLE_COUNT;
+}
+
 static bool put(Loader *loader, AddedToken token)
 {
     Tokenizer *tokenizer = loader->tokenizer;

@@ -88,6 +88,14 @@ const TaggedLanguages *tokenizer_tagged_languages(const Tokenizer *tokenizer);
 /* The size of a leading Marian tag such as ">>de<<", with the white space after it; otherwise 0. */
 size_t tokenizer_tag_size(const Tokenizer *tokenizer, const char *text, size_t size);
 
+typedef struct {
+    const char *name;    /* such as "bos_token" */
+    const char *content; /* NULL if there is no such token */
+} NamedToken;
+
+/* The tokens that have roles, by number; false past the last. */
+bool tokenizer_named_token(const Tokenizer *tokenizer, size_t index, NamedToken *out);
+
 /* Whether decoding leaves the id out. */
 bool tokenizer_is_special(const Tokenizer *tokenizer, Token id);
 

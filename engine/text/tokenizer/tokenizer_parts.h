@@ -26,6 +26,7 @@ struct Tokenizer {
     Arena arena;
     Vocab vocab;
     AddedTokens added;
+    const char *role_contents[ROLE_COUNT];
     Token unknown;
     bool spells_unknown; /* Unigram falls back to `byte_ids` */
     Token byte_ids[256];
@@ -95,6 +96,7 @@ TokenName take_language(const Loader *loader, const char **rest);
 
 bool load_added_tokens(Loader *loader);
 bool load_languages(Loader *loader);
+void load_role_contents(Loader *loader);
 
 /* tokenizer_json.c: each reads one member of tokenizer.json, which may be NULL. */
 

@@ -185,7 +185,7 @@ static void names_what_is_wrong(void **state)
         {"{'model':'classifier','prompt':'a'}", "does not generate"},
         {"{'model':'t5','prompt':[]}", "empty list"},
         {"{'model':'t5','prompt':['a',1]}", "must be a string or a list"},
-        {"{'model':'t5','prompt':[1],'echo':true}", "needs a prompt of text"},
+        {"{'model':'t5','prompt':[1],'echo':true,'logprobs':1}", "does not predict its input"},
         {ON_GARDEN ",'n':3,'num_beams':2}", "must be at least that"},
         {ON_GARDEN ",'temperature':-1}", "temperature"},
         {ON_GARDEN ",'frequency_penalty':2.5}", "from -2 to 2"},
@@ -200,7 +200,7 @@ static void names_what_is_wrong(void **state)
     assert_openai_error(http_post(*state, COMPLETIONS, "{'model':'x','prompt':'a'}"), 404,
                         "has: t5");
     assert_openai_error(http_get(*state, "/v1/models/org%2Ft5"), 404, "has: t5");
-    assert_openai_error(http_post(*state, "/v1/chat/completions", "{}"), 404, COMPLETIONS);
+    assert_openai_error(http_post(*state, "/v1/responses", "{}"), 404, COMPLETIONS);
     assert_openai_error(http_get(*state, COMPLETIONS), 405, "POST");
 }
 
