@@ -3,6 +3,7 @@
 //   request()             gives {path, body, streams} for the form as it stands, or throws
 //   run(request, signal)  sends it, shows the answer and gives a line that sums it up
 //   amend(error)          after a 400, changes what the page itself filled in; gives whether it did
+import * as chat from "./chat.js";
 import { byId, html, say } from "./dom.js";
 import * as encoder from "./encoder.js";
 import * as generation from "./generation.js";
@@ -10,7 +11,7 @@ import { BadRequest, KeyRefused, curlCommand, modelPath, send, useKey } from "./
 import * as tensors from "./tensors.js";
 import * as translation from "./translation.js";
 
-const VIEWS = { encoder, generation, tensors, translation };
+const VIEWS = { chat, encoder, generation, tensors, translation };
 const LONGEST_PASTED_BODY = 20000;
 const POLL_MILLISECONDS = 1000;
 
@@ -42,6 +43,7 @@ function showView(name) {
   const translates = view === translation;
   byId("answer-title").textContent = translates ? "Warnings" : "Output";
   byId("model").parentElement.hidden = translates;
+  if (translates || !view) byId("converses").parentElement.hidden = true;
   byId("model-tab").ariaPressed = !translates;
   byId("translation-tab").ariaPressed = translates;
 }
@@ -61,7 +63,8 @@ function showCommand() {
 
 const translationIsDue = () => wantsTranslation && !byId("tabs").hidden;
 
-function viewOf({ task, family }, inputs) {
+function viewOf({ task, family, chat: hasTemplate }, inputs) {
+  if (hasTemplate && byId("converses").checked) return "chat";
   if (task) return inputs.some(({ name }) => name === "text_input") ? "encoder" : "tensors";
   return family ? "generation" : "tensors";
 }
@@ -79,6 +82,7 @@ async function openModel() {
   const metadata = await (await send(modelPath(name))).json();
   if (name !== byId("model").value || translationIsDue()) return;
   showView(viewOf(metadata.parameters, metadata.inputs));
+  byId("converses").parentElement.hidden = !metadata.parameters.chat;
   view.open(metadata);
   showCommand();
   if (document.activeElement === document.body)
@@ -189,6 +193,7 @@ byId("key-form").addEventListener("submit", (event) => {
   listModels().catch(report);
 });
 byId("model").addEventListener("change", () => chooseTab(false));
+byId("converses").addEventListener("change", () => chooseTab(false));
 byId("model-tab").addEventListener("click", () => chooseTab(false));
 byId("translation-tab").addEventListener("click", () => chooseTab(true));
 byId("request").addEventListener("submit", (event) => {

@@ -21,6 +21,8 @@ INCBIN_TEXT(index_html, "api/playground/index.html");
     X(icon_svg, "icon.svg", "image/svg+xml")                                                       \
     X(page_css, "page.css", CSS)                                                                   \
     X(results_css, "results.css", CSS)                                                             \
+    X(chat_css, "chat.css", CSS)                                                                   \
+    X(chat_js, "chat.js", JAVASCRIPT)                                                              \
     X(encoder_css, "encoder.css", CSS)                                                             \
     X(encoder_js, "encoder.js", JAVASCRIPT)                                                        \
     X(dom_js, "dom.js", JAVASCRIPT)                                                                \

@@ -78,7 +78,12 @@ static Answered ask(LocalApi *local, const Request *request)
     exchange.reply.body = (Buffer){0};
     exchange_close(&exchange);
     blank_after(&answered.body, "\"id\":\"cmpl-");
+    blank_after(&answered.body, "\"id\":\"chatcmpl-");
     blank_after(&answered.body, "\"created\":");
+    /* A reply ends with how much of its prompt had been read before. */
+    const char *cached = strstr(buffer_text(&answered.body), "\"cached_tokens\"");
+    if (cached)
+        buffer_resize(&answered.body, (size_t)(cached - answered.body.data));
     return answered;
 }
 
@@ -223,9 +228,15 @@ static void translations(void **state)
 static void a_checkpoint_with_only_a_decoder(void **state)
 {
     (void)state;
-    const Request request = {.path = MODEL "/generate",
-                             "{'text_input':'The house','max_tokens':3}"};
-    fail_throughout(CHECKPOINTS "/qwen2", &request, 1);
+#define CHAT "{'model':'m','messages':[{'role':'user','content':'a'}],'max_tokens':2"
+    const Request requests[] = {
+        {.path = "/v1/chat/completions", CHAT ",'logprobs':true,'reasoning_effort':'low'}"},
+        {.path = "/v1/chat/completions", CHAT ",'stream':true}"},
+        {.path = "/v1/completions",
+         "{'model':'m','prompt':'The house','max_tokens':0,'echo':true,'logprobs':1}"},
+        {.path = MODEL "/generate", "{'text_input':'The house','max_tokens':3}"},
+    };
+    fail_throughout(CHECKPOINTS "/qwen2", requests, COUNT_OF(requests));
 }
 
 static void encoders(void **state)

@@ -148,8 +148,8 @@ def check_errors(client, expected):
         openai.BadRequestError, "limit", lambda: complete(client, prompt="a " * 9999, stream=True)
     )
     assert_raises(
-        openai.NotFoundError,
-        "/v1/completions",
+        openai.BadRequestError,
+        "no chat template",
         lambda: client.chat.completions.create(model=MODEL, messages=[]),
     )
 

@@ -6,6 +6,7 @@ FUZZ_NAMES := $(foreach name,$(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/f
     $(if $(findstring $(or $(ONLY),$(name)),$(name)),$(name)))
 FUZZ_OPTIONS_text := -max_len=512
 FUZZ_OPTIONS_grammar := -max_len=1024
+FUZZ_OPTIONS_template := -max_len=1024
 FUZZ_OPTIONS_document := -max_len=2048
 FUZZ_FLAGS := -gline-tables-only -Wno-pass-failed -D__SANITIZE_ADDRESS__
 FUZZ_HELPERS := $(patsubst %,$(BUILD)/objects/tests/fuzz/%.o,fuzz mutate_json mutate_onnx) \

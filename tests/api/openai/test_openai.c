@@ -63,7 +63,7 @@ static void completes_a_prompt(void **state)
                   "garden!English 你好','logprobs':null,'finish_reason':'stop'");
     assert_answer(
         http_post(*state, COMPLETIONS, "{'model':'t5','prompt':[[5,6,1],[7,1]],'max_tokens':1}"),
-        200, "'usage':{'prompt_tokens':5,'completion_tokens':2,'total_tokens':7}");
+        200, "'usage':{'prompt_tokens':5,'completion_tokens':2,'total_tokens':7,");
 }
 
 static void takes_beams_by_each_name(void **state)
