@@ -8,6 +8,8 @@
 #include "engine/kernels/bundles.h"
 #include "engine/tensor/dtype.h"
 
+typedef struct Spills Spills;
+
 /* A [depth, columns] matrix cut into panels of `width` columns. A panel is
  * [depth / group][width][group]: `group` consecutive values of a column lie together, filling the
  * 32-bit lane that widens them or, for integers, multiplies them at once. Columns past the last
@@ -23,7 +25,8 @@ typedef struct {
     /* For I8, whose values run from -127 to 127: each column's scale, and the sum of its values. */
     float *scales;
     int32_t *sums;
-    bool in_bundles; /* it is I8 in the form of bundles.h, and multiplies rows of Bundle */
+    bool in_bundles;      /* it is I8 in the form of bundles.h, and multiplies rows of Bundle */
+    const Spills *spills; /* NULL, or for each panel, the weights that spills.h has moved out */
 } Packed;
 
 static inline size_t packed_group(DType dtype)

@@ -15,7 +15,7 @@ INLINE void compute_tile(const Tile *tile, int rows, int vectors, DType dtype)
 {
     const int group = dtype == DTYPE_BF16 ? 2 : 1;
     const int step_bytes = dtype == DTYPE_F16 ? PANEL_LINE / 2 : PANEL_LINE;
-    TileRows a = tile_rows(tile, rows);
+    TileRows a = rows_from(tile->a, tile->job->a_stride, rows);
     const char *const end = tile->b + tile->steps * step_bytes;
     const char *ahead = tile->ahead;
     const size_t share = tile->ahead_step;

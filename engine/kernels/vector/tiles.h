@@ -89,11 +89,10 @@ typedef struct {
     size_t stride;
 } TileRows;
 
-INLINE TileRows tile_rows(const Tile *tile, int rows)
+INLINE TileRows rows_from(const float *first, size_t stride, int rows)
 {
-    const size_t stride = tile->job->a_stride * sizeof(float);
-    const char *first = (const char *)tile->a;
-    return (TileRows){{first, rows > 3 ? first + 3 * stride : first}, stride};
+    const float *fourth = rows > 3 ? first + 3 * stride : first;
+    return (TileRows){{(const char *)first, (const char *)fourth}, stride * sizeof *first};
 }
 
 INLINE void advance_rows(TileRows *rows, size_t bytes)

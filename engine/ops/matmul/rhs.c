@@ -1,6 +1,7 @@
 #include "engine/ops/matmul/rhs.h"
 
 #include "engine/base/memory.h"
+#include "engine/kernels/spills.h"
 #include "engine/ops/matmul/linear.h"
 #include "engine/ops/quant/int8.h"
 
@@ -63,7 +64,7 @@ static bool pack_int8(const Rhs *rhs, size_t index, const Node *node, const Tens
                 floats_of(steps)[(index * rhs->columns + c) % shape_count(&steps->shape)];
         }
     }
-    return true;
+    return !packer->kernels->likes_bundles || packed_spill(out, packer->arena, err);
 }
 
 static Rhs *find(const PrepackCache *cache, const void *data)

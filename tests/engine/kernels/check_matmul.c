@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "engine/kernels/pack_weights.h"
+#include "engine/kernels/spills.h"
 #include "engine/tensor/half.h"
 #include "tests/engine/kernels/checks.h"
 
@@ -127,6 +128,22 @@ static void check_small(Check *check, Sizes sizes)
     check_release();
 }
 
+static void compare_bytes(Check *check, Matmul *job, const int *a, const float *b)
+{
+    const size_t depth = job->b.depth;
+    const size_t columns = job->b.columns;
+    job->out = check_floats(check, job->rows * columns, 1);
+    check->kernels->matmul(job, 0, packed_panels(&job->b));
+    for (size_t at = 0; at < job->rows * columns; at++) {
+        const size_t row = at / columns;
+        double sum = 0;
+        for (size_t k = 0; k < depth; k++)
+            sum += (a[row * depth + k] - (double)job->a_scales[row].zero) *
+                   b[k * columns + at % columns];
+        check_close(check, "matmul of bytes", columns, job->out[at], (float)(sum / 4), 0);
+    }
+}
+
 /* Whole weights that reach 127 are kept exactly, so the product must be exact too. `extreme` makes
  * every value as large as it can be, which a saturating multiply-add would get wrong. */
 static void check_bytes(Check *check, Sizes sizes, bool extreme)
@@ -155,16 +172,11 @@ static void check_bytes(Check *check, Sizes sizes, bool extreme)
     }
     job.a_bytes = (const uint32_t *)bytes;
     job.a_scales = scales;
-    job.out = check_floats(check, sizes.rows * sizes.columns, 1);
-    check->kernels->matmul(&job, 0, packed_panels(&job.b));
-
-    for (size_t at = 0; at < sizes.rows * sizes.columns; at++) {
-        const size_t row = at / sizes.columns;
-        double sum = 0;
-        for (size_t k = 0; k < sizes.depth; k++)
-            sum += (a[row * sizes.depth + k] - (double)scales[row].zero) *
-                   b[k * sizes.columns + at % sizes.columns];
-        check_close(check, "matmul of bytes", sizes.columns, job.out[at], (float)(sum / 4), 0);
+    compare_bytes(check, &job, a, b);
+    if (check->kernels->likes_bundles) {
+        if (!packed_spill(&job.b, &arena, &err))
+            abort();
+        compare_bytes(check, &job, a, b);
     }
     arena_free(&arena);
     check_release();

@@ -1,4 +1,5 @@
 /* With I8 weights, sums hold exact integers until the last block. */
+#include "engine/kernels/spills.h"
 #include "engine/kernels/vector/bytes/vec_bytes.h"
 #include "engine/kernels/vector/tiles.h"
 
@@ -93,23 +94,28 @@ INLINE size_t add_steps_in_pairs(const Tile *tile, Sums sums, int rows, int vect
 #define add_steps_in_pairs(...) 0
 #endif
 
+INLINE void add_steps(const Tile *tile, Sums sums, size_t first, int rows, int vectors,
+                      Vec dot(Vec, Vec, Vec))
+{
+    TileRows a = rows_from(tile->a, tile->job->a_stride, rows);
+    advance_rows(&a, first * sizeof(float));
+    const char *const end = tile->b + tile->steps * PANEL_LINE;
+    const char *ahead = tile->ahead;
+    const size_t share = tile->ahead_step;
+    for (const char *b = tile->b + first * PANEL_LINE; b < end; b += PANEL_LINE) {
+        ahead = prefetch_step(ahead, share, PANEL_LINE, rows);
+        Vec weights[TILE_VECTORS];
+        load_line(weights, b, vectors);
+        add_products(sums, &a, weights, rows, vectors, dot);
+    }
+}
+
 INLINE void bytes_tile(const Tile *tile, int rows, int vectors)
 {
     Sums sums;
     begin_tile(tile, sums, rows, vectors);
     const size_t taken = add_steps_in_pairs(tile, sums, rows, vectors);
-
-    TileRows a = tile_rows(tile, rows);
-    advance_rows(&a, taken * sizeof(float));
-    const char *const end = tile->b + tile->steps * PANEL_LINE;
-    const char *ahead = tile->ahead;
-    const size_t share = tile->ahead_step;
-    for (const char *b = tile->b + taken * PANEL_LINE; b < end; b += PANEL_LINE) {
-        ahead = prefetch_step(ahead, share, PANEL_LINE, rows);
-        Vec weights[TILE_VECTORS];
-        load_line(weights, b, vectors);
-        add_products(sums, &a, weights, rows, vectors, vec_dot_bytes);
-    }
+    add_steps(tile, sums, taken, rows, vectors, vec_dot_bytes);
     if (tile->is_last)
         to_reals(tile, sums, rows, vectors, true);
     end_tile(tile, sums, rows, vectors);
@@ -118,6 +124,34 @@ INLINE void bytes_tile(const Tile *tile, int rows, int vectors)
 DEFINE_TILE_SET(bytes, BYTE_TILE_ROWS, 4, 1, PANEL_LINE);
 
 #if LIKES_BUNDLES
+INLINE void add_spills(const Tile *tile, Sums sums, int rows, int vectors)
+{
+    const Matmul *job = tile->job;
+    const Spills spills = job->b.spills[tile->column / PANEL_WIDTH];
+    const TileRows whole = rows_from(job->a + tile->row * job->a_stride, job->a_stride, rows);
+    for (size_t i = 0; i < spills.count; i++) {
+        TileRows a = whole;
+        advance_rows(&a, spills.words[i] * sizeof(float));
+        Vec weights[TILE_VECTORS];
+        load_line(weights, (const char *)spills.lines + i * PANEL_LINE, vectors);
+        add_products(sums, &a, weights, rows, vectors, vec_dot_small_bytes);
+    }
+}
+
+INLINE void spilled_tile(const Tile *tile, int rows, int vectors)
+{
+    Sums sums;
+    begin_tile(tile, sums, rows, vectors);
+    add_steps(tile, sums, 0, rows, vectors, vec_dot_small_bytes);
+    if (tile->is_last) {
+        add_spills(tile, sums, rows, vectors);
+        to_reals(tile, sums, rows, vectors, true);
+    }
+    end_tile(tile, sums, rows, vectors);
+}
+
+DEFINE_TILE_SET(spilled, PAIR_TILE_ROWS, 4, 1, PANEL_LINE);
+
 enum {
     BUNDLE_LINES = BUNDLE / 4,
     BUNDLE_BYTES = BUNDLE_LINES * PANEL_LINE,
@@ -158,7 +192,7 @@ INLINE void add_bundle(Sums totals, TileRows *a, const char *b, int rows, int ve
 
 INLINE void bundles_tile(const Tile *tile, int rows, int vectors)
 {
-    TileRows a = tile_rows(tile, rows);
+    TileRows a = rows_from(tile->a, tile->job->a_stride, rows);
     const char *const end = tile->b + tile->steps * BUNDLE_BYTES;
     const char *ahead = tile->ahead;
     const size_t share = tile->ahead_step;
@@ -195,6 +229,8 @@ void BYTE_KERNEL(matmul)(const Matmul *job, size_t first_panel, size_t end_panel
 #if LIKES_BUNDLES
     else if (job->b.in_bundles)
         KERNEL(multiply_tiles)(job, &bundles, first_panel, end_panel);
+    else if (job->b.spills)
+        KERNEL(multiply_tiles)(job, &spilled, first_panel, end_panel);
 #endif
     else
         KERNEL(multiply_tiles)(job, &bytes, first_panel, end_panel);

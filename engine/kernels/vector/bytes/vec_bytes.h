@@ -25,8 +25,9 @@ INLINE Vec vec_dot_bytes(Vec x, Vec weights, Vec sum)
 }
 
 #elif defined(BYTE_ISA_avx512) || defined(BYTE_ISA_avx2)
-#define BYTE_TYPE DTYPE_I8
-#define BYTE_TILE_ROWS (VEC_LANES == 8 ? 4 : 5)
+#define BYTE_TYPE DTYPE_U8
+#define BYTE_TILE_ROWS 4
+#define PAIR_TILE_ROWS 5
 #define LIKES_BUNDLES 1
 #define BUNDLE_TILE_ROWS (VEC_LANES == 8 ? 6 : 5)
 
@@ -42,18 +43,17 @@ INLINE Vec vec_dot_halves(VecHalves a, VecHalves b, Vec sum)
     return (Vec)((VecBits)sum + (VecBits)INTRINSIC(madd_epi16)((VecRaw)a, (VecRaw)b));
 }
 
-/* Moving x's signs to the weights keeps each pair of products from saturating. */
+/* As vec_dot_bytes, for weights whose pairs cannot saturate. */
+INLINE Vec vec_dot_small_bytes(Vec x, Vec weights, Vec sum)
+{
+    return vec_dot_halves(vec_dot_pairs(x, weights), (VecHalves){0} + 1, sum);
+}
+
+/* One product of each pair at a time. */
 INLINE Vec vec_dot_bytes(Vec x, Vec weights, Vec sum)
 {
-    const VecRaw w = (VecRaw)weights;
-#ifdef BYTE_ISA_avx2
-    const VecRaw flipped = _mm256_sign_epi8(w, (VecRaw)x);
-#else
-    const VecRaw flipped =
-        _mm512_mask_sub_epi8(w, _mm512_movepi8_mask((VecRaw)x), _mm512_setzero_si512(), w);
-#endif
-    const VecHalves pairs = vec_dot_pairs((Vec)INTRINSIC(abs_epi8)((VecRaw)x), (Vec)flipped);
-    return vec_dot_halves(pairs, (VecHalves){0} + 1, sum);
+    sum = vec_dot_small_bytes((Vec)((VecHalves)x & 0x00FF), weights, sum);
+    return vec_dot_small_bytes((Vec)((VecHalves)x & 0xFF00), weights, sum);
 }
 
 #elif defined(BYTE_ISA_neondot) || defined(BYTE_ISA_neoni8mm)
@@ -72,6 +72,7 @@ INLINE Vec vec_dot_bytes(Vec x, Vec weights, Vec sum)
 #else
 #define BYTE_TYPE DTYPE_I8
 #define BYTE_TILE_ROWS 3
+#define LIKES_BYTES 0
 
 /* Two products fit 16 bits. */
 INLINE Vec vec_dot_bytes(Vec x, Vec weights, Vec sum)
@@ -84,6 +85,9 @@ INLINE Vec vec_dot_bytes(Vec x, Vec weights, Vec sum)
 }
 #endif
 
+#ifndef LIKES_BYTES
+#define LIKES_BYTES 1
+#endif
 #ifndef LIKES_BUNDLES
 #define LIKES_BUNDLES 0
 #endif
