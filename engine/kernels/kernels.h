@@ -106,7 +106,8 @@ typedef struct {
     size_t offset;
     size_t count;
     size_t size;
-    DType dtype; /* F32 or F16 */
+    DType dtype;  /* F32 or F16 */
+    size_t ahead; /* from each row to one that is wanted later, and so prefetched; may be 0 */
 } ScatteredRows;
 
 /* A place in a sliding window that falls inside the image. */
@@ -143,8 +144,8 @@ typedef struct {
     size_t panel_width; /* that of a Packed given to these kernels */
     size_t tile_rows;   /* the rows that matmul computes at once */
     DType byte_type;    /* U8 or I8: what this CPU best multiplies I8 weights by */
-    bool
-        likes_bundles; /* it multiplies I8 weights faster in the form of bundles.h, and alone can */
+    bool likes_bytes;   /* it multiplies them faster than floats */
+    bool likes_bundles; /* it alone takes I8 weights in bundles or with spills, and is faster so */
 #define KERNEL_ROW(result, name, parameters) result(*name) parameters;
 #define BYTE_KERNEL_ROW KERNEL_ROW
 #include "engine/kernels/kernels.def"

@@ -94,7 +94,7 @@ static void round_to_bytes(const PackJob *job, size_t column, const float *value
     if (change) {
         if (change->bias && column < out->columns)
             change->bias[column] += floats_dot(values, change->centres, depth);
-        kernels->hadamard(spare, values, depth, &(Smoothing){.scales = change->scales}, range);
+        kernels->hadamard(spare, values, depth, &change->smoothing, range);
         values = spare;
     } else {
         kernels->widen_range(range, values, depth);
@@ -105,17 +105,19 @@ static void round_to_bytes(const PackJob *job, size_t column, const float *value
             fmaxf(how.scale, kernels->longest_half_bundle(values, depth) / BUNDLE_WEIGHT_LENGTH);
     kernels->quantize(bytes, values, depth, &how);
 
+    /* Only NaN becomes -128, and it must reach the output. */
+    out->scales[column] = memchr(bytes, INT8_MIN, depth) ? NAN : how.scale;
+
+    if (out->in_bundles) {
+        SIMD_FOR (size_t k = 0; k < depth; k++)
+            ((uint8_t *)bytes)[k] ^= BUNDLE_BIAS;
+        return;
+    }
     int32_t sum = 0;
 #pragma omp simd reduction(+ : sum)
     for (size_t k = 0; k < depth; k++)
         sum += bytes[k];
     out->sums[column] = sum;
-    /* Only NaN becomes -128, and it must reach the output. */
-    out->scales[column] = memchr(bytes, INT8_MIN, depth) ? NAN : how.scale;
-    if (out->in_bundles) {
-        SIMD_FOR (size_t k = 0; k < depth; k++)
-            ((uint8_t *)bytes)[k] ^= BUNDLE_BIAS;
-    }
 }
 
 /* Fills `row` with the 32-bit words that a column takes in its panel. For F16 those are still
@@ -226,18 +228,22 @@ static Packed describe_parts(DType dtype, const MatrixView *parts, size_t part_c
     return packed_describe(dtype, parts[0].depth, columns, width);
 }
 
+size_t weights_scratch_bytes(size_t depth, size_t width)
+{
+    return (width + 2) * padded_stride(depth) * sizeof(float);
+}
+
 /* The caller frees its scratch memory, which is NULL on failure. */
 static PackJob begin_job(const Packer *packer, const MatrixView *parts, size_t part_count,
                          const Packed *out, Error *err)
 {
-    const size_t row_stride = padded_stride(out->depth);
-    const size_t rows = team_size(packer->team) * (out->width + 2);
+    const size_t bytes = team_size(packer->team) * weights_scratch_bytes(out->depth, out->width);
     return (PackJob){.packer = packer,
                      .parts = parts,
                      .part_count = part_count,
                      .out = out,
-                     .scratch = mem_alloc_aligned(rows * row_stride * sizeof(float), err),
-                     .row_stride = row_stride};
+                     .scratch = mem_alloc_aligned(bytes, err),
+                     .row_stride = padded_stride(out->depth)};
 }
 
 bool weights_pack(const Packer *packer, const MatrixView *parts, size_t part_count, size_t width,
@@ -281,6 +287,19 @@ bool weights_fill_bytes(const Packer *packer, const MatrixView *parts, size_t pa
     pack_slabs(&job);
     free(job.scratch);
     return true;
+}
+
+void weights_fill_bytes_here(const Kernels *kernels, const MatrixView *view,
+                             const ColumnChange *change, const Packed *out, float *scratch)
+{
+    PackJob job = {.packer = &(Packer){.kernels = kernels},
+                   .parts = view,
+                   .part_count = 1,
+                   .out = out,
+                   .change = change,
+                   .row_stride = padded_stride(out->depth)};
+    job.scratch = scratch;
+    pack_panels(&job, 0, packed_panels(out), 0);
 }
 
 void packed_read_column(const Packed *matrix, size_t column, float *out)

@@ -48,7 +48,7 @@ bool weights_pack(const Packer *packer, const MatrixView *parts, size_t part_cou
 
 /* What happens to each column before it is rounded. */
 typedef struct {
-    const float *scales; /* multiply it, and then the `hadamard` kernel transforms it */
+    Smoothing smoothing; /* for the `hadamard` kernel */
     const float *centres;
     float *bias; /* NULL, or one for each column, which gains its product with the centres */
 } ColumnChange;
@@ -60,6 +60,11 @@ bool weights_reserve_bytes(const Packer *packer, const MatrixView *parts, size_t
                            size_t width, Packed *out, Error *err);
 bool weights_fill_bytes(const Packer *packer, const MatrixView *parts, size_t part_count,
                         const ColumnChange *change, const Packed *out, Error *err);
+
+/* The second step on this thread alone, and with no allocation. */
+size_t weights_scratch_bytes(size_t depth, size_t width);
+void weights_fill_bytes_here(const Kernels *kernels, const MatrixView *view,
+                             const ColumnChange *change, const Packed *out, float *scratch);
 
 /* Writes the `depth` values of one column. */
 void packed_read_column(const Packed *matrix, size_t column, float *out);

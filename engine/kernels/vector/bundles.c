@@ -8,32 +8,16 @@ enum {
     BUNDLE_VECTORS = BUNDLE / VEC_LANES
 };
 
+typedef uint16_t Quad __attribute__((vector_size(4 * sizeof(float)))); /* the first four lanes */
+
 /* The squares of what is smaller may have vanished, so nothing is rounded more finely. */
 #define LEAST_STEP 0x1p-60F
 
 #define IN_SECOND_HALF(lane, d) ((lane) & (d) ? -1 : 0)
 
-INLINE Vec add_floats(Vec a, Vec b)
-{
-    return a + b;
-}
-
 INLINE Vec add_integers(Vec a, Vec b)
 {
     return (Vec)((VecBits)a + (VecBits)b);
-}
-
-/* Joins the pairs of each half, in every one of them. */
-INLINE Vec across_pairs(Vec v, Vec join(Vec, Vec))
-{
-#if VEC_LANES > 4
-    v = join(v, VEC_PARTNERS(v, 4));
-#endif
-#if VEC_LANES > 8
-    v = join(v, VEC_PARTNERS(v, 8));
-#endif
-    (void)join;
-    return v;
 }
 
 INLINE Vec squared_lengths(const float *bundle)
@@ -41,7 +25,7 @@ INLINE Vec squared_lengths(const float *bundle)
     Vec sum = vec_load(bundle) * vec_load(bundle);
     UNROLLED_FOR (int i = VEC_LANES; i < BUNDLE; i += VEC_LANES)
         sum = vec_fma(vec_load(bundle + i), vec_load(bundle + i), sum);
-    return across_pairs(sum + VEC_PARTNERS(sum, 1), add_floats);
+    return vec_join_fours(sum + VEC_PARTNERS(sum, 1), vec_add);
 }
 
 float KERNEL(longest_half_bundle)(const float *x, size_t n)
@@ -65,7 +49,7 @@ INLINE Vec least_steps(const float *bundle)
     UNROLLED_FOR (int i = VEC_LANES; i < BUNDLE; i += VEC_LANES)
         pairs = vec_max(pair_sizes(bundle + i), pairs);
     return vec_max(vec_sqrt(squared_lengths(bundle)) * (1.0F / BUNDLE_ROW_LENGTH),
-                   across_pairs(pairs, vec_max) * (1.0F / BUNDLE_ROW_PAIR));
+                   vec_join_fours(pairs, vec_max) * (1.0F / BUNDLE_ROW_PAIR));
 }
 
 /* `scales` are in units of the row's scale, but not yet whole. */
@@ -75,21 +59,20 @@ INLINE void round_bundle(Bundle *out, const float *bundle, Vec scales, float uni
     const Vec rounder = vec_splat(0x1.8p23F);
     const Vec whole = vec_max(scales + 0.5F, vec_splat(1)) + rounder;
     const Vec factors = 1 / ((whole - rounder) * unit);
-    uint32_t rounded[BUNDLE];
+    Vec rounded[BUNDLE_VECTORS];
     Vec sum = vec_zero();
-    UNROLLED_FOR (int i = 0; i < BUNDLE; i += VEC_LANES) {
-        const Vec v = vec_fma(vec_load(bundle + i), factors, rounder);
-        vec_store(rounded + i, v);
-        sum = add_integers(sum, v);
+    UNROLLED_FOR (int i = 0; i < BUNDLE_VECTORS; i++) {
+        rounded[i] = vec_fma(vec_load(bundle + i * VEC_LANES), factors, rounder);
+        sum = add_integers(sum, rounded[i]);
     }
-    for (int i = 0; i < BUNDLE; i++)
-        ((uint8_t *)out->values)[i] = (uint8_t)rounded[i];
-    sum = across_pairs(add_integers(sum, VEC_PARTNERS(sum, 1)), add_integers);
-    const VecBits starts = -((VecBits)sum * BUNDLE_BIAS);
-    UNROLLED_FOR (int half = 0; half < 2; half++) {
-        out->starts[half] = (uint16_t)starts[2 * half];
-        out->scales[half] = (int16_t)((VecBits)whole)[2 * half];
-    }
+    vec_store_low_bytes(out->values, rounded);
+    sum = vec_join_fours(add_integers(sum, VEC_PARTNERS(sum, 1)), add_integers);
+    const VecBits starts = (VecBits)sum * -BUNDLE_BIAS;
+    Quad first, second;
+    memcpy(&first, &starts, sizeof first);
+    memcpy(&second, &whole, sizeof second);
+    const Quad both = __builtin_shufflevector(first, second, 0, 4, 8, 12, 0, 4, 8, 12);
+    memcpy((char *)out + offsetof(Bundle, starts), &both, sizeof out->starts + sizeof out->scales);
 }
 
 float KERNEL(round_bundles)(Bundle *out, const float *x, size_t n)

@@ -2,8 +2,13 @@
 #include "engine/kernels/vector/vec.h"
 
 enum {
-    MIX_VECTORS = 4
+    MIX_VECTORS = VEC_LANES < 16 ? 8 : 4 /* enough chains to hide their latency, in a usual head */
 };
+
+INLINE int value_bytes(DType dtype)
+{
+    return dtype == DTYPE_F32 ? 4 : 2;
+}
 
 INLINE Vec load_part(const float *row, size_t at, size_t n, DType dtype)
 {
@@ -14,6 +19,11 @@ INLINE Vec load_part(const float *row, size_t at, size_t n, DType dtype)
         return vec_load_f16(from);
     uint16_t padded[VEC_LANES] = {0};
     return vec_load_f16(memcpy(padded, from, n * sizeof *padded));
+}
+
+INLINE void prefetch_later(const ScatteredRows *rows, const float *row, size_t at, DType dtype)
+{
+    __builtin_prefetch((const char *)(row + rows->ahead) + at * value_bytes(dtype), 0, 2);
 }
 
 /* Adds the products of `n` values from `at` to each row's sums. */
@@ -28,6 +38,7 @@ INLINE void dot_part(Vec sums[VEC_LANES], const float *query, const float *const
 INLINE void dot_all(float *out, const float *query, const ScatteredRows *rows, DType dtype)
 {
     const size_t size = rows->size;
+    const size_t line = CACHE_LINE / value_bytes(dtype);
     for (size_t first = 0; first < rows->count; first += VEC_LANES) {
         /* Lanes past the end repeat the last row. */
         const float *group[VEC_LANES];
@@ -35,6 +46,10 @@ INLINE void dot_all(float *out, const float *query, const ScatteredRows *rows, D
         UNROLLED_FOR (size_t i = 0; i < VEC_LANES; i++) {
             group[i] = rows->starts[size_min(first + i, rows->count - 1)] + rows->offset;
             sums[i] = vec_zero();
+        }
+        for (size_t at = 0; rows->ahead && at < size; at += line) {
+            UNROLLED_FOR (size_t i = 0; i < VEC_LANES; i++)
+                prefetch_later(rows, group[i], at, dtype);
         }
         size_t at = 0;
         for (; at + VEC_LANES <= size; at += VEC_LANES)
@@ -57,11 +72,14 @@ void KERNEL(dot_rows)(float *out, const float *query, const ScatteredRows *rows)
 INLINE void mix_part(float *out, const float *weights, const ScatteredRows *rows, size_t at,
                      size_t n, int vectors, DType dtype)
 {
+    const int line = CACHE_LINE / value_bytes(dtype);
     Vec sums[MIX_VECTORS];
     UNROLLED_FOR (int v = 0; v < vectors; v++)
         sums[v] = vec_load_n(out + at + v * VEC_LANES, n);
     for (size_t i = 0; i < rows->count; i++) {
         const float *row = rows->starts[i] + rows->offset;
+        UNROLLED_FOR (int ahead = 0; ahead < vectors * VEC_LANES; ahead += line)
+            prefetch_later(rows, row, at + ahead, dtype);
         UNROLLED_FOR (int v = 0; v < vectors; v++)
             sums[v] = vec_fma(vec_splat(weights[i]), load_part(row, at + v * VEC_LANES, n, dtype),
                               sums[v]);
@@ -75,6 +93,8 @@ INLINE void mix_all(float *out, const float *weights, const ScatteredRows *rows,
     size_t at = 0;
     for (; at + MIX_VECTORS * VEC_LANES <= rows->size; at += MIX_VECTORS * VEC_LANES)
         mix_part(out, weights, rows, at, VEC_LANES, MIX_VECTORS, dtype);
+    for (; at + MIX_VECTORS / 2 * VEC_LANES <= rows->size; at += MIX_VECTORS / 2 * VEC_LANES)
+        mix_part(out, weights, rows, at, VEC_LANES, MIX_VECTORS / 2, dtype);
     for (; at < rows->size; at += VEC_LANES)
         mix_part(out, weights, rows, at, rows->size - at, 1, dtype);
 }

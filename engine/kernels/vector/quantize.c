@@ -3,22 +3,22 @@
 #include "engine/kernels/vector/vec.h"
 
 enum {
-    BLOCK = 64 /* a loop of this fixed length is one that compilers turn into vector code */
+    BLOCK = 32 /* of vec_store_low_bytes */
 };
+
+/* Adding this leaves the nearest integer in a float's low bits. */
+#define ROUNDER 0x1.8p23F
 
 INLINE void quantize_block(uint8_t *restrict out, const float *restrict x, float scale, float zero,
                            uint8_t flip)
 {
-    /* Adding this leaves the nearest integer in a float's low bits. */
-    const float rounder = 0x1.8p23F;
-    uint32_t rounded[BLOCK];
-    UNROLLED_FOR (int i = 0; i < BLOCK; i += VEC_LANES) {
-        const Vec y = vec_load(x + i) / scale;
+    Vec rounded[BLOCK / VEC_LANES];
+    UNROLLED_FOR (int i = 0; i < BLOCK / VEC_LANES; i++) {
+        const Vec y = vec_load(x + i * VEC_LANES) / scale;
         const Vec inside = vec_min(vec_max(y, vec_splat(-zero)), vec_splat(255 - zero));
-        vec_store(rounded + i, inside + rounder + zero);
+        rounded[i] = inside + ROUNDER + (zero + (float)flip);
     }
-    for (int i = 0; i < BLOCK; i++)
-        out[i] = (uint8_t)rounded[i] ^ flip;
+    vec_store_low_bytes(out, rounded);
 }
 
 void KERNEL(quantize)(void *out, const float *x, size_t n, const Quantization *how)
@@ -35,6 +35,23 @@ void KERNEL(quantize)(void *out, const float *x, size_t n, const Quantization *h
         memcpy(reals, x + i, (n - i) * sizeof *x);
         quantize_block(bytes, reals, scale, zero, flip);
         memcpy((uint8_t *)out + i, bytes, n - i);
+    }
+}
+
+void KERNEL(split_bytes)(void *high, void *low, const float *x, size_t n, DType dtype)
+{
+    const uint32_t flip = dtype == DTYPE_I8 ? 0x8080 : 0;
+    for (size_t at = 0; at < n; at += BLOCK) {
+        Vec lows[BLOCK / VEC_LANES];
+        Vec highs[BLOCK / VEC_LANES];
+        UNROLLED_FOR (int i = 0; i < BLOCK / VEC_LANES; i++) {
+            const Vec rounded = vec_fma(vec_load(x + at + i * VEC_LANES), vec_splat(UINT16_MAX),
+                                        vec_splat(ROUNDER));
+            lows[i] = (Vec)((VecBits)rounded ^ flip);
+            highs[i] = (Vec)((VecBits)lows[i] >> 8);
+        }
+        vec_store_low_bytes((uint8_t *)low + at, lows);
+        vec_store_low_bytes((uint8_t *)high + at, highs);
     }
 }
 

@@ -60,9 +60,17 @@ static float largest(const float *x, size_t n)
     return vec_largest(vec_max(even, odd));
 }
 
+typedef Vec Exponential(Vec x, float scale);
+
+INLINE Vec exp_closely(Vec x, float scale)
+{
+    return vec_exp_bounded(x * scale);
+}
+
 /* The sum of exp((x - most) * scale), for a scale above 0. The terms go to `out`, unless that is
  * NULL. */
-INLINE float sum_exponentials(float *out, const float *x, size_t n, float most, float scale)
+INLINE float sum_exponentials(float *out, const float *x, size_t n, float most, float scale,
+                              Exponential *exponential)
 {
     Vec sum = vec_zero();
     size_t i = 0;
@@ -70,7 +78,7 @@ INLINE float sum_exponentials(float *out, const float *x, size_t n, float most, 
     for (; i + TOGETHER * VEC_LANES <= n; i += TOGETHER * VEC_LANES) {
         Vec terms[TOGETHER];
         UNROLLED_FOR (size_t v = 0; v < TOGETHER; v++)
-            terms[v] = vec_exp_bounded((vec_load(x + i + v * VEC_LANES) - most) * scale);
+            terms[v] = exponential(vec_load(x + i + v * VEC_LANES) - most, scale);
         UNROLLED_FOR (size_t v = 0; v < TOGETHER; v++) {
             if (out)
                 vec_store(out + i + v * VEC_LANES, terms[v]);
@@ -78,7 +86,7 @@ INLINE float sum_exponentials(float *out, const float *x, size_t n, float most, 
         }
     }
     for (; i < n; i += VEC_LANES) {
-        const Vec term = vec_exp_bounded((vec_load_or(x + i, n - i, -INFINITY) - most) * scale);
+        const Vec term = exponential(vec_load_or(x + i, n - i, -INFINITY) - most, scale);
         if (out)
             vec_store_n(out + i, term, n - i);
         sum += term;
@@ -86,10 +94,11 @@ INLINE float sum_exponentials(float *out, const float *x, size_t n, float most, 
     return vec_sum(sum);
 }
 
-float KERNEL(softmax_terms)(float *out, const float *x, size_t n, float scale, const float *bias)
+INLINE float softmax_terms(float *out, const float *x, size_t n, float scale, const float *bias,
+                           Exponential *exponential)
 {
     if (!bias && scale > 0)
-        return sum_exponentials(out, x, n, largest(x, n), scale);
+        return sum_exponentials(out, x, n, largest(x, n), scale, exponential);
     Vec most = vec_splat(-INFINITY);
     for (size_t i = 0; i < n; i += VEC_LANES) {
         const Vec added = bias ? vec_load_or(bias + i, n - i, -INFINITY) : vec_zero();
@@ -97,12 +106,17 @@ float KERNEL(softmax_terms)(float *out, const float *x, size_t n, float scale, c
         vec_store_n(out + i, score, n - i);
         most = vec_max(most, score);
     }
-    return sum_exponentials(out, out, n, vec_largest(most), 1);
+    return sum_exponentials(out, out, n, vec_largest(most), 1, exponential);
+}
+
+float KERNEL(rough_softmax_terms)(float *x, size_t n, float scale, const float *bias)
+{
+    return softmax_terms(x, x, n, scale, bias, vec_exp_roughly);
 }
 
 void KERNEL(softmax)(float *out, const float *x, size_t n, float scale, const float *bias)
 {
-    const float share = 1 / KERNEL(softmax_terms)(out, x, n, scale, bias);
+    const float share = 1 / softmax_terms(out, x, n, scale, bias, exp_closely);
     for (size_t i = 0; i < n; i += VEC_LANES)
         vec_store_n(out + i, vec_load_n(out + i, n - i) * share, n - i);
 }
@@ -110,7 +124,7 @@ void KERNEL(softmax)(float *out, const float *x, size_t n, float scale, const fl
 float KERNEL(log_softmax)(float *out, const float *x, size_t n)
 {
     const float most = largest(x, n);
-    const float log_sum = logf(sum_exponentials(NULL, x, n, most, 1));
+    const float log_sum = logf(sum_exponentials(NULL, x, n, most, 1, exp_closely));
     for (size_t i = 0; i < n; i += VEC_LANES)
         vec_store_n(out + i, vec_load_n(x + i, n - i) - most - log_sum, n - i);
     return most + log_sum;

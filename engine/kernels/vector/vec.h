@@ -40,8 +40,8 @@
 
 /* Each defines VEC_LANES, TILE_ROWS, TILE_VECTORS, ZIP_LOW, ZIP_HIGH and Vec, and vec_splat,
  * vec_fma, vec_max, vec_min, vec_load_f16, vec_store_f16 and vec_any_above. vec_max(a, b) gives `b`
- * where either is NaN, and vec_min(a, b) where `b` is. It may define masked loads and stores. With
- * over four lanes it defines vec_permute. Products of bytes are in bytes/vec_bytes.h. */
+ * where either is NaN, and vec_min(a, b) where `b` is. It may define masked and narrowing stores.
+ * With over four lanes it defines vec_permute. Products of bytes are in bytes/vec_bytes.h. */
 #if defined(ISA_avx512)
 #include "engine/kernels/vector/vec_avx512.h"
 #elif defined(ISA_avx2)
@@ -96,6 +96,19 @@ INLINE Vec vec_load_masked(const float *from, size_t n, float fill)
 INLINE void vec_store_masked(float *to, Vec v, size_t n)
 {
     memcpy(to, &v, n * sizeof *to);
+}
+#endif
+
+#ifndef VEC_HAS_NARROWING
+/* Stores the low byte of each of 32 lanes. */
+INLINE void vec_store_low_bytes(void *to, const Vec v[32 / VEC_LANES])
+{
+    uint32_t words[32];
+    uint8_t bytes[32];
+    memcpy(words, v, sizeof words);
+    for (int i = 0; i < 32; i++)
+        bytes[i] = (uint8_t)words[i];
+    memcpy(to, bytes, sizeof bytes);
 }
 #endif
 
@@ -165,18 +178,39 @@ INLINE Vec vec_zip_high(Vec a, Vec b)
     return __builtin_shufflevector(a, b, ZIP_HIGH);
 }
 
+INLINE Vec vec_add(Vec a, Vec b)
+{
+    return a + b;
+}
+
+/* Joins the lanes that lie a multiple of 4 apart, in each of them. */
+INLINE Vec vec_join_fours(Vec v, Vec join(Vec, Vec))
+{
+#if VEC_LANES > 8
+    v = join(v, VEC_PARTNERS(v, 8));
+#endif
+#if VEC_LANES > 4
+    v = join(v, VEC_PARTNERS(v, 4));
+#endif
+    (void)join;
+    return v;
+}
+
+INLINE float vec_join_lanes(Vec v, Vec join(Vec, Vec))
+{
+    v = vec_join_fours(v, join);
+    v = join(v, VEC_PARTNERS(v, 2));
+    return join(v, VEC_PARTNERS(v, 1))[0];
+}
+
 INLINE float vec_sum(Vec v)
 {
-    UNROLLED_FOR (int lanes = VEC_LANES; lanes > 1; lanes /= 2)
-        v = vec_zip_low(v, v) + vec_zip_high(v, v);
-    return v[0];
+    return vec_join_lanes(v, vec_add);
 }
 
 INLINE float vec_largest(Vec v)
 {
-    UNROLLED_FOR (int lanes = VEC_LANES; lanes > 1; lanes /= 2)
-        v = vec_max(vec_zip_low(v, v), vec_zip_high(v, v));
-    return v[0];
+    return vec_join_lanes(v, vec_max);
 }
 
 /* Lane i of the result is the sum of v[i]. Overwrites `v`. */

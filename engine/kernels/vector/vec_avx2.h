@@ -41,3 +41,17 @@ INLINE void vec_store_masked(float *to, Vec v, size_t n)
 {
     _mm256_maskstore_ps(to, first_lanes(n), v);
 }
+
+#define VEC_HAS_NARROWING
+
+/* Packing works within each half of a register, and one permutation mends that. */
+INLINE void vec_store_low_bytes(void *to, const Vec v[4])
+{
+    __m256i low[4];
+    UNROLLED_FOR (int i = 0; i < 4; i++)
+        low[i] = _mm256_and_si256((__m256i)v[i], _mm256_set1_epi32(UINT8_MAX));
+    const __m256i bytes = _mm256_packus_epi16(_mm256_packus_epi32(low[0], low[1]),
+                                              _mm256_packus_epi32(low[2], low[3]));
+    _mm256_storeu_si256(
+        to, _mm256_permutevar8x32_epi32(bytes, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7)));
+}

@@ -35,3 +35,11 @@ INLINE void vec_store_masked(float *to, Vec v, size_t n)
 {
     _mm512_mask_storeu_ps(to, (__mmask16)((1U << n) - 1), v);
 }
+
+#define VEC_HAS_NARROWING
+
+INLINE void vec_store_low_bytes(void *to, const Vec v[2])
+{
+    UNROLLED_FOR (int i = 0; i < 2; i++)
+        _mm_storeu_si128((__m128i *)to + i, _mm512_cvtepi32_epi8((__m512i)v[i]));
+}

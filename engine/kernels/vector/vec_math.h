@@ -53,6 +53,18 @@ INLINE Vec vec_exp_bounded(Vec x)
     return vec_select(x < EXP_LEAST, vec_zero(), result);
 }
 
+/* exp(x * scale) to one part in 10,000, where that is at most 1. It is never under 2^-40, whose
+ * square is still a normal float. */
+INLINE Vec vec_exp_roughly(Vec x, float scale)
+{
+    static const float power[] = {0.05517167F, 0.24261112F, 0.69326099F, 0.99992807F};
+    const Vec exponent = vec_max(vec_splat(-40), x * (scale * (float)M_LOG2E));
+    const Vec rounder = vec_splat(0x1.8p23F + 127);
+    const Vec shifted = exponent + rounder;
+    const Vec fraction = vec_polynomial(exponent - (shifted - rounder), power, COUNT_OF(power));
+    return fraction * (Vec)((VecBits)shifted << 23);
+}
+
 INLINE Vec vec_exp(Vec x)
 {
     return vec_exp_bounded(vec_min(vec_splat(EXP_MOST), x));

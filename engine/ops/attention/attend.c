@@ -23,7 +23,8 @@ static ScatteredRows path_keys(const Attend *job, size_t row)
                            .offset = job->path_offset,
                            .count = visible_keys(job, row) - job->keys.columns,
                            .size = job->keys.depth,
-                           .dtype = job->keys.dtype};
+                           .dtype = job->keys.dtype,
+                           .ahead = job->path_ahead};
 }
 
 /* Turns a row's scores for the shared keys into `count` weights, for those and for its path. */

@@ -22,6 +22,7 @@ typedef struct {
     size_t path_length;
     size_t path_offset;
     size_t value_offset;
+    size_t path_ahead; /* from those to the ones that will be read next; may be 0 */
 
     float scale;
     const float *bias; /* NULL, or added to row r's scaled scores from bias[r * bias_stride] */

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "engine/ops/attention/attend.h"
+#include "engine/ops/attention/attend_rounded.h"
 #include "engine/tensor/half.h"
 
 enum {
@@ -101,7 +101,6 @@ static void store_head(const OpPlan *plan, const HeadWork *work, KvHead head)
     const KvCache *cache = work->segment->cache;
     const size_t rows = work->segment->rows;
     const size_t offset = kv_slot_offset(kv, params->layer, work->head);
-    kv_cache_prefetch(cache, params->layer, work->head);
     for (size_t row = 0; row < rows; row++) {
         const size_t at = params->kind == ATTENTION_STEP
                               ? row * cache->capacity.steps + cache->length - 1
@@ -139,19 +138,39 @@ static void attend_nearby(const Kernels *kernels, const Attend *whole, size_t re
     }
 }
 
+/* It depends on the segment alone, so the bits are the same in any batch. */
+static bool is_rounded(const OpPlan *plan, const Segment *segment)
+{
+    const AttentionParams *params = plan->node->params;
+    return params->kind == ATTENTION_ENCODE && params->kv.dtype != DTYPE_F32 &&
+           params->window_reach == 0 && !params->reports &&
+           attend_rounded_suits(plan->kernels, segment->rows, params->kv.head_size);
+}
+
+/* A lone row's query heads that share keys become the job's rows, and read those keys once. */
+static void join_queries(Attend *job, const AttentionParams *params, size_t group)
+{
+    job->rows = group;
+    job->query_stride = job->out_stride = params->kv.head_size;
+    job->path_stride = 0;
+    job->bias_stride = (ptrdiff_t)params->bias.head_stride;
+    job->causal = false;
+}
+
 static void attend_head(const OpPlan *plan, const HeadWork *work, char *scratch)
 {
     const AttentionParams *params = plan->node->params;
     const AttentionKind kind = kind_for(params, work->segment);
     const KvShape *kv = &params->kv;
     const Segment *segment = work->segment;
+    const bool rounds = is_rounded(plan, segment);
 
     KvHead head = kv_head_in(kv, segment->rows, scratch);
-    if (kind == ATTENTION_ENCODE)
-        scratch += kv_head_bytes(kv, segment->rows);
-    else
+    if (kind != ATTENTION_ENCODE)
         head = kv_cache_head(segment->cache, params->layer, work->head);
-    if (kind != ATTENTION_CROSS)
+    else if (!rounds)
+        scratch += kv_head_bytes(kv, segment->rows);
+    if (kind != ATTENTION_CROSS && !rounds)
         store_head(plan, work, head);
 
     Attend job = {.query_stride = work->stride,
@@ -169,13 +188,18 @@ static void attend_head(const OpPlan *plan, const HeadWork *work, char *scratch)
         job.path_length = segment->cache->length;
         job.path_offset = kv_slot_offset(kv, params->layer, work->head);
         job.value_offset = kv_vector_room(kv);
+        job.path_ahead = work->head + 1 < kv->heads ? kv_slot_offset(kv, 0, 1) : 0;
     }
     job.keys.columns = job.values.depth = count_keys(kind, segment) - job.path_length;
 
     float *out = (float *)plan->out[0]->data + segment->first_row * job.out_stride;
     const RelativeBias *bias = &params->bias;
     const size_t group = params->query_heads / kv->heads;
-    for (size_t query = work->head * group; query < (work->head + 1) * group; query++) {
+    const bool joins = segment->rows == 1 && kind != ATTENTION_ENCODE && !params->reports;
+    if (joins)
+        join_queries(&job, params, group);
+    for (size_t member = 0; member < (joins ? 1 : group); member++) {
+        const size_t query = work->head * group + member;
         job.queries = work->rows + query * kv->head_size;
         job.out = out + query * kv->head_size;
         if (bias->table)
@@ -184,10 +208,15 @@ static void attend_head(const OpPlan *plan, const HeadWork *work, char *scratch)
         job.weight_sums = segment->weight_sums && place != NOT_REPORTED
                               ? segment->weight_sums + (size_t)place * segment->weight_stride
                               : NULL;
-        if (kind == ATTENTION_ENCODE && params->window_reach > 0)
+        if (rounds) {
+            const float *keys = first_key(kv, work);
+            const HeadRows rows = {keys, keys + kv->heads * kv->head_size, work->stride};
+            attend_rounded(plan->kernels, &job, &rows, scratch);
+        } else if (kind == ATTENTION_ENCODE && params->window_reach > 0) {
             attend_nearby(plan->kernels, &job, params->window_reach, (float *)scratch);
-        else
+        } else {
             attend(plan->kernels, &job, (float *)scratch);
+        }
     }
 }
 
@@ -199,12 +228,14 @@ static bool attention_configure(OpPlan *plan, Error *err)
     size_t most_keys = 0;
     size_t pairs = 0;
     size_t all_keys = 0;
+    size_t most_rounded = 0;
     for (size_t i = 0; i < batch->count; i++) {
         const Segment *segment = &batch->segments[i];
         const size_t keys = count_keys(params->kind, segment);
         most_keys = size_max(most_keys, keys);
         pairs += keys * segment->rows;
         all_keys += keys;
+        most_rounded = size_max(most_rounded, is_rounded(plan, segment) ? keys : 0);
     }
 
     const size_t width = params->query_heads * params->kv.head_size;
@@ -213,6 +244,10 @@ static bool attention_configure(OpPlan *plan, Error *err)
     plan->thread_bytes = attend_scratch_bytes(most_keys);
     if (params->kind == ATTENTION_ENCODE)
         plan->thread_bytes += kv_head_bytes(&params->kv, most_keys);
+    if (most_rounded > 0)
+        plan->thread_bytes =
+            size_max(plan->thread_bytes, attend_rounded_scratch_bytes(plan->kernels, most_rounded,
+                                                                      params->kv.head_size));
     const size_t items = batch->count * params->kv.heads;
     plan->phases[0] = (OpPhase){.items = items, .cost = pairs * width / size_max(items, 1)};
     /* A prompt's rows see half of their keys, and beams may share the whole of their paths. */
@@ -225,8 +260,12 @@ static bool attention_configure(OpPlan *plan, Error *err)
 
 static void attention_run(const OpPlan *plan, const OpWork *work)
 {
+    const AttentionParams *params = plan->node->params;
     for (size_t item = work->begin; item < work->end; item++) {
         const HeadWork head = head_work(plan, item);
+        /* Later heads are prefetched while the one before is read. */
+        if (has_paths(kind_for(params, head.segment)) && (item == work->begin || head.head == 0))
+            kv_cache_prefetch(head.segment->cache, params->layer, head.head);
         attend_head(plan, &head, work->scratch);
     }
 }

@@ -88,7 +88,7 @@ static void dot_block(const OpPlan *plan, const ConvBlock *block, void *scratch)
     for (size_t f = 0; f < filters; f++) {
         float sums[MOST_BLOCK_ROWS];
         plan->kernels->dot_rows(sums, floats_of(plan->in[INPUT_WEIGHTS]) + f * state->depth,
-                                &(ScatteredRows){patches, 0, count, state->depth, DTYPE_F32});
+                                &(ScatteredRows){patches, 0, count, state->depth, DTYPE_F32, 0});
         for (size_t i = 0; i < count; i++)
             product.out[i * filters + f] = sums[i] + (bias ? bias[f] : 0);
     }

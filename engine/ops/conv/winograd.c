@@ -185,8 +185,9 @@ static void sum_directly(const Winograd *job, size_t tile, size_t filter, const 
             const int point = tap / 3 * WINOGRAD_SIDE + tap % 3;
             float *pixel = (float *)inputs[point + i / 2 * WINOGRAD_SIDE + i % 2];
             float term = 0;
-            job->kernels->dot_rows(&term, weights + point * channels,
-                                   &(ScatteredRows){&pixel, 0, pixel != NULL, channels, DTYPE_F32});
+            job->kernels->dot_rows(
+                &term, weights + point * channels,
+                &(ScatteredRows){&pixel, 0, pixel != NULL, channels, DTYPE_F32, 0});
             sum += term;
         }
         *results[i] = sum;

@@ -127,7 +127,7 @@ static void sample_run(const OpPlan *plan, const OpWork *work)
         float *out = (float *)plan->out[0]->data + point * channels;
         memset(out, 0, channels * sizeof *out);
         plan->kernels->mix_rows(out, weights,
-                                &(ScatteredRows){starts, 0, count, channels, DTYPE_F32});
+                                &(ScatteredRows){starts, 0, count, channels, DTYPE_F32, 0});
     }
 }
 

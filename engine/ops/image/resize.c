@@ -194,7 +194,7 @@ static void blend(const Kernels *kernels, const Pass *pass, const Source *source
     }
     memset(out, 0, pass->inner * sizeof *out);
     kernels->mix_rows(out, weights,
-                      &(ScatteredRows){starts, 0, pass->width, pass->inner, DTYPE_F32});
+                      &(ScatteredRows){starts, 0, pass->width, pass->inner, DTYPE_F32, 0});
 }
 
 /* Positions of a line whose elements are single floats, or other words for the nearest. */

@@ -127,7 +127,7 @@ static void pool_bin(const OpPlan *plan, float *image, const Bin *down, const Bi
         }
         if (!takes_max)
             plan->kernels->mix_rows(out, weights,
-                                    &(ScatteredRows){starts, 0, 4, channels, DTYPE_F32});
+                                    &(ScatteredRows){starts, 0, 4, channels, DTYPE_F32, 0});
     }
     if (!takes_max && count > 0)
         plan->kernels->affine_uniform(out, out, channels, 1 / (float)count, 0);

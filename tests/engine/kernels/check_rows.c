@@ -36,6 +36,8 @@ static void check_softmax(Check *check, size_t n)
     if (n > 2)
         x[n / 2] = -INFINITY;
     check->kernels->softmax(shares, x, n, 0.5F, bias);
+    float *terms = memcpy(check_memory(n * sizeof *x), x, n * sizeof *x);
+    const float divisor = check->kernels->rough_softmax_terms(terms, n, 0.5F, bias);
     const float normaliser = check->kernels->log_softmax(logs, x, n);
 
     double biased_total = 0;
@@ -47,11 +49,33 @@ static void check_softmax(Check *check, size_t n)
     check_close(check, "log_softmax's normaliser", n, normaliser, log(total), 5e-6);
     for (size_t i = 0; i < n; i++) {
         check_close(check, "softmax", n, shares[i], exp(x[i] * 0.5 + bias[i]) / biased_total, 1e-6);
+        check_close(check, "rough_softmax_terms", n, terms[i] / divisor,
+                    exp(x[i] * 0.5 + bias[i]) / biased_total, 2e-4);
         check_close(check, "log_softmax", n, logs[i], x[i] - log(total), 1e-5);
     }
 
     x[random_below(&check->random, n)] = NAN;
     check_close(check, "log_softmax of NaN", n, check->kernels->log_softmax(logs, x, n), NAN, 0);
+    check_close(check, "rough_softmax_terms of NaN", n,
+                check->kernels->rough_softmax_terms(x, n, 0.5F, NULL), NAN, 0);
+}
+
+static void check_split_bytes(Check *check, DType dtype)
+{
+    enum {
+        COUNT = 3 * BUNDLE
+    };
+    float x[COUNT] = {0, 1};
+    for (size_t i = 2; i < COUNT; i++)
+        x[i] = (float)random_below(&check->random, UINT16_MAX) / UINT16_MAX;
+    uint8_t high[COUNT];
+    uint8_t low[COUNT];
+    check->kernels->split_bytes(high, low, x, COUNT, dtype);
+    for (size_t i = 0; i < COUNT; i++) {
+        const int got = dtype == DTYPE_U8 ? 256 * high[i] + low[i]
+                                          : 256 * ((int8_t)high[i] + 128) + (int8_t)low[i] + 128;
+        check_close(check, "split_bytes", COUNT, got, rint((double)x[i] * UINT16_MAX), 0);
+    }
 }
 
 static void check_find_above(Check *check, size_t n)
@@ -100,7 +124,7 @@ static void check_scattered(Check *check, size_t count, size_t size, DType dtype
                 starts[i][OFFSET + j] = values[i * size + j];
         }
     }
-    const ScatteredRows rows = {starts, OFFSET, count, size, dtype};
+    const ScatteredRows rows = {starts, OFFSET, count, size, dtype, size};
     const float *query = check_floats(check, size, 1);
     const float *weights = check_floats(check, count, 1);
     float *dots = check_floats(check, count, 1);
@@ -124,6 +148,8 @@ static void check_scattered(Check *check, size_t count, size_t size, DType dtype
 
 void check_rows(Check *check)
 {
+    check_split_bytes(check, DTYPE_U8);
+    check_split_bytes(check, DTYPE_I8);
     for (size_t n = 1; n <= LONGEST_ROW; n++, check_release()) {
         check_normalize(check, n, true);
         check_normalize(check, n, false);

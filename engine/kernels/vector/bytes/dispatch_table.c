@@ -8,6 +8,7 @@ const Kernels BYTE_KERNEL(kernels) = {
     .panel_width = PANEL_WIDTH,
     .tile_rows = TILE_ROWS,
     .byte_type = BYTE_TYPE,
+    .likes_bytes = LIKES_BYTES,
     .likes_bundles = LIKES_BUNDLES,
 #define KERNEL_ROW(result, name, parameters) .name = KERNEL(name),
 #define BYTE_KERNEL_ROW(result, name, parameters) .name = BYTE_KERNEL(name),
