@@ -25,6 +25,9 @@ $(BUILD)/tests/conformance/%: $(BUILD)/objects/tests/conformance/%.o $(BUILD)/li
 	@mkdir -p $(@D)
 	@$(LINK) -o $@ $^ $(LIBS)
 
+$(BUILD)/avx2_only.so: tests/conformance/avx2_only.c
+	@$(CC) $(COMPILE_FLAGS) $(CFLAGS) -shared -fPIC -o $@ $<
+
 $(BUILD)/libsupport.a: $(SUPPORT_OBJECTS)
 	@rm -f $@
 	@$(AR) qcsTP $@ $^
