@@ -180,7 +180,11 @@ Quantization smoothed_round_row(const Kernels *kernels, const Packed *matrix,
 void smoothed_read_column(const Kernels *kernels, const Packed *matrix, const Smoothing *smoothing,
                           size_t column, float *out)
 {
-    packed_read_column(matrix, column, out);
+    if (matrix->dtype == DTYPE_I8 && matrix->width == 1)
+        kernels->dequantize(out, packed_panel(matrix, column), matrix->depth,
+                            &(Quantization){.dtype = DTYPE_I8, .scale = matrix->scales[column]});
+    else
+        packed_read_column(matrix, column, out);
     if (!smoothing->scales)
         return;
     kernels->hadamard(out, out, matrix->depth, &(Smoothing){0}, (float[2]){0});

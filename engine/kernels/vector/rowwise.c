@@ -5,31 +5,52 @@ enum {
     TOGETHER = 4
 };
 
+enum {
+    NORM_SUMS = 4
+};
+
+/* The mean of x - centre, or of its square. Several sums hide each addition's latency. */
+INLINE float mean_about(const float *x, size_t n, float centre, bool squares)
+{
+    Vec sums[NORM_SUMS] = {0};
+    size_t i = 0;
+    for (; i + NORM_SUMS * VEC_LANES <= n; i += NORM_SUMS * VEC_LANES) {
+        UNROLLED_FOR (size_t v = 0; v < NORM_SUMS; v++) {
+            const Vec d = vec_load(x + i + v * VEC_LANES) - centre;
+            sums[v] = squares ? vec_fma(d, d, sums[v]) : sums[v] + d;
+        }
+    }
+    Vec sum = (sums[0] + sums[1]) + (sums[2] + sums[3]);
+    for (; i < n; i += VEC_LANES) {
+        const Vec d = vec_load_or(x + i, n - i, centre) - centre;
+        sum = squares ? vec_fma(d, d, sum) : sum + d;
+    }
+    return vec_sum(sum) / (float)n;
+}
+
+/* Writes at most `n` values, from `at` on. */
+INLINE void store_normalized(float *out, const float *x, const Norm *norm, float mean, float scale,
+                             size_t at, size_t n)
+{
+    Vec y = (vec_load_n(x + at, n) - mean) * scale;
+    if (norm->weight)
+        y *= vec_load_n(norm->weight + at, n);
+    if (norm->bias)
+        y += vec_load_n(norm->bias + at, n);
+    vec_store_n(out + at, y, n);
+}
+
 void KERNEL(normalize)(float *out, const float *x, const Norm *norm)
 {
-    const size_t n = norm->size;
-    const float *weight = norm->weight;
-    const float *bias = norm->bias;
-    Vec sum = vec_zero();
-    for (size_t i = 0; i < n && norm->centred; i += VEC_LANES)
-        sum += vec_load_n(x + i, n - i);
-    const float mean = vec_sum(sum) / (float)n;
-
-    Vec squares = vec_zero();
-    for (size_t i = 0; i < n; i += VEC_LANES) {
-        const Vec deviation = vec_load_or(x + i, n - i, mean) - mean;
-        squares = vec_fma(deviation, deviation, squares);
-    }
-    const float scale = 1 / sqrtf(vec_sum(squares) / (float)n + norm->epsilon);
-
-    for (size_t i = 0; i < n; i += VEC_LANES) {
-        Vec y = (vec_load_n(x + i, n - i) - mean) * scale;
-        if (weight)
-            y *= vec_load_n(weight + i, n - i);
-        if (bias)
-            y += vec_load_n(bias + i, n - i);
-        vec_store_n(out + i, y, n - i);
-    }
+    const Norm own = *norm; /* which no store can change */
+    const size_t n = own.size;
+    const float mean = own.centred ? mean_about(x, n, 0, false) : 0;
+    const float scale = 1 / sqrtf(mean_about(x, n, mean, true) + own.epsilon);
+    size_t i = 0;
+    for (; i + VEC_LANES <= n; i += VEC_LANES)
+        store_normalized(out, x, &own, mean, scale, i, VEC_LANES);
+    if (i < n)
+        store_normalized(out, x, &own, mean, scale, i, n - i);
 }
 
 void KERNEL(rotate)(float *x, const float *cosines, const float *sines, size_t half)

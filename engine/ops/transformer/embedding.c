@@ -27,8 +27,10 @@ static void embedding_run(const OpPlan *plan, const OpWork *work)
         }
         float *out = (float *)plan->out[0]->data + row * table->depth;
         smoothed_read_column(plan->kernels, table, &params->smoothing, (size_t)ids[row], out);
-        for (size_t i = 0; i < table->depth; i++)
-            out[i] = out[i] * params->scale + (addend ? addend[row * table->depth + i] : 0);
+        if (params->scale != 1)
+            plan->kernels->affine_uniform(out, out, table->depth, params->scale, 0);
+        if (addend)
+            plan->kernels->affine(out, out, table->depth, NULL, addend + row * table->depth);
     }
 }
 
