@@ -3,15 +3,17 @@
 //   request()             gives {path, body, streams} for the form as it stands, or throws
 //   run(request, signal)  sends it, shows the answer and gives a line that sums it up
 //   amend(error)          after a 400, changes what the page itself filled in; gives whether it did
+//   close()               if it has one, lets go of what it holds
 import * as chat from "./chat.js";
 import { byId, html, say } from "./dom.js";
 import * as encoder from "./encoder.js";
 import * as generation from "./generation.js";
 import { BadRequest, KeyRefused, curlCommand, modelPath, send, useKey } from "./server.js";
+import * as speech from "./speech.js";
 import * as tensors from "./tensors.js";
 import * as translation from "./translation.js";
 
-const VIEWS = { chat, encoder, generation, tensors, translation };
+const VIEWS = { chat, encoder, generation, speech, tensors, translation };
 const LONGEST_PASTED_BODY = 20000;
 const POLL_MILLISECONDS = 1000;
 
@@ -29,6 +31,7 @@ function report(error) {
 }
 
 function showView(name) {
+  view?.close?.();
   view = VIEWS[name];
   running?.abort();
   running = null;
@@ -65,6 +68,7 @@ const translationIsDue = () => wantsTranslation && !byId("tabs").hidden;
 
 function viewOf({ task, family, chat: hasTemplate }, inputs) {
   if (hasTemplate && byId("converses").checked) return "chat";
+  if (task === "automatic-speech-recognition") return "speech";
   if (task) return inputs.some(({ name }) => name === "text_input") ? "encoder" : "tensors";
   return family ? "generation" : "tensors";
 }

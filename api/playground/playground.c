@@ -9,7 +9,7 @@
 #define SECURITY_POLICY                                                                            \
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "                    \
     "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "            \
-    "require-trusted-types-for 'script'"
+    "media-src blob:; require-trusted-types-for 'script'"
 
 #define HTML "text/html; charset=utf-8"
 #define CSS "text/css; charset=utf-8"
@@ -32,6 +32,8 @@ INCBIN_TEXT(index_html, "api/playground/index.html");
     X(player_js, "player.js", JAVASCRIPT)                                                          \
     X(recording_js, "recording.js", JAVASCRIPT)                                                    \
     X(server_js, "server.js", JAVASCRIPT)                                                          \
+    X(speech_css, "speech.css", CSS)                                                               \
+    X(speech_js, "speech.js", JAVASCRIPT)                                                          \
     X(tensors_js, "tensors.js", JAVASCRIPT)                                                        \
     X(translation_js, "translation.js", JAVASCRIPT)                                                \
     X(tree_js, "tree.js", JAVASCRIPT)

@@ -16,6 +16,9 @@ export class BadRequest extends Error {}
 
 export const modelPath = (name) => `v2/models/${encodeURIComponent(name)}`;
 
+// OpenAI's routes put it in an object.
+const messageOf = ({ error }) => error?.message ?? error;
+
 // A GET, or a POST of `body`. Gives the response only when it is a success.
 export async function send(path, body, signal) {
   const headers = new Headers(apiKey ? { Authorization: `Bearer ${apiKey}` } : {});
@@ -28,7 +31,7 @@ export async function send(path, body, signal) {
   if (response.status === 401) throw new KeyRefused();
   const reply = await response.json().catch(() => ({}));
   const Failure = response.status === 400 ? BadRequest : Error;
-  throw new Failure(reply.error ?? `The server answered with status ${response.status}.`);
+  throw new Failure(messageOf(reply) ?? `The server answered with status ${response.status}.`);
 }
 
 export async function* readEvents(response) {
@@ -37,9 +40,9 @@ export async function* readEvents(response) {
   for (let chunk = await reader.read(); !chunk.done; chunk = await reader.read()) {
     const lines = (unfinished + chunk.value).split("\n");
     unfinished = lines.pop();
-    for (const line of lines.filter((text) => text.startsWith("data: "))) {
+    for (const line of lines.filter((text) => text.startsWith("data: {"))) {
       const event = JSON.parse(line.slice("data: ".length));
-      if (event.error) throw new Error(event.error);
+      if (event.error) throw new Error(messageOf(event));
       yield event;
     }
   }
@@ -47,12 +50,18 @@ export async function* readEvents(response) {
 
 const shellWord = (text) => `'${text.replaceAll("'", "'\\''")}'`;
 
+// After -F, curl gives a meaning to some characters of a value.
+function formOption([name, value]) {
+  if (value instanceof File) return `-F ${shellWord(`${name}=@${JSON.stringify(value.name)}`)}`;
+  return `${/^[\w.-]+$/.test(value) ? "-F" : "--form-string"} ${shellWord(`${name}=${value}`)}`;
+}
+
 // The key stays out of the command, which people paste into all sorts of places.
 export function curlCommand({ path, streams }, data) {
   const url = new URL(path, document.baseURI).href;
   return [
     `curl ${streams ? "-N " : ""}${/^[\w:/.%-]+$/.test(url) ? url : shellWord(url)}`,
     ...(apiKey ? ['-H "Authorization: Bearer $BEAMD_API_KEY"'] : []),
-    `-d ${shellWord(data)}`,
+    ...(data instanceof FormData ? [...data].map(formOption) : [`-d ${shellWord(data)}`]),
   ].join(" \\\n  ");
 }

@@ -150,6 +150,15 @@ static void put_encoder_info(Buffer *out, const Model *model)
     cJSON_free(prompts);
 }
 
+static void put_speech_info(Buffer *out, const Model *model)
+{
+    const Transcriber *transcriber = model_transcriber(model);
+    if (!transcriber)
+        return;
+    json_put_member(out, "family", transcriber->generator->family);
+    json_put_member(out, "task", "automatic-speech-recognition");
+}
+
 static void answer_model(Exchange *exchange)
 {
     const Model *model = exchange->served.model;
@@ -165,6 +174,7 @@ static void answer_model(Exchange *exchange)
         json_put_member(out, "commit", exchange->served.commit);
     put_generation_info(out, &exchange->served);
     put_encoder_info(out, model);
+    put_speech_info(out, model);
     buffer_append_text(out, "}}\n");
 }
 

@@ -112,6 +112,9 @@ void example_command(const ServedModel *served, const char *url, bool needs_key,
     } else if (encoder && encoder->tokenizer) {
         path = put_encoder_body(served, &body);
         action = "/predict";
+    } else if (model_transcriber(model)) {
+        path = "/v1/audio/transcriptions";
+        buffer_printf(&body, "model=%s", served->name);
     } else {
         action = put_tensor_body(model, &body) ? "/infer" : "";
     }
@@ -127,7 +130,7 @@ void example_command(const ServedModel *served, const char *url, bool needs_key,
     if (needs_key)
         buffer_append_text(out, " -H \"Authorization: Bearer $BEAMD_API_KEY\"");
     if (*action) {
-        buffer_append_text(out, " -d ");
+        buffer_append_text(out, model_transcriber(model) ? " -F file=@talk.mp3 -F " : " -d ");
         put_shell_word(buffer_text(&body), out);
     }
     buffer_free(&body);
