@@ -79,10 +79,10 @@ bool arguments_take_value(Arguments *arguments, const char *key, const char **ou
 {
     const Option *option = arguments_take(arguments, key);
     *out = option ? option->value : NULL;
-    if (option && !option->value)
-        return error_set(err, ERR_INVALID, "--%s needs a value", key);
-    return !arguments_take(arguments, key) ||
-           error_set(err, ERR_INVALID, "--%s is given twice", key);
+    if (!option || (option->value && !arguments_take(arguments, key)))
+        return true;
+    return error_set(err, ERR_INVALID, "%.*s %s", (int)strcspn(option->flag, "="), option->flag,
+                     option->value ? "is given twice" : "needs a value");
 }
 
 void arguments_return_value(Arguments *arguments, Option *option)

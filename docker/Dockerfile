@@ -14,7 +14,8 @@ USER 65532:65532
 ENV PATH=/usr/bin BEAMD_HOST=0.0.0.0 HF_HOME=/cache
 VOLUME /cache
 EXPOSE 8000
-# The start period allows for a download.
-HEALTHCHECK --interval=10s --timeout=6s --start-period=10m CMD ["/usr/bin/beamd", "health"]
+# The start period allows for a download. Process 1 is the server, or an init that names its flags.
+HEALTHCHECK --interval=10s --timeout=6s --start-period=10m \
+    CMD ["/usr/bin/beamd", "health", "--flags-of", "1"]
 ENTRYPOINT ["/usr/bin/beamd"]
 CMD ["serve", "/usr/share/beamd/pronounce"]

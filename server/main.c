@@ -82,6 +82,9 @@ static const char usage[] =
     "  --format NAME              text, srt, vtt, json or verbose_json\n"
     "  --allow-damaged            transcribe what is left of a cut or damaged file\n"
     "\n"
+    "Options of health:\n"
+    "  --flags-of PID             find the server by the flags of this process\n"
+    "\n"
     "Settings (--max-queue is also BEAMD_MAX_QUEUE, and \"max_queue\" in the file of --config):\n";
 
 static void print_help(FILE *out)

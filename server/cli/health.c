@@ -1,6 +1,10 @@
 #include <curl/curl.h>
+#include <stdlib.h>
+#include <string.h>
 
+#include "engine/base/memory.h"
 #include "server/cli/commands.h"
+#include "server/cli/input_file.h"
 #include "server/http/listener.h"
 
 enum {
@@ -27,17 +31,13 @@ static CURLcode ask(const Url *server, long *status)
     return code;
 }
 
-bool command_health(const Settings *settings, Arguments *arguments, Error *err)
+static bool check_server(const Settings *settings, Error *err)
 {
-    if (!arguments_check_taken(arguments, err))
-        return false;
-    if (arguments->word_count > 0)
-        return error_set(err, ERR_INVALID, "health takes only options, such as --port 8000");
     const char *host = local_host(settings->host);
     Url server = url_of(settings->tls_cert != NULL, host, settings->port);
     long status = 0;
     CURLcode code = ask(&server, &status);
-    /* An image's health check does not see the server's flags, which may have turned TLS on. */
+    /* The server may have TLS from a flag that this command was not given. */
     if (!settings->tls_cert && code != CURLE_OK && code != CURLE_COULDNT_CONNECT &&
         code != CURLE_OPERATION_TIMEDOUT) {
         server = url_of(true, host, settings->port);
@@ -48,4 +48,47 @@ bool command_health(const Settings *settings, Arguments *arguments, Error *err)
                          curl_easy_strerror(code));
     return status == 200 ||
            error_set(err, ERR_UNAVAILABLE, "%s is not ready (status %ld)", server.text, status);
+}
+
+/* What follows the program's name in a command line, which may start with an init that runs it. */
+static bool parse_command_line(const Buffer *line, Arguments *out, Error *err)
+{
+    char **words = mem_alloc(line->size, sizeof *words, err);
+    int count = 0;
+    bool follows_name = false;
+    for (size_t at = 0; words && at < line->size; at += strlen(line->data + at) + 1) {
+        if (follows_name)
+            words[count++] = line->data + at;
+        follows_name |= strcmp(path_basename(line->data + at), "beamd") == 0;
+    }
+    const bool ok = words && arguments_parse(count, words, (const char *[]){NULL}, out, err);
+    mem_free(words);
+    return ok;
+}
+
+/* A container's health check shares the server's variables, but must look up its flags. */
+static bool check_server_like(const char *process, Error *err)
+{
+    const Path folder = path_join("/proc", process);
+    Buffer line = {0};
+    Arguments arguments = {0};
+    Settings settings = {0};
+    const bool ok = input_read(path_join(folder.text, "cmdline").text, SIZE_MAX, &line, err) &&
+                    parse_command_line(&line, &arguments, err) &&
+                    settings_load(&arguments, &settings, err) && check_server(&settings, err);
+    settings_free(&settings);
+    arguments_free(&arguments);
+    buffer_free(&line);
+    return ok;
+}
+
+bool command_health(const Settings *settings, Arguments *arguments, Error *err)
+{
+    const char *process;
+    if (!arguments_take_value(arguments, "flags_of", &process, err) ||
+        !arguments_check_taken(arguments, err))
+        return false;
+    if (arguments->word_count > 0)
+        return error_set(err, ERR_INVALID, "health takes only options, such as --port 8000");
+    return process ? check_server_like(process, err) : check_server(settings, err);
 }

@@ -33,6 +33,10 @@ await() {
 word=house phonemes='HH AW1 S'
 english='translate English to German: The house is wonderful.' german='Das Haus ist wunderbar.'
 
+# One of Asterisk's prompts, and its transcript.
+speech=/usr/share/asterisk/sounds/en/conf-onlyperson.g722
+spoken='You are currently the only person in this conference.'
+
 # pronounce HOST:PORT [WRAPPER...]
 pronounce() {
     "${@:2}" curl -sS --noproxy '*' "http://$1/v2/models/pronounce/generate" \

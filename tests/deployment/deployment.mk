@@ -14,7 +14,8 @@ test-image: export BUILDAH_FORMAT := docker
 
 # BASE=IMAGE names a base image that buildah already has.
 test-image: $(if $(BASE),,build/debian.tar)
-	@config/install-packages buildah:buildah ip:iproute2 curl:curl jq:jq
+	@config/install-packages buildah:buildah ip:iproute2 curl:curl jq:jq ffmpeg:ffmpeg \
+	    $(SPEECH_PACKAGES)
 ifndef BASE
 	root=$$($(BUILDAH) from scratch) && $(BUILDAH) add $$root $< && \
 	    $(BUILDAH) commit --rm $$root beamd-base
@@ -28,8 +29,9 @@ test-manifests: $(KUBERNETES_HOME)/bin/kube-apiserver
 	PATH="$(KUBERNETES_HOME)/bin:$$PATH" tests/deployment/check-manifests
 
 test-install: deb build/debian.tar
-	@config/install-packages git:git curl:curl jq:jq lintian:lintian systemd-analyze:systemd
-	tests/deployment/check-install $(BUILD)/beamd_*.deb build/debian.tar
+	@config/install-packages git:git curl:curl jq:jq lintian:lintian systemd-analyze:systemd \
+	    man:man-db zsh:zsh
+	tests/deployment/check-install $(BUILD)/beamd $(BUILD)/beamd_*.deb build/debian.tar
 
 # A bare Debian that downloads as this machine does, and trusts what it trusts.
 build/debian.tar:

@@ -130,6 +130,20 @@ static void a_source_that_cannot_load_ends_the_program(void **state)
     assert_exits_with(ARGS("serve"), "name a model");
 }
 
+static void health_finds_a_server_by_its_flags(void **state)
+{
+    (void)state;
+    TestServer *first = server_start(ARGS(TINY_T5));
+    char port[sizeof first->port], process[16];
+    memcpy(port, first->port, sizeof port);
+    server_stop(first);
+    TestServer *server = server_start(ARGS(TINY_T5, "--port", port));
+    snprintf(process, sizeof process, "%d", server->program.pid);
+    assert_prints(ARGS("health", "--flags-of", process), "", "");
+    server_stop(server);
+    assert_exits_with(ARGS("health", "--flags-of", process), process);
+}
+
 static void prints_a_command_that_works(void **state)
 {
     (void)state;
@@ -254,6 +268,7 @@ int main(void)
         cmocka_unit_test(is_live_but_not_ready_while_loading),
         cmocka_unit_test(a_source_that_cannot_load_ends_the_program),
         cmocka_unit_test(prints_a_command_that_works),
+        cmocka_unit_test(health_finds_a_server_by_its_flags),
         cmocka_unit_test(refuses_large_and_unclear_bodies),
         cmocka_unit_test(keeps_connections_but_not_for_ever),
         cmocka_unit_test(serves_what_it_can_of_a_repository),
