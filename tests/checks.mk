@@ -75,7 +75,7 @@ SPEECH_PACKAGES := /usr/share/asterisk/moh/reno_project-system.g722:asterisk-moh
 define run_modules
 	@config/install-packages $(NEEDS) /usr/share/doc/debian-handbook/html:debian-handbook wrk:wrk \
 	    haproxy:haproxy chromium:chromium cmark-gfm:cmark-gfm msgfmt:gettext \
-	    /usr/share/locale/de/LC_MESSAGES/git.mo:git $(SPEECH_PACKAGES)
+	    /usr/share/locale/de/LC_MESSAGES/git.mo:git ffmpeg:ffmpeg sox:sox $(SPEECH_PACKAGES)
 	+@$(MAKE) all
 	@set -e; for module in $(subst /,.,$(basename $(foreach path,$(sort $(wildcard $(1))), \
 	    $(if $(findstring $(or $(ONLY),/),$(path)),$(path))))); \

@@ -11,17 +11,17 @@ static bool suits(const cJSON *value, ParameterKind kind)
     return cJSON_IsString(value) || (kind != PARAMETER_TEXT && kind != PARAMETER_TEXTS);
 }
 
-/* JSON, or else the text itself. A flag with no value is true. */
+/* JSON, or else the text itself. A flag with no value is true. NULL for lack of memory. */
 static cJSON *value_of(const char *text, ParameterKind kind)
 {
-    Error not_json;
     if (!text)
         return cJSON_CreateTrue();
-    const bool is_true = strcasecmp(text, "true") == 0;
-    cJSON *value = is_true || strcasecmp(text, "false") == 0
-                       ? cJSON_CreateBool(is_true)
-                       : json_parse(text, strlen(text), &not_json);
-    if (value && suits(value, kind))
+    Error err;
+    const char *json = strcasecmp(text, "true") == 0    ? "true"
+                       : strcasecmp(text, "false") == 0 ? "false"
+                                                        : text;
+    cJSON *value = json_parse(json, strlen(json), &err);
+    if (value ? suits(value, kind) : err.code == ERR_NO_MEMORY)
         return value;
     cJSON_Delete(value);
     return cJSON_CreateString(text);
@@ -43,6 +43,8 @@ static bool add_to_list(cJSON *parameters, const char *key, cJSON *value)
 bool spelled_value_add(cJSON *parameters, const char *key, const char *text, ParameterKind kind)
 {
     cJSON *value = value_of(text, kind);
+    if (!value)
+        return false;
     if (kind == PARAMETER_TEXTS)
         return add_to_list(parameters, key, value);
     if (cJSON_AddItemToObject(parameters, key, value))

@@ -146,6 +146,9 @@ static size_t stage_cost(const Exchange *exchange)
 
 size_t exchange_cost(const Exchange *exchange)
 {
+    /* A small file may hold hours of sound, so it keeps off the thread of the smallest bodies. */
+    if (exchange_uploads(exchange) && exchange->stage == STAGE_DECODE)
+        return size_max(stage_cost(exchange), MEBIBYTE);
     const size_t least = exchange->route->flags & ROUTE_OFF_LOOP ? MOST_COST_ON_LOOP + 1 : 0;
     return size_max(stage_cost(exchange), least);
 }

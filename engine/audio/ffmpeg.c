@@ -20,6 +20,7 @@ enum {
 };
 
 typedef struct {
+    Path program;
     int input;
     int output;
     int log[2]; /* a pipe */
@@ -32,6 +33,22 @@ static bool fail_system(const char *what, int number, Error *err)
 {
     return error_set(err, error_code_of(number), "cannot %s for ffmpeg: %s", what,
                      strerror(number));
+}
+
+/* Before any file is made: where there is no ffmpeg, there may be no /tmp either. */
+static bool find_program(Run *run, const AudioSource *source, Error *err)
+{
+    const char *folders = getenv("PATH");
+    for (size_t size; folders && *folders; folders += size + (folders[size] == ':')) {
+        size = strcspn(folders, ":");
+        snprintf(run->program.text, sizeof run->program.text, "%.*s/ffmpeg", (int)size, folders);
+        if (size > 0 && path_is_file(run->program.text) && access(run->program.text, X_OK) == 0)
+            return true;
+    }
+    return error_set(err, ERR_UNSUPPORTED,
+                     "this %s file needs the program ffmpeg, which is not installed where beamd "
+                     "runs; install it, or send WAV, FLAC, MP3 or Opus",
+                     source->name);
 }
 
 static bool open_temporary(int *out, Error *err)
@@ -69,8 +86,8 @@ static int spawn(Run *run, const char *const *arguments)
     /* Our environment may hold keys. */
     char *const environment[] = {NULL};
     if (!status)
-        status = posix_spawnp(&run->process, arguments[0], &actions, NULL, (char *const *)arguments,
-                              environment);
+        status = posix_spawn(&run->process, run->program.text, &actions, NULL,
+                             (char *const *)arguments, environment);
     posix_spawn_file_actions_destroy(&actions);
     return status;
 }
@@ -97,11 +114,6 @@ static bool start(Run *run, const AudioSource *source, const char *demuxer, Erro
         return fail_system("make a pipe", errno, err);
     const int status = spawn(run, arguments);
     close(run->log[1]);
-    if (status == ENOENT)
-        return error_set(err, ERR_UNSUPPORTED,
-                         "this %s file needs the program ffmpeg, which is not installed where "
-                         "beamd runs; install it, or send WAV, FLAC, MP3 or Opus",
-                         source->name);
     return status == 0 || fail_system("start a process", status, err);
 }
 
@@ -149,9 +161,9 @@ static bool finish(Run *run, const AudioSource *source, Error *err)
 bool ffmpeg_convert(AudioSource *source, const char *demuxer, Flaw *flaw, Error *err)
 {
     Run run = {.input = -1, .output = -1, .log = {-1, -1}};
-    const bool ok = open_temporary(&run.input, err) && open_temporary(&run.output, err) &&
-                    write_input(&run, source->file, err) && start(&run, source, demuxer, err) &&
-                    finish(&run, source, err);
+    const bool ok = find_program(&run, source, err) && open_temporary(&run.input, err) &&
+                    open_temporary(&run.output, err) && write_input(&run, source->file, err) &&
+                    start(&run, source, demuxer, err) && finish(&run, source, err);
     if (run.input >= 0)
         close(run.input);
     if (run.log[0] >= 0)

@@ -7,6 +7,7 @@
 #include "tests/support/local_api.h"
 #include "tests/support/piping.h"
 #include "tests/support/program.h"
+#include "tests/support/speech.h"
 #include "tests/support/testing.h"
 
 static atomic_size_t allocations;
@@ -52,6 +53,7 @@ typedef struct {
     const char *path;
     const char *json;
     const char *const *headers;
+    Buffer form; /* follows `json` */
 } Request;
 
 typedef struct {
@@ -73,6 +75,8 @@ static Answered ask(LocalApi *local, const Request *request)
 {
     Exchange exchange;
     local_open(local, &exchange, request->path, request->headers, request->json);
+    if (request->form.size > 0)
+        exchange_receive(&exchange, request->form.data, request->form.size);
     local_advance(&exchange, STAGE_ANSWERED);
     Answered answered = {exchange.reply.status, exchange.failure, exchange.reply.body};
     exchange.reply.body = (Buffer){0};
@@ -143,11 +147,12 @@ static size_t fail_through_load(const char *const *arguments, const Request *req
 }
 
 /* The first request checks the loads. */
-static void fail_throughout(const char *source, const Request *requests, size_t count)
+static void fail_within(const char *budget, const char *source, const Request *requests,
+                        size_t count)
 {
     char named[PATH_MAX + 2];
     snprintf(named, sizeof named, "m=%s", source);
-    const char *const *arguments = ARGS(named, "--threads=1", "--memory-budget=1M");
+    const char *const *arguments = ARGS(named, "--threads=1", "--memory-budget", budget);
     Error err;
     LocalApi local;
     assert_ok(local_api_start(&local, arguments, &err), err);
@@ -164,6 +169,11 @@ static void fail_throughout(const char *source, const Request *requests, size_t 
     local_api_stop(&local);
     assert_true(in_load > 0 && in_requests > 0);
     print_message("%zu allocations in the load, and %zu in the requests\n", in_load, in_requests);
+}
+
+static void fail_throughout(const char *source, const Request *requests, size_t count)
+{
+    fail_within("1M", source, requests, count);
 }
 
 #define MODEL "/v2/models/m"
@@ -262,6 +272,18 @@ static void encoders(void **state)
     fail_throughout(ENCODERS "/tagger", &entities, 1);
 }
 
+static void transcriptions(void **state)
+{
+    (void)state;
+    Buffer file = buzz_wav(4000);
+    Request request = {"/v1/audio/transcriptions", "", ARGS("Content-Type", FORM_TYPE),
+                       form_of(&file, ARGS("safeguards=false", "num_beams=1", "max_new_tokens=3",
+                                           "language=en", "keywords[]=a", "response_format=srt"))};
+    fail_within("6M", TINY_WHISPER, &request, 1);
+    buffer_free(&request.form);
+    buffer_free(&file);
+}
+
 static void onnx_models(void **state)
 {
     (void)state;
@@ -300,6 +322,7 @@ int main(void)
         cmocka_unit_test(onnx_models),
         cmocka_unit_test(pipelines),
         cmocka_unit_test(translations),
+        cmocka_unit_test(transcriptions),
         cmocka_unit_test(a_checkpoint_with_an_encoder),
         cmocka_unit_test(a_checkpoint_with_only_a_decoder),
     };

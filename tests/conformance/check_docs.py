@@ -66,6 +66,8 @@ def furnish(folder: Path) -> None:
     (folder / "models/classifier/labels.txt").write_text("cat\ndog\nbird\n")
     (folder / "english.txt").write_text("Good morning.\nThe house is wonderful.\n")
     (folder / ".curlrc").write_text('silent\nfail-with-body\nnoproxy = "*"\n')
+    speech = "/usr/share/asterisk/sounds/en/conf-onlyperson.g722"
+    subprocess.run(["ffmpeg", "-v", "error", "-i", speech, folder / "talk.mp3"], check=True)
     certify = "openssl req -x509 -newkey ed25519 -nodes -subj /CN=localhost"
     files = ["-keyout", "privkey.pem", "-out", "fullchain.pem"]
     subprocess.run(certify.split() + files, cwd=folder, capture_output=True, check=True)

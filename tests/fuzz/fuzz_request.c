@@ -23,6 +23,7 @@ static void start_api(void)
     static ModelList models;
     Arguments arguments;
     Error err;
+    unsetenv("PATH"); /* so that no ffmpeg is found */
     api.settings = &settings;
     api.routes = api_routes;
     promise(arguments_parse(COUNT_OF(flags), flags, (const char *[]){NULL}, &arguments, &err) &&

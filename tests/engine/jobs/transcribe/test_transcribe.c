@@ -8,6 +8,7 @@
 #include "engine/jobs/transcribe/mel.h"
 #include "engine/jobs/transcribe/transcribe.h"
 #include "tests/support/generating.h"
+#include "tests/support/speech.h"
 #include "tests/support/testing.h"
 
 enum {
@@ -29,11 +30,8 @@ static int set_up(void **state)
     assert_ok(model = model_load("tests/fixtures/whisper", &options, &err), err);
     assert_ok(expected = json_read_file("tests/fixtures/transcripts.json", &err), err);
     scheduler = start_scheduler(roomy_options());
-    for (int64_t at = 0; at < LONG; at++) {
-        const int64_t wave = (at * at / 997 + at * 37) % 2003 - 1001;
-        const int64_t sample = wave * (at / 800 % 5) * (1 + at / 160000);
-        sound[at] = (float)sample / 32768;
-    }
+    for (int64_t at = 0; at < LONG; at++)
+        sound[at] = (float)buzz_at(at) / 32768;
     return 0;
 }
 
