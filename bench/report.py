@@ -16,9 +16,10 @@ def markdown(header: Row, rows: Iterable[Row]) -> str:
     return "\n".join("| " + " | ".join(map(str, line)) + " |" for line in lines)
 
 
-def publish(name: str, page: str) -> None:
-    """Prints and stores the page of bench/time_NAME.py. Its first line is its title."""
+def publish(name: str, page: str, stem: str | None = None) -> None:
+    """Prints and stores the page of bench/time_NAME.py. Its first line is its title.
+    A benchmark with several pages gives each a `stem` for its file."""
     title, _, body = page.partition("\n")
     text = f"{title}\n\n{ORIGIN.format(name=name)}\n{body}"
-    (RESULTS / f"{name}.md").write_text(text)
+    (RESULTS / f"{stem or name}.md").write_text(text)
     print(f"\n{text}")

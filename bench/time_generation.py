@@ -1,8 +1,8 @@
 """Times generation in beamd, over HTTP, beside its peers. docs/benchmarks.md gives the method.
 
 Results are kept, so a run that is stopped goes on where it left off, and `--engines beamd`
-compares with the peers' stored results. Once all are there, bench/results/generation.md, the
-summary in docs/benchmarks.md and docs/speed.svg are written anew.
+compares with the peers' stored results. A whole run writes the page of this CPU's instruction set
+in bench/results, and its summary in docs/benchmarks.md.
 """
 
 import argparse
@@ -10,37 +10,49 @@ import sys
 import time
 from pathlib import Path
 
-from bench.generation import chart
+from bench.generation import publishing
+from bench.generation.checking import WrongOutput, reference_outputs
 from bench.generation.engines import PRECISIONS, converted
-from bench.generation.models import MODELS
-from bench.generation.page import PAGE
+from bench.generation.models import FLAN_T5_SMALL, MODELS, T5_SMALL
+from bench.generation.page import page_of
 from bench.generation.results import Piece, Results
 from bench.generation.roofline import sizes
-from bench.generation.sections import SECTION_MODELS, Measurer, pieces_of, settings_for
-from bench.generation.tables import NAMES, Tables, rewrite
-from bench.report import publish
+from bench.generation.sections import RACES, SECTION_MODELS, Measurer, pieces_of, race_job, use_of
+from bench.generation.tables import NAMES, Tables
+from bench.generation.tuning import best_settings, trial_job
 
 UNFINISHED = 75
+SUBSETS = {
+    "sections": list(SECTION_MODELS),
+    "models": list(MODELS),
+    "precisions": PRECISIONS,
+    "engines": list(NAMES),
+    "clients": [1, 4, 16],
+}
+SAMPLE = {
+    "sections": ["beams"],
+    "models": [T5_SMALL.name, FLAN_T5_SMALL.name],
+    "engines": [name for name in NAMES if name != "transformers"],
+}
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
-    subsets = {
-        "--sections": list(SECTION_MODELS),
-        "--models": list(MODELS),
-        "--precisions": PRECISIONS,
-        "--engines": list(NAMES),
-    }
-    for flag, choices in subsets.items():
-        add(flag, nargs="+", choices=choices, default=choices, help="measure only these")
-    add("--clients", nargs="+", type=int, default=[1, 4, 16], help="measure only these")
-    add("--rounds", type=int, default=2, help="turns for each engine; half as many under AVX2")
+    for name, choices in SUBSETS.items():
+        kind = int if name == "clients" else str
+        add(f"--{name}", nargs="+", type=kind, choices=choices, default=choices, help="only these")
+    add("--sample", action="store_true", help="ten minutes: four beams on the two small T5s")
+    add("--turns", type=int, default=5)
     add("--seconds", type=float, help=f"start nothing after this long, and exit with {UNFINISHED}")
     add("--again", action="store_true", help="measure even what has a result")
-    add("--prepare", action="store_true", help="only convert the models and tune the peers")
-    add("--publish", action="store_true", help="only write the pages, from the results so far")
+    add("--convert", action="store_true", help="do only what needs no quiet machine")
+    add("--prepare", action="store_true", help="do only that, and tune the peers")
+    add("--publish", action="store_true", help="write the page even after a part")
+    add("--replace", action="store_true", help="even over more results, or another machine's")
     add("--results", type=Path, default=Path("build/bench/generation"))
+    if parser.parse_args().sample:
+        parser.set_defaults(**SAMPLE)
     return parser.parse_args()
 
 
@@ -55,58 +67,64 @@ def chosen_pieces(arguments: argparse.Namespace) -> list[Piece]:
     ]
 
 
-def prepare(piece: Piece, engine: str) -> None:
+def prepare(piece: Piece, engine: str, tunes: bool) -> None:
     sizes(piece.model)
-    if engine != "beamd":
-        converted(engine, piece.model, piece.precision)
-        settings_for(piece, engine)
+    if piece.section in RACES:
+        reference_outputs(piece.model, race_job(piece))
+    if engine == "beamd":
+        return
+    converted(engine, piece.model, piece.precision)
+    use = use_of(piece, engine)
+    reference_outputs(use.model, trial_job(use))
+    if tunes:
+        best_settings(use)
 
 
-def run(arguments: argparse.Namespace, measurer: Measurer) -> None:
+def run(arguments: argparse.Namespace, measurer: Measurer, pieces: list[Piece]) -> int:
+    """Gives the exit status."""
     began = time.monotonic()
-
-    def stop_if_late() -> None:
-        if arguments.seconds and time.monotonic() - began > arguments.seconds:
-            sys.exit(UNFINISHED)
-
-    for piece in chosen_pieces(arguments):
+    status = 0
+    for piece in pieces:
         engines = [name for name in measurer.engines_of(piece) if name in arguments.engines]
         if not engines or (measurer.results.has(piece, engines) and not arguments.again):
             continue
+        start = time.monotonic()
+        if arguments.seconds and start - began > arguments.seconds:
+            return UNFINISHED
         for engine in engines:
-            stop_if_late()
-            prepare(piece, engine)
-        if not arguments.prepare:
-            start = time.monotonic()
+            prepare(piece, engine, tunes=not arguments.convert)
+        if arguments.convert or arguments.prepare:
+            continue
+        try:
             measurer.results.write(piece, measurer.measure(piece, engines))
             print(f"{piece.name}: {time.monotonic() - start:.0f} s", file=sys.stderr)
+        except WrongOutput as problem:
+            print(f"{piece.name} has no result: {problem}", file=sys.stderr)
+            status = 1
+    return status
 
 
-def is_complete(measurer: Measurer) -> bool:
-    pieces = (piece for section in SECTION_MODELS for piece in pieces_of(section))
-    return all(measurer.results.has(piece, measurer.engines_of(piece)) for piece in pieces)
-
-
-def main() -> None:
+def main() -> int:
     arguments = parse_arguments()
-    measurer = Measurer(Results(arguments.results), arguments.rounds)
-    if not arguments.publish:
-        run(arguments, measurer)
-    if arguments.prepare:
-        return
+    measurer = Measurer(Results(arguments.results), arguments.turns, arguments.sample)
+    pieces = chosen_pieces(arguments)
+    status = run(arguments, measurer, pieces)
+    if arguments.convert or arguments.prepare:
+        return status
 
-    tables = Tables(measurer.results)
-    texts = tables.all()
-    if arguments.publish or is_complete(measurer):
-        publish("generation", PAGE.format(**texts))
-        overview = {name: texts[name] for name in ("summary", "machine_used")}
-        rewrite(Path("docs/benchmarks.md"), overview)
-        Path("docs/speed.svg").write_text(chart.draw(tables.measured("beams")))
-    else:
-        for name, text in texts.items():
-            if text.count("\n") > 1:
-                print(f"\n## {name}\n\n{text}")
+    tables = Tables(measurer.results, pieces)
+    is_whole = all(getattr(arguments, name) == choices for name, choices in SUBSETS.items())
+    is_wanted = status == 0 and (is_whole or arguments.publish)
+    loss = None if arguments.replace else publishing.what_would_be_lost(tables)
+    if is_wanted and not loss:
+        publishing.write(tables)
+        return 0
+    print(page_of(tables.all()))
+    if is_wanted:
+        print(f"Nothing was written: {loss}. Add --replace to write it.", file=sys.stderr)
+        return 1
+    return status
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

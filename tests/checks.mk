@@ -92,10 +92,11 @@ conformance: python
 soak: python
 	$(call run_modules,tests/conformance/check_soak.py,)
 
+# SAMPLE=1 takes ten minutes, on a part of the generation benchmark.
 bench: python
 	@$(MAKE) packages
 	@$(MAKE) $(BUILD)/tests/conformance/time_graph
-	$(call run_modules,bench/time_*.py,$(ARGS))
+	$(call run_modules,bench/time_$(if $(SAMPLE),generation,*).py,$(if $(SAMPLE),--sample) $(ARGS))
 
 C_FILES := $(call find,api config engine server tests,*.[ch])
 TIDY_RUNS := $(addprefix tidy/,$(filter %.c,$(C_FILES)))

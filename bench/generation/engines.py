@@ -13,18 +13,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from bench.generation.machine import THREADS
 from bench.generation.models import Model
 from bench.generation.work import Input, Job, Outcome, Search, Setup
 from bench.generation.worker import memory_of
 from tests.conformance.serving import Server, serve
 
-THREADS = len(os.sched_getaffinity(0))
 PRECISIONS = ["fp32", "int8"]
-AVX2_ENVIRONMENT = {
-    "CT2_FORCE_CPU_ISA": "AVX2",
-    "ONEDNN_MAX_CPU_ISA": "AVX2",
-    "MKL_ENABLE_INSTRUCTIONS": "AVX2",
-}
 
 
 @dataclass
@@ -99,11 +94,12 @@ def converted(peer: str, model: Model, precision: str) -> Path:
         return model.checkpoint()
     if (peer, precision) == ("onnxruntime", "fp32"):
         return exported(model)
-    return model.converted(f"{peer}-{precision}", make)
+    form = "int7" if peer == "onnxruntime" else precision
+    return model.converted(f"{peer}-{form}", make)
 
 
-def _environment(settings: dict[str, str], avx2: bool) -> dict[str, str]:
-    chosen = {"OPENBLAS_NUM_THREADS": "1"} | (AVX2_ENVIRONMENT if avx2 else {})
+def _environment(settings: dict[str, str]) -> dict[str, str]:
+    chosen = {"OPENBLAS_NUM_THREADS": "1"}
     if "gemm" in settings:
         chosen["CT2_USE_MKL"] = str(int("MKL" in settings["gemm"]))
         chosen["CT2_PACKED_GEMM"] = str(int("packed" in settings["gemm"]))
@@ -113,23 +109,23 @@ def _environment(settings: dict[str, str], avx2: bool) -> dict[str, str]:
 
 
 @contextmanager
-def start_beamd(model: Model, precision: str, avx2: bool = False) -> Iterator[Beamd]:
+def start_beamd(model: Model, precision: str) -> Iterator[Beamd]:
     source = f"model={model.checkpoint()}"
     start = time.perf_counter()
-    with serve(source, "--precision", precision, *(["--isa", "avx2"] if avx2 else [])) as server:
+    with serve(source, "--precision", precision) as server:
         yield Beamd(server, time.perf_counter() - start)
 
 
 @contextmanager
 def start_peer(
-    peer: str, model: Model, precision: str, settings: dict[str, str], avx2: bool = False
+    peer: str, model: Model, precision: str, settings: dict[str, str]
 ) -> Iterator[Worker]:
     setup = Setup(converted(peer, model, precision), precision, THREADS, settings)
     with subprocess.Popen(
         [sys.executable, "-m", "bench.generation.worker", peer],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
-        env=_environment(settings, avx2),
+        env=_environment(settings),
     ) as process:
         try:
             yield Worker(process, setup)

@@ -1,30 +1,30 @@
-"""The text around the tables of bench/results/generation.md."""
+"""The text around the tables of a page of results."""
+
+import re
 
 PAGE = """\
 # Generation
 
+{machine_used}
+
 ## Four beams
 
 Milliseconds for each request, which with many clients is the total time over the number of
-requests. The speed-up is over the fastest peer.
+requests: the median turn, half the range of the turns, and in brackets their number. The speed-up
+is over the fastest peer. Its worst sets that peer's best turn against beamd's worst, and its best
+the reverse.
 
 {beams}
 
-The work behind those times: each engine's output tokens, and in brackets how many of its outputs
-are the same as beamd's. In int8 each engine rounds in its own way, so lengths differ a little.
+The work behind those times: each engine's output tokens, and in brackets the mean share of an
+output's tokens that match transformers'. In int8 each engine rounds in its own way, so lengths
+differ a little.
 
 {work}
 
 ## Greedy
 
 {greedy}
-
-## AVX2
-
-Four beams, with `--isa avx2` for beamd, and for CTranslate2 `CT2_FORCE_CPU_ISA`,
-`ONEDNN_MAX_CPU_ISA` and `MKL_ENABLE_INSTRUCTIONS`.
-
-{avx2}
 
 ## Random arrivals
 
@@ -69,8 +69,8 @@ of both for the input and one for each step, with concurrent requests sharing st
 norms, search and any step past the end of the best sequence.
 
 The peak and the bandwidth are the best that `beamd run --profile` measured just before beamd's
-turns. Where the bandwidth rose in between, or some weights stayed in the cache, a share can pass
-100%.
+turns. A share can pass 100% where the bandwidth rose in between, where some weights stayed in the
+cache, and in fp32, where most of the output layer is only estimated.
 
 {roofline}
 
@@ -94,3 +94,10 @@ large.
 
 {settings}
 """
+
+
+def page_of(tables: dict[str, str]) -> str:
+    """A section with no results is left out."""
+    sections = PAGE.split("\n## ")
+    kept = (text for text in sections if all(tables[name] for name in re.findall(r"{(\w+)}", text)))
+    return "\n## ".join(kept).format(**tables)

@@ -2,12 +2,15 @@
 
 import hashlib
 import json
+import re
 import time
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from statistics import median
 from typing import Any
 
+from bench.generation.machine import MACHINE
 from bench.generation.models import T5_SMALL, Model
 from tests.conformance.serving import BINARY
 
@@ -31,7 +34,7 @@ class Piece:
     def engines(self) -> list[str]:
         if self.section in ("scaling", "streaming"):
             return ["beamd"]
-        if self.section in ("avx2", "loading", "quality"):
+        if self.section in ("loading", "quality"):
             return ["beamd", "ctranslate2"]
         engines = ["beamd", "ctranslate2", "onnxruntime", "openvino"]
         quick_enough = self.clients == 1 or self.model is T5_SMALL
@@ -48,7 +51,7 @@ def _build() -> str:
 
 class Results:
     def __init__(self, folder: Path) -> None:
-        self.folder = folder
+        self.folder = folder / re.sub(r"\W+", "-", MACHINE)
 
     def read(self, piece: Piece) -> Result:
         path = self.folder / f"{piece.name}.json"
@@ -67,8 +70,8 @@ class Results:
 
 
 def request_seconds(found: dict[str, Any]) -> float:
-    """The fastest round's time for each request. Noise only ever adds time."""
-    return min(found["seconds"]) / len(found["outputs"])
+    """The median turn's time for each request."""
+    return median(found["seconds"]) / len(found["outputs"])
 
 
 def fastest_peer(result: Result) -> str:

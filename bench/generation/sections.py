@@ -1,15 +1,16 @@
 """How each section of the benchmark is measured."""
 
 import itertools
-import math
 import random
 import time
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass, replace
+from statistics import median
 from typing import Any
 
 import sacrebleu
 
+from bench.generation.checking import check_outputs
 from bench.generation.engines import PRECISIONS, Beamd, Engine, start_beamd, start_peer
 from bench.generation.models import BART, ENCODER_DECODERS, FLAN_T5_SMALL, GPT2, T5_SMALL
 from bench.generation.results import Piece, Result, Results, fastest_peer, request_seconds
@@ -18,7 +19,9 @@ from bench.generation.tuning import Settings, Use, best_settings
 from bench.generation.work import Input, Job, Search
 from tests.conformance.cache import cached
 
-OUT_OF_THE_RUNNING = 1.25  # times the fastest peer's time
+# A peer sits out a turn while its time is more than this many times the fastest peer's.
+OUT_OF_THE_RUNNING = 2.0
+OUT_OF_THE_SAMPLE = 1.1
 ARRIVAL_LOAD = 0.7
 QUALITY_SENTENCES = 300
 SCALING = [(beams, 32) for beams in (1, 2, 4, 8, 16, 32)] + [(4, n) for n in (50, 100, 200, 500)]
@@ -26,14 +29,13 @@ SCALING = [(beams, 32) for beams in (1, 2, 4, 8, 16, 32)] + [(4, n) for n in (50
 SECTION_MODELS = {
     "beams": [*ENCODER_DECODERS, GPT2],
     "greedy": [T5_SMALL, GPT2],
-    "avx2": ENCODER_DECODERS,
     "arrivals": ENCODER_DECODERS,
     "scaling": [T5_SMALL],
     "streaming": [T5_SMALL, FLAN_T5_SMALL, BART],
     "loading": [BART],
     "quality": [T5_SMALL, FLAN_T5_SMALL],
 }
-RACES = ["beams", "greedy", "avx2"]
+RACES = ["beams", "greedy"]
 
 
 def pieces_of(section: str) -> list[Piece]:
@@ -50,39 +52,32 @@ def pieces_of(section: str) -> list[Piece]:
     return found
 
 
+def use_of(piece: Piece, peer: str) -> Use:
+    return Use(peer, piece.precision, piece.clients > 1, piece.model.large)
+
+
 def settings_for(piece: Piece, engine: str) -> Settings:
-    if engine == "beamd":
-        return {}
-    use = Use(
-        engine, piece.precision, piece.clients > 1, piece.model.large, piece.section == "avx2"
-    )
-    return best_settings(use)
+    return {} if engine == "beamd" else best_settings(use_of(piece, engine))
 
 
 def _start(piece: Piece, engine: str) -> AbstractContextManager[Engine]:
-    avx2 = piece.section == "avx2"
     if engine == "beamd":
-        return start_beamd(piece.model, piece.precision, avx2)
-    return start_peer(engine, piece.model, piece.precision, settings_for(piece, engine), avx2)
+        return start_beamd(piece.model, piece.precision)
+    return start_peer(engine, piece.model, piece.precision, settings_for(piece, engine))
 
 
-def _race_job(piece: Piece) -> Job:
-    model = piece.model
-    if piece.clients > 1:
-        count = piece.clients if model.large or model is GPT2 else 2 * piece.clients
-    else:
-        count = 2 if model.large or model is GPT2 else 6
-    job = model.job(count, piece.clients)
+def race_job(piece: Piece) -> Job:
+    count = max(2 * piece.clients, 6 if piece.model.large else 20)
+    job = piece.model.job(count, piece.clients)
     return (
         replace(job, search=replace(job.search, num_beams=1)) if piece.section == "greedy" else job
     )
 
 
-def _contenders(result: Result) -> list[str]:
-    """CTranslate2 always goes on, since it has ratios of its own."""
+def _contenders(result: Result, most_ratio: float) -> list[str]:
     peers = {name: request_seconds(found) for name, found in result.items() if name != "beamd"}
-    limit = OUT_OF_THE_RUNNING * min(peers.values(), default=0)
-    return [name for name in result if name in ("beamd", "ctranslate2") or peers[name] <= limit]
+    limit = most_ratio * min(peers.values(), default=0)
+    return [name for name in result if name == "beamd" or peers[name] <= limit]
 
 
 def _first_text(beamd: Beamd, given: Input, search: Search) -> tuple[float, float]:
@@ -97,7 +92,8 @@ def _first_text(beamd: Beamd, given: Input, search: Search) -> tuple[float, floa
 @dataclass
 class Measurer:
     results: Results
-    rounds: int
+    turns: int
+    is_sample: bool
 
     def measure(self, piece: Piece, engines: list[str]) -> Result:
         if piece.section in RACES:
@@ -113,8 +109,8 @@ class Measurer:
         return ["beamd", fastest_peer(race)] if race.keys() - {"beamd"} else []
 
     def race(self, piece: Piece, engines: list[str]) -> Result:
-        job = _race_job(piece)
-        has_roofline = piece.section != "avx2" and "beamd" in engines
+        job = race_job(piece)
+        most_ratio = OUT_OF_THE_SAMPLE if self.is_sample else OUT_OF_THE_RUNNING
         readings = []
         result: Result = {
             name: {"seconds": [], "settings": settings_for(piece, name)} for name in engines
@@ -123,16 +119,23 @@ class Measurer:
             running = {name: stack.enter_context(_start(piece, name)) for name in engines}
             for engine in running.values():
                 engine.run(job.warm_up())
-            for _ in range(math.ceil(self.rounds / 2) if piece.section == "avx2" else self.rounds):
-                if has_roofline:
+            for turn in range(self.turns):
+                if "beamd" in engines and (turn == 0 or not self.is_sample):
                     readings.append(measure_limits(piece.model, piece.precision))
                 for name in engines:
                     outcome = running[name].run(job)
+                    likeness = check_outputs(
+                        name, piece.model, piece.precision, job, outcome.outputs
+                    )
                     result[name]["seconds"].append(outcome.seconds)
-                    result[name] |= {"outputs": outcome.outputs, "memory": running[name].memory()}
-                engines = _contenders(result)
+                    result[name] |= {
+                        "outputs": outcome.outputs,
+                        "likeness": likeness,
+                        "memory": running[name].memory(),
+                    }
+                engines = _contenders(result, most_ratio)
 
-        if has_roofline:
+        if readings:
             result["beamd"]["limits"] = best_limits(readings)
         work = {"beams": job.search.num_beams, "input_tokens": [len(x.ids) for x in job.inputs]}
         return {name: found | work for name, found in result.items()}
@@ -159,12 +162,12 @@ class Measurer:
         with start_beamd(piece.model, piece.precision) as beamd:
             for beams, tokens in SCALING:
                 job = Job([Input(ids[:tokens])], Search(num_beams=beams).of_length(tokens))
-                seconds = min(beamd.run(job).seconds for _ in range(self.rounds))
+                seconds = median(beamd.run(job).seconds for _ in range(self.turns))
                 points.append({"beams": beams, "tokens": tokens, "seconds": seconds})
         return {"points": points, "limits": measure_limits(piece.model, piece.precision)}
 
     def streaming(self, piece: Piece, _: str) -> dict[str, Any]:
-        job = piece.model.job(3 if piece.model.large else 15)
+        job = piece.model.job(6 if piece.model.large else 20)
         with start_beamd(piece.model, piece.precision) as beamd:
             beamd.run(job.warm_up())
             return {"times": [_first_text(beamd, given, job.search) for given in job.inputs]}
@@ -175,7 +178,8 @@ class Measurer:
                 memory = {"peak": engine.memory("VmHWM"), "held": engine.memory()}
                 return {"seconds": engine.load_seconds} | memory
 
-        return min((load() for _ in range(2)), key=lambda found: found["seconds"])
+        loads = sorted((load() for _ in range(self.turns)), key=lambda found: found["seconds"])
+        return loads[len(loads) // 2]
 
     def quality(self, piece: Piece, name: str) -> dict[str, Any]:
         """Every engine is scored against beamd's fp32 text, which is that of transformers."""

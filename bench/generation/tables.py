@@ -1,19 +1,19 @@
 """Turns results into Markdown tables."""
 
 import importlib.metadata
-import re
 from collections.abc import Callable, Iterable
-from pathlib import Path
 from statistics import geometric_mean, median
 from typing import Any
 
 import numpy as np
 
-from bench.generation.engines import PRECISIONS, THREADS
+from bench import report
+from bench.generation.engines import PRECISIONS
+from bench.generation.machine import MACHINE
+from bench.generation.models import Model
 from bench.generation.results import Piece, Result, Results, fastest_peer, request_seconds
 from bench.generation.roofline import best_limits, roofline, sizes
-from bench.generation.sections import RACES, pieces_of
-from bench.report import markdown
+from bench.generation.sections import RACES
 
 NAMES = {
     "beamd": "beamd",
@@ -23,6 +23,14 @@ NAMES = {
     "transformers": "transformers",
 }
 CELL = ["Model", "Precision", "Clients"]
+
+
+def markdown(header: report.Row, rows: Iterable[report.Row]) -> str:
+    """Leaves out the columns that are empty, and is nothing if there are no rows."""
+    lines = list(rows)
+    kept = [i for i in range(len(header)) if any(line[i] != "" for line in lines)]
+    first, *rest = ([line[i] for i in kept] for line in [header, *lines])
+    return report.markdown(first, rest) if lines else ""
 
 
 def _ms(seconds: float) -> str:
@@ -45,65 +53,75 @@ def _by_engine(result: Result, engines: Iterable[str], show: Callable[[Any], str
     return [show(result[engine]) if engine in result else "" for engine in engines]
 
 
-def speedup(result: Result, peer: str | None = None) -> float:
-    """Over that peer, or the fastest."""
-    return request_seconds(result[peer or fastest_peer(result)]) / request_seconds(result["beamd"])
+def _time_and_spread(found: dict[str, Any]) -> str:
+    turns = found["seconds"]
+    spread = (max(turns) - min(turns)) / 2 / median(turns)
+    return f"{_ms(request_seconds(found))} ±{spread:.0%} ({len(turns)})"
+
+
+def speedup(result: Result) -> float:
+    return request_seconds(result[fastest_peer(result)]) / request_seconds(result["beamd"])
+
+
+def _speedup_range(result: Result) -> str:
+    ours, theirs = result["beamd"]["seconds"], result[fastest_peer(result)]["seconds"]
+    return f"{min(theirs) / max(ours):.2f} to {max(theirs) / min(ours):.2f}"
 
 
 class Tables:
-    def __init__(self, results: Results) -> None:
+    def __init__(self, results: Results, pieces: list[Piece]) -> None:
         self.results = results
+        self.pieces = pieces
 
     def measured(self, section: str) -> list[tuple[Piece, Result]]:
         """The pieces that have beamd's result, and a peer's if they compare."""
-        found = ((piece, self.results.read(piece)) for piece in pieces_of(section))
+        found = ((piece, self.results.read(piece)) for piece in self.pieces)
         return [
             (piece, result)
             for piece, result in found
-            if "beamd" in result and len(result) >= min(2, len(piece.engines))
+            if piece.section == section
+            and "beamd" in result
+            and len(result) >= min(2, len(piece.engines))
         ]
 
     def all(self) -> dict[str, str]:
         races = {section: self.race(section) for section in RACES}
         others = [self.roofline, self.work, self.arrivals, self.memory, self.quality, self.scaling]
         others += [self.streaming, self.loading, self.settings, self.weights, self.machine_used]
-        return {"summary": self.summary()} | races | {make.__name__: make() for make in others}
+        return races | {make.__name__: make() for make in others}
 
     def summary(self) -> str:
-        columns = {
-            "int8, fastest peer": ("beams", "int8", None),
-            "fp32, fastest peer": ("beams", "fp32", None),
-            "fp32, CTranslate2": ("beams", "fp32", "ctranslate2"),
-            "Greedy int8, fastest peer": ("greedy", "int8", None),
-            "Greedy fp32, fastest peer": ("greedy", "fp32", None),
-            "AVX2 int8, CTranslate2": ("avx2", "int8", None),
-            "AVX2 fp32, CTranslate2": ("avx2", "fp32", None),
-        }
-
-        def mean(model: str, section: str, precision: str, peer: str | None) -> str:
+        def mean(model: Model, section: str, precision: str) -> str:
+            """Only of both counts of clients."""
             ratios = [
-                speedup(result, peer)
+                speedup(result)
                 for piece, result in self.measured(section)
-                if (piece.model.name, piece.precision) == (model, precision)
-                and (peer is None or peer in result)
+                if (piece.model, piece.precision) == (model, precision)
             ]
-            return f"{geometric_mean(ratios):.2f}x" if ratios else ""
+            return f"{geometric_mean(ratios):.2f}x" if len(ratios) == 2 else ""
 
-        models = dict.fromkeys(piece.model.name for piece, _ in self.measured("beams"))
-        rows = [[model, *(mean(model, *column) for column in columns.values())] for model in models]
-        return markdown(["Model", *columns], rows)
+        def row(model: Model) -> list[str]:
+            least = min(speedup(result) for piece, result in beams if piece.model is model)
+            means = [
+                mean(model, race, precision) for race in RACES for precision in ("int8", "fp32")
+            ]
+            return [model.name, *means[:2], f"{least:.2f}x", *means[2:]]
+
+        beams = self.measured("beams")
+        header = ["Model", "int8", "fp32", "Lowest cell", "Greedy int8", "Greedy fp32"]
+        return markdown(header, map(row, dict.fromkeys(piece.model for piece, _ in beams)))
 
     def race(self, section: str) -> str:
-        engines = pieces_of(section)[0].engines
         rows = [
             [
                 *_cell(piece),
-                *_by_engine(result, engines, lambda found: _ms(request_seconds(found))),
+                *_by_engine(result, NAMES, _time_and_spread),
                 f"{speedup(result):.2f}x",
+                _speedup_range(result),
             ]
             for piece, result in self.measured(section)
         ]
-        return markdown([*CELL, *(NAMES[engine] for engine in engines), "Speed-up"], rows)
+        return markdown([*CELL, *NAMES.values(), "Speed-up", "Worst to best"], rows)
 
     def roofline(self) -> str:
         def row(piece: Piece, ours: dict[str, Any]) -> list[Any]:
@@ -143,9 +161,7 @@ class Tables:
             ours = result["beamd"]
 
             def show(found: dict[str, Any]) -> str:
-                same = sum(a == b for a, b in zip(found["outputs"], ours["outputs"], strict=True))
-                total = sum(map(len, found["outputs"]))
-                return str(total) if found is ours else f"{total} ({same})"
+                return f"{sum(map(len, found['outputs']))} ({found['likeness']:.0%})"
 
             given = [len(ours["outputs"]), sum(ours["input_tokens"])]
             return [*_cell(piece), *given, *_by_engine(result, NAMES, show)]
@@ -217,21 +233,18 @@ class Tables:
     def settings(self) -> str:
         rows = {
             (
-                NAMES[engine] + (", AVX2" if section == "avx2" else ""),
+                NAMES[engine],
                 "large" if piece.model.large else "small",
                 *_cell(piece)[1:],
                 "; ".join(f"{name}: {value}" for name, value in sorted(found["settings"].items())),
             )
-            for section in ("beams", "avx2")
-            for piece, result in self.measured(section)
+            for piece, result in self.measured("beams")
             for engine, found in result.items()
             if engine not in ("beamd", "transformers")
         }
         return markdown(["Peer", "Models", *CELL[1:], "Settings"], sorted(rows))
 
     def machine_used(self) -> str:
-        facts = dict(re.findall(r"(?m)^(.*?)\s*: (.*)$", Path("/proc/cpuinfo").read_text()))
-        cpu = f"{facts.get('model name', 'unnamed')}, family {facts.get('cpu family', 'unknown')}"
         readings = [result["beamd"]["limits"] for _, result in self.measured("beams")]
         best = best_limits(readings) if readings else {}
         peaks = (f"{best[name] / 1e9:.0f} Gop/s in {name}" for name in PRECISIONS if best)
@@ -240,15 +253,4 @@ class Tables:
             ["Peak", ", ".join(peaks)],
             ["Peers", ", ".join(peers)],
         ]
-        return markdown(["Machine", f"{THREADS} cores of {cpu}"], rows)
-
-
-def rewrite(page: Path, tables: dict[str, str]) -> None:
-    """Puts each table between its <!-- name --> and <!-- end --> in the page."""
-    text = page.read_text()
-    for name, table in tables.items():
-        before, marker, rest = text.partition(f"<!-- {name} -->\n")
-        if not marker:
-            raise ValueError(f"{page} has no place for the table '{name}'")
-        text = f"{before}{marker}{table}\n{rest[rest.index('<!-- end -->') :]}"
-    page.write_text(text)
+        return markdown(["Machine", MACHINE], rows)

@@ -1,10 +1,14 @@
 """Finds each peer's best settings on this machine, once, by changing one at a time."""
 
 import importlib.metadata
+import math
 from dataclasses import dataclass, replace
 
-from bench.generation.engines import THREADS, start_peer
-from bench.generation.models import NLLB, T5_SMALL
+from bench.generation.checking import WrongOutput, check_outputs
+from bench.generation.engines import start_peer
+from bench.generation.machine import MACHINE
+from bench.generation.models import NLLB, T5_SMALL, Model
+from bench.generation.work import Job
 from tests.conformance.cache import cached
 
 Settings = dict[str, str]
@@ -21,19 +25,18 @@ class Use:
     precision: str
     many_clients: bool = False
     large: bool = False
-    avx2: bool = False
+
+    @property
+    def model(self) -> Model:
+        return NLLB if self.large else T5_SMALL
 
     def simpler(self) -> "Use | None":
         """The use whose best settings this one starts from."""
-        if self.avx2:
-            return replace(self, avx2=False)
         if self.large:
             return replace(self, large=False)
         return replace(self, many_clients=False) if self.many_clients else None
 
     def choices(self) -> dict[str, list[str]]:
-        if self.avx2:
-            return {} if self.large else {"gemm": GEMMS}
         found = {}
         if self.peer == "ctranslate2" and not self.large:
             found["gemm"] = GEMMS
@@ -51,20 +54,30 @@ class Use:
         return found
 
 
+def trial_job(use: Use) -> Job:
+    clients = use.model.many_clients if use.many_clients else 1
+    job = use.model.job(clients if use.large else 2 * clients, clients, part="tuning")
+    return replace(job, search=job.search.of_length(6 if use.large else 12))
+
+
 def _trial(use: Use, settings: Settings) -> float:
-    model = NLLB if use.large else T5_SMALL
-    clients = model.many_clients if use.many_clients else 1
-    job = model.job(clients if use.large else 2 * clients, clients, part="tuning")
-    job = replace(job, search=job.search.of_length(6 if use.large else 16))
+    """The time, which is infinite for settings that give wrong outputs."""
+    job = trial_job(use)
 
     def measure() -> float:
-        with start_peer(use.peer, model, use.precision, settings, use.avx2) as peer:
-            seconds = min(peer.run(job).seconds for _ in range(2 if use.many_clients else 3))
+        with start_peer(use.peer, use.model, use.precision, settings) as peer:
+            outcomes = [peer.run(job) for _ in range(2 if use.many_clients else 3)]
+        seconds = min(outcome.seconds for outcome in outcomes)
         print(f"{use} with {settings}: {seconds:.3f} s", flush=True)
+        try:
+            check_outputs(use.peer, use.model, use.precision, job, outcomes[0].outputs)
+        except WrongOutput as problem:
+            print(problem, flush=True)
+            return math.inf
         return seconds
 
     version = importlib.metadata.version(use.peer)
-    return cached(["trial", version, THREADS, vars(use), settings], measure)
+    return cached(["trial", version, MACHINE, vars(use), vars(job.search), settings], measure)
 
 
 def best_settings(use: Use) -> Settings:

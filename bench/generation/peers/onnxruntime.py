@@ -22,6 +22,7 @@ def convert(exported: Path, precision: str, folder: Path) -> None:
                 folder / path.name,
                 op_types_to_quantize=["MatMul"],
                 per_channel=True,
+                reduce_range=True,  # or its sums saturate without VNNI; it costs no time
                 extra_options={"DefaultTensorType": 1},
             )
 
