@@ -139,6 +139,10 @@ enum {
     WINOGRAD_POINTS = WINOGRAD_SIDE * WINOGRAD_SIDE,
 };
 
+/* See engine/kernels/screen.h. */
+typedef struct Screen Screen;
+typedef struct RoundedRows RoundedRows;
+
 typedef struct {
     const char *name;
     size_t panel_width; /* that of a Packed given to these kernels */
@@ -146,6 +150,7 @@ typedef struct {
     DType byte_type;    /* U8 or I8: what this CPU best multiplies I8 weights by */
     bool likes_bytes;   /* it multiplies them faster than floats */
     bool likes_bundles; /* it alone takes I8 weights in bundles or with spills, and is faster so */
+    size_t least_screened; /* the columns from which an output layer is quicker to screen */
 #define KERNEL_ROW(result, name, parameters) result(*name) parameters;
 #define BYTE_KERNEL_ROW KERNEL_ROW
 #include "engine/kernels/kernels.def"

@@ -83,6 +83,8 @@ typedef struct {
     size_t count;
     void *scratch; /* the decoder's, from the pool; given back after the run */
     float *scores; /* of a step: [all the members' rows, vocabulary], which may be overwritten */
+    const Screen *screen;  /* NULL, unless those are its estimates */
+    const float *screened; /* then the rows that it multiplied */
 } Run;
 
 typedef struct {

@@ -134,14 +134,21 @@ static void score_rows(void *context, size_t begin, size_t end, size_t thread)
 {
     const Scoring *scoring = context;
     const Run *run = scoring->run;
+    const Kernels *kernels = run->workspace->kernels;
+    void *scratch = scoring->scratch + thread * scoring->scratch_stride;
     Work *const *owner = run->members;
     size_t first_row = 0;
     for (size_t row = begin; row < end; row++) {
         for (; row - first_row >= search_rows((*owner)->search); owner++)
             first_row += search_rows((*owner)->search);
-        search_score((*owner)->search, row - first_row, run->workspace->kernels,
-                     run->scores + row * scoring->vocabulary,
-                     scoring->scratch + thread * scoring->scratch_stride);
+        float *logits = run->scores + row * scoring->vocabulary;
+        if (run->screen) {
+            const float *x = run->screened + row * run->screen->table.depth;
+            search_score_screened((*owner)->search, row - first_row, kernels,
+                                  (ScreenedRow){run->screen, x, logits}, scratch);
+        } else {
+            search_score((*owner)->search, row - first_row, kernels, logits, scratch);
+        }
     }
 }
 
@@ -157,6 +164,7 @@ static bool score(const Runner *runner, const Run *run, Error *err)
         scoring.scratch_stride = size_max(scoring.scratch_stride, bytes);
         rows += search_rows(search);
     }
+    scoring.scratch_stride += run->screen ? estimates_bytes(run->screen) : 0;
     scoring.scratch =
         pool_take(&workspace->pool, team_size(workspace->team) * scoring.scratch_stride, err);
     if (!scoring.scratch)

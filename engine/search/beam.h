@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/search/candidates.h"
+#include "engine/search/estimates.h"
 #include "engine/search/ngrams.h"
 #include "engine/search/spec.h"
 
@@ -25,6 +26,8 @@ typedef struct {
     NgramSet distinct;      /* under "repetition_penalty": its tokens */
     NgramSet ngrams;        /* under "no_repeat_ngram_size" */
     const NgramSet *source; /* the input's, under "encoder_no_repeat_ngram_size" */
+
+    Estimates *estimates; /* while it is being scored by a screened layer; else NULL */
 
     /* Once it is scored: its best continuations in no order, and its likeliest tokens. */
     Candidates best;

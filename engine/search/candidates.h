@@ -1,6 +1,7 @@
 /* Keeps the best few of many continuations. */
 #pragma once
 
+#include <math.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -32,6 +33,13 @@ void candidates_offer(Candidates *best, Candidate candidate);
 
 /* Of one that is not empty, nor sorted yet. */
 const Candidate *candidates_worst(const Candidates *best);
+
+/* What a candidate must beat to join one that is not sorted yet: minus infinity until it is full.
+ */
+static inline float candidates_floor(const Candidates *best)
+{
+    return best->count == best->capacity ? candidates_worst(best)->rank : -INFINITY;
+}
 
 /* Offers every token that is not banned, ranked by its score. */
 void candidates_offer_scores(Candidates *best, const Kernels *kernels, const float *scores,

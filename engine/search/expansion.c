@@ -60,22 +60,31 @@ static Random noise_for(const Beam *beam)
     return (Random){random_next(&placed)};
 }
 
+/* How many of the best tokens must be known before they are warped. */
+static size_t warped_head(const SearchSpec *spec)
+{
+    const GenerationOptions *options = spec->options;
+    return size_max(options->top_k ? options->top_k : CLEAN_HEAD, kept_per_beam(options));
+}
+
 /* Tokens that a glossary wants stay possible, however unlikely they are. */
 static void warp(const Filter *filter, float *scores, const Candidate *wanted, size_t wanted_count)
 {
     const SearchSpec *spec = filter->beam->spec;
     const GenerationOptions *options = spec->options;
     const size_t least_kept = kept_per_beam(options);
-    filter_ban(filter, scores, size_max(options->top_k ? options->top_k : CLEAN_HEAD, least_kept));
+    filter_ban(filter, scores, warped_head(spec));
+    estimates_settle_best(filter->beam->estimates, scores, warped_head(spec));
     sampling_warp(options, filter->kernels, scores, spec->vocabulary, least_kept, filter->scratch);
     for (size_t i = 0; i < wanted_count; i++)
         scores[wanted[i].token] = wanted[i].rank / (float)options->temperature;
 }
 
-static void select_best(const Filter *filter, float *scores, Candidates *out)
+static void select_best(const Filter *filter, float *scores, float temperature, Candidates *out)
 {
     filter_ban(filter, scores, out->capacity);
     candidates_offer_scores(out, filter->kernels, scores, filter->beam->spec->vocabulary);
+    estimates_settle_from(filter->beam->estimates, scores, candidates_floor(out), temperature);
 }
 
 static void add_unless_there(Candidates *best, Candidate candidate)
@@ -106,10 +115,14 @@ bool expand_beam(Beam *beam, const Tracker *tracker, const Kernels *kernels, flo
     const bool one_beam = options->num_beams == 1;
     float *log_probabilities = one_beam ? scratch : logits;
     float *spare = one_beam ? logits : scratch;
+    const float temperature = options->do_sample ? (float)options->temperature : 1;
+    const float reported_temperature = one_beam ? 1 : temperature;
     if (options_shift_logits(options))
         rules_shift_logits(beam, logits, scratch);
     if (!take_log_probabilities(beam->spec, kernels, log_probabilities, logits))
         return false;
+    if (options_shift_logits(options))
+        estimates_settle_likely(beam->estimates, log_probabilities, 1);
     rules_apply(beam, logits);
     timestamps_apply(beam, kernels, logits);
     if (one_beam)
@@ -119,13 +132,15 @@ bool expand_beam(Beam *beam, const Tracker *tracker, const Kernels *kernels, flo
     if (options->do_sample)
         warp(&filter, logits, wanted, wanted_count);
     if (options->renormalize_logits &&
-        kernels->find_above(log_probabilities, 0, count, -INFINITY) < count)
+        kernels->find_above(log_probabilities, 0, count, -INFINITY) < count) {
         kernels->log_softmax(log_probabilities, log_probabilities, count);
+        estimates_settle_likely(beam->estimates, log_probabilities, reported_temperature);
+    }
 
     float *ranks = options->do_sample ? spare : logits;
     if (options->do_sample)
         sampling_add_noise(kernels, ranks, logits, count, noise_for(beam));
-    select_best(&filter, ranks, best);
+    select_best(&filter, ranks, temperature, best);
     for (size_t i = 0; i < wanted_count; i++)
         add_unless_there(best,
                          (Candidate){.rank = ranks[wanted[i].token], .token = wanted[i].token});
@@ -136,8 +151,28 @@ bool expand_beam(Beam *beam, const Tracker *tracker, const Kernels *kernels, flo
         candidate->row = beam->row;
     }
     if (beam->top.capacity > 0) {
-        select_best(&filter, log_probabilities, &beam->top);
+        select_best(&filter, log_probabilities, reported_temperature, &beam->top);
         candidates_sort(&beam->top);
     }
     return true;
+}
+
+bool expand_screened_beam(Beam *beam, const Tracker *tracker, const Kernels *kernels,
+                          ScreenedRow row, void *scratch)
+{
+    const GenerationOptions *options = beam->spec->options;
+    const size_t head = size_max(options->do_sample ? warped_head(beam->spec) : beam->best.capacity,
+                                 beam->top.capacity);
+    const float penalty = (float)options->repetition_penalty;
+    beam->estimates = estimates_open(scratch, kernels, row, head, fmaxf(penalty, 1 / penalty));
+    glossary_settle_starts(&beam->spec->constraints->glossary, beam->estimates);
+
+    bool ok = true;
+    for (float *logits; ok && (logits = estimates_next_try(beam->estimates));) {
+        beam->top.count = 0;
+        ok = expand_beam(beam, tracker, kernels, logits,
+                         (char *)scratch + estimates_bytes(row.screen));
+    }
+    beam->estimates = NULL;
+    return ok;
 }

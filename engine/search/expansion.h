@@ -11,3 +11,7 @@ size_t candidates_per_row(const SearchSpec *spec);
  * numbers. Under a glossary, `best` has room for MOST_WANTED candidates past its capacity. */
 bool expand_beam(Beam *beam, const Tracker *tracker, const Kernels *kernels, float *logits,
                  void *scratch);
+
+/* The same from estimates, with estimates_bytes more of scratch memory. */
+bool expand_screened_beam(Beam *beam, const Tracker *tracker, const Kernels *kernels,
+                          ScreenedRow row, void *scratch);

@@ -19,7 +19,7 @@ static float kth_best(const Kernels *kernels, const float *scores, size_t count,
 {
     Candidates best = {.items = scratch, .capacity = k};
     candidates_offer_scores(&best, kernels, scores, count);
-    return best.count == k ? candidates_worst(&best)->rank : -INFINITY;
+    return candidates_floor(&best);
 }
 
 /* Equal shares of the range of some scores, numbered from the best. */
@@ -107,6 +107,8 @@ void sampling_add_noise(const Kernels *kernels, float *ranks, const float *score
 {
     memcpy(ranks, scores, count * sizeof *ranks);
     for (size_t at = kernels->find_above(ranks, 0, count, -INFINITY); at < count;
-         at = kernels->find_above(ranks, at + 1, count, -INFINITY))
-        ranks[at] -= logf((float)-log(random_unit(&random)));
+         at = kernels->find_above(ranks, at + 1, count, -INFINITY)) {
+        Random own = random_skip(random, at);
+        ranks[at] -= logf((float)-log(random_unit(&own)));
+    }
 }

@@ -11,6 +11,7 @@ void sampling_warp(const GenerationOptions *options, const Kernels *kernels, flo
                    size_t count, size_t least_kept, Candidate *scratch);
 
 /* Gives each possible token its score plus Gumbel noise. The best k of such ranks are k draws
- * without replacement, so one search serves for sampling too. */
+ * without replacement, so one search serves for sampling too. A token's noise does not depend on
+ * which others are possible. */
 void sampling_add_noise(const Kernels *kernels, float *ranks, const float *scores, size_t count,
                         Random random);

@@ -142,13 +142,26 @@ size_t search_scratch_bytes(const Search *search)
     return search->spec.vocabulary * (sizeof(float) + (ranks_many ? sizeof(Candidate) : 0));
 }
 
-void search_score(Search *search, size_t row, const Kernels *kernels, float *logits, void *scratch)
+static Beam *beam_to_score(const Search *search, size_t row)
 {
     Beam *beam = search->all.live[row];
     const size_t top = search->spec.options->top_logprobs;
     const size_t cell = search->all.steps * search->all.width + row;
     beam->top = (Candidates){.items = search->top_table + cell * top, .capacity = top};
-    if (!expand_beam(beam, &search->tracker, kernels, logits, scratch))
+    return beam;
+}
+
+void search_score(Search *search, size_t row, const Kernels *kernels, float *logits, void *scratch)
+{
+    if (!expand_beam(beam_to_score(search, row), &search->tracker, kernels, logits, scratch))
+        atomic_store(&search->saw_nan, true);
+}
+
+void search_score_screened(Search *search, size_t row, const Kernels *kernels, ScreenedRow logits,
+                           void *scratch)
+{
+    if (!expand_screened_beam(beam_to_score(search, row), &search->tracker, kernels, logits,
+                              scratch))
         atomic_store(&search->saw_nan, true);
 }
 

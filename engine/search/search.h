@@ -26,6 +26,10 @@ const uint32_t *search_parents(const Search *search);
 size_t search_scratch_bytes(const Search *search);
 void search_score(Search *search, size_t row, const Kernels *kernels, float *logits, void *scratch);
 
+/* The same for estimated logits, with estimates_bytes more of scratch memory. */
+void search_score_screened(Search *search, size_t row, const Kernels *kernels, ScreenedRow logits,
+                           void *scratch);
+
 /* Once every row is scored, chooses the next hypotheses. */
 bool search_advance(Search *search, Error *err);
 

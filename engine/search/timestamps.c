@@ -65,10 +65,23 @@ void timestamps_apply(const Beam *beam, const Kernels *kernels, float *scores)
 
     /* Many timestamps share the probability that a segment ends, so they compete as one. */
     const float together = log_sum(scores + first, end - first, best);
-    if (kernels->find_above(scores, 0, first, nextafterf(together, -INFINITY)) == first)
-        rules_ban_range(scores, 0, first);
     const size_t likeliest = kernels->find_above(scores, first, end, nextafterf(best, -INFINITY));
-    if (beam->spec->timestamps.are_merged && likeliest < end) {
+    const bool merges = beam->spec->timestamps.are_merged && likeliest < end;
+    const float doubt = 2 * estimates_margin(beam->estimates);
+    const size_t rival =
+        kernels->find_above(scores, 0, first, nextafterf(together - doubt, -INFINITY));
+    const bool text_wins =
+        kernels->find_above(scores, rival, first, nextafterf(together + doubt, -INFINITY)) < first;
+    const bool is_close = rival < first && !text_wins;
+    if (is_close)
+        estimates_settle_from(beam->estimates, scores, together - doubt, 1);
+    /* Once their likeliest is settled, a choice may rely on the sum that it stands for. */
+    if (is_close || (merges && estimates_has_settled(beam->estimates, (Token)likeliest)))
+        estimates_settle_range(beam->estimates, scores, first, end, best - NEGLIGIBLE / 2);
+
+    if (kernels->find_above(scores, rival, first, nextafterf(together, -INFINITY)) == first)
+        rules_ban_range(scores, 0, first);
+    if (merges) {
         rules_ban_range(scores, first, end);
         /* A beam's scores are log-probabilities, which rounding must not take above zero. */
         scores[likeliest] = beam->spec->options->num_beams > 1 ? fminf(together, 0) : together;

@@ -160,3 +160,32 @@ size_t KERNEL(find_above)(const float *x, size_t start, size_t n, float threshol
         i++;
     return i;
 }
+
+size_t KERNEL(list_above)(int32_t *out, const float *x, size_t start, size_t end, float threshold)
+{
+    size_t count = 0;
+    for (size_t i = start; i < end; i += VEC_LANES) {
+        if (!vec_any_above(vec_load_or(x + i, end - i, -INFINITY), vec_splat(threshold)))
+            continue;
+        for (size_t at = i; at < size_min(i + VEC_LANES, end); at++) {
+            out[count] = (int32_t)at;
+            count += x[at] > threshold;
+        }
+    }
+    return count;
+}
+
+float KERNEL(rough_log_sum_exp)(const float *x, size_t n)
+{
+    const float most = largest(x, n);
+    Vec sum = vec_zero();
+    for (size_t i = 0; i < n; i += VEC_LANES) {
+        /* A float's bits, read as an integer, are nearly linear in its logarithm. */
+        const Vec below =
+            vec_max(vec_load_or(x + i, n - i, -INFINITY) - most, vec_splat(EXP_LEAST));
+        const Vec bits =
+            vec_fma(below, vec_splat(0x1p23F * (float)M_LOG2E), vec_splat(127 * 0x1p23F));
+        sum += (Vec) __builtin_convertvector(bits, VecInt);
+    }
+    return most + logf(vec_sum(sum));
+}

@@ -4,6 +4,7 @@
 #include "engine/models/transformer/transformer.h"
 #include "engine/ops/transformer/gated_activation.h"
 #include "engine/ops/transformer/neighbours.h"
+#include "engine/ops/transformer/screened_head.h"
 
 /* How far a graph takes its rows. */
 typedef enum {
@@ -216,7 +217,16 @@ static void add_output(Builder *builder, ValueId x)
 
 static void build_language_head(Builder *builder, ValueId x)
 {
-    add_output(builder, apply(builder, &op_linear, &builder->stack->logits, x));
+    const Screen *screen = builder->stack->screen;
+    if (!screen) {
+        add_output(builder, apply(builder, &op_linear, &builder->stack->logits, x));
+    } else if (builder->self_attention != ATTENTION_STEP) {
+        add_output(builder, apply(builder, &op_exact_logits, screen, x));
+    } else {
+        /* The search computes from `x` the logits that it needs exactly. */
+        add_output(builder, apply(builder, &op_estimate_logits, screen, x));
+        add_output(builder, x);
+    }
 }
 
 static void build_readout_head(Builder *builder, ValueId x)

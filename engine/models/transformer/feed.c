@@ -334,10 +334,13 @@ static bool end_run(Run *run, Error *err)
 {
     (void)err;
     const Transformer *model = transformer_of(run->members[0]);
-    if (run->graph == model->stepper)
+    if (run->graph == model->stepper) {
         run->scores = execution_output(run->execution, 0)->data;
-    else if (run->graph == model->scorer)
+        run->screen = model->decoder.screen;
+        run->screened = run->screen ? execution_output(run->execution, 1)->data : NULL;
+    } else if (run->graph == model->scorer) {
         hand_out_scores(run, model->decoder.size.vocabulary);
+    }
     return true;
 }
 

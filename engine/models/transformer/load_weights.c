@@ -2,6 +2,7 @@
 #include <stdio.h>
 
 #include "engine/base/memory.h"
+#include "engine/kernels/screen.h"
 #include "engine/models/transformer/calibrate.h"
 #include "engine/models/transformer/positions.h"
 #include "engine/models/transformer/transformer.h"
@@ -154,8 +155,22 @@ static void load_language_head(WeightReader *reader, Stack *stack)
         bias = reader_alloc(reader, vocabulary, sizeof *bias);
         reader_vector(reader, "final_logits_bias", "", vocabulary, bias);
     }
+    if (screen_pays(&reader->packer, architecture->hidden, vocabulary))
+        stack->screen = reader_alloc(reader, 1, sizeof *stack->screen);
+    const size_t width = stack->screen ? 1 : reader->packer.kernels->panel_width;
     stack->logits = reader_token_table(reader, is_stored ? output : find_embedding(reader, stack),
-                                       vocabulary, reader->packer.kernels->panel_width, bias);
+                                       vocabulary, width, bias);
+}
+
+static void fill_screen(WeightReader *reader, const Stack *stack)
+{
+    if (!stack->screen || reader->failed)
+        return;
+    const Norm *last = stack->final_norm.weight
+                           ? &stack->final_norm
+                           : &stack->layers[stack->size.layers - 1].feed_forward_norm;
+    *stack->screen = (Screen){.table = stack->logits.weights, .bias = stack->logits.bias};
+    reader->failed = !screen_fill(stack->screen, &reader->packer, last, reader->err);
 }
 
 static void (*const front_loaders[])(WeightReader *reader, Stack *stack) = {
@@ -191,6 +206,7 @@ static void load_stack(WeightReader *reader, const Transformer *model, Stack *st
                  i);
         stack->layers[i] = load_layer(reader, stack, i == 0);
     }
+    fill_screen(reader, stack);
 }
 
 bool transformer_load_weights(Transformer *model, const char *folder, const Packer *packer,

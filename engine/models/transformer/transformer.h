@@ -65,6 +65,7 @@ typedef struct {
     Layer *layers;
     Norm final_norm;
     LinearParams logits; /* of HEAD_LANGUAGE */
+    Screen *screen;      /* NULL, or what multiplies by those weights, which are then of width 1 */
     Readout readout;
 } Stack;
 

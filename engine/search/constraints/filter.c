@@ -94,13 +94,16 @@ size_t filter_wanted(const Filter *filter, const float *scores, float *spare, Ca
     if (progress->met.found_count > text->scans.forced.found_count) {
         memcpy(spare, scores, spec->vocabulary * sizeof *spare);
         out[count++].token = sift(filter, spare, 1, (float)progress->met.found_count);
+        estimates_settle_best(filter->beam->estimates, spare, 1);
     }
 
     size_t kept = 0;
     for (size_t i = 0; i < count; i++) {
         const Token token = out[i].token;
-        if (token != NO_TOKEN && scores[token] > -INFINITY && passes(filter, token, 0))
+        if (token != NO_TOKEN && scores[token] > -INFINITY && passes(filter, token, 0)) {
+            estimates_settle_token(filter->beam->estimates, token);
             out[kept++] = (Candidate){.rank = scores[token], .token = token};
+        }
     }
     return kept;
 }

@@ -133,3 +133,10 @@ void glossary_offer_starts(const Glossary *glossary, const Progress *progress, c
         }
     }
 }
+
+void glossary_settle_starts(const Glossary *glossary, Estimates *estimates)
+{
+    const TokenTrie all = glossary->trie;
+    for (const Tokenization *tokenization = all.begin; tokenization != all.end; tokenization++)
+        estimates_settle_token(estimates, tokenization->tokens[0]);
+}

@@ -3,6 +3,7 @@
 
 #include "engine/search/candidates.h"
 #include "engine/search/constraints/tokenization.h"
+#include "engine/search/estimates.h"
 #include "engine/search/options.h"
 #include "engine/text/match/phrases.h"
 
@@ -41,3 +42,6 @@ float glossary_measure(const Progress *progress);
 /* Offers the first token of each phrase that is still wanted, ranked by its score. */
 void glossary_offer_starts(const Glossary *glossary, const Progress *progress, const float *scores,
                            Candidates *best);
+
+/* Those are compared however unlikely they are, so none may be an estimate. */
+void glossary_settle_starts(const Glossary *glossary, Estimates *estimates);

@@ -10,6 +10,7 @@ const Kernels BYTE_KERNEL(kernels) = {
     .byte_type = BYTE_TYPE,
     .likes_bytes = LIKES_BYTES,
     .likes_bundles = LIKES_BUNDLES,
+    .least_screened = LEAST_SCREENED,
 #define KERNEL_ROW(result, name, parameters) .name = KERNEL(name),
 #define BYTE_KERNEL_ROW(result, name, parameters) .name = BYTE_KERNEL(name),
 #include "engine/kernels/kernels.def"

@@ -9,6 +9,30 @@
 
 typedef uint16_t VecHalves __attribute__((vector_size(sizeof(Vec))));
 
+/* Adds to each lane of `sum` the products of its signed halves in `a` and in `b`. */
+INLINE Vec vec_dot_halves(VecHalves a, VecHalves b, Vec sum)
+{
+    VecBits total = (VecBits)sum;
+#if defined(BYTE_ISA_avxvnni)
+    __asm__("%{vex%} vpdpwssd %2, %1, %0" : "+x"(total) : "x"(a), "x"(b));
+#elif defined(BYTE_ISA_avx512vnni)
+    __asm__("vpdpwssd %2, %1, %0" : "+v"(total) : "v"(a), "v"(b));
+#elif defined(ISA_avx512) || defined(ISA_avx2)
+    total += (VecBits)INTRINSIC(madd_epi16)((VecRaw)a, (VecRaw)b);
+#else
+    total += (VecBits)(((VecInt)((VecBits)a << 16) >> 16) * ((VecInt)((VecBits)b << 16) >> 16));
+    total += (VecBits)(((VecInt)a >> 16) * ((VecInt)b >> 16));
+#endif
+    return (Vec)total;
+}
+
+/* The least vocabulary for which that beats an exact output layer, where it is one instruction. */
+#if defined(ISA_avx512) || defined(ISA_avx2)
+#define LEAST_SCREENED 8192
+#else
+#define LEAST_SCREENED SIZE_MAX
+#endif
+
 #if defined(BYTE_ISA_avx512vnni) || defined(BYTE_ISA_avxvnni)
 #define BYTE_TYPE DTYPE_U8
 #define BYTE_TILE_ROWS 6
@@ -35,12 +59,6 @@ INLINE Vec vec_dot_bytes(Vec x, Vec weights, Vec sum)
 INLINE VecHalves vec_dot_pairs(Vec unsigned_bytes, Vec signed_bytes)
 {
     return (VecHalves)INTRINSIC(maddubs_epi16)((VecRaw)unsigned_bytes, (VecRaw)signed_bytes);
-}
-
-/* Adds to each lane of `sum` the products of its signed halves in `a` and in `b`. */
-INLINE Vec vec_dot_halves(VecHalves a, VecHalves b, Vec sum)
-{
-    return (Vec)((VecBits)sum + (VecBits)INTRINSIC(madd_epi16)((VecRaw)a, (VecRaw)b));
 }
 
 /* As vec_dot_bytes, for weights whose pairs cannot saturate. */
