@@ -1,11 +1,12 @@
 """Times generation in beamd, over HTTP, beside its peers. docs/benchmarks.md gives the method.
 
 Results are kept, so a run that is stopped goes on where it left off, and `--engines beamd`
-compares with the peers' stored results. A whole run writes the page of this CPU's instruction set
-in bench/results, and its summary in docs/benchmarks.md.
+compares with the peers' stored results. A whole run writes the page of its instruction set in
+bench/results, and its summary in docs/benchmarks.md. After a part, --publish does so.
 """
 
 import argparse
+import math
 import sys
 import time
 from pathlib import Path
@@ -13,6 +14,7 @@ from pathlib import Path
 from bench.generation import publishing
 from bench.generation.checking import WrongOutput, reference_outputs
 from bench.generation.engines import PRECISIONS, converted
+from bench.generation.machine import hold_to_avx2
 from bench.generation.models import FLAN_T5_SMALL, MODELS, T5_SMALL
 from bench.generation.page import page_of
 from bench.generation.results import Piece, Results
@@ -43,12 +45,14 @@ def parse_arguments() -> argparse.Namespace:
         kind = int if name == "clients" else str
         add(f"--{name}", nargs="+", type=kind, choices=choices, default=choices, help="only these")
     add("--sample", action="store_true", help="ten minutes: four beams on the two small T5s")
+    add("--avx2", action="store_true", help="hold every engine to AVX2")
     add("--turns", type=int, default=5)
+    add("--within", type=float, default=math.inf, help="two turns for a peer over this x the best")
     add("--seconds", type=float, help=f"start nothing after this long, and exit with {UNFINISHED}")
     add("--again", action="store_true", help="measure even what has a result")
     add("--convert", action="store_true", help="do only what needs no quiet machine")
     add("--prepare", action="store_true", help="do only that, and tune the peers")
-    add("--publish", action="store_true", help="write the page even after a part")
+    add("--publish", action="store_true", help="only write the page, from all that is kept")
     add("--replace", action="store_true", help="even over more results, or another machine's")
     add("--results", type=Path, default=Path("build/bench/generation"))
     if parser.parse_args().sample:
@@ -104,25 +108,31 @@ def run(arguments: argparse.Namespace, measurer: Measurer, pieces: list[Piece]) 
     return status
 
 
+def publish(results: Results, replaces: bool) -> int:
+    tables = Tables(results, [piece for section in SECTION_MODELS for piece in pieces_of(section)])
+    if not replaces and (loss := publishing.what_would_be_lost(tables)):
+        print(f"Nothing was written: {loss}. Use --publish --replace.", file=sys.stderr)
+        return 1
+    publishing.write(tables)
+    return 0
+
+
 def main() -> int:
     arguments = parse_arguments()
-    measurer = Measurer(Results(arguments.results), arguments.turns, arguments.sample)
+    if arguments.avx2:
+        hold_to_avx2()
+    measurer = Measurer(Results(arguments.results), arguments.turns, arguments.within)
+    if arguments.publish:
+        return publish(measurer.results, arguments.replace)
     pieces = chosen_pieces(arguments)
     status = run(arguments, measurer, pieces)
     if arguments.convert or arguments.prepare:
         return status
 
-    tables = Tables(measurer.results, pieces)
     is_whole = all(getattr(arguments, name) == choices for name, choices in SUBSETS.items())
-    is_wanted = status == 0 and (is_whole or arguments.publish)
-    loss = None if arguments.replace else publishing.what_would_be_lost(tables)
-    if is_wanted and not loss:
-        publishing.write(tables)
-        return 0
-    print(page_of(tables.all()))
-    if is_wanted:
-        print(f"Nothing was written: {loss}. Add --replace to write it.", file=sys.stderr)
-        return 1
+    if status == 0 and is_whole:
+        return publish(measurer.results, arguments.replace)
+    print(page_of(Tables(measurer.results, pieces).all()))
     return status
 
 

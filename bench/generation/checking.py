@@ -18,7 +18,7 @@ class WrongOutput(Exception):
 
 def reference_outputs(model: Model, job: Job) -> list[Tokens]:
     def generate() -> list[Tokens]:
-        with start_peer("transformers", model, "fp32", {"threads": "within a batch"}) as peer:
+        with start_peer("transformers", model, "fp32", {"threads": "one"}) as peer:
             return peer.run(Job(job.inputs, job.search, model.many_clients)).outputs
 
     version = importlib.metadata.version("transformers")

@@ -104,7 +104,7 @@ def _environment(settings: dict[str, str]) -> dict[str, str]:
         chosen["CT2_USE_MKL"] = str(int("MKL" in settings["gemm"]))
         chosen["CT2_PACKED_GEMM"] = str(int("packed" in settings["gemm"]))
     if settings.get("openmp") == "libomp":
-        chosen["LD_PRELOAD"] = f"{sys.prefix}/lib/libomp.so"
+        chosen["LD_PRELOAD"] = f"{sys.prefix}/lib/libomp.so {os.environ.get('LD_PRELOAD', '')}"
     return dict(os.environ) | chosen
 
 

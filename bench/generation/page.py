@@ -2,6 +2,7 @@
 
 import re
 
+KEPT = "These figures are from an earlier build.\n\n"
 PAGE = """\
 # Generation
 
@@ -68,7 +69,7 @@ four operations for each query, key and unit of width over the fp32 peak. The ro
 of both for the input and one for each step, with concurrent requests sharing steps. It leaves out
 norms, search and any step past the end of the best sequence.
 
-The peak and the bandwidth are the best that `beamd run --profile` measured just before beamd's
+The peak and the bandwidth are what `beamd run --profile` measured just before the
 turns. A share can pass 100% where the bandwidth rose in between, where some weights stayed in the
 cache, and in fp32, where most of the output layer is only estimated.
 
@@ -89,15 +90,21 @@ fall.
 
 ## The peers' settings
 
-The fastest that the trials found. Those use t5-small for the small models, and nllb-600m for the
-large.
+The fastest that the trials found. Those use nllb-600m for the large models, gpt2 for itself with
+one client, and otherwise t5-small.
 
 {settings}
 """
 
 
-def page_of(tables: dict[str, str]) -> str:
-    """A section with no results is left out."""
-    sections = PAGE.split("\n## ")
-    kept = (text for text in sections if all(tables[name] for name in re.findall(r"{(\w+)}", text)))
-    return "\n## ".join(kept).format(**tables)
+def page_of(tables: dict[str, str], earlier: str = "") -> str:
+    """A section with no results is kept from the `earlier` page, or else left out."""
+    bodies = dict(section.partition("\n\n")[::2] for section in earlier.split("\n## "))
+    sections = []
+    for section in PAGE.split("\n## "):
+        title = section.partition("\n")[0]
+        if all(tables[name] for name in re.findall(r"{(\w+)}", section)):
+            sections.append(section.format(**tables))
+        elif title in bodies:
+            sections.append(f"{title}\n\n{KEPT}{bodies[title].removeprefix(KEPT)}")
+    return "\n## ".join(sections)

@@ -11,7 +11,8 @@ from bench.report import RESULTS, publish
 
 MANUAL = Path("docs/benchmarks.md")
 IS_MAIN = ISA == "avx512_vnni"  # the page that the chart draws, and that the manual links to
-NAME = "generation" if IS_MAIN else f"generation_{ISA}"
+SUFFIX = "" if IS_MAIN else f"_{ISA}"
+NAME = f"generation{SUFFIX}"
 PATH = RESULTS / f"{NAME}.md"
 
 
@@ -24,6 +25,11 @@ def _rows(page: str) -> set[tuple[str, str]]:
     }
 
 
+def _page(tables: Tables) -> str:
+    earlier = PATH.read_text() if PATH.exists() else ""
+    return page_of(tables.all(), earlier if MACHINE in earlier else "")
+
+
 def what_would_be_lost(tables: Tables) -> str | None:
     """Of the page as it stands, if these tables took its place."""
     if not PATH.exists():
@@ -31,14 +37,14 @@ def what_would_be_lost(tables: Tables) -> str | None:
     old = PATH.read_text()
     if MACHINE not in old:
         return f"{PATH} is from another machine"
-    lost = sorted(_rows(old) - _rows(page_of(tables.all())))
+    lost = sorted(_rows(old) - _rows(_page(tables)))
     return f"{PATH} has more, such as '{lost[0][1]}' under '{lost[0][0]}'" if lost else None
 
 
 def _rewrite_summary(summary: str) -> None:
-    """An instruction set's summary is between <!-- ISA --> and <!-- end -->."""
+    """It is between <!-- summary -->, with the page's suffix, and <!-- end -->."""
     text = MANUAL.read_text()
-    marker, end = f"<!-- {ISA} -->\n", "<!-- end -->\n"
+    marker, end = f"<!-- summary{SUFFIX} -->\n", "<!-- end -->\n"
     if marker not in text:
         text = text.replace(end, f"{end}\n{marker}{end}", 1)
     before, _, rest = text.partition(marker)
@@ -47,7 +53,7 @@ def _rewrite_summary(summary: str) -> None:
 
 
 def write(tables: Tables) -> None:
-    publish("generation", page_of(tables.all()), NAME)
+    publish("generation", _page(tables), NAME)
     _rewrite_summary(tables.summary())
     if IS_MAIN:
         Path("docs/speed.svg").write_text(chart.draw(tables.measured("beams")))

@@ -1,8 +1,10 @@
 """How each section of the benchmark is measured."""
 
 import itertools
+import math
 import random
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass, replace
 from statistics import median
@@ -12,16 +14,15 @@ import sacrebleu
 
 from bench.generation.checking import check_outputs
 from bench.generation.engines import PRECISIONS, Beamd, Engine, start_beamd, start_peer
-from bench.generation.models import BART, ENCODER_DECODERS, FLAN_T5_SMALL, GPT2, T5_SMALL
+from bench.generation.machine import THREADS
+from bench.generation.models import BART, ENCODER_DECODERS, FLAN_T5_SMALL, GPT2, NLLB, T5_SMALL
 from bench.generation.results import Piece, Result, Results, fastest_peer, request_seconds
-from bench.generation.roofline import best_limits, measure_limits
+from bench.generation.roofline import measure_limits
 from bench.generation.tuning import Settings, Use, best_settings
 from bench.generation.work import Input, Job, Search
 from tests.conformance.cache import cached
 
-# A peer sits out a turn while its time is more than this many times the fastest peer's.
-OUT_OF_THE_RUNNING = 2.0
-OUT_OF_THE_SAMPLE = 1.1
+LEAST_TURNS = 2  # of a peer that sits out, since its first may be slow
 ARRIVAL_LOAD = 0.7
 QUALITY_SENTENCES = 300
 SCALING = [(beams, 32) for beams in (1, 2, 4, 8, 16, 32)] + [(4, n) for n in (50, 100, 200, 500)]
@@ -53,7 +54,9 @@ def pieces_of(section: str) -> list[Piece]:
 
 
 def use_of(piece: Piece, peer: str) -> Use:
-    return Use(peer, piece.precision, piece.clients > 1, piece.model.large)
+    is_lone_gpt2 = piece.model is GPT2 and piece.clients == 1
+    tuned_on = NLLB if piece.model.large else GPT2 if is_lone_gpt2 else T5_SMALL
+    return Use(peer, piece.precision, piece.clients > 1, tuned_on)
 
 
 def settings_for(piece: Piece, engine: str) -> Settings:
@@ -74,12 +77,6 @@ def race_job(piece: Piece) -> Job:
     )
 
 
-def _contenders(result: Result, most_ratio: float) -> list[str]:
-    peers = {name: request_seconds(found) for name, found in result.items() if name != "beamd"}
-    limit = most_ratio * min(peers.values(), default=0)
-    return [name for name in result if name == "beamd" or peers[name] <= limit]
-
-
 def _first_text(beamd: Beamd, given: Input, search: Search) -> tuple[float, float]:
     """When the first text arrives, and when the stream ends."""
     start = time.perf_counter()
@@ -93,7 +90,7 @@ def _first_text(beamd: Beamd, given: Input, search: Search) -> tuple[float, floa
 class Measurer:
     results: Results
     turns: int
-    is_sample: bool
+    within: float  # a peer that is slower than this, beside the fastest, gets the least turns
 
     def measure(self, piece: Piece, engines: list[str]) -> Result:
         if piece.section in RACES:
@@ -108,21 +105,38 @@ class Measurer:
         race = self.results.read(replace(piece, section="beams"))
         return ["beamd", fastest_peer(race)] if race.keys() - {"beamd"} else []
 
+    def _due(self, result: Result) -> list[str]:
+        """The engines that have turns left. transformers is no contender, and has one."""
+        times = {name: found["seconds"] for name, found in result.items()}
+        medians = (median(turns) for name, turns in times.items() if turns and name != "beamd")
+        limit = self.within * min(medians, default=math.inf)
+
+        def turns_of(name: str) -> int:
+            if name == "transformers":
+                return 1
+            contends = name == "beamd" or min(times[name], default=0) <= limit
+            return self.turns if contends else min(LEAST_TURNS, self.turns)
+
+        return [name for name in result if len(times[name]) < turns_of(name)]
+
     def race(self, piece: Piece, engines: list[str]) -> Result:
         job = race_job(piece)
-        most_ratio = OUT_OF_THE_SAMPLE if self.is_sample else OUT_OF_THE_RUNNING
-        readings = []
         result: Result = {
             name: {"seconds": [], "settings": settings_for(piece, name)} for name in engines
         }
+        if "beamd" in engines:
+            result["beamd"]["limits"] = measure_limits(piece.model, piece.precision)
+
+        def start(name: str) -> Engine:
+            engine = stack.enter_context(_start(piece, name))
+            engine.run(job.warm_up())
+            return engine
+
         with ExitStack() as stack:
-            running = {name: stack.enter_context(_start(piece, name)) for name in engines}
-            for engine in running.values():
-                engine.run(job.warm_up())
-            for turn in range(self.turns):
-                if "beamd" in engines and (turn == 0 or not self.is_sample):
-                    readings.append(measure_limits(piece.model, piece.precision))
-                for name in engines:
+            with ThreadPoolExecutor(THREADS) as starters:
+                running = dict(zip(engines, starters.map(start, engines), strict=True))
+            while due := self._due(result):
+                for name in due:
                     outcome = running[name].run(job)
                     likeness = check_outputs(
                         name, piece.model, piece.precision, job, outcome.outputs
@@ -133,10 +147,7 @@ class Measurer:
                         "likeness": likeness,
                         "memory": running[name].memory(),
                     }
-                engines = _contenders(result, most_ratio)
 
-        if readings:
-            result["beamd"]["limits"] = best_limits(readings)
         work = {"beams": job.search.num_beams, "input_tokens": [len(x.ids) for x in job.inputs]}
         return {name: found | work for name, found in result.items()}
 

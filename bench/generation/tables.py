@@ -13,7 +13,7 @@ from bench.generation.machine import MACHINE
 from bench.generation.models import Model
 from bench.generation.results import Piece, Result, Results, fastest_peer, request_seconds
 from bench.generation.roofline import best_limits, roofline, sizes
-from bench.generation.sections import RACES
+from bench.generation.sections import RACES, use_of
 
 NAMES = {
     "beamd": "beamd",
@@ -234,7 +234,7 @@ class Tables:
         rows = {
             (
                 NAMES[engine],
-                "large" if piece.model.large else "small",
+                use_of(piece, engine).model.name,
                 *_cell(piece)[1:],
                 "; ".join(f"{name}: {value}" for name, value in sorted(found["settings"].items())),
             )
@@ -242,7 +242,7 @@ class Tables:
             for engine, found in result.items()
             if engine not in ("beamd", "transformers")
         }
-        return markdown(["Peer", "Models", *CELL[1:], "Settings"], sorted(rows))
+        return markdown(["Peer", "Tuned on", *CELL[1:], "Settings"], sorted(rows))
 
     def machine_used(self) -> str:
         readings = [result["beamd"]["limits"] for _, result in self.measured("beams")]
