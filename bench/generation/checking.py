@@ -1,4 +1,4 @@
-"""Holds each engine's outputs to transformers', so that no time spent on nonsense counts."""
+"""Holds each engine's outputs to ONNX Runtime's in fp32, so that no time for nonsense counts."""
 
 import importlib.metadata
 from difflib import SequenceMatcher
@@ -18,10 +18,10 @@ class WrongOutput(Exception):
 
 def reference_outputs(model: Model, job: Job) -> list[Tokens]:
     def generate() -> list[Tokens]:
-        with start_peer("transformers", model, "fp32", {"threads": "one"}) as peer:
+        with start_peer("onnxruntime", model, "fp32", {"threads": "one"}) as peer:
             return peer.run(Job(job.inputs, job.search, model.many_clients)).outputs
 
-    version = importlib.metadata.version("transformers")
+    version = importlib.metadata.version("onnxruntime")
     inputs = [given.ids for given in job.inputs]
     return cached(["outputs", version, model.name, vars(job.search), inputs], generate)
 
@@ -36,7 +36,7 @@ def _least_likeness(engine: str, model: Model, precision: str) -> float:
 def check_outputs(
     engine: str, model: Model, precision: str, job: Job, outputs: list[Tokens]
 ) -> float:
-    """The mean share of an output's tokens that match transformers', in order."""
+    """The mean share of an output's tokens that match the reference's, in order."""
     wanted = reference_outputs(model, job)
     pairs = zip(outputs, wanted, strict=True)
     likeness = mean(SequenceMatcher(None, *pair, autojunk=False).ratio() for pair in pairs)
@@ -45,6 +45,6 @@ def check_outputs(
     if not is_alike or not 1 / MOST_LENGTH_RATIO <= length <= MOST_LENGTH_RATIO:
         raise WrongOutput(
             f"{engine}'s outputs for {model.name} in {precision} are {likeness:.0%} like "
-            f"transformers', and {length:.2f} times as long"
+            f"the reference's, and {length:.2f} times as long"
         )
     return likeness

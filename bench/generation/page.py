@@ -18,8 +18,8 @@ the reverse.
 {beams}
 
 The work behind those times: each engine's output tokens, and in brackets the mean share of an
-output's tokens that match transformers'. In int8 each engine rounds in its own way, so lengths
-differ a little.
+output's tokens that match ONNX Runtime's in fp32. In int8 each engine rounds in its own way, so
+lengths differ a little.
 
 {work}
 
