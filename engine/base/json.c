@@ -82,6 +82,8 @@ static const char *syntax_hint(char stop)
 {
     if (stop == '/' || stop == '#')
         return "JSON has no comments";
+    if (stop == '\\')
+        return "this escape is unknown, or half of a surrogate pair, as where text was cut";
     if (isalpha((unsigned char)stop) || stop == '\'' || stop == '`')
         return "strings need double quotes, and the only bare words are true, false and null";
     return "look for a missing or extra quote, comma or bracket";

@@ -11,6 +11,7 @@ static void what_cjson_would_misread_is_refused(void **state)
         {"{\"a\": \"\xC3\"}", "column 8: this is not UTF-8"},
         {"[\"a\\u0000b\"]", "column 4"},
         {"[\"a\\u00zz\"]", "four hex digits"},
+        {"[\"a\\ud83d\"]", "column 4: this escape is unknown, or half of a surrogate pair"},
         {"[1,\n2,,3]", "line 2, column 3"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
