@@ -90,7 +90,7 @@ conformance: python
 
 .PHONY: soak
 soak: python
-	$(call run_modules,tests/conformance/check_soak.py,)
+	$(call run_modules,tests/conformance/check_soak.py tests/conformance/check_mixed_jobs.py,)
 
 # SAMPLE=1 takes ten minutes, on a part of the generation benchmark.
 bench: python

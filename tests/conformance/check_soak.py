@@ -107,6 +107,21 @@ def gauge(server: Server, name: str) -> float:
     return float(found[1])
 
 
+def check_idle(server: Server) -> None:
+    names = ["beamd_in_flight_bytes", "beamd_memory_reserved_bytes"]
+    if not any(all(gauge(server, name) == 0 for name in names) for _ in range(1000)):
+        sys.exit(f"an idle server holds {[gauge(server, name) for name in names]} of {names}")
+
+
+def report_growth(resident: list[float]) -> bool:
+    """Whether memory stayed flat over the rounds."""
+    quarter = len(resident) // 4
+    growth = min(resident[-quarter:]) - max(resident[quarter : 2 * quarter])
+    print("resident MiB:", " ".join(f"{size / 2**20:.1f}" for size in resident))
+    print(f"memory grew by {growth / 1024:.0f} KiB")
+    return growth <= MOST_GROWTH
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sample", action="store_true", help="send 20,000")
@@ -120,15 +135,9 @@ def main() -> None:
             shares = [rng.choices(cases, k=count // ROUNDS // CLIENTS) for _ in range(CLIENTS)]
             list(clients.map(lambda share: send_all(server, share), shares))
             resident.append(gauge(server, "process_resident_memory_bytes"))
-        names = ["beamd_in_flight_bytes", "beamd_memory_reserved_bytes"]
-        if not any(all(gauge(server, name) == 0 for name in names) for _ in range(1000)):
-            sys.exit(f"an idle server holds {[gauge(server, name) for name in names]} of {names}")
-
-    quarter = ROUNDS // 4
-    growth = min(resident[-quarter:]) - max(resident[quarter : 2 * quarter])
-    print("resident MiB:", " ".join(f"{size / 2**20:.1f}" for size in resident))
-    print(f"{count} requests; memory grew by {growth / 1024:.0f} KiB")
-    sys.exit(growth > MOST_GROWTH)
+        check_idle(server)
+    print(f"{count} requests")
+    sys.exit(not report_growth(resident))
 
 
 if __name__ == "__main__":
