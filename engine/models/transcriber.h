@@ -11,6 +11,7 @@ typedef struct {
     size_t mel_bins;
     size_t window_frames;   /* two of which make one position of the encoder */
     size_t alignment_heads; /* 0 when the checkpoint names none */
+    bool may_thin_silence;  /* its answers need not be exact, and it is known to bear that */
 } Transcriber;
 
 /* The `inputs` of its work, whose spec has no source. */
@@ -19,4 +20,9 @@ typedef struct {
 
     /* Writes the log-mel features, [frames, mel_bins]. It is called once, in a lane. */
     bool (*write_features)(Work *work, Workspace *workspace, float *out, Error *err);
+
+    /* NULL, or for each two frames: their position in the window, and the logarithm of how many
+     * positions they count as in attention. */
+    const Token *positions;
+    const float *key_bias;
 } SpeechInput;

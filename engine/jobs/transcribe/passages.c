@@ -64,7 +64,8 @@ size_t passages_find_finished(Passages *out, const Output *output, Token first_t
     }
     if (out->count == 0) {
         const size_t end = frame_of(last_timestamp, first_timestamp, window);
-        const Frames frames = {window.start, end > window.start ? end : window.end};
+        const size_t latest = window.end - (window.end - window.start) % TIMESTAMP_FRAMES;
+        const Frames frames = {window.start, end > window.start ? end : latest};
         out->items[out->count++] = (Passage){0, count, frames, false};
         return window.end;
     }

@@ -179,6 +179,8 @@ Review review_output(const Evidence *evidence, const Output *output, Passages *k
     const float mean = output_mean(output, size_min(end + 1, output->count));
     const size_t sure = count_sure(evidence, output, kept);
     const bool is_poor = loops || mean < LEAST_MEAN;
+    const bool is_doubted =
+        starts_with_guess(evidence, output) && (loops || is_sparse(evidence, end));
 
     Ruling ruling = RULING_KEEP;
     if (sure > 0) {
@@ -186,8 +188,10 @@ Review review_output(const Evidence *evidence, const Output *output, Passages *k
     } else if (sounds_like_noise(evidence) && (is_poor || starts_with_guess(evidence, output))) {
         kept->count = 0;
     } else if (evidence->is_constrained) {
+        /* Its parts are not heard again, as each would have to obey the whole constraint. */
+        kept->count = is_doubted ? 0 : kept->count;
         return (Review){RULING_KEEP, {0}};
-    } else if (starts_with_guess(evidence, output) && (loops || is_sparse(evidence, end))) {
+    } else if (is_doubted) {
         ruling = RULING_DOUBT;
         kept->count = 0;
     } else if (loops) {

@@ -215,6 +215,7 @@ static bool fit_options(SpeechSettings *settings, Error *err)
     settings->timestamps.end_of_text = options->eos_token_id.ids[0];
     settings->whole_constraint = options_whole_output_constraint(options);
     options->details = true;
+    settings->symbols = options->suppress_tokens;
     /* The checkpoint bans brackets and other symbols, which these may need. */
     if (options->choices.count > 0 || options->regex || options->json_schema)
         options->suppress_tokens.count = 0;

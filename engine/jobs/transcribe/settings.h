@@ -15,6 +15,7 @@ typedef struct {
     Timestamps timestamps;
     Token start;
     Token no_speech;
+    TokenList symbols; /* that start a caption, such as "["; the options own them */
 
     const SpokenLanguage *language; /* NULL to detect it */
     Token task;                     /* NO_TOKEN for a model that knows only English */

@@ -34,11 +34,10 @@ Excerpt source_excerpt(const Source *source, Frames frames)
     return (Excerpt){.first = first, .count = end - first};
 }
 
-bool source_write_features(Source *source, Frames frames, const Excerpt *excerpt,
+bool source_write_features(Source *source, Frames frames, size_t most, const Excerpt *excerpt,
                            const Workspace *workspace, float *out, Error *err)
 {
     const size_t bins = source->settings->transcriber->mel_bins;
-    const size_t most = source->settings->transcriber->window_frames;
     Signal signal = {excerpt, 0, padded_length(source)};
     float own_peak = -INFINITY, *peak = &source->peak;
     if (source->settings->safeguards) {
@@ -68,7 +67,8 @@ static bool find_peak(Source *source, Error *err)
         Excerpt excerpt = source_excerpt(source, frames);
         ok = excerpt_inherit(&excerpt, &last, err) &&
              recording_fill(&source->recording, &excerpt, err) &&
-             source_write_features(source, frames, &excerpt, &alone, features, err);
+             source_write_features(source, frames, transcriber->window_frames, &excerpt, &alone,
+                                   features, err);
         excerpt_free(&last);
         last = excerpt;
     }

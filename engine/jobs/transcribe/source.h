@@ -21,6 +21,6 @@ Frames source_next_window(const Source *source, size_t from);
 /* The samples that a window needs, still to be filled. */
 Excerpt source_excerpt(const Source *source, Frames frames);
 
-/* Writes a whole window's features, [frames, mel bins]. */
-bool source_write_features(Source *source, Frames frames, const Excerpt *excerpt,
+/* Writes a window's features, filled up to [most, mel bins]. */
+bool source_write_features(Source *source, Frames frames, size_t most, const Excerpt *excerpt,
                            const Workspace *workspace, float *out, Error *err);

@@ -63,8 +63,8 @@ static bool write_features(Work *work, Workspace *workspace, float *out, Error *
     for (Window *at = TAILQ_FIRST(&item->windows); ok && at != end; at = TAILQ_NEXT(at, link))
         ok = recording_fill(&item->source.recording, &at->excerpt, err);
     pthread_mutex_unlock(&job_of(window)->lock);
-    return ok && source_write_features(&item->source, window->frames, &window->excerpt, workspace,
-                                       out, err);
+    return ok && source_write_features(&item->source, window->frames, window->input.frames,
+                                       &window->excerpt, workspace, out, err);
 }
 
 static bool knows_language(const Item *item)
@@ -89,7 +89,7 @@ static bool find_waiting(Item *item, Window **out, Error *err)
     item->planned = is_last ? SIZE_MAX : frames.end;
     if (frames.start == frames.end)
         return true;
-    *out = window_create(&item->source, frames, err);
+    *out = window_create(&item->source, frames, true, err);
     if (*out)
         TAILQ_INSERT_TAIL(&item->windows, *out, link);
     return *out != NULL;
@@ -174,7 +174,8 @@ static bool add_sequels(Item *item, Window *window, Error *err)
     for (size_t i = MOST_SEQUELS; i-- > 0;) {
         if (window->sequels[i].start == window->sequels[i].end)
             continue;
-        Window *sequel = window_create(&item->source, window->sequels[i], err);
+        Window *sequel =
+            window_create(&item->source, window->sequels[i], !window->is_heard_again, err);
         if (!sequel)
             return false;
         TAILQ_INSERT_AFTER(&item->windows, window, sequel, link);

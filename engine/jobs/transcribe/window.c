@@ -18,7 +18,23 @@ enum {
 /* Of the retries. Higher ones seldom give better text than a new window does. */
 static const float temperatures[] = {0.2F, 0.6F};
 
-Window *window_create(Source *source, Frames frames, Error *err)
+static bool thin_silence(Window *window, Error *err)
+{
+    const SpeechSettings *settings = window->source->settings;
+    if (!settings->safeguards || !settings->transcriber->may_thin_silence)
+        return true;
+    Thinning *thinning = &window->thinning;
+    const size_t sounding = divide_up(window->frames.end - window->frames.start, POSITION_FRAMES);
+    if (!thinning_choose(thinning, sounding, window->input.frames / POSITION_FRAMES, err))
+        return false;
+    if (thinning->count > 0)
+        window->input = (SpeechInput){.frames = thinning->count * POSITION_FRAMES,
+                                      .positions = thinning->positions,
+                                      .key_bias = thinning->key_bias};
+    return true;
+}
+
+Window *window_create(Source *source, Frames frames, bool may_thin, Error *err)
 {
     const Transcriber *transcriber = source->settings->transcriber;
     const size_t room = transcriber->generator->max_positions + 1;
@@ -35,7 +51,7 @@ Window *window_create(Source *source, Frames frames, Error *err)
                        .kept.items = mem_alloc(room, sizeof *window->kept.items, err),
                        .token_ends = mem_alloc(room, sizeof *window->token_ends, err)};
     if (window->prompt && window->tokens && window->details && window->kept.items &&
-        window->token_ends)
+        window->token_ends && (!may_thin || thin_silence(window, err)))
         return window;
     window_free(window);
     return NULL;
@@ -44,6 +60,7 @@ Window *window_create(Source *source, Frames frames, Error *err)
 void window_free(Window *window)
 {
     excerpt_free(&window->excerpt);
+    thinning_free(&window->thinning);
     free(window->prompt);
     free(window->tokens);
     free(window->details);
@@ -93,9 +110,8 @@ static void take_probe(Work *work, const Kernels *kernels, size_t position, floa
         take_languages(window, logits);
         return;
     }
-    const TokenList *banned = &settings->search.options.suppress_tokens;
-    for (size_t i = 0; i < banned->count; i++)
-        window->probe.caption += expf(logits[banned->ids[i]]);
+    for (size_t i = 0; i < settings->symbols.count; i++)
+        window->probe.caption += expf(logits[settings->symbols.ids[i]]);
 }
 
 /* It reads the opening of a prompt with no timestamps, and scores it from `first` on. Until the
@@ -233,6 +249,12 @@ static bool conclude(Window *window)
         return true;
     }
     const Review review = review_output(&evidence, &window->output, &window->kept);
+    if (window->thinning.count > 0 && (review.ruling != RULING_KEEP || window->kept.count == 0)) {
+        window->kept.count = 0;
+        window->sequels[0] = frames;
+        window->is_heard_again = true;
+        return true;
+    }
     const bool loops = review.ruling == RULING_LOOPS;
     if ((loops || review.ruling == RULING_RETRY) && window->tries <= COUNT_OF(temperatures))
         return false;

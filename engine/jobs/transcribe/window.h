@@ -6,6 +6,7 @@
 
 #include "engine/jobs/transcribe/review.h"
 #include "engine/jobs/transcribe/source.h"
+#include "engine/jobs/transcribe/thinning.h"
 
 /* A language, and how sure one may be of it. */
 typedef struct {
@@ -34,6 +35,7 @@ typedef struct Window {
     Source *source;
     Frames frames;
     Excerpt excerpt;
+    Thinning thinning;
 
     /* Its job's. */
     WindowState state;
@@ -56,9 +58,10 @@ typedef struct Window {
     Passages kept;
     size_t *token_ends;           /* when words are timed: the frame at which each token ends */
     Frames sequels[MOST_SEQUELS]; /* windows that must follow it; each may be empty */
+    bool is_heard_again;          /* by its sequel, with all of its silence */
 } Window;
 
-Window *window_create(Source *source, Frames frames, Error *err);
+Window *window_create(Source *source, Frames frames, bool may_thin, Error *err);
 void window_free(Window *window);
 
 static inline Window *window_of(const Work *work)

@@ -25,6 +25,11 @@ enum {
     MOST_RELATIVE_POSITIONS = 65536,
 };
 
+/* Of the Whisper models whose errors have been counted with their silence thinned. */
+enum {
+    THINNED_WIDTH = 512
+};
+
 static void set_limits(Checkpoint *checkpoint)
 {
     Transformer *model = &checkpoint->transformer;
@@ -205,12 +210,13 @@ static bool load(Model *model, const char *folder, const Packer *packer, Error *
     model->searches = true;
     if (!choose_reports(checkpoint, err))
         return false;
-    checkpoint->transcriber =
-        (Transcriber){.generator = generator,
-                      .generation_config = checkpoint->generation_config,
-                      .mel_bins = transformer->architecture.mel_bins,
-                      .window_frames = 2 * transformer->architecture.audio_positions,
-                      .alignment_heads = transformer->report_count};
+    checkpoint->transcriber = (Transcriber){
+        .generator = generator,
+        .generation_config = checkpoint->generation_config,
+        .mel_bins = transformer->architecture.mel_bins,
+        .window_frames = 2 * transformer->architecture.audio_positions,
+        .alignment_heads = transformer->report_count,
+        .may_thin_silence = packer->int8 && transformer->architecture.hidden == THINNED_WIDTH};
     return transformer_build_graphs(transformer, err);
 }
 

@@ -231,11 +231,15 @@ static void write_rows(const Work *work, const Segment *segment, Token *tokens, 
 
 static void write_encoder_rows(const Work *work, size_t rows, Token *tokens, Token *positions)
 {
-    if (listens(work))
+    const SpeechInput *speech = listens(work) ? work->inputs : NULL;
+    if (speech)
         memset(tokens, 0, rows * sizeof *tokens);
     else
         memcpy(tokens, work->spec.source, rows * sizeof *tokens);
-    transformer_number_tokens(transformer_of(work), tokens, rows, positions);
+    if (speech && speech->positions)
+        memcpy(positions, speech->positions, rows * sizeof *positions);
+    else
+        transformer_number_tokens(transformer_of(work), tokens, rows, positions);
 }
 
 /* A step adds a slot to each beam's path, and a prefix adds one for each token to a single path. */
@@ -260,6 +264,8 @@ static Segment describe_segment(const Work *work, size_t first_row)
                        .position = state->read,
                        .cache = &state->cache,
                        .appends = state->read < shared_room(work)};
+    if (listens(work))
+        segment.input_bias = ((const SpeechInput *)work->inputs)->key_bias;
     if (work->next.is_step && logs_attention(work)) {
         segment.weight_sums = attention_log_begin_step(&state->log, segment.rows);
         segment.weight_stride = segment.rows * columns;

@@ -204,6 +204,10 @@ static void attend_head(const OpPlan *plan, const HeadWork *work, char *scratch)
         job.out = out + query * kv->head_size;
         if (bias->table)
             job.bias = bias->table + query * bias->head_stride + bias->reach - segment->position;
+        if (segment->input_bias && (kind == ATTENTION_ENCODE || kind == ATTENTION_CROSS)) {
+            job.bias = segment->input_bias;
+            job.bias_stride = 0;
+        }
         const int32_t place = params->reports ? params->reports[query] : NOT_REPORTED;
         job.weight_sums = segment->weight_sums && place != NOT_REPORTED
                               ? segment->weight_sums + (size_t)place * segment->weight_stride

@@ -12,6 +12,7 @@ typedef struct {
     size_t position;
     KvCache *cache;
     bool appends; /* its rows join the shared cache; in a step, the one row does as a prompt's */
+    const float *input_bias; /* NULL, or added to the scores of the keys of an encoder's input */
 
     /* NULL, or for each reported head [rows, shared tokens], `weight_stride` apart. */
     float *weight_sums;

@@ -3,6 +3,7 @@
 
 #include "engine/audio/audio.h"
 #include "engine/jobs/transcribe/review.h"
+#include "engine/jobs/transcribe/thinning.h"
 #include "tests/support/testing.h"
 
 enum {
@@ -175,11 +176,14 @@ static void a_guess_at_music_is_dropped_or_doubted(void **state)
         Probe probe;
         Ruling ruling;
         size_t passages;
+        bool is_constrained;
     } cases[] = {
-        {"vvvvv", {.no_speech = 0.1F, .language = 0.6F, .caption = 0.8F}, RULING_KEEP, 0},
-        {"vvvvv", {.no_speech = 0.1F, .language = 0.3F, .caption = 0.1F}, RULING_DOUBT, 0},
-        {"vvvvv", {.no_speech = 0.1F, .language = 0.9F, .caption = 0.1F}, RULING_KEEP, 1},
-        {"v", {.no_speech = 0.1F, .language = 0.2F, .caption = 0.1F}, RULING_KEEP, 1},
+        {"vvvvv", {.no_speech = 0.1F, .language = 0.6F, .caption = 0.8F}, RULING_KEEP, 0, false},
+        {"vvvvv", {.no_speech = 0.1F, .language = 0.3F, .caption = 0.1F}, RULING_DOUBT, 0, false},
+        {"vvvvv", {.no_speech = 0.1F, .language = 0.3F, .caption = 0.1F}, RULING_KEEP, 0, true},
+        {"vvvvv", {.no_speech = 0.1F, .language = 0.9F, .caption = 0.1F}, RULING_KEEP, 1, true},
+        {"vvvvv", {.no_speech = 0.1F, .language = 0.9F, .caption = 0.1F}, RULING_KEEP, 1, false},
+        {"v", {.no_speech = 0.1F, .language = 0.2F, .caption = 0.1F}, RULING_KEEP, 1, false},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         Activity activity = hear(cases[i].seconds, 0.001F);
@@ -187,6 +191,7 @@ static void a_guess_at_music_is_dropped_or_doubted(void **state)
                                    {0, activity.frames},
                                    FIRST_TIMESTAMP,
                                    .has_timestamps = true,
+                                   .is_constrained = cases[i].is_constrained,
                                    .probe = cases[i].probe};
         Passages kept = {.items = items};
         assert_int_equal(review_output(&evidence, &output, &kept).ruling, cases[i].ruling);
@@ -214,6 +219,29 @@ static void a_badly_scored_output_is_tried_again(void **state)
     assert_int_equal(outcome.passages, 1);
 }
 
+static void thinning_keeps_the_sound_and_the_weight_of_the_silence(void **state)
+{
+    (void)state;
+    const size_t all = WINDOW / 2;
+    for (size_t sounding = 1; sounding <= all; sounding += 37) {
+        Thinning thinning = {0};
+        assert_ok(thinning_choose(&thinning, sounding, all, &err), err);
+        double weight = 0;
+        for (size_t i = 0; i < thinning.count; i++) {
+            weight += expf(thinning.key_bias[i]);
+            assert_true(i == 0 || thinning.positions[i] > thinning.positions[i - 1]);
+            assert_true(i >= sounding ||
+                        (thinning.positions[i] == (Token)i && thinning.key_bias[i] == 0));
+        }
+        if (thinning.count > 0) {
+            assert_float_equal(weight, all, 0.01);
+            assert_int_equal(thinning.positions[thinning.count - 1], all - 1);
+        }
+        assert_true(sounding > all / 6 || (thinning.count > 0 && thinning.count < all / 3));
+        thinning_free(&thinning);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -227,6 +255,7 @@ int main(void)
         cmocka_unit_test(a_guess_at_music_is_dropped_or_doubted),
         cmocka_unit_test(a_loop_is_cut_or_tried_again),
         cmocka_unit_test(a_badly_scored_output_is_tried_again),
+        cmocka_unit_test(thinning_keeps_the_sound_and_the_weight_of_the_silence),
     };
     return cmocka_run_group_tests_name("safeguards", tests, NULL, NULL);
 }

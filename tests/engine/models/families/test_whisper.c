@@ -1,4 +1,6 @@
 /* Passes of a tiny Whisper's decoder over one window, against transformers' model. */
+#include <math.h>
+
 #include "engine/base/file.h"
 #include "tests/support/generating.h"
 #include "tests/support/lone_work.h"
@@ -74,7 +76,7 @@ static void check_passes(Scheduler *scheduler, Model *model, const cJSON *expect
     options.num_beams = 3;
 
     Window *window = test_calloc(1, sizeof *window);
-    window->input = (SpeechInput){FRAMES, write_features};
+    window->input = (SpeechInput){.frames = FRAMES, .write_features = write_features};
     window->reading = window->searching = (SearchSpec){.prompt = prompt, .prompt_length = PROMPT};
     window->searching.options = &options;
     window->searching.constraints = &(Constraints){0};
@@ -117,10 +119,61 @@ static void a_window_is_encoded_once_for_all_its_passes(void **state)
     cJSON_Delete(expected);
 }
 
+typedef struct {
+    SpeechInput input;
+    float logits[SHOWN_LOGITS];
+} Silence;
+
+static bool write_silence(Work *work, Workspace *workspace, float *out, Error *err)
+{
+    (void)workspace, (void)err;
+    memset(out, 0, ((Silence *)work->inputs)->input.frames * BINS * sizeof *out);
+    return true;
+}
+
+static void take_first_logits(Work *work, const Kernels *kernels, size_t position, float *logits)
+{
+    (void)kernels, (void)position;
+    memcpy(((Silence *)work->inputs)->logits, logits, SHOWN_LOGITS * sizeof *logits);
+}
+
+static float largest_difference(const Silence *a, const Silence *b)
+{
+    float largest = 0;
+    for (int i = 0; i < SHOWN_LOGITS; i++)
+        largest = fmaxf(largest, fabsf(a->logits[i] - b->logits[i]));
+    return largest;
+}
+
+static void a_position_can_count_as_several(void **state)
+{
+    (void)state;
+    Error err;
+    static const Token repeated[] = {0, 7, 7, 7, 900}, once[] = {0, 7, 900}, prompt[] = {384};
+    const float bias[] = {0, logf(3), 0};
+    Silence inputs[] = {{.input = {2 * COUNT_OF(repeated), write_silence, repeated, NULL}},
+                        {.input = {2 * COUNT_OF(once), write_silence, once, bias}},
+                        {.input = {2 * COUNT_OF(once), write_silence, once, NULL}}};
+    Work works[COUNT_OF(inputs)];
+    for (size_t i = 0; i < COUNT_OF(inputs); i++)
+        works[i] = (Work){.spec = {.prompt = prompt, .prompt_length = 1},
+                          .scored = {.count = 1, .take = take_first_logits},
+                          .inputs = &inputs[i]};
+    const SchedulerOptions options = roomy_options();
+    Scheduler *scheduler = start_scheduler(options);
+    Model *model = model_load(FOLDER, &(ModelOptions){.kernels = options.kernels}, &err);
+    assert_ok(model && run_works(scheduler, model, works, COUNT_OF(works), NULL, &err), err);
+    assert_true(largest_difference(&inputs[0], &inputs[1]) < 1e-3F);
+    assert_true(largest_difference(&inputs[0], &inputs[2]) > 1e-2F);
+    scheduler_stop(scheduler);
+    model_release(model);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_window_is_encoded_once_for_all_its_passes),
+        cmocka_unit_test(a_position_can_count_as_several),
     };
     return cmocka_run_group_tests_name("whisper", tests, NULL, NULL);
 }
