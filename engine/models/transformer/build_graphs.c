@@ -79,6 +79,7 @@ static const AttentionParams *attention_params(Builder *builder, AttentionKind k
                               .query_heads = size->heads,
                               .layer = builder->layer,
                               .scale = (float)scale};
+    params.may_round = cached->dtype != DTYPE_F32 && family_listens(builder->model->family);
     if (kind == ATTENTION_CROSS) {
         const int32_t *reports = builder->model->reports;
         params.reports = reports ? reports + builder->layer * size->heads : NULL;

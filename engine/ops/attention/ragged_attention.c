@@ -142,8 +142,8 @@ static void attend_nearby(const Kernels *kernels, const Attend *whole, size_t re
 static bool is_rounded(const OpPlan *plan, const Segment *segment)
 {
     const AttentionParams *params = plan->node->params;
-    return params->kind == ATTENTION_ENCODE && params->kv.dtype != DTYPE_F32 &&
-           params->window_reach == 0 && !params->reports &&
+    return params->kind == ATTENTION_ENCODE && params->may_round && params->window_reach == 0 &&
+           !params->reports &&
            attend_rounded_suits(plan->kernels, segment->rows, params->kv.head_size);
 }
 

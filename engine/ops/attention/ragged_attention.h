@@ -55,6 +55,7 @@ typedef struct {
     float scale;
     RelativeBias bias;
     size_t window_reach; /* 0, or the distance past which the bias hides every key */
+    bool may_round;      /* an encoder's products to bytes */
 
     /* NULL, or for each query head the place in a segment's `weight_sums` to which its weights are
      * added, or NOT_REPORTED. */
