@@ -98,7 +98,7 @@ def converted(peer: str, model: Model, precision: str) -> Path:
     return model.converted(f"{peer}-{form}", make)
 
 
-def _environment(settings: dict[str, str]) -> dict[str, str]:
+def peer_environment(settings: dict[str, str]) -> dict[str, str]:
     chosen = {"OPENBLAS_NUM_THREADS": "1"}
     if "gemm" in settings:
         chosen["CT2_USE_MKL"] = str(int("MKL" in settings["gemm"]))
@@ -125,7 +125,7 @@ def start_peer(
         [sys.executable, "-m", "bench.generation.worker", peer],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
-        env=_environment(settings),
+        env=peer_environment(settings),
     ) as process:
         try:
             yield Worker(process, setup)

@@ -81,7 +81,7 @@ class Runner:
         return Outcome(now(), [outputs[i] for i in sorted(outputs)], latencies)
 
 
-def _wait_until_idle() -> None:
+def wait_until_idle() -> None:
     """Thread pools spin for a while after their work, which would slow the next engine."""
     for _ in range(100):
         used = time.process_time()
@@ -95,7 +95,7 @@ def main() -> None:
     os.dup2(2, 1)
 
     def reply(value: Any) -> None:
-        _wait_until_idle()
+        wait_until_idle()
         pickle.dump(value, replies)
         replies.flush()
 

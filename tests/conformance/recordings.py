@@ -109,6 +109,15 @@ def clips(count: int) -> list[Recording]:
     ]
 
 
+def sentences(count: int) -> list[Recording]:
+    """As many in each language."""
+    return [
+        prompt(language, name)
+        for language in LANGUAGES
+        for name in sentence_names(language, False)[: count // len(LANGUAGES)]
+    ]
+
+
 def coloured_noise(rng: np.random.Generator, count: int, slope: float, level: float) -> np.ndarray:
     """Its power falls as frequency to the `slope`, and `level` is in dB of full scale."""
     size = 1 << (count - 1).bit_length()

@@ -5,8 +5,9 @@ import json
 import os
 import subprocess
 import time
+import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -52,6 +53,29 @@ class Server:
 
     def generate(self, model: str, body: dict[str, Any]) -> dict[str, Any]:
         return self.post(f"/v2/models/{model}/generate", body)
+
+    def transcribe(self, audio: bytes, fields: dict[str, Any]) -> dict[str, Any]:
+        """For a model named "model". A list is sent as a repeated field."""
+        boundary = f"--{uuid.uuid4().hex}"
+        parts = [("model", b"model"), ('file"; filename="audio', audio)]
+        for name, given in fields.items():
+            for value in given if isinstance(given, list) else [given]:
+                parts.append(
+                    (name, (value if isinstance(value, str) else json.dumps(value)).encode())
+                )
+        head = boundary + '\r\nContent-Disposition: form-data; name="{}"\r\n\r\n'
+        body = b"".join(head.format(name).encode() + value + b"\r\n" for name, value in parts)
+        headers = {"Content-Type": f"multipart/form-data; boundary={boundary[2:]}"}
+        path = "translations" if fields.get("task") == "translate" else "transcriptions"
+        with closing(self.connect()) as connection:
+            connection.request(
+                "POST", f"/v1/audio/{path}", body + f"{boundary}--".encode(), headers
+            )
+            response = connection.getresponse()
+            reply = json.load(response)
+        if response.status != 200:
+            raise RuntimeError(f"{response.status}: {reply}")
+        return reply
 
     def stream(self, model: str, body: dict[str, Any]) -> Iterator[dict[str, Any]]:
         with self.request(f"/v2/models/{model}/generate_stream", body) as response:

@@ -92,19 +92,26 @@ def converted_for_faster_whisper(size: str) -> Path:
     return folder
 
 
+@cache
+def _load_faster_whisper(size: str) -> Any:
+    import ctranslate2
+    from faster_whisper import WhisperModel
+
+    ctranslate2.set_random_seed(0)
+    folder = str(converted_for_faster_whisper(size))
+    return WhisperModel(folder, compute_type="float32", cpu_threads=1)
+
+
 def by_faster_whisper(size: str, recording: Recording, settings: dict[str, Any]) -> str:
     """In fp32, with five beams and its retries, under `settings` for the rest."""
 
     def transcribe() -> str:
-        import ctranslate2
-        import faster_whisper
+        from faster_whisper import BatchedInferencePipeline
 
-        ctranslate2.set_random_seed(0)
-        folder = str(converted_for_faster_whisper(size))
-        model = faster_whisper.WhisperModel(folder, compute_type="float32", cpu_threads=1)
+        model = _load_faster_whisper(size)
         arguments = dict(settings)
         if arguments.pop("batched", False):
-            model = faster_whisper.BatchedInferencePipeline(model)
+            model = BatchedInferencePipeline(model)
         segments, _ = model.transcribe(recording.samples, recording.language or None, **arguments)
         return "".join(segment.text for segment in segments)
 
