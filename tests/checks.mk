@@ -85,7 +85,7 @@ endef
 # SAMPLE=1 runs the part of each check that fits in CI.
 conformance: python
 	@$(MAKE) packages
-	@$(MAKE) $(BUILD)/tests/conformance/tokenize
+	@$(MAKE) $(BUILD)/tests/conformance/tokenize $(BUILD)/tests/conformance/render_chat
 	$(call run_modules,tests/conformance/check_*.py,$(if $(SAMPLE),--sample))
 
 .PHONY: soak

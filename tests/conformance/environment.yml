@@ -28,6 +28,9 @@ dependencies:
       - sentence-transformers==6.3.0
       - cohere==7.4.0
       - langchain-openai==1.8.11
+      - litellm==1.116.0
+      - lm-eval[api]==0.4.13
+      - trl==1.21.0
       - libretranslatepy==2.1.4
       - playwright
       - fastapi

@@ -91,14 +91,18 @@ static Item range(Rendering *r, const Item *in)
     return item_list(numbers);
 }
 
-/* The parser gathers the keywords of these two into a dict. */
+/* The parser gives these two a list of dicts to merge. */
 static Item make_dict(Rendering *r, const Item *in)
 {
+    const Items parts = item_elements(r, in[0]);
     Item dict = {ITEM_DICT, .list = {0}};
-    if (in[0].kind != ITEM_DICT && in[0].kind != ITEM_UNDEFINED)
-        return rendering_fail(r, "making a dict of %s is not supported", item_kind_name(in[0]));
-    for (size_t i = 0; in[0].kind == ITEM_DICT && i < in[0].list.count && !r->failed; i++)
-        items_push(r, &dict.list, in[0].list.items[i]);
+    for (size_t i = 0; i < parts.count; i++) {
+        const Item part = parts.items[i];
+        if (part.kind != ITEM_DICT)
+            return rendering_fail(r, "making a dict of %s is not supported", item_kind_name(part));
+        for (size_t at = 0; at + 1 < part.list.count && !r->failed; at += 2)
+            dict_put(r, &dict.list, part.list.items[at], part.list.items[at + 1]);
+    }
     return dict;
 }
 

@@ -221,6 +221,32 @@ static Item map(Rendering *r, const Item *in)
     return item_list(mapped);
 }
 
+static Item sorting_key(Rendering *r, Item pair)
+{
+    const Item key = pair.list.items[0];
+    const Item lower = item_string(string_of("lower"));
+    return key.kind == ITEM_STRING ? call_named(r, lower, AS_FILTER, key, UNDEFINED) : key;
+}
+
+static Item sorted_pairs(Rendering *r, const Item *in)
+{
+    const Item sorted = pairs(r, in);
+    const Item less = item_string(string_of("<"));
+    Item *all = sorted.list.items;
+    for (size_t i = 1; !r->failed && i < sorted.list.count; i++) {
+        const Item pair = all[i];
+        const Item key = sorting_key(r, pair);
+        size_t at = i;
+        while (at > 0 &&
+               item_is_true(call_named(r, less, AS_TEST, key, sorting_key(r, all[at - 1])))) {
+            all[at] = all[at - 1];
+            at--;
+        }
+        all[at] = pair;
+    }
+    return sorted;
+}
+
 const Builtin jinja_lists[] = {
     {"[]", AS_OPERATOR, .call = subscript, {"key"}},
     {"[:]", AS_OPERATOR, .call = slice, {"start", "stop", "step"}},
@@ -237,6 +263,7 @@ const Builtin jinja_lists[] = {
     {"map", AS_FILTER, .call = map, {"filter", "argument", "attribute", "default"}},
     {"get", AS_METHOD, .call = get, {"key", "default"}, ITEM_DICT},
     {"items", AS_FILTER | AS_METHOD, .call = pairs, .owner = ITEM_DICT},
+    {"dictsort", AS_FILTER, .call = sorted_pairs},
     {"keys", AS_METHOD, .call = to_list, .owner = ITEM_DICT},
     {"values", AS_METHOD, .call = values, .owner = ITEM_DICT},
     {0},

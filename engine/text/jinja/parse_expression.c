@@ -48,6 +48,14 @@ static Syntax *parse_argument(Scanner *s)
     return scanner_node(s, SYNTAX_PAIR, argument, parse_expression(s));
 }
 
+/* An argument of dict() or namespace(), as a dict of its own. */
+static Syntax *parse_entries(Scanner *s)
+{
+    scanner_takes(s, "**");
+    Syntax *argument = parse_argument(s);
+    return argument->kind == SYNTAX_PAIR ? scanner_node(s, SYNTAX_DICT, argument, NULL) : argument;
+}
+
 static Syntax *parse_name(Scanner *s)
 {
     static const char *const constants[] = {"false", "False", "true", "True", "none", "None"};
@@ -62,12 +70,9 @@ static Syntax *parse_name(Scanner *s)
     if (!scanner_takes(s, "("))
         return name;
     const Item function = name->value;
-    Syntax *arguments = parse_chain(s, parse_argument, ")");
-    bool all_keywords = makes_dict;
-    for (const Syntax *at = arguments; at && !s->failed; at = at->next)
-        all_keywords &= at->kind == SYNTAX_PAIR;
-    if (all_keywords)
-        arguments = scanner_node(s, SYNTAX_DICT, arguments, NULL);
+    Syntax *arguments = parse_chain(s, makes_dict ? parse_entries : parse_argument, ")");
+    if (makes_dict)
+        arguments = scanner_node(s, SYNTAX_LIST, arguments, NULL);
     return call(s, AS_FUNCTION, function, arguments);
 }
 
