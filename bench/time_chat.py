@@ -39,12 +39,12 @@ LLAMA_SETTINGS = [
 PAGE = """\
 # Chat
 
-SmolLM2-135M-Instruct answers `/v1/chat/completions`, greedily, in beamd and in llama.cpp {version}'s
-server: F32 beside `fp32`, and Q8_0 beside `int8`. Both must first answer a question rightly. Each
-prompt is new text from the Debian Administrator's Handbook. Figures are tokens a second over whole
-requests, and the writers' prompts have {short} tokens. The servers take {rounds} turns on {threads}
-threads, and a speed-up is the median of the rounds' ratios. conda-forge's build has MKL, but its own
-kernels use no AVX. {builds}
+SmolLM2-135M-Instruct answers `/v1/chat/completions`, greedily, in beamd and in llama.cpp
+{version}'s server: F32 beside `fp32`, and Q8_0 beside `int8`. Both must first answer a question
+rightly. Each prompt is new text from the Debian Administrator's Handbook. Figures are tokens a
+second over whole requests, and the writers' prompts have {short} tokens. The servers take {rounds}
+turns on {threads} threads, and a speed-up is the median of the rounds' ratios. conda-forge's build
+has MKL, but its own kernels use no AVX. {builds}
 
 The checkpoint is in bf16, so `fp32` reads half the bytes that F32 does. The roofline is that of the
 layers' products, or of reading their weights at each step. It leaves out the output layer.

@@ -95,6 +95,19 @@ static void names_what_it_refuses(void **state)
         assert_answer(http_post(*state, CHAT, cases[i][0]), 400, cases[i][1]);
 }
 
+static void keeps_to_a_response_format(void **state)
+{
+#define FORMATTED(tokens, format)                                                                  \
+    "{'model':'qwen2','max_tokens':" tokens                                                        \
+    ",'messages':[" USER("a") "],'response_format':" format "}"
+#define ONE_LIST "{'type':'json_schema','json_schema':{'name':'a','schema':{'const':[1,2,3]}}}"
+    assert_answer(http_post(*state, CHAT, FORMATTED("30", ONE_LIST)), 200,
+                  "3]'},'logprobs':null,'finish_reason':'stop'");
+    const Answer *answer = http_post(*state, CHAT, FORMATTED("1", "{'type':'json_object'}"));
+    assert_answer(answer, 200, "'content':'{");
+    assert_answer(answer, 200, "'finish_reason':'length'");
+}
+
 /* Release it with cJSON_Delete. */
 static cJSON *long_conversation(int turns)
 {
@@ -207,6 +220,7 @@ int main(void)
         cmocka_unit_test(replies_as_transformers_does),
         cmocka_unit_test(a_users_words_are_no_control_token),
         cmocka_unit_test(names_what_it_refuses),
+        cmocka_unit_test(keeps_to_a_response_format),
         cmocka_unit_test(drops_old_turns_only_when_told),
         cmocka_unit_test(earlier_turns_are_kept_for_their_own_key),
         cmocka_unit_test(scores_a_prompt),
