@@ -4,7 +4,9 @@
 TEST_SOURCES := $(foreach source,$(call find,tests,test_*.c), \
     $(if $(findstring $(or $(ONLY),tests),$(source)),$(source)))
 TEST_RUNS := $(TEST_SOURCES:%.c=run/%)
-SUPPORT_OBJECTS := $(patsubst %.c,$(BUILD)/objects/%.o,$(wildcard tests/support/*.c))
+SIMULATED_TIME := $(BUILD)/objects/tests/support/simulated_time.o
+SUPPORT_OBJECTS := $(filter-out $(SIMULATED_TIME), \
+    $(patsubst %.c,$(BUILD)/objects/%.o,$(wildcard tests/support/*.c)))
 
 .PHONY: test run-tests $(TEST_RUNS) lint format conformance bench
 
@@ -20,13 +22,16 @@ $(BUILD)/tests/%: $(BUILD)/objects/tests/%.o $(BUILD)/libsupport.a $(BUILD)/libb
 	@mkdir -p $(@D)
 	@$(LINK) -o $@ $(filter %.o,$^) $(filter %.a,$^) $(LIBS) $(shell pkg-config --libs cmocka)
 
-# Without the tests' support, whose simulated clock would take the place of the real one.
 $(BUILD)/tests/conformance/%: $(BUILD)/objects/tests/conformance/%.o $(BUILD)/libbeamd.a
 	@mkdir -p $(@D)
 	@$(LINK) -o $@ $^ $(LIBS)
 
 $(BUILD)/avx2_only.so: tests/conformance/avx2_only.c
 	@$(CC) $(COMPILE_FLAGS) $(CFLAGS) -shared -fPIC -o $@ $<
+
+# It takes the place of the real clock, so only the tests that ask for it may link it.
+$(patsubst %.c,$(BUILD)/%,$(shell grep -l simulated_time.h $(call find,tests,test_*.c))): \
+    $(SIMULATED_TIME)
 
 $(BUILD)/libsupport.a: $(SUPPORT_OBJECTS)
 	@rm -f $@
