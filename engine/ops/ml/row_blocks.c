@@ -36,7 +36,7 @@ bool blocks_configure(OpPlan *plan, const Scoring *scoring, const Packed *vector
     const size_t rows = row_shape(x).rows;
     const size_t row_floats = vectors->depth + floats;
     const size_t fitting = size_max(BLOCK_FLOATS / row_floats, plan->kernels->tile_rows);
-    const size_t block_rows = size_min(size_min(fitting, MOST_BLOCK_ROWS), size_max(rows, 1));
+    const size_t block_rows = size_max(size_min(size_min(fitting, MOST_BLOCK_ROWS), rows), 1);
     *OP_STATE(size_t, plan) = block_rows;
     plan->thread_bytes = block_rows * row_floats * sizeof(float);
     plan->phases[0] = (OpPhase){divide_up(rows, block_rows),

@@ -135,7 +135,7 @@ void fft_fill_tables(const Fft *fft, Complex *tables, Complex *scratch)
     memset(scratch, 0, n * sizeof *scratch);
     for (size_t k = 0; k < fft->length; k++) {
         chirp[k] = root_of_unity(k * k % (2 * fft->length), 2 * fft->length);
-        scratch[k] = scratch[(n - k) % n] =
+        scratch[k] = scratch[k > 0 ? n - k : 0] =
             multiply(conjugate(chirp[k]), (Complex){1 / (double)n, 0});
     }
     memcpy(chirp + fft->length, run_passes(n, tables, scratch, scratch + n), n * sizeof *scratch);

@@ -136,7 +136,7 @@ static void begin_property(const Reading *reading, size_t depth, JsonFrame top)
 
 static void step_in_container(const Reading *reading, size_t depth, JsonFrame top)
 {
-    const unsigned char byte = reading->byte;
+    const char byte = (char)reading->byte;
     const char *brackets = top.shape->kind == SHAPE_ARRAY ? "[]" : "{}";
     const bool may_space = top.may_space;
     top.may_space = false;

@@ -59,8 +59,6 @@ typedef struct {
     const char *model_file;    /* SentencePiece's; NULL for vocab.json with merges.txt */
     const char *target_file;   /* SentencePiece's for the output, if it has its own */
     const char *const *tokens; /* the default for each role */
-    bool mask_takes_space;
-    bool mask_is_normalized;
 
     Step normalizers[3]; /* each list ends at a step with no `run` */
     Step pretokenizers[4];
@@ -77,6 +75,8 @@ typedef struct {
     PairStyle pairs;
     bool gives_types;  /* the default of whether model_input_names has token_type_ids */
     bool trims_ranges; /* the default of trim_offsets */
+    bool mask_takes_space;
+    bool mask_is_normalized;
     size_t max_length;
 
     const char *language_shape; /* a glob that its language tokens match */

@@ -278,7 +278,7 @@ static void jobs_share_the_lists_of_their_pattern(void **state)
     cJSON *parameters = cJSON_Parse("{\"target_prefix\": \"AY1\", \"stop\": \" ER\"}");
     cJSON *words = cJSON_AddArrayToObject(parameters, "bad_words");
     for (int i = 0; i < 10000; i++) {
-        char word[16];
+        char word[24];
         snprintf(word, sizeof word, "%d words", i);
         cJSON_AddItemToArray(words, cJSON_CreateString(word));
     }
