@@ -39,6 +39,13 @@ static inline bool span_equals(Span a, Span b)
     return a.size == b.size && span_starts_with(a, b);
 }
 
+/* Orders by bytes, as strcmp does. */
+static inline int span_compare(Span a, Span b)
+{
+    const int order = memcmp(a.data, b.data, a.size < b.size ? a.size : b.size);
+    return order ? order : (a.size > b.size) - (a.size < b.size);
+}
+
 /* The offset of the first `part` at or after `from`, or the text's size. */
 static inline size_t span_find(Span text, size_t from, Span part)
 {

@@ -5,6 +5,8 @@ enum {
      */
     JSON_DEPTH = 8,
     REGEX_DEPTH = 3,
+
+    MOST_WORK = 50000000, /* which takes up to about half a second */
 };
 
 static bool read_schema(Grammar *grammar, const cJSON *schema, Arena *arena, Error *err)
@@ -55,6 +57,7 @@ void grammar_free(Grammar *grammar)
 void parse_start(const Grammar *grammar, Parse *parse)
 {
     parse->is_begun = false;
+    parse->work = 0;
     parse->regex = (RegexPrefix){0};
     json_prefix_start(&parse->json, grammar->shape);
 }
@@ -73,20 +76,37 @@ void parse_free(Parse *parse)
     regex_prefix_free(&parse->regex);
 }
 
+bool parse_is_spent(const Parse *parse)
+{
+    return parse->work > MOST_WORK;
+}
+
+static void collect_work(Parse *parse)
+{
+    parse->work += parse->json.work + parse->regex.work;
+    parse->json.work = parse->regex.work = 0;
+}
+
 bool parse_read(const Grammar *grammar, Parse *parse, Span bytes)
 {
+    if (parse_is_spent(parse))
+        return false;
     const bool is_first = !parse->is_begun && bytes.size > 0;
     parse->is_begun |= is_first;
     if (is_first && grammar->skips_first_space && bytes.data[0] == ' ')
         bytes = span_from(bytes, 1);
-    return grammar->shape ? json_prefix_read(&parse->json, bytes)
-                          : regex_prefix_read(&grammar->regex, &parse->regex, bytes);
+    const bool fits = grammar->shape ? json_prefix_read(&parse->json, bytes)
+                                     : regex_prefix_read(&grammar->regex, &parse->regex, bytes);
+    collect_work(parse);
+    return fits;
 }
 
 bool parse_is_whole(const Grammar *grammar, Parse *parse)
 {
-    return grammar->shape ? json_prefix_is_whole(&parse->json)
-                          : regex_prefix_is_whole(&grammar->regex, &parse->regex);
+    const bool is_whole = grammar->shape ? json_prefix_is_whole(&parse->json)
+                                         : regex_prefix_is_whole(&grammar->regex, &parse->regex);
+    collect_work(parse);
+    return is_whole;
 }
 
 /* A walk through the spellings as a tree, which leaves each branch where the text would fail. */
@@ -96,6 +116,7 @@ typedef struct {
     size_t vocabulary;
     Token *out;
     size_t count;
+    size_t work;
     Parse parses[JSON_DEPTH]; /* by the depth of the byte that was last read */
 } Listing;
 
@@ -128,13 +149,16 @@ static void list_branch(Listing *listing, const Parse *parse, const Spelling *be
         const bool is_dropped = listing->drops_space && depth == 0 && *byte.data == ' ';
         Parse *after = &listing->parses[depth];
         parse_copy(grammar, after, parse);
-        if (is_dropped || parse_read(grammar, after, byte))
+        after->work = listing->work;
+        const bool fits = is_dropped || parse_read(grammar, after, byte);
+        listing->work = after->work;
+        if (fits)
             list_branch(listing, after, begin, next, depth + 1);
     }
 }
 
-size_t parse_list_next(const Grammar *grammar, const Parse *parse, bool drops_space,
-                       size_t vocabulary, Token *out)
+size_t parse_list_next(const Grammar *grammar, Parse *parse, bool drops_space, size_t vocabulary,
+                       Token *out)
 {
     Listing listing; /* too large to zero at each step */
     listing.grammar = grammar;
@@ -142,10 +166,12 @@ size_t parse_list_next(const Grammar *grammar, const Parse *parse, bool drops_sp
     listing.vocabulary = vocabulary;
     listing.out = out;
     listing.count = 0;
+    listing.work = parse->work;
     for (size_t i = 0; i < JSON_DEPTH; i++)
         parse_start(grammar, &listing.parses[i]);
     const Spellings *all = grammar->spellings;
     list_branch(&listing, parse, all->items, all->items + all->count, 0);
+    parse->work = listing.work;
     bool has_failed = false;
     for (size_t i = 0; i < JSON_DEPTH; i++) {
         has_failed |= parse_has_failed(&listing.parses[i]);

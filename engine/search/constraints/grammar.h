@@ -18,6 +18,7 @@ typedef struct {
 /* How far a text has come. */
 typedef struct {
     bool is_begun;
+    size_t work; /* of all that was read with it, and since its owner cleared this; not copied */
     RegexPrefix regex;
     JsonPrefix json;
 } Parse;
@@ -35,12 +36,16 @@ void parse_free(Parse *parse);
 bool parse_read(const Grammar *grammar, Parse *parse, Span bytes);
 bool parse_is_whole(const Grammar *grammar, Parse *parse);
 
+/* Whether it has done all the work that choosing one token may take. Nothing then fits. */
+bool parse_is_spent(const Parse *parse);
+
 static inline bool parse_has_failed(const Parse *parse)
 {
     return parse->regex.text.failed;
 }
 
 /* Lists the tokens under `vocabulary` whose first bytes could come next, with or without a leading
- * space if the text's first is dropped. Gives their number, or SIZE_MAX if memory ran out. */
-size_t parse_list_next(const Grammar *grammar, const Parse *parse, bool drops_space,
-                       size_t vocabulary, Token *out);
+ * space if the text's first is dropped. Gives their number, or SIZE_MAX if memory ran out. The
+ * work counts as that of `parse`. */
+size_t parse_list_next(const Grammar *grammar, Parse *parse, bool drops_space, size_t vocabulary,
+                       Token *out);

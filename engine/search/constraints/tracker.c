@@ -224,10 +224,28 @@ static TextContext context_of(const Constraints *constraints, const RowText *tex
     return scans->bad.place == AFTER_WORD ? CONTEXT_WORD : CONTEXT_GAP;
 }
 
+/* Fails if a row's tries were cut short, and lets each row start afresh. */
+static bool settle_work(const Tracker *tracker, Error *err)
+{
+    for (size_t row = 0; row < tracker->width && tracker->spare->parse; row++) {
+        Parse *trial = tracker->spare[row].parse;
+        if (parse_is_spent(trial))
+            return error_set(err, ERR_INVALID,
+                             "'%s' takes too long to check after %zu bytes of text; give it fewer "
+                             "ways to match the same text",
+                             tracker->constraints->grammar.parameter,
+                             tracker->live[row].scans.size);
+        trial->work = tracker->live[row].parse->work = 0;
+    }
+    return true;
+}
+
 bool tracker_advance(Tracker *tracker, const Candidates *continuing, Error *err)
 {
     const Constraints *constraints = tracker->constraints;
     RowText *next = tracker->spare;
+    if (!settle_work(tracker, err))
+        return false;
     for (size_t row = 0; row < continuing->count; row++) {
         const Candidate *candidate = &continuing->items[row];
         const RowText *parent = &tracker->live[candidate->row];

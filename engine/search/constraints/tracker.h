@@ -66,5 +66,5 @@ static inline bool tracker_knows_harmless(const Tracker *tracker, const Beam *be
     return tracker->harmless && (tracker->harmless[token] & tracker->live[beam->row].context);
 }
 
-/* Makes these the rows. Also reports an allocation that failed in a try. */
+/* Makes these the rows. Also reports a try that lacked memory or time. */
 bool tracker_advance(Tracker *tracker, const Candidates *continuing, Error *err);

@@ -4,6 +4,10 @@
 
 #include "engine/text/grammar/json_scalars.h"
 
+enum {
+    NODES_IN_A_STEP = 4 /* so many nodes, or properties, are looked at in the time of one */
+};
+
 /* Where the document, an array or an object is. */
 typedef enum {
     UNOPENED,
@@ -24,28 +28,32 @@ typedef struct {
 
 static void step(const Reading *reading, size_t depth, JsonFrame top);
 
-static size_t stack_end(const JsonPrefix *prefix, size_t start)
+static bool is_node_of(const JsonNode *node, const JsonFrame *stack, size_t depth, size_t below)
 {
-    size_t end = start + 1;
-    while (end < prefix->count && prefix->frames[end].shape)
-        end++;
-    return end;
+    return node->depth == depth && node->below == below &&
+           memcmp(&node->frame, &stack[depth], sizeof *stack) == 0;
 }
 
 /* Keeps the first `count` frames as a way of reading, unless that is there already. */
 static void keep(const Reading *reading, size_t count)
 {
     JsonPrefix *out = reading->out;
-    const size_t bytes = count * sizeof(JsonFrame);
-    if (out->count + count > MOST_JSON_FRAMES)
-        return;
-    for (size_t start = 0, end; start < out->count; start = end) {
-        end = stack_end(out, start);
-        if (end - start == count && memcmp(out->frames + start, reading->stack, bytes) == 0)
-            return;
+    size_t depth = 0, last = 0;
+    for (size_t i = 0; i < out->count && depth < count; i++) {
+        if (is_node_of(&out->nodes[i], reading->stack, depth, last)) {
+            last = i;
+            depth++;
+        }
     }
-    memcpy(out->frames + out->count, reading->stack, bytes);
-    out->count += count;
+    out->work += (out->count + count) / NODES_IN_A_STEP;
+    if (out->count + count - depth > MOST_JSON_FRAMES)
+        return;
+    for (; depth < count; depth++) {
+        out->nodes[out->count] = (JsonNode){
+            .frame = reading->stack[depth], .depth = (uint16_t)depth, .below = (uint16_t)last};
+        last = out->count++;
+    }
+    out->nodes[last].is_top = true;
 }
 
 static void keep_with(const Reading *reading, size_t depth, JsonFrame top)
@@ -101,9 +109,27 @@ static bool may_go_on(const JsonFrame *top)
     return false;
 }
 
+/* Makes the frame's property the first, from itself on, whose key goes on with this byte. */
+static bool find_key(JsonFrame *top, unsigned char byte)
+{
+    const JsonMember *members = top->shape->members;
+    const Span read = {members[top->value].text.data, top->count};
+    const size_t end = candidates_end(top->shape, top->value);
+    for (size_t i = top->value; i < end; i++) {
+        const Span key = members[i].text;
+        if (key.size > read.size && (unsigned char)key.data[read.size] == byte &&
+            members[i].shape->is_possible && span_starts_with(key, read)) {
+            top->value = i;
+            top->count++;
+            return true;
+        }
+    }
+    return false;
+}
+
 static void step_in_key(const Reading *reading, size_t depth, JsonFrame top)
 {
-    if (!json_member_step(&top, candidates_end(top.shape, top.value), reading->byte))
+    if (!find_key(&top, reading->byte))
         return;
     top.phase = IN_KEY;
     if (top.count == top.shape->members[top.value].text.size)
@@ -140,6 +166,7 @@ static void step_in_container(const Reading *reading, size_t depth, JsonFrame to
     const char *brackets = top.shape->kind == SHAPE_ARRAY ? "[]" : "{}";
     const bool may_space = top.may_space;
     top.may_space = false;
+    reading->out->work += top.shape->member_count / NODES_IN_A_STEP;
     if (may_space && byte == ' ') {
         keep_with(reading, depth, top);
     } else if (top.phase == UNOPENED) {
@@ -183,6 +210,7 @@ static bool is_container(const JsonShape *shape)
 /* `top` lies on the stack's first `depth` frames. */
 static void step(const Reading *reading, size_t depth, JsonFrame top)
 {
+    reading->out->work++;
     if (top.shape && is_container(top.shape))
         step_in_container(reading, depth, top);
     else if (top.shape)
@@ -195,14 +223,23 @@ void json_prefix_start(JsonPrefix *prefix, const JsonShape *root)
 {
     prefix->root = root;
     prefix->count = 1;
-    prefix->frames[0] = (JsonFrame){0};
+    prefix->work = 0;
+    prefix->nodes[0] = (JsonNode){.is_top = true};
 }
 
 void json_prefix_copy(JsonPrefix *to, const JsonPrefix *from)
 {
     to->root = from->root;
     to->count = from->count;
-    memcpy(to->frames, from->frames, from->count * sizeof *to->frames);
+    memcpy(to->nodes, from->nodes, from->count * sizeof *to->nodes);
+}
+
+static void step_from(const Reading *reading, const JsonNode *nodes, const JsonNode *top)
+{
+    for (const JsonNode *node = top; node->depth > 0; node = &nodes[node->below])
+        reading->stack[node->depth - 1] = nodes[node->below].frame;
+    reading->out->work += top->depth / NODES_IN_A_STEP;
+    step(reading, top->depth, top->frame);
 }
 
 bool json_prefix_read(JsonPrefix *prefix, Span bytes)
@@ -213,10 +250,9 @@ bool json_prefix_read(JsonPrefix *prefix, Span bytes)
         const Reading reading = {stack, (unsigned char)bytes.data[at], prefix};
         json_prefix_copy(&before, prefix);
         prefix->count = 0;
-        for (size_t start = 0, end; start < before.count; start = end) {
-            end = stack_end(&before, start);
-            memcpy(stack, before.frames + start, (end - start) * sizeof *stack);
-            step(&reading, end - start - 1, before.frames[end - 1]);
+        for (const JsonNode *node = before.nodes; node < before.nodes + before.count; node++) {
+            if (node->is_top)
+                step_from(&reading, before.nodes, node);
         }
     }
     return prefix->count > 0;
@@ -224,10 +260,10 @@ bool json_prefix_read(JsonPrefix *prefix, Span bytes)
 
 bool json_prefix_is_whole(const JsonPrefix *prefix)
 {
-    for (size_t start = 0, end; start < prefix->count; start = end) {
-        end = stack_end(prefix, start);
-        const JsonFrame *top = &prefix->frames[end - 1];
-        if (top->shape ? end - start == 2 && json_scalar_is_whole(top) : top->phase == AFTER_VALUE)
+    for (const JsonNode *node = prefix->nodes; node < prefix->nodes + prefix->count; node++) {
+        const JsonFrame *top = &node->frame;
+        if (node->is_top && (top->shape ? node->depth == 1 && json_scalar_is_whole(top)
+                                        : top->phase == AFTER_VALUE))
             return true;
     }
     return false;

@@ -7,7 +7,7 @@
 enum {
     /* Ways of reading the text that do not fit are forgotten, which can only narrow what follows.
      */
-    MOST_JSON_FRAMES = 256
+    MOST_JSON_FRAMES = 512
 };
 
 /* One value that is open. It has no padding, so frames can be compared as bytes. */
@@ -21,11 +21,20 @@ typedef struct {
     bool may_space;
 } JsonFrame;
 
-/* Each way of reading the text so far is a stack, which starts with the document's frame. */
+typedef struct {
+    JsonFrame frame;
+    uint16_t depth;
+    uint16_t below; /* an earlier node, unless its depth is 0 */
+    bool is_top;
+} JsonNode;
+
+/* Each way of reading the text so far is a stack, which starts with the document's frame. Stacks
+ * share the frames that they start with. */
 typedef struct {
     const JsonShape *root;
+    size_t work; /* grows with the time that reading takes, and is not copied */
     size_t count;
-    JsonFrame frames[MOST_JSON_FRAMES];
+    JsonNode nodes[MOST_JSON_FRAMES];
 } JsonPrefix;
 
 void json_prefix_start(JsonPrefix *prefix, const JsonShape *root);

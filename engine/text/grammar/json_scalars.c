@@ -31,35 +31,28 @@ typedef enum {
     NUMBER_EXPONENT,
 } NumberPhase;
 
-static bool starts_as_read(const JsonFrame *frame, const JsonMember *member)
+/* The frame's member is the first of the sorted literals that starts with what has been read. */
+static bool literal_step(JsonFrame *frame, unsigned char byte)
 {
-    const JsonMember *in_hand = &frame->shape->members[frame->value];
-    return member == in_hand || memcmp(member->text.data, in_hand->text.data, frame->count) == 0;
-}
-
-bool json_member_step(JsonFrame *frame, size_t end, unsigned char byte)
-{
-    for (size_t i = frame->value; i < end; i++) {
-        const JsonMember *member = &frame->shape->members[i];
-        if (member->text.size > frame->count &&
-            (unsigned char)member->text.data[frame->count] == byte &&
-            (!member->shape || member->shape->is_possible) && starts_as_read(frame, member)) {
-            frame->value = i;
-            frame->count++;
-            return true;
-        }
+    const JsonMember *members = frame->shape->members;
+    const Span read = {members[frame->value].text.data, frame->count};
+    size_t low = frame->value, high = frame->shape->member_count;
+    bool is_found = false;
+    while (low < high) {
+        const size_t middle = low + (high - low) / 2;
+        const Span text = members[middle].text;
+        int next = 256; /* after any byte */
+        if (span_starts_with(text, read))
+            next = text.size > read.size ? (unsigned char)text.data[read.size] : -1;
+        is_found |= next == byte;
+        if (next < byte)
+            low = middle + 1;
+        else
+            high = middle;
     }
-    return false;
-}
-
-static bool literal_is_whole(const JsonFrame *frame)
-{
-    for (size_t i = frame->value; i < frame->shape->member_count; i++) {
-        const JsonMember *member = &frame->shape->members[i];
-        if (member->text.size == frame->count && starts_as_read(frame, member))
-            return true;
-    }
-    return false;
+    frame->value = low;
+    frame->count++;
+    return is_found;
 }
 
 static void expect_continuation(JsonFrame *frame, unsigned least, unsigned most)
@@ -214,15 +207,14 @@ JsonStep json_scalar_step(JsonFrame *frame, unsigned char byte)
 {
     if (frame->shape->kind == SHAPE_STRING)
         return string_step(frame, byte);
-    const bool is_taken = frame->shape->kind == SHAPE_NUMBER
-                              ? number_step(frame, byte)
-                              : json_member_step(frame, frame->shape->member_count, byte);
+    const bool is_taken =
+        frame->shape->kind == SHAPE_NUMBER ? number_step(frame, byte) : literal_step(frame, byte);
     return is_taken ? STEP_TAKEN : STEP_REFUSED;
 }
 
 bool json_scalar_is_whole(const JsonFrame *frame)
 {
     if (frame->shape->kind == SHAPE_LITERALS)
-        return literal_is_whole(frame);
+        return frame->shape->members[frame->value].text.size == frame->count;
     return frame->shape->kind == SHAPE_NUMBER && number_is_whole(frame);
 }

@@ -14,7 +14,3 @@ JsonStep json_scalar_step(JsonFrame *frame, unsigned char byte);
 
 /* Whether a number or a literal may end where it is. */
 bool json_scalar_is_whole(const JsonFrame *frame);
-
-/* Makes the frame's member the first before `end`, from itself on, whose text goes on with this
- * byte after what has been read. A property whose value is impossible is passed over. */
-bool json_member_step(JsonFrame *frame, size_t end, unsigned char byte);

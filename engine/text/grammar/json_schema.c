@@ -15,6 +15,8 @@ enum {
     MOST_REFERENCES = 1000, /* that differ */
     MOST_MEMBERS = 10000,   /* of one shape */
     MOST_NESTING = 200,
+    /* Finding a key is a walk through its object, and references can repeat that. */
+    MOST_KEYS_PASSED = 30000000,
 };
 
 typedef enum {
@@ -43,6 +45,7 @@ typedef struct {
     size_t reference_count;
     JsonShape *anything;
     size_t nesting;
+    size_t keys_passed;
     Error *err;
 } Compiler;
 
@@ -100,6 +103,14 @@ static bool fill(Compiler *compiler, JsonShape *shape, const cJSON *schema);
 static const cJSON *keyword(const cJSON *schema, const char *name)
 {
     return cJSON_GetObjectItemCaseSensitive(schema, name);
+}
+
+/* Counts a number of walks through an object or a list. */
+static bool may_walk(Compiler *compiler, const cJSON *container, size_t times)
+{
+    compiler->keys_passed += times * (size_t)cJSON_GetArraySize(container);
+    return compiler->keys_passed <= MOST_KEYS_PASSED ||
+           error_set(compiler->err, ERR_INVALID, "it has too many keys");
 }
 
 static JsonShape *new_shape(Compiler *compiler, JsonShapeKind kind)
@@ -334,10 +345,11 @@ static JsonShape *make_typed(Compiler *compiler, const cJSON *schema, JsonType t
     }
 }
 
-/* Follows a JSON pointer in a URI's fragment. */
-static const cJSON *follow_pointer(const cJSON *at, const char *pointer, Buffer *name)
+/* Follows a JSON pointer in a URI's fragment, as far as it may. */
+static const cJSON *follow_pointer(Compiler *compiler, const char *pointer, Buffer *name)
 {
-    while (at && *pointer == '/') {
+    const cJSON *at = compiler->root;
+    while (at && *pointer == '/' && may_walk(compiler, at, 1)) {
         buffer_resize(name, 0);
         for (pointer++; *pointer && *pointer != '/'; pointer++) {
             char letter = *pointer;
@@ -377,8 +389,8 @@ static bool fill_reference(Compiler *compiler, JsonShape *shape, const cJSON *re
 {
     const char *uri = cJSON_IsString(reference) ? reference->valuestring : "";
     Buffer name = {0};
-    const cJSON *target = *uri == '#' ? follow_pointer(compiler->root, uri + 1, &name) : NULL;
-    const bool ok = buffer_check(&name, compiler->err);
+    const cJSON *target = *uri == '#' ? follow_pointer(compiler, uri + 1, &name) : NULL;
+    const bool ok = buffer_check(&name, compiler->err) && may_walk(compiler, reference, 0);
     buffer_free(&name);
     if (ok && !target)
         return error_set(compiler->err, ERR_INVALID,
@@ -482,7 +494,8 @@ static bool fill(Compiler *compiler, JsonShape *shape, const cJSON *schema)
         return error_set(compiler->err, ERR_UNSUPPORTED,
                          "the keyword '$id' is supported only at the top");
     compiler->nesting++;
-    const bool ok = check_keywords(schema, compiler->err) && fill_keywords(compiler, shape, schema);
+    const bool ok = may_walk(compiler, schema, COUNT_OF(enforced) + COUNT_OF(lacking)) &&
+                    check_keywords(schema, compiler->err) && fill_keywords(compiler, shape, schema);
     compiler->nesting--;
     return ok;
 }

@@ -10,7 +10,7 @@
 
 typedef enum {
     SHAPE_UNION,
-    SHAPE_LITERALS,
+    SHAPE_LITERALS, /* sorted by their bytes */
     SHAPE_STRING,
     SHAPE_NUMBER,
     SHAPE_ARRAY,

@@ -10,15 +10,26 @@
 
 enum {
     MOST_SOURCE_BYTES = 16384,
-    /* A text that takes more counts as one that cannot match, as it mostly is. */
-    MOST_BACKTRACKS = 50000,
+    /* A text that takes more steps than it may counts as one that cannot match, as it mostly is. */
+    MOST_STEPS = 1000000,
+    FIRST_STEPS = 64,
+    CODE_BYTES_IN_A_STEP = 4,
     MOST_HEAP_KIB = 4096,
 };
 
-static pcre2_code *compile(const char *source, Error *err)
+/* What a pattern has that PCRE2 can read in two ways. */
+typedef struct {
+    bool has_u_escape;    /* \u20ac, which needs PCRE2_ALT_BSUX */
+    bool has_long_escape; /* \x{20ac} or \U000020ac, which that would read as plain letters */
+    bool has_open_count;  /* {,3}, which only some versions read as a count */
+} Survey;
+
+static const char hex_digits[] = "0123456789abcdefABCDEF";
+
+static pcre2_code *compile(const char *source, const Survey *survey, Error *err)
 {
     const uint32_t options = PCRE2_UTF | PCRE2_UCP | PCRE2_ANCHORED | PCRE2_DOLLAR_ENDONLY |
-                             PCRE2_ALT_BSUX | PCRE2_NEVER_BACKSLASH_C;
+                             PCRE2_NEVER_BACKSLASH_C | (survey->has_u_escape ? PCRE2_ALT_BSUX : 0);
     int problem;
     PCRE2_SIZE offset;
     pcre2_code *code =
@@ -32,20 +43,40 @@ static pcre2_code *compile(const char *source, Error *err)
     return NULL;
 }
 
-static void list_letters(Span source, Buffer *out)
+/* The character that an escape names by its number, or 0. `text` follows the backslash. */
+static int32_t read_escape(const char *text, Survey *survey)
 {
+    const bool is_braced = text[0] == 'x' && text[1] == '{';
+    survey->has_u_escape |= text[0] == 'u';
+    survey->has_long_escape |= is_braced || text[0] == 'U';
+    if (text[0] != 'u' && text[0] != 'x')
+        return 0;
+    const char *digits = text + 1 + is_braced;
+    char hex[7] = {0};
+    const size_t most = is_braced ? sizeof hex - 1 : text[0] == 'u' ? 4 : 2;
+    memcpy(hex, digits, size_min(strspn(digits, hex_digits), most));
+    return (int32_t)strtol(hex, NULL, 16);
+}
+
+/* Also lists the characters past ASCII that it names. */
+static Survey survey_pattern(Span source, Buffer *letters)
+{
+    Survey survey = {0};
     for (size_t at = 0; at < source.size; at = char_end(source, at)) {
         const char *text = source.data + at;
         int32_t code = char_at(source, at);
-        const size_t digits = code != '\\' ? 0 : text[1] == 'u' ? 4 : text[1] == 'x' ? 2 : 0;
-        if (digits > 0 && strspn(text + 2, "0123456789abcdefABCDEF") >= digits) {
-            char hex[5] = {0};
-            code = (int32_t)strtol(memcpy(hex, text + 2, digits), NULL, 16);
+        if (code == '\\') {
+            code = read_escape(text + 1, &survey);
+            at += text[1] == '\\' || text[1] == '{';
+        } else if (code == '{' && text[1] == ',') {
+            const size_t digits = strspn(text + 2, "0123456789");
+            survey.has_open_count |= digits > 0 && text[2 + digits] == '}';
         }
         utf8proc_uint8_t bytes[4];
         if (code >= 0x80 && utf8proc_codepoint_valid(code))
-            buffer_append(out, bytes, (size_t)utf8proc_encode_char(code, bytes));
+            buffer_append(letters, bytes, (size_t)utf8proc_encode_char(code, bytes));
     }
+    return survey;
 }
 
 bool whole_regex_compile(WholeRegex *out, const char *source, Error *err)
@@ -53,47 +84,62 @@ bool whole_regex_compile(WholeRegex *out, const char *source, Error *err)
     if (strlen(source) > MOST_SOURCE_BYTES)
         return error_set(err, ERR_INVALID, "it has %zu bytes, and the limit is %d", strlen(source),
                          MOST_SOURCE_BYTES);
-    /* PCRE2 would read the first as text, and the second could end a match early. */
-    if (strstr(source, "{,") && !strstr(source, "\\{,"))
+    const Survey survey = survey_pattern(span_of(source), &out->letters);
+    if (survey.has_open_count)
         return error_set(err, ERR_UNSUPPORTED, "write {0,n} for {,n}");
-    if (strstr(source, "(*ACCEPT"))
+    if (survey.has_u_escape && survey.has_long_escape)
+        return error_set(err, ERR_UNSUPPORTED, "write each character's number as \\x{20ac}");
+    if (strstr(source, "(*ACCEPT")) /* which could end a match early */
         return error_set(err, ERR_UNSUPPORTED, "(*ACCEPT) is not supported");
 
     /* Alone first, so that its own brackets must balance. */
-    pcre2_code *alone = compile(source, err);
+    pcre2_code *alone = compile(source, &survey, err);
     char *whole = alone ? mem_printf(err, "(?:%s)\\z", source) : NULL;
-    out->code = whole ? compile(whole, err) : NULL;
+    out->code = whole ? compile(whole, &survey, err) : NULL;
     pcre2_code_free(alone);
     free(whole);
     if (!out->code)
         return false;
-    out->limits = pcre2_match_context_create(NULL);
-    if (!out->limits)
-        return error_set(err, ERR_NO_MEMORY, "out of memory");
-    pcre2_set_match_limit(out->limits, MOST_BACKTRACKS);
-    pcre2_set_heap_limit(out->limits, MOST_HEAP_KIB);
-    list_letters(span_of(source), &out->letters);
+    size_t code_bytes = 0;
+    pcre2_pattern_info(out->code, PCRE2_INFO_SIZE, &code_bytes);
+    out->steps_per_byte = code_bytes / CODE_BYTES_IN_A_STEP;
     return buffer_check(&out->letters, err);
 }
 
 void whole_regex_free(WholeRegex *regex)
 {
     pcre2_code_free(regex->code);
-    pcre2_match_context_free(regex->limits);
     buffer_free(&regex->letters);
 }
 
-/* Of a text that is valid UTF-8. */
-static bool matches(const WholeRegex *regex, RegexPrefix *prefix, uint32_t options)
+static int match_within_steps(const WholeRegex *regex, RegexPrefix *prefix, uint32_t options)
 {
     if (!prefix->scratch)
         prefix->scratch = pcre2_match_data_create(1, NULL);
-    Buffer *text = &prefix->text;
-    const int result =
-        prefix->scratch ? pcre2_match(regex->code, (PCRE2_SPTR)buffer_text(text), text->size, 0,
-                                      options | PCRE2_NO_UTF_CHECK, prefix->scratch, regex->limits)
-                        : PCRE2_ERROR_NOMEMORY;
-    text->failed |= result == PCRE2_ERROR_NOMEMORY;
+    if (!prefix->limits)
+        prefix->limits = pcre2_match_context_create(NULL);
+    if (!prefix->scratch || !prefix->limits)
+        return PCRE2_ERROR_NOMEMORY;
+    pcre2_set_heap_limit(prefix->limits, MOST_HEAP_KIB);
+    pcre2_set_match_limit(prefix->limits, (uint32_t)prefix->steps);
+    prefix->work += prefix->steps;
+    return pcre2_match(regex->code, (PCRE2_SPTR)buffer_text(&prefix->text), prefix->text.size, 0,
+                       options | PCRE2_NO_UTF_CHECK, prefix->scratch, prefix->limits);
+}
+
+/* Of a text that is valid UTF-8. PCRE2 does not say how many steps it took, so they are measured
+ * by allowing more and more. Partial matches are many, and so are given up sooner. */
+static bool matches(const WholeRegex *regex, RegexPrefix *prefix, uint32_t options)
+{
+    const size_t linear = regex->steps_per_byte * (prefix->text.size + 1) + FIRST_STEPS;
+    const size_t most = options & PCRE2_PARTIAL_HARD ? size_min(linear, MOST_STEPS) : MOST_STEPS;
+    prefix->steps = size_min(size_max(prefix->steps, FIRST_STEPS), most);
+    int result = match_within_steps(regex, prefix, options);
+    while (result == PCRE2_ERROR_MATCHLIMIT && prefix->steps < most) {
+        prefix->steps = size_min(2 * prefix->steps, most);
+        result = match_within_steps(regex, prefix, options);
+    }
+    prefix->text.failed |= result == PCRE2_ERROR_NOMEMORY;
     return result >= 0 || result == PCRE2_ERROR_PARTIAL;
 }
 
@@ -165,6 +211,7 @@ void regex_prefix_copy(RegexPrefix *to, const RegexPrefix *from)
     buffer_resize(&to->text, 0);
     buffer_append(&to->text, buffer_text(&from->text), from->text.size);
     to->valid_size = to->text.failed ? 0 : from->valid_size;
+    to->steps = from->steps;
     to->is_dead = from->is_dead || to->text.failed;
 }
 
@@ -172,4 +219,5 @@ void regex_prefix_free(RegexPrefix *prefix)
 {
     buffer_free(&prefix->text);
     pcre2_match_data_free(prefix->scratch);
+    pcre2_match_context_free(prefix->limits);
 }

@@ -7,8 +7,8 @@
 
 typedef struct {
     pcre2_code *code;
-    pcre2_match_context *limits;
-    Buffer letters; /* the characters past ASCII that the pattern names */
+    size_t steps_per_byte; /* more than a match takes, unless it tries a place again */
+    Buffer letters;        /* the characters past ASCII that the pattern names */
 } WholeRegex;
 
 /* Starts as {0}. */
@@ -16,7 +16,10 @@ typedef struct {
     Buffer text;
     size_t valid_size; /* of its whole characters */
     bool is_dead;
+    size_t steps; /* that its last match was allowed */
+    size_t work;  /* all the steps that were allowed; it is not copied */
     pcre2_match_data *scratch;
+    pcre2_match_context *limits;
 } RegexPrefix;
 
 /* `out` starts as {0}. Free it even if this fails. */

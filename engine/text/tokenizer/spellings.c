@@ -1,14 +1,11 @@
 #include "engine/text/tokenizer/spellings.h"
 
 #include "engine/base/memory.h"
-#include "engine/base/sizes.h"
 #include "engine/text/tokenizer/tokenizer_parts.h"
 
 static int compare_spellings(const void *left, const void *right)
 {
-    const Span a = ((const Spelling *)left)->bytes, b = ((const Spelling *)right)->bytes;
-    const int order = memcmp(a.data, b.data, size_min(a.size, b.size));
-    return order ? order : (a.size > b.size) - (a.size < b.size);
+    return span_compare(((const Spelling *)left)->bytes, ((const Spelling *)right)->bytes);
 }
 
 /* The piece is not decoded, which would replace a byte that is only part of a character. */

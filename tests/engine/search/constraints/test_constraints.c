@@ -336,6 +336,19 @@ static void a_grammar_may_need_a_character_of_several_tokens(void **state)
     checkpoint_close(&gpt2);
 }
 
+/* After 20 characters, each try of a token goes back over 2^20 ways to match nothing. */
+static void a_grammar_that_is_too_slow_fails_its_request(void **state)
+{
+    Error err;
+    Checkpoint gpt2 = checkpoint_open("gpt2", kernels_available(0));
+    Job *job = job_with(gpt2.model, "good day",
+                        "'regex': '.{20}(?:(|){20}(?!)|(x|y){3000})', 'max_new_tokens': 24", &err);
+    assert_ok(job && scheduler_submit(*state, job, NULL, NULL, &err), err);
+    assert_refused(job_wait(job, &err), err, ERR_INVALID, "'regex' takes too long");
+    job_release(job);
+    checkpoint_close(&gpt2);
+}
+
 static void what_cannot_be_met_is_refused(void **state)
 {
     static const char *const refusals[][2] = {
@@ -425,6 +438,7 @@ int main(void)
         cmocka_unit_test(jobs_share_the_lists_of_their_pattern),
         cmocka_unit_test(every_family_keeps_to_a_grammar),
         cmocka_unit_test(a_grammar_may_need_a_character_of_several_tokens),
+        cmocka_unit_test(a_grammar_that_is_too_slow_fails_its_request),
         cmocka_unit_test(what_cannot_be_met_is_refused),
         cmocka_unit_test(sizes_have_limits),
     };
