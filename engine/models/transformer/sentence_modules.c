@@ -206,11 +206,25 @@ static bool read_module(Modules *modules, const char *folder, const cJSON *entry
     return ok || error_prefix(err, "%.100s", path);
 }
 
+/* Without the list, a folder that was copied in part would pool in another way than its own. */
+static bool check_has_no_modules(const char *folder, Error *err)
+{
+    static const char *const signs[] = {"1_Pooling/config.json", "sentence_bert_config.json",
+                                        "config_sentence_transformers.json"};
+    for (size_t i = 0; i < COUNT_OF(signs); i++) {
+        if (path_is_file(path_join(folder, signs[i]).text))
+            return error_set(err, ERR_BAD_MODEL,
+                             "the folder has %s but no modules.json; copy all of the model",
+                             signs[i]);
+    }
+    return true;
+}
+
 static bool read_modules(Modules *modules, const char *folder)
 {
     const Path path = path_join(folder, "modules.json");
     if (!path_is_file(path.text))
-        return true;
+        return !modules->model || check_has_no_modules(folder, modules->err);
     FileBytes file;
     if (!file_read(path.text, &file, modules->err))
         return false;

@@ -1,4 +1,6 @@
 /* Each family of encoders, on ids, against transformers and sentence-transformers. */
+#include <stdio.h>
+
 #include "tests/support/generating.h"
 #include "tests/support/lone_work.h"
 #include "tests/support/scratch.h"
@@ -160,6 +162,16 @@ static void a_module_that_we_lack_is_refused_by_name(void **state)
     }
 }
 
+static void a_folder_that_has_lost_its_list_of_modules_is_refused(void **state)
+{
+    (void)state;
+    const Path folder = scratch_copy(path_join(ENCODERS, "bert-embed").text);
+    assert_int_equal(remove(path_join(folder.text, "modules.json").text), 0);
+    Error err;
+    assert_null(model_load(folder.text, &(ModelOptions){.kernels = kernels_available(0)}, &err));
+    assert_contains(err.message, "but no modules.json");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -167,6 +179,7 @@ int main(void)
         cmocka_unit_test(int8_stays_near),
         cmocka_unit_test(a_folder_says_what_it_does),
         cmocka_unit_test(a_module_that_we_lack_is_refused_by_name),
+        cmocka_unit_test(a_folder_that_has_lost_its_list_of_modules_is_refused),
     };
     return cmocka_run_group_tests_name("encoders", tests, NULL, NULL);
 }
