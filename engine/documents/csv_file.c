@@ -7,6 +7,7 @@
 #include "engine/base/sizes.h"
 #include "engine/base/utf8.h"
 #include "engine/documents/source_lines.h"
+#include "engine/text/ascii.h"
 
 enum {
     SAMPLE_ROWS = 1000 /* by which the delimiter is chosen */
@@ -168,14 +169,6 @@ void csv_file_close(CsvFile *file)
     buffer_free(&file->converted);
 }
 
-static bool has_only(Span text, const char *characters)
-{
-    size_t at = 0;
-    while (at < text.size && text.data[at] && strchr(characters, text.data[at]))
-        at++;
-    return at == text.size;
-}
-
 static bool has_any(Span text, const char *characters)
 {
     for (; *characters; characters++) {
@@ -191,11 +184,12 @@ void csv_put_text(Buffer *out, Span text)
     if (text.size == 0)
         return;
     size_t start = 0;
-    while (start + 1 < text.size && has_only(span_slice(text, start, start + 1), " \t\r\n"))
+    while (start + 1 < text.size && span_is_made_of(span_slice(text, start, start + 1), " \t\r\n"))
         start++;
-    const bool is_number = has_only(span_from(text, start + 1), "0123456789.");
-    const bool is_formula = has_only(span_slice(text, start, start + 1), is_number ? "=@" : "=@+-");
-    if (!is_formula && !has_any(text, ",;\t\"\r\n") && !has_only(text, "0123456789.+-eE") &&
+    const bool is_number = span_is_made_of(span_from(text, start + 1), "0123456789.");
+    const bool is_formula =
+        span_is_made_of(span_slice(text, start, start + 1), is_number ? "=@" : "=@+-");
+    if (!is_formula && !has_any(text, ",;\t\"\r\n") && !span_is_made_of(text, "0123456789.+-eE") &&
         start == 0 && text.data[text.size - 1] != ' ') {
         buffer_append(out, text.data, text.size);
         return;

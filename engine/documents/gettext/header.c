@@ -5,6 +5,7 @@
 
 #include "engine/base/sizes.h"
 #include "engine/documents/source_lines.h"
+#include "engine/text/ascii.h"
 
 /* The rest of the line that starts with `name`; no data when there is none. */
 static Span find_field(Span header, const char *name)
@@ -47,26 +48,17 @@ static bool is_word(Span word, const char *expected)
     return word.size == strlen(expected) && strncasecmp(word.data, expected, word.size) == 0;
 }
 
-static bool is_ascii(Span text)
-{
-    for (size_t at = 0; at < text.size; at++) {
-        if ((unsigned char)text.data[at] >= 0x80)
-            return false;
-    }
-    return true;
-}
-
 /* New text is UTF-8, which a catalogue that is all ASCII may as well say that it is. */
 static bool settle_charset(Span source, const PoEntry *entries, Buffer *header, Error *err)
 {
     const Span charset = find_word(header, "Content-Type:", "charset=");
     if (is_word(charset, "UTF-8"))
         return true;
-    bool is_safe = is_ascii(source);
+    bool is_safe = span_is_ascii(source);
     for (const PoEntry *entry = entries; entry; entry = entry->next) {
-        is_safe &= is_ascii(entry->id.text);
+        is_safe &= span_is_ascii(entry->id.text);
         for (size_t i = 0; i < entry->form_count; i++)
-            is_safe &= is_ascii(entry->forms[i].text);
+            is_safe &= span_is_ascii(entry->forms[i].text);
     }
     if (!is_safe && charset.size > 0 && !is_word(charset, "CHARSET") && !is_word(charset, "UTF8"))
         return error_set(err, ERR_INVALID,

@@ -73,8 +73,7 @@ static void fold_label(Span label, Buffer *out)
 
 static int compare_labels(const void *left, const void *right)
 {
-    const Span *a = left, *b = right;
-    return a->size == b->size ? memcmp(a->data, b->data, a->size) : a->size < b->size ? -1 : 1;
+    return span_compare(*(const Span *)left, *(const Span *)right);
 }
 
 bool markdown_index_labels(Labels *labels, Arena *arena, Error *err)

@@ -6,6 +6,7 @@
 #include "engine/base/memory.h"
 #include "engine/base/sizes.h"
 #include "engine/documents/subtitles/layout.h"
+#include "engine/text/letters.h"
 #include "engine/text/segment/marks.h"
 
 #define LONGEST_CUE 7.0 /* seconds, like the next four */
@@ -53,12 +54,6 @@ typedef struct {
     int32_t last_code;
 } Words;
 
-static bool is_letter(int32_t code)
-{
-    const utf8proc_category_t category = utf8proc_category(code);
-    return category >= UTF8PROC_CATEGORY_LU && category <= UTF8PROC_CATEGORY_LO;
-}
-
 /* Scripts with no spaces may break between their letters; Thai and its like only between pieces. */
 static bool starts_word(const Words *words, int32_t code, bool starts_piece)
 {
@@ -69,7 +64,8 @@ static bool starts_word(const Words *words, int32_t code, bool starts_piece)
         return !(code < 0x80 && strchr("?!:;", code)) && code != 0xBB;
     const size_t width = words->width - words->words[words->count - 1].left;
     const bool lacks_spaces = (code >= 0xE00 && code < 0x10A0) || (code >= 0x1780 && code < 0x1800);
-    return subtitle_is_wide_letter(code) || (starts_piece && lacks_spaces && is_letter(code)) ||
+    return subtitle_is_wide_letter(code) ||
+           (starts_piece && lacks_spaces && char_is_letter(code)) ||
            (width >= USUAL_LINE_WIDTH && utf8proc_charwidth(code) > 0);
 }
 

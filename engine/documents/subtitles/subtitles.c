@@ -9,6 +9,7 @@
 #include "engine/documents/subtitles/cues.h"
 #include "engine/documents/subtitles/layout.h"
 #include "engine/documents/tagged_text.h"
+#include "engine/text/ascii.h"
 #include "engine/text/segment/abbreviations.h"
 #include "engine/text/segment/sentences.h"
 
@@ -38,15 +39,6 @@ static size_t size_through(Span text, char closer)
     return found ? (size_t)(found - text.data) + 1 : 0;
 }
 
-/* Whether the text has none but these characters. */
-static bool is_made_of(Span text, const char *characters)
-{
-    size_t at = 0;
-    while (at < text.size && text.data[at] && strchr(characters, text.data[at]))
-        at++;
-    return at == text.size;
-}
-
 /* Tags, karaoke times, and overrides such as {\an8} and {y:i}. None has a line break or an arrow.
  */
 static size_t markup_size(Span text, InlineKind *kind)
@@ -57,7 +49,8 @@ static size_t markup_size(Span text, InlineKind *kind)
         size = size_through(text, '}');
     if (size == 0 && text.data[0] == '<') {
         const size_t time = size_through(text, '>');
-        size = time > 10 && is_made_of(span_slice(text, 1, time - 1), "0123456789:.") ? time : 0;
+        size =
+            time > 10 && span_is_made_of(span_slice(text, 1, time - 1), "0123456789:.") ? time : 0;
     }
     const Span tag = span_slice(text, 0, size);
     return source_line_end(tag, 0) == size && span_find(tag, 0, span_of("-->")) == size ? size : 0;
@@ -223,7 +216,7 @@ static size_t speaker_size(Span text)
     const size_t size = size_through(text, ':');
     const bool is_name =
         size > 2 && size < 24 && isupper((unsigned char)text.data[0]) &&
-        is_made_of(span_slice(text, 0, size - 1), "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789 .'#");
+        span_is_made_of(span_slice(text, 0, size - 1), "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789 .'#");
     return is_name && (size == text.size || spaces_end(text, size) > size) ? size : 0;
 }
 

@@ -2,6 +2,7 @@
 
 #include "engine/base/memory.h"
 #include "engine/base/sizes.h"
+#include "engine/text/ascii.h"
 #include "engine/text/tokenizer/charsmap.h"
 #include "engine/text/tokenizer/encoding_chain.h"
 
@@ -88,15 +89,6 @@ static bool sort_marks(int32_t *marks, size_t count, Error *err)
     return true;
 }
 
-static bool is_ascii(Span text)
-{
-    for (size_t i = 0; i < text.size; i++) {
-        if (text.data[i] & 0x80)
-            return false;
-    }
-    return true;
-}
-
 static size_t decompose(int32_t code, int form, int32_t parts[LONGEST_DECOMPOSITION])
 {
     const utf8proc_option_t options =
@@ -106,7 +98,7 @@ static size_t decompose(int32_t code, int form, int32_t parts[LONGEST_DECOMPOSIT
 
 bool unicode_normalize(Span text, int form, Buffer *out, Error *err)
 {
-    if (is_ascii(text)) {
+    if (span_is_ascii(text)) {
         buffer_append(out, text.data, text.size);
         return buffer_check(out, err);
     }
@@ -148,7 +140,7 @@ static void trace_normal_form(const Rewrite *out, Span old, int form)
 
 bool normalize_unicode(const Step *step, Span text, Encoding *encoding)
 {
-    if (is_ascii(text))
+    if (span_is_ascii(text))
         return step_forward(step, text, encoding);
     const Rewrite out = rewrite_begin(step, encoding);
     if (!unicode_normalize(text, step->options, out.text, encoding->err))
