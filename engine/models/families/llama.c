@@ -53,7 +53,9 @@ static bool read_mistral(const cJSON *config, Architecture *out, Error *err)
         !config_size(config, "sliding_window", &window, err))
         return false;
     out->knows_windows = true;
-    if (cJSON_IsNull(cJSON_GetObjectItemCaseSensitive(config, "sliding_window")))
+    /* With `layer_types`, transformers reads it as Ministral, where only those decide. */
+    if (json_get(config, "layer_types") ||
+        cJSON_IsNull(cJSON_GetObjectItemCaseSensitive(config, "sliding_window")))
         return true;
     out->local.rotary = out->rotary;
     for (size_t i = 0; i < MOST_LOCAL_LAYERS; i++)

@@ -137,6 +137,9 @@ static void other_spellings_of_a_checkpoint_give_its_answers(void **state)
         {"llama", "config.json", "rope_scaling", "{}, \"sliding_window\": 640"},
         {"llama", "config.json", "rope_parameters",
          "{" LLAMA3 "}, \"original_max_position_embeddings\": 64"},
+        {"llama", "config.json", "model_type",
+         "\"mistral\", \"sliding_window\": 4, \"layer_types\": [\"full_attention\", "
+         "\"full_attention\"]"},
         {"qwen2", "config.json", "layer_types", "null, \"sliding_window\": 4"},
         {"flan-t5", "model.safetensors.index.json", "metadata", "{\"size\": -Infinity}"},
     };
