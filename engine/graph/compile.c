@@ -43,7 +43,7 @@ static Rule *const passes[] = {
     /* Fuse it. The second folding moves the channels of weights. */
     fuse_gelu, fuse_norms, simplify_reshapes, simplify_transposes, fuse_attention, fuse_weights,
     assign_layouts, merge_repeats, fold_constants, fuse_epilogues, fuse_int8, fuse_quantizing,
-    merge_repeats,
+    keep_channels_first, merge_repeats,
     /* Pack it. */
     compile_subgraphs, prepare_node, join_projections, join_separable};
 

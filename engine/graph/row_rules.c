@@ -252,7 +252,7 @@ static const RowRule rules[] = {
 
     {" AveragePool BatchNormalization Col2Im ConvTranspose DepthToSpace Det Embedding "
      "GlobalAveragePool GlobalLpPool GlobalMaxPool GroupNormalization InstanceNormalization LpPool "
-     "LRN STFT SeparableConv SpaceToDepth ",
+     "LRN Planar STFT SeparableConv SpaceToDepth ",
      batched, .data = INPUT(0)},
     {" GridSample KeyMask TensorScatter ", batched, .data = ALL_INPUTS},
     {" DeformConv ", batched, .data = INPUT(0) | INPUT(2) | INPUT(4)},

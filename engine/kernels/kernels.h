@@ -12,6 +12,7 @@
 #include "engine/kernels/narrow.h"
 #include "engine/kernels/operands.h"
 #include "engine/kernels/packed.h"
+#include "engine/kernels/planes.h"
 
 typedef enum {
     ACTIVATION_NONE,

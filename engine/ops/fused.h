@@ -44,6 +44,11 @@ extern const OpDef op_channels_first;
 int channels_last_source(int axis, int rank);
 int channels_first_source(int axis, int rank);
 
+/* MaxPool, or with a second input Conv, for a layer that suits it. The image's channels are first,
+ * but the weights' are last. */
+extern const OpDef op_planar;
+bool planar_suits(const Node *layer, const Tensor *weights);
+
 /* (q, k, v, optional mask) -> softmax(q * k * scale + mask) * v, with MatMul's and Add's
  * broadcasting, where q, k, v and the result are transposed on their way. */
 extern const OpDef op_fused_attention;

@@ -265,8 +265,8 @@ def piper() -> Path:
 def fix_kokoro(file: str, path: Path) -> None:
     """Its vocoder reads the phases of a hum's spectrum, which in most bins are those of rounding
     errors, so ONNX Runtime's own answer changes by half with its settings. Here it reads imaginary
-    parts instead, and the hum's pitch is low and constant, since its phase is a sum in FP32 that reaches
-    thousands of radians."""
+    parts instead, and the hum's pitch is low and constant, since its phase is a sum in FP32
+    that reaches thousands of radians."""
     model = onnx.load(hf_hub_download("onnx-community/Kokoro-82M-v1.0-ONNX", f"onnx/{file}.onnx"))
     within = "/decoder/decoder/generator/"
     nodes = {node.output[0].removeprefix(within): node for node in model.graph.node}

@@ -75,6 +75,10 @@ void fuse_int8(Rewriter *rw, Node *node);
 /* Takes QuantizeLinear into the Conv before it, or the Add or Mul of dequantised bytes. */
 void fuse_quantizing(Rewriter *rw, Node *node);
 
+/* Leaves the channels first for a light layer that has none beside it to share the cost of moving
+ * them. */
+void keep_channels_first(Rewriter *rw, Node *node);
+
 /* For a node with subgraphs. Until they are compiled, each may borrow the constants that it
  * captures, to fold and pack them. The node then lets go of the captures that none still reads. */
 void lend_constants(const Rewriter *rw, const Node *node, Graph *body);

@@ -109,6 +109,16 @@ bool window_fit(Window *window, const Tensor *x, Error *err)
     return true;
 }
 
+bool window_fit_planes(Window *window, const Tensor *x, Error *err)
+{
+    if (!op_require_rank(x, "the input", window->rank + 2, window->rank + 2, err))
+        return false;
+    Tensor pixels = {.shape = shape_vector(dim(x, 0))};
+    shape_append(&pixels.shape, &x->shape, 2, x->shape.rank);
+    shape_append(&pixels.shape, &x->shape, 1, 2);
+    return window_fit(window, &pixels, err);
+}
+
 Shape window_output_shape(const Window *window, size_t batch, size_t channels)
 {
     Shape shape = {window->rank + 2, {(int64_t)batch}};

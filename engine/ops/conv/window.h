@@ -66,6 +66,9 @@ bool window_take_input(Window *window, const Tensor *x, Error *err);
 /* Likewise, and finds those of the output. */
 bool window_fit(Window *window, const Tensor *x, Error *err);
 
+/* The same for an image of [batch, channels, ...]. */
+bool window_fit_planes(Window *window, const Tensor *x, Error *err);
+
 Shape window_output_shape(const Window *window, size_t batch, size_t channels);
 
 /* Room for the taps of any one window. */

@@ -30,15 +30,29 @@ static void sort_by_insertion(SortKey *items, size_t n)
     }
 }
 
+/* Two halves go side by side, since a run of equal bytes must otherwise wait for each count. */
 static void sort_by_byte(SortKey *out, const SortKey *items, size_t n, unsigned shift)
 {
-    size_t starts[UINT8_MAX + 2] = {0};
-    for (size_t i = 0; i < n; i++)
-        starts[(uint8_t)(items[i].key >> shift) + 1]++;
-    for (size_t byte = 1; byte <= UINT8_MAX; byte++)
-        starts[byte] += starts[byte - 1];
-    for (size_t i = 0; i < n; i++)
-        out[starts[(uint8_t)(items[i].key >> shift)]++] = items[i];
+    const size_t half = n / 2;
+    const SortKey *later = items + half;
+    size_t places[UINT8_MAX + 1][2] = {0};
+    for (size_t i = 0; i < half; i++) {
+        places[(uint8_t)(items[i].key >> shift)][0]++;
+        places[(uint8_t)(later[i].key >> shift)][1]++;
+    }
+    places[(uint8_t)(items[n - 1].key >> shift)][1] += n % 2;
+    for (size_t byte = 0, start = 0; byte <= UINT8_MAX; byte++) {
+        const size_t counts[] = {places[byte][0], places[byte][1]};
+        places[byte][0] = start;
+        places[byte][1] = start + counts[0];
+        start += counts[0] + counts[1];
+    }
+    for (size_t i = 0; i < half; i++) {
+        out[places[(uint8_t)(items[i].key >> shift)][0]++] = items[i];
+        out[places[(uint8_t)(later[i].key >> shift)][1]++] = later[i];
+    }
+    if (n % 2)
+        out[places[(uint8_t)(items[n - 1].key >> shift)][1]] = items[n - 1];
 }
 
 void radix_sort(SortKey *items, SortKey *spare, size_t n)

@@ -93,6 +93,18 @@ static void select_best(const OpPlan *plan, const Lists *lists, size_t start)
     }
 }
 
+static void copy_best(const TopK *top, const SortKey *best, char *out, const char *line,
+                      size_t size)
+{
+    const size_t step = top->around.inner * size;
+    for (size_t rank = 0; rank < top->k; rank++) {
+        if (size == sizeof(float)) /* which needs no call */
+            memcpy(out + rank * step, line + best[rank].index * step, sizeof(float));
+        else
+            memcpy(out + rank * step, line + best[rank].index * step, size);
+    }
+}
+
 static void top_k_run(const OpPlan *plan, const OpWork *work)
 {
     const TopK *top = OP_STATE(const TopK, plan);
@@ -107,15 +119,11 @@ static void top_k_run(const OpPlan *plan, const OpWork *work)
         const size_t start = line / inner * top->around.length * inner + line % inner;
         const size_t out_start = line / inner * top->k * inner + line % inner;
         select_best(plan, &lists, start);
-        for (size_t rank = 0; rank < top->k; rank++) {
-            const size_t index = lists.best[rank].index;
-            const size_t at = out_start + rank * inner;
-            if (values)
-                memcpy(tensor_at(values, at), tensor_at(plan->in[0], start + index * inner),
-                       dtype_size(values->dtype));
-            if (indices)
-                ((int64_t *)indices->data)[at] = (int64_t)index;
-        }
+        for (size_t rank = 0; indices && rank < top->k; rank++)
+            ((int64_t *)indices->data)[out_start + rank * inner] = (int64_t)lists.best[rank].index;
+        if (values)
+            copy_best(top, lists.best, tensor_at(values, out_start), tensor_at(plan->in[0], start),
+                      dtype_size(values->dtype));
     }
 }
 

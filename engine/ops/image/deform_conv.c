@@ -38,15 +38,11 @@ static bool read_window(Deformation *job, const OpPlan *plan, Error *err)
     const Tensor *x = plan->in[0];
     const Tensor *weights = plan->in[IN_WEIGHTS];
     const int rank = x->shape.rank;
-    if (!op_require_floats(plan, 0, IN_MASK + 1, err) ||
-        !op_require_rank(x, "the input", 3, MAX_RANK, err) ||
-        !op_require_rank(weights, "the weights", rank, rank, err) ||
-        !window_read(&job->window, plan->node, weights->shape.dims + 2, (size_t)rank - 2, err))
-        return false;
-    Tensor pixels = {.shape = shape_vector(dim(x, 0))};
-    shape_append(&pixels.shape, &x->shape, 2, rank);
-    shape_append(&pixels.shape, &x->shape, 1, 2);
-    return window_fit(&job->window, &pixels, err);
+    return op_require_floats(plan, 0, IN_MASK + 1, err) &&
+           op_require_rank(x, "the input", 3, MAX_RANK, err) &&
+           op_require_rank(weights, "the weights", rank, rank, err) &&
+           window_read(&job->window, plan->node, weights->shape.dims + 2, (size_t)rank - 2, err) &&
+           window_fit_planes(&job->window, x, err);
 }
 
 static bool deform_configure(OpPlan *plan, Error *err)
