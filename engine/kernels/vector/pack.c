@@ -17,7 +17,13 @@ void KERNEL(pack_rows)(const Packed *out, const float *source, size_t stride)
     const Packed to = *out;
     for (size_t first = 0; first < to.columns; first += PANEL_WIDTH) {
         const size_t end = size_min(first + PANEL_WIDTH, to.columns);
-        for (size_t k = 0; k < to.depth; k++) {
+        const bool is_plain = to.dtype == DTYPE_F32 && end - first == PANEL_WIDTH;
+        float *panel = packed_panel(&to, first / PANEL_WIDTH);
+        for (size_t k = 0; k < to.depth && is_plain; k++) {
+            UNROLLED_FOR (size_t i = 0; i < PANEL_WIDTH; i += VEC_LANES)
+                vec_store(panel + k * PANEL_WIDTH + i, vec_load(source + k * stride + first + i));
+        }
+        for (size_t k = 0; k < to.depth && !is_plain; k++) {
             for (size_t column = first; column < end; column += VEC_LANES)
                 store_at(&to, k, column, vec_load_n(source + k * stride + column, end - column));
         }

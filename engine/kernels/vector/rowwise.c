@@ -2,7 +2,7 @@
 #include "engine/kernels/vector/vec_math.h"
 
 enum {
-    TOGETHER = 4
+    TOGETHER = EXP_TOGETHER
 };
 
 enum {
@@ -81,11 +81,20 @@ static float largest(const float *x, size_t n)
     return vec_largest(vec_max(even, odd));
 }
 
-typedef Vec Exponential(Vec x, float scale);
+/* Replaces each of up to TOGETHER vectors with exp(x * scale). */
+typedef void Exponential(Vec *x, size_t count, float scale);
 
-INLINE Vec exp_closely(Vec x, float scale)
+INLINE void exp_closely(Vec *x, size_t count, float scale)
 {
-    return vec_exp_bounded(x * scale);
+    UNROLLED_FOR (size_t v = 0; v < count; v++)
+        x[v] *= scale;
+    vec_exp_each(x, count);
+}
+
+INLINE void exp_roughly(Vec *x, size_t count, float scale)
+{
+    UNROLLED_FOR (size_t v = 0; v < count; v++)
+        x[v] = vec_exp_roughly(x[v], scale);
 }
 
 /* The sum of exp((x - most) * scale), for a scale above 0. The terms go to `out`, unless that is
@@ -95,11 +104,11 @@ INLINE float sum_exponentials(float *out, const float *x, size_t n, float most, 
 {
     Vec sum = vec_zero();
     size_t i = 0;
-    /* Several vectors at once overlap their long chains of arithmetic. */
     for (; i + TOGETHER * VEC_LANES <= n; i += TOGETHER * VEC_LANES) {
         Vec terms[TOGETHER];
         UNROLLED_FOR (size_t v = 0; v < TOGETHER; v++)
-            terms[v] = exponential(vec_load(x + i + v * VEC_LANES) - most, scale);
+            terms[v] = vec_load(x + i + v * VEC_LANES) - most;
+        exponential(terms, TOGETHER, scale);
         UNROLLED_FOR (size_t v = 0; v < TOGETHER; v++) {
             if (out)
                 vec_store(out + i + v * VEC_LANES, terms[v]);
@@ -107,7 +116,8 @@ INLINE float sum_exponentials(float *out, const float *x, size_t n, float most, 
         }
     }
     for (; i < n; i += VEC_LANES) {
-        const Vec term = exponential(vec_load_or(x + i, n - i, -INFINITY) - most, scale);
+        Vec term = vec_load_or(x + i, n - i, -INFINITY) - most;
+        exponential(&term, 1, scale);
         if (out)
             vec_store_n(out + i, term, n - i);
         sum += term;
@@ -132,22 +142,33 @@ INLINE float softmax_terms(float *out, const float *x, size_t n, float scale, co
 
 float KERNEL(rough_softmax_terms)(float *x, size_t n, float scale, const float *bias)
 {
-    return softmax_terms(x, x, n, scale, bias, vec_exp_roughly);
+    return softmax_terms(x, x, n, scale, bias, exp_roughly);
+}
+
+/* out = (x - first - second) * scale. */
+INLINE void shift_and_scale(float *out, const float *x, size_t n, float first, float second,
+                            float scale)
+{
+    size_t i = 0;
+    for (; i + TOGETHER * VEC_LANES <= n; i += TOGETHER * VEC_LANES) {
+        UNROLLED_FOR (size_t at = 0; at < TOGETHER * VEC_LANES; at += VEC_LANES)
+            vec_store(out + i + at, (vec_load(x + i + at) - first - second) * scale);
+    }
+    for (; i < n; i += VEC_LANES)
+        vec_store_n(out + i, (vec_load_n(x + i, n - i) - first - second) * scale, n - i);
 }
 
 void KERNEL(softmax)(float *out, const float *x, size_t n, float scale, const float *bias)
 {
     const float share = 1 / softmax_terms(out, x, n, scale, bias, exp_closely);
-    for (size_t i = 0; i < n; i += VEC_LANES)
-        vec_store_n(out + i, vec_load_n(out + i, n - i) * share, n - i);
+    shift_and_scale(out, out, n, 0, 0, share);
 }
 
 float KERNEL(log_softmax)(float *out, const float *x, size_t n)
 {
     const float most = largest(x, n);
     const float log_sum = logf(sum_exponentials(NULL, x, n, most, 1, exp_closely));
-    for (size_t i = 0; i < n; i += VEC_LANES)
-        vec_store_n(out + i, vec_load_n(x + i, n - i) - most - log_sum, n - i);
+    shift_and_scale(out, x, n, most, log_sum, 1);
     return most + log_sum;
 }
 

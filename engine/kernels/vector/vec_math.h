@@ -37,20 +37,42 @@ INLINE Vec vec_polynomial(Vec x, const float *coefficients, size_t count)
 #define EXP_LEAST (-86.5F)
 #define EXP_MOST 89.0F /* which overflows */
 
-/* For x up to EXP_MOST. Gives 0 below EXP_LEAST, since subnormal results are slow to compute on. */
-INLINE Vec vec_exp_bounded(Vec x)
+enum {
+    EXP_TOGETHER = 4
+};
+
+/* For x up to EXP_MOST. Gives 0 below EXP_LEAST, since subnormal results are slow to compute on.
+ * Up to EXP_TOGETHER vectors take each step in turn, which overlaps their long chains. */
+INLINE void vec_exp_each(Vec *x, size_t count)
 {
     /* x = n ln 2 + r. Adding `rounder` leaves n in a float's low bits. The series is a minimax fit
      * of 2 exp(r), so that the power 2^(n - 1) is always a normal float. */
     static const float series[] = {
         0.00276291207F, 0.0167374704F, 0.083336778F, 0.333330423F, 0.999999881F, 2, 2};
     const Vec rounder = vec_splat(0x1.8p23F + 126);
-    const Vec shifted = vec_fma(x, vec_splat((float)M_LOG2E), rounder);
-    const Vec n = shifted - rounder;
-    Vec r = vec_fma(n, vec_splat(-0x1.63p-1F), x);
-    r = vec_fma(n, vec_splat((float)(0x1.63p-1 - M_LN2)), r);
-    const Vec result = vec_polynomial(r, series, COUNT_OF(series)) * (Vec)((VecBits)shifted << 23);
-    return vec_select(x < EXP_LEAST, vec_zero(), result);
+    Vec powers[EXP_TOGETHER];
+    Vec r[EXP_TOGETHER];
+    Vec sums[EXP_TOGETHER];
+    UNROLLED_FOR (size_t v = 0; v < count; v++) {
+        const Vec shifted = vec_fma(x[v], vec_splat((float)M_LOG2E), rounder);
+        const Vec n = shifted - rounder;
+        powers[v] = (Vec)((VecBits)shifted << 23);
+        r[v] = vec_fma(n, vec_splat(-0x1.63p-1F), x[v]);
+        r[v] = vec_fma(n, vec_splat((float)(0x1.63p-1 - M_LN2)), r[v]);
+        sums[v] = vec_splat(series[0]);
+    }
+    UNROLLED_FOR (size_t i = 1; i < COUNT_OF(series); i++) {
+        UNROLLED_FOR (size_t v = 0; v < count; v++)
+            sums[v] = vec_fma(sums[v], r[v], vec_splat(series[i]));
+    }
+    UNROLLED_FOR (size_t v = 0; v < count; v++)
+        x[v] = vec_select(x[v] < EXP_LEAST, vec_zero(), sums[v] * powers[v]);
+}
+
+INLINE Vec vec_exp_bounded(Vec x)
+{
+    vec_exp_each(&x, 1);
+    return x;
 }
 
 /* exp(x * scale) to one part in 10,000, where that is at most 1. It is never under 2^-40, whose

@@ -207,6 +207,7 @@ static void multiply(const OpPlan *plan, size_t image, Interval pixels, const fl
     const float *bias = floats_of(op_input(plan, INPUT_BIAS));
     const size_t filters = dim(weights, 0);
     const size_t n = pixels.end - pixels.begin;
+    const Activation activation = node_activation(plan->node);
     Matmul job = {.a_stride = shape_span(&weights->shape, 1, 4),
                   .out_stride = shape_span(&plan->out[0]->shape, 2, 4)};
     job.b = packed_describe(DTYPE_F32, job.a_stride, n, kernels->panel_width);
@@ -222,8 +223,8 @@ static void multiply(const OpPlan *plan, size_t image, Interval pixels, const fl
             float *out = job.out + row * job.out_stride;
             if (bias)
                 kernels->affine_uniform(out, out, n, 1, bias[first + row]);
-            if (node_activation(plan->node) != ACTIVATION_NONE)
-                kernels->activate(out, out, n, node_activation(plan->node));
+            if (activation != ACTIVATION_NONE)
+                kernels->activate(out, out, n, activation);
         }
     }
 }
