@@ -44,3 +44,4 @@ dependencies:
       - lightgbm
       - catboost
       - pandas
+      - pyyaml
