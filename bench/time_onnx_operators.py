@@ -55,7 +55,7 @@ Speedups = dict[str, list[float]]  # by use or group, at each scale
 
 
 @contextmanager
-def engine(path: Path, feed: Feed) -> Iterator[Callable[[float], list[Any]]]:
+def engine(path: Path, feed: Feed) -> Iterator[Callable[..., list[Any]]]:
     """Gives a function that runs the model for some seconds, and returns what time_graph says."""
     with tempfile.TemporaryDirectory() as folder:
         files = [f"{folder}/{i}.npy" for i in range(len(feed))]
@@ -65,9 +65,9 @@ def engine(path: Path, feed: Feed) -> Iterator[Callable[[float], list[Any]]]:
         pipe = subprocess.PIPE
         with subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True) as timer:
 
-            def turn(seconds: float) -> list[Any]:
+            def turn(seconds: float, rows: int = 0) -> list[Any]:
                 assert timer.stdin and timer.stdout
-                print(seconds, file=timer.stdin, flush=True)
+                print(seconds, rows, file=timer.stdin, flush=True)
                 return json.loads(timer.stdout.readline())
 
             yield turn

@@ -1,9 +1,11 @@
 /* Usage: time_graph MODEL.onnx THREADS INPUT.npy...
  * Times the engine with no HTTP, for bench/time_onnx_operators.py. Each line of input is a number
  * of seconds to keep running the model for. Its answer is a JSON list: the median seconds of a run,
- * then each node's operator and mean seconds. */
+ * then each node's operator and mean seconds. With a number of rows after the seconds, each run
+ * takes the next so many of the first input. */
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "engine/base/clock.h"
 #include "engine/base/memory.h"
@@ -11,6 +13,7 @@
 #include "engine/graph/compile.h"
 #include "engine/graph/executor.h"
 #include "engine/tensor/npy.h"
+#include "engine/tensor/rows.h"
 
 enum {
     MOST_INPUTS = 8,
@@ -22,6 +25,8 @@ typedef struct {
     Graph *graph;
     Execution *execution;
     Tensor inputs[MOST_INPUTS];
+    size_t rows; /* of each run, or 0 for all */
+    size_t next_row;
     double *node_seconds;
     Error err;
 } Timer;
@@ -29,9 +34,17 @@ typedef struct {
 /* The nodes of a body count as the last node of the graph. */
 static bool run(Timer *timer, double *seconds)
 {
+    Tensor inputs[MOST_INPUTS];
+    memcpy(inputs, timer->inputs, sizeof inputs);
+    if (timer->rows > 0) {
+        if (timer->next_row + timer->rows > tensor_row_count(inputs, 0))
+            timer->next_row = 0;
+        inputs[0] = rows_view((Rows){timer->inputs, 0, timer->next_row}, timer->rows);
+        timer->next_row += timer->rows;
+    }
     const double start = clock_seconds();
     double before = start;
-    execution_start(timer->execution, timer->inputs, NULL);
+    execution_start(timer->execution, inputs, NULL);
     for (size_t step = 0; !execution_is_done(timer->execution); step++) {
         if (!execution_step(timer->execution, &timer->err))
             return false;
@@ -94,8 +107,12 @@ int main(int count, char **words)
 {
     static Timer timer;
     bool ok = load(&timer, count, words);
-    for (char line[64]; ok && fgets(line, sizeof line, stdin);)
-        ok = take_turn(&timer, strtod(line, NULL));
+    for (char line[64]; ok && fgets(line, sizeof line, stdin);) {
+        char *rest;
+        const double length = strtod(line, &rest);
+        timer.rows = strtoul(rest, NULL, 10);
+        ok = take_turn(&timer, length);
+    }
     if (!ok)
         fprintf(stderr, "time_graph: %s\n", timer.err.message);
     return !ok;
