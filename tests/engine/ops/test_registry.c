@@ -13,6 +13,13 @@ static int by_name(const void *a, const void *b)
     return strcmp(*(const char *const *)a, *(const char *const *)b);
 }
 
+/* The length of what heads an operator's row: its domain, or else its first letter. */
+static int heading_size(const char *name)
+{
+    const char *dot = strrchr(name, '.');
+    return dot ? (int)(dot - name) : 1;
+}
+
 static void write_table(Buffer *table)
 {
     const char *names[MOST_OPERATORS] = {"Constant"}; /* which the importer handles */
@@ -24,10 +31,12 @@ static void write_table(Buffer *table)
     qsort(names, count, sizeof *names, by_name);
     buffer_printf(table, "| | The %zu operators |\n|---|---", count);
     for (size_t i = 0; i < count; i++) {
-        if (i == 0 || names[i][0] != names[i - 1][0])
-            buffer_printf(table, "%s|\n| %c | %s", i ? " " : "", names[i][0], names[i]);
+        const int size = heading_size(names[i]);
+        const char *name = names[i] + (size > 1 ? size + 1 : 0);
+        if (i == 0 || strncmp(names[i], names[i - 1], (size_t)size) != 0)
+            buffer_printf(table, "%s|\n| %.*s | %s", i ? " " : "", size, names[i], name);
         else
-            buffer_printf(table, ", %s", names[i]);
+            buffer_printf(table, ", %s", name);
     }
     buffer_append_text(table, " |");
 }
