@@ -2,11 +2,14 @@
  * linker sends them here. Leaks show under SANITIZE=address. */
 #include <stdio.h>
 
+#include "config/triton_config.h"
 #include "server/models/from_settings.h"
 #include "tests/support/generating.h"
 #include "tests/support/local_api.h"
+#include "tests/support/local_table.h"
 #include "tests/support/piping.h"
 #include "tests/support/program.h"
+#include "tests/support/scratch.h"
 #include "tests/support/speech.h"
 #include "tests/support/testing.h"
 
@@ -304,6 +307,74 @@ static void onnx_models(void **state)
     fail_throughout(ONNX_MODELS "/product.onnx", &pair, 1);
 }
 
+static void trees_and_vectorisers(void **state)
+{
+    (void)state;
+#define AGE TENSOR("Age__years_", "FP32", "[1,1]", "[3]")
+#define CHILDREN TENSOR("children", "INT64", "[1,1]", "[0]")
+#define CITY TENSOR("city", "BYTES", "[1,1]", "['Oslo']")
+    const char *const cases[][2] = {
+        {ONNX_MODELS "/cases/table_people.onnx", "{'inputs':[" AGE "," CHILDREN "," CITY "]}"},
+        {ONNX_MODELS "/cases/table_sets.onnx",
+         "{'inputs':[" TENSOR("x", "FP64", "[1,1]", "[3]") "]}"},
+        {ONNX_MODELS "/cases/table_texts.onnx",
+         "{'inputs':[" TENSOR("text", "BYTES", "[1,1]", "['Été']") "]}"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        fail_throughout(cases[i][0], &(Request){.path = MODEL "/infer", cases[i][1]}, 1);
+}
+
+static void a_csv_file(void **state)
+{
+    (void)state;
+    const Span file = span_of("Title\nid;city;children;Age (years)\na;Oslo;0;2,5\nb;Oslo;1;3\n");
+    Error err;
+    RunCommand command = {0};
+    assert_ok(local_table_open(ONNX_MODELS "/cases/table_people.onnx", &command, &err), err);
+    for (size_t n = 0, failed = true; failed; n++) {
+        char *out;
+        fail_at(n, false);
+        const bool ok =
+            local_table_score(&command, &(TableOptions){.keep = "id"}, file, &out, &err);
+        failed = stop_failing();
+        require(ok || (failed && (err.code == ERR_NO_MEMORY || strstr(err.message, "rows failed"))),
+                "allocation %zu: %s", n, err.message);
+        if (ok)
+            assert_string_equal(out, "id,label,chance_007,chance_=yes\na,\"007\",0.75,0.25\n"
+                                     "b,\"'=yes\",0.25,0.75\n");
+        free(out);
+    }
+    run_command_close(&command);
+}
+
+/* Long values make the arena ask for memory at each kind of step. */
+static void a_config_pbtxt(void **state)
+{
+    (void)state;
+    const Path folder = scratch_folder();
+    Buffer text = {0};
+    buffer_printf(&text, "name: '%0*d' output { label_filename: 'a' }", 100000, 0);
+    buffer_append_text(&text, "version_policy { specific { versions: [");
+    for (int i = 0; i < 5000; i++)
+        buffer_printf(&text, "%d,", i);
+    buffer_append_text(&text, "] } }");
+    scratch_write(folder.text, "config.pbtxt", text.data, text.size);
+    scratch_write(folder.text, "a", text.data, text.size);
+    for (size_t n = 0, failed = true; failed; n++) {
+        Error err;
+        Arena arena = {0};
+        TritonConfig config;
+        fail_at(n, false);
+        const bool ok = triton_config_read(folder.text, &arena, &config, &err);
+        failed = stop_failing();
+        require(ok ? config.version_count == 5000 && config.labels->count == 1
+                   : failed && err.code == ERR_NO_MEMORY,
+                "allocation %zu", n);
+        arena_free(&arena);
+    }
+    buffer_free(&text);
+}
+
 static void pipelines(void **state)
 {
     (void)state;
@@ -320,6 +391,9 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(encoders),
         cmocka_unit_test(onnx_models),
+        cmocka_unit_test(trees_and_vectorisers),
+        cmocka_unit_test(a_csv_file),
+        cmocka_unit_test(a_config_pbtxt),
         cmocka_unit_test(pipelines),
         cmocka_unit_test(translations),
         cmocka_unit_test(transcriptions),

@@ -7,9 +7,11 @@ FUZZ_NAMES := $(foreach name,$(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/f
 FUZZ_OPTIONS_text := -max_len=512
 FUZZ_OPTIONS_grammar := -max_len=1024
 FUZZ_OPTIONS_template := -max_len=1024
+FUZZ_OPTIONS_table := -max_len=1024
 FUZZ_OPTIONS_document := -max_len=2048
 FUZZ_FLAGS := -gline-tables-only -Wno-pass-failed -D__SANITIZE_ADDRESS__
 FUZZ_HELPERS := $(patsubst %,$(BUILD)/objects/tests/fuzz/%.o,fuzz mutate_json mutate_onnx) \
+    $(BUILD)/objects/tests/support/local_table.o \
     $(BUILD)/objects/tests/support/pseudo_translation.o
 
 .PHONY: fuzz run-fuzzers $(FUZZ_NAMES:%=fuzz/%)

@@ -99,6 +99,10 @@ static void read_as(char kind, char *text, size_t size)
     } else if (kind == 'l') {
         write_file("labelled", labelled, strlen(labelled));
         read_command_line((char[]){"--config=labelled"});
+    } else if (kind == 'b') {
+        write_file("models/a/config.pbtxt", text, size);
+        read_command_line((char[]){"--model-repository=models"});
+        unlink("models/a/config.pbtxt");
     } else if (kind == 'k') {
         read_command_line((char[]){"--api-key-file=input"});
     } else if (kind == 'g') {
@@ -133,6 +137,8 @@ static void prepare_folder(void)
     make_folders(CACHED "/refs");
     make_folders(SNAPSHOT);
     make_folders("models/a/1");
+    make_folders("models/a/2");
+    write_file("models/a/labels.txt", "a\nb", 3);
     write_file(SNAPSHOT "/config.json", "{}", 2);
 }
 

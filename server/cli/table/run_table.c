@@ -299,14 +299,12 @@ bool stdin_has_table(void)
     return !isatty(STDIN_FILENO) && ungetc(getchar(), stdin) != EOF;
 }
 
-bool run_table(const RunCommand *command, const TableOptions *options, Error *err)
+bool score_table(const RunCommand *command, const TableOptions *options, Span bytes, Error *err)
 {
     Scorer scorer = {.command = command, .model = command->served.model};
-    Buffer bytes = {0};
     CsvFile file = {0};
     Arena arena = {0};
-    const bool ok = input_read(NULL, SIZE_MAX, &bytes, err) &&
-                    csv_file_open((Span){buffer_text(&bytes), bytes.size}, &file, err) &&
+    const bool ok = csv_file_open(bytes, &file, err) &&
                     table_fields_find(scorer.model, options, &file, &arena, &scorer.fields, err) &&
                     make_room(&scorer, &arena, err) && score_file(&scorer, &file, err);
     arena_free(&arena);
@@ -315,6 +313,14 @@ bool run_table(const RunCommand *command, const TableOptions *options, Error *er
     buffer_free(&scorer.kept);
     buffer_free(&scorer.early_blanks);
     csv_file_close(&file);
+    return ok;
+}
+
+bool run_table(const RunCommand *command, const TableOptions *options, Error *err)
+{
+    Buffer bytes = {0};
+    const bool ok = input_read(NULL, SIZE_MAX, &bytes, err) &&
+                    score_table(command, options, (Span){buffer_text(&bytes), bytes.size}, err);
     buffer_free(&bytes);
     return ok;
 }

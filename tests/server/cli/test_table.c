@@ -45,6 +45,7 @@ static void finds_columns_by_name_and_keeps_text_as_text(void **state)
     assert_prints(RUN("people", "--keep", "id,city"), file,
                   "id,city," HEADINGS "\"'@a\",Oslo," NO "\"-1\",\"Köln, DE\"," YES);
     assert_prints(RUN("people"), "3,1,Oslo\n", HEADINGS YES);
+    assert_prints(RUN("sets"), "x\n1\n2\n3\n2.5\n", "y\n10.0\n20.0\n10.0\n30.0\n");
     assert_prints(RUN("map"), "b,a\n1,0.5\n", "total\n10.5\n");
     assert_prints(RUN("sum", "--columns", "z,y,x"), "x,y,z,id\n1,2,3.5,a\n", "total\n123.5\n");
     assert_prints(RUN("texts"), "text\nÉté, été\n", "counts_0,counts_1\n0.0,2.0\n");
