@@ -47,9 +47,9 @@ PAGE = """\
 # ONNX models
 
 A size is the batch, then the tokens, steps or samples, or the side of an image. Models are FP32 but
-for `-int8` (dynamic), `-qdq` and `-4bit`. MobileNetV2, the LSTM and the GRU have random weights. The two
-sides take {rounds} turns of 0.2 s each. A time is the median of the turns' medians, and a speed-up
-is the median of the rounds' ratios.
+for `-int8` (dynamic), `-qdq` and `-4bit`. MobileNetV2, the LSTM and the GRU have random weights.
+The two sides take {rounds} turns of 0.2 s each. A time is the median of the turns' medians, and a
+speed-up is the median of the rounds' ratios.
 
 {table}
 """

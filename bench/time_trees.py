@@ -43,10 +43,10 @@ MODELS: dict[str, Callable[[int], Any]] = {
 PAGE = """\
 # Tree ensembles
 
-Classifiers of two classes on {features} features, with each library's default shape of tree; the forest's
-are up to 12 deep. All run in process, on {threads} threads or on one where a peer is faster so, and
-each call gets new rows. ONNX Runtime's times leave out the cost of calling it from Python, and
-those of `predict` do not. A time is the median of {rounds} interleaved turns.
+Classifiers of two classes on {features} features, with each library's default shape of tree; the
+forest's are up to 12 deep. All run in process, on {threads} threads or on one where a peer is
+faster so, and each call gets new rows. ONNX Runtime's times leave out the cost of calling it from
+Python, and those of `predict` do not. A time is the median of {rounds} interleaved turns.
 
 {table}
 

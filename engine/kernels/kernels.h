@@ -13,6 +13,7 @@
 #include "engine/kernels/operands.h"
 #include "engine/kernels/packed.h"
 #include "engine/kernels/planes.h"
+#include "engine/kernels/sieve.h"
 
 typedef enum {
     ACTIVATION_NONE,

@@ -36,7 +36,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     promise(commands[model].scheduler || local_table_open(models[model], &commands[model], &err),
             "the model loads");
     char *out;
-    local_table_score(&commands[model], &options[data[0] % COUNT_OF(options)], (Span){file, size - 1}, &out, &err);
+    local_table_score(&commands[model], &options[data[0] % COUNT_OF(options)],
+                      (Span){file, size - 1}, &out, &err);
     const CsvFile scores = {.text = span_of(out), .delimiter = ','};
     promise(csv_file_visit(&scores, check_row, &(size_t){0}, &err), "the output is CSV");
     free(out);

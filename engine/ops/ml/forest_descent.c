@@ -12,6 +12,8 @@ enum {
     SEARCH_LANES = 8,
     UNCHECKED_STEPS = 6, /* few rows reach all of a grove's leaves in fewer */
     CHECKED_STEPS = 2,
+    LEAST_SIFTED_ROWS = 8,
+    STEPS_PER_SPLIT = 2, /* of one row, that take as long as the sieve does for all its rows */
 };
 
 INLINE void search(const RankedFeature *feature, const double *values, size_t *ranks, size_t lanes)
@@ -32,11 +34,6 @@ size_t thresholds_under(const RankedFeature *feature, double value)
     size_t rank;
     search(feature, &value, &rank, 1);
     return rank;
-}
-
-static size_t rank_columns(const Forest *forest)
-{
-    return 2 * forest->ranked_count;
 }
 
 INLINE void rank_lanes(const Forest *forest, const Tensor *x, size_t first, uint32_t *out,
@@ -135,47 +132,86 @@ INLINE void tally_row(const Forest *forest, const uint32_t votes[GROVE_TREES], f
     }
 }
 
-/* A grove stays in the cache while all the rows go through it. */
-INLINE void tally_rows(const Forest *forest, const uint32_t *ranks, size_t rows, float *sums,
-                       double *totals, Tally tally)
+typedef struct {
+    const Kernels *kernels;
+    size_t rows;
+    float *sums;
+    double *totals;
+    uint32_t *ranks;
+    int8_t *bands; /* for each SIEVE_ROWS of the rows */
+} Block;
+
+/* For up to SIEVE_ROWS rows. The leaves are the same by either way. */
+INLINE void tally_grove(const Forest *forest, const Grove *grove, const Block *block, size_t first,
+                        Tally tally)
 {
-    for (const Grove *grove = forest->groves; grove < forest->groves + forest->grove_count;
-         grove++) {
+    const size_t rows = size_min(block->rows - first, SIEVE_ROWS);
+    float *sums = block->sums + first * forest->targets;
+    double *totals = block->totals + first * forest->targets;
+    uint32_t votes[GROVE_TREES];
+    if (rows < LEAST_SIFTED_ROWS || grove->split_count == 0 ||
+        rows * grove->depth < (size_t)STEPS_PER_SPLIT * grove->split_count) {
         for (size_t row = 0; row < rows; row++) {
-            uint32_t votes[GROVE_TREES];
-            descend(forest->nodes, grove, ranks + row * rank_columns(forest), votes);
+            descend(forest->nodes, grove, block->ranks + (first + row) * rank_columns(forest),
+                    votes);
             tally_row(forest, votes, sums + row * forest->targets, totals + row * forest->targets,
                       tally);
         }
+        return;
+    }
+    uint8_t leaves[GROVE_TREES][SIEVE_ROWS];
+    block->kernels->sift(&leaves[0][0], block->bands + first * forest->band_count, grove->splits,
+                         grove->split_count);
+    for (size_t row = 0; row < rows; row++) {
+        UNROLLED_FOR (size_t tree = 0; tree < GROVE_TREES; tree++)
+            votes[tree] = grove->leaf_votes[(size_t)leaves[tree][row] * GROVE_TREES + tree];
+        tally_row(forest, votes, sums + row * forest->targets, totals + row * forest->targets,
+                  tally);
     }
 }
 
-size_t forest_row_bytes(const Forest *forest)
+/* A grove stays in the cache while all the rows go through it. */
+INLINE void tally_rows(const Forest *forest, const Block *block, Tally tally)
 {
-    return rank_columns(forest) * sizeof(uint32_t) + forest->targets * sizeof(float);
+    for (size_t grove = 0; grove < forest->grove_count; grove++) {
+        for (size_t first = 0; first < block->rows; first += SIEVE_ROWS)
+            tally_grove(forest, &forest->groves[grove], block, first, tally);
+    }
 }
 
-void forest_total(const Forest *forest, const Tensor *x, size_t first, size_t rows, void *scratch,
-                  double *totals)
+size_t forest_scratch_bytes(const Forest *forest, size_t rows)
+{
+    return rows * (rank_columns(forest) * sizeof(uint32_t) + forest->targets * sizeof(float)) +
+           (round_up(rows, SIEVE_ROWS) * forest->band_count + SIEVE_ROWS);
+}
+
+void forest_total(const Kernels *kernels, const Forest *forest, const Tensor *x, size_t first,
+                  size_t rows, void *scratch, double *totals)
 {
     const size_t count = rows * forest->targets;
     const bool picks = forest->aggregate == AGGREGATE_MIN || forest->aggregate == AGGREGATE_MAX;
     float *sums = scratch;
     uint32_t *ranks = (uint32_t *)(sums + count);
+    int8_t *bands = (int8_t *)(ranks + rows * rank_columns(forest));
+    bands += -(uintptr_t)bands % SIEVE_ROWS; /* so that no column straddles two cache lines */
+    const Block block = {kernels, rows, sums, totals, ranks, bands};
     rank_rows(forest, x, first, rows, ranks);
+    for (size_t row = 0; row + LEAST_SIFTED_ROWS <= rows; row += SIEVE_ROWS)
+        forest_fill_bands(forest, ranks + row * rank_columns(forest),
+                          size_min(rows - row, SIEVE_ROWS), bands + row * forest->band_count);
 
     if (picks || x->dtype == DTYPE_F64) {
         for (size_t i = 0; i < count; i++)
             totals[i] = picks ? NAN : 0;
-        tally_rows(forest, ranks, rows, sums, totals, TALLY_ANY);
+        tally_rows(forest, &block, TALLY_ANY);
         for (size_t i = 0; picks && i < count; i++)
             totals[i] = isnan(totals[i]) ? 0 : totals[i];
     } else {
         memset(sums, 0, count * sizeof *sums);
         if (forest->targets == 1 && forest->has_one_vote_each)
-            tally_rows(forest, ranks, rows, sums, totals, TALLY_ONE_SUM);
+            tally_rows(forest, &block, TALLY_ONE_SUM);
         else
-            tally_rows(forest, ranks, rows, sums, totals, TALLY_SUMS);
+            tally_rows(forest, &block, TALLY_SUMS);
         for (size_t i = 0; i < count; i++)
             totals[i] = sums[i];
     }

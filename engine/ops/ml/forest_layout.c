@@ -224,7 +224,8 @@ bool forest_lay_out(const ForestSource *source, Forest *forest, Arena *arena, Er
     Layout layout = {.source = source, .forest = forest, .arena = arena, .err = err};
     forest->tree_count = source->tree_count;
     const bool ok = measure_heights(&layout) && rank_features(&layout) && group_votes(&layout) &&
-                    place_nodes(&layout);
+                    place_nodes(&layout) &&
+                    forest_add_sieves(forest, layout.node_count, arena, &layout.spare, err);
     arena_free(&layout.spare);
     return ok;
 }

@@ -115,12 +115,12 @@ static bool configure(OpPlan *plan, Error *err)
         return false;
 
     const size_t rows = row_shape(x).rows;
-    const size_t row_bytes =
-        forest_row_bytes(forest) + ensemble->scoring.width * (sizeof(double) + sizeof(float));
+    const size_t score_bytes = ensemble->scoring.width * (sizeof(double) + sizeof(float));
+    const size_t row_bytes = forest_scratch_bytes(forest, SIEVE_ROWS) / SIEVE_ROWS + score_bytes;
     const size_t most_rows = size_min(divide_up(BLOCK_BYTES, row_bytes), MOST_BLOCK_ROWS);
     const size_t blocks = round_up(divide_up(rows, most_rows), plan->threads);
     const size_t block_rows = *OP_STATE(size_t, plan) = blocks ? divide_up(rows, blocks) : 1;
-    plan->thread_bytes = block_rows * row_bytes;
+    plan->thread_bytes = forest_scratch_bytes(forest, block_rows) + block_rows * score_bytes;
     plan->phases[0] =
         (OpPhase){divide_up(rows, block_rows), block_rows * forest->steps * STEP_COST};
     return true;
@@ -146,8 +146,8 @@ static void run_block(const OpPlan *plan, size_t first, size_t rows, void *scrat
     const size_t targets = ensemble->forest.targets;
     double *totals = scratch;
     float *scores = (float *)(totals + rows * targets);
-    forest_total(&ensemble->forest, plan->in[0], first, rows, scores + rows * scoring->width,
-                 totals);
+    forest_total(plan->kernels, &ensemble->forest, plan->in[0], first, rows,
+                 scores + rows * scoring->width, totals);
     for (size_t row = 0; row < rows; row++) {
         for (size_t i = 0; i < targets; i++)
             totals[row * targets + i] += ensemble->bases[i];
