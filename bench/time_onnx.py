@@ -27,8 +27,6 @@ PAUSE_SECONDS = 0.1
 SIZES: dict[str, list[Size]] = {
     "minilm": [(1, 16), (1, 128), (32, 128)],
     "minilm-int8": [(1, 16), (1, 128), (32, 128)],
-    "minilm-4bit": [(1, 1), (1, 16), (1, 128)],
-    "minilm-fused": [(1, 128)],
     "distilbert-dynamo": [(1, 128)],
     "resnet50-dynamo": [(1, 224), (8, 224)],
     "resnet50-qdq": [(1, 224)],
@@ -38,7 +36,6 @@ SIZES: dict[str, list[Size]] = {
     "detr-dynamo": [(1, 256), (1, 800)],
     "roberta-dynamo": [(1, 16), (1, 128)],
     "piper": [(1, 40), (1, 400)],
-    "kokoro": [(1, 3)],
     "wav2vec2-dynamo": [(1, 48000)],
     "lstm-torchscript": [(1, 100), (16, 100)],
     "gru-torchscript": [(1, 100), (16, 100)],
@@ -47,9 +44,9 @@ PAGE = """\
 # ONNX models
 
 A size is the batch, then the tokens, steps or samples, or the side of an image. Models are FP32 but
-for `-int8` (dynamic), `-qdq` and `-4bit`. MobileNetV2, the LSTM and the GRU have random weights.
-The two sides take {rounds} turns of 0.2 s each. A time is the median of the turns' medians, and a
-speed-up is the median of the rounds' ratios.
+for `-int8` (dynamic) and `-qdq`. MobileNetV2, the LSTM and the GRU have random weights. The two
+sides take {rounds} turns of 0.2 s each. A time is the median of the turns' medians, and a speed-up
+is the median of the rounds' ratios.
 
 {table}
 """
