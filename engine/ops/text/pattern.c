@@ -49,7 +49,9 @@ const pcre2_code *text_pattern_compile(Bytes source, Arena *arena, Error *err)
         pcre2_pattern_info(pattern, PCRE2_INFO_BACKREFMAX, &references);
     if (pattern && references == 0)
         return pattern;
-    error_format(err, ERR_UNSUPPORTED, "pattern '%.200s': %s", source.data,
+    const bool lacks_memory = !context || code == PCRE2_ERROR_HEAP_FAILED;
+    error_format(err, lacks_memory ? ERR_NO_MEMORY : ERR_UNSUPPORTED, "pattern '%.200s': %s",
+                 source.data,
                  pattern ? "back references are unsupported" : (char *)reason_for(code).text);
     return NULL;
 }
