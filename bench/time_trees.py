@@ -74,7 +74,10 @@ def trained(name: str, trees: int) -> tuple[Any, Any]:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.with_suffix(".pickle").write_bytes(pickle.dumps(model))
         options = {} if name == "XGBoost" else {"zipmap": False}
-        onnx.save(export(model, {"x": x}, **options), path)
+        exported = export(model, {"x": x}, **options)
+        # LightGBM's export declares one label, and ONNX Runtime would spend time warning of more.
+        exported.graph.output[0].type.tensor_type.shape.dim[0].Clear()
+        onnx.save(exported, path)
     return pickle.loads(path.with_suffix(".pickle").read_bytes()), path
 
 

@@ -184,6 +184,7 @@ static bool add_versions(ModelList *list, const char *parent, const char *name, 
         model->refusal = refusal;
         model->max_batch_size = config.max_batch_size;
         model->labels = config.labels;
+        model->reshapes = config.reshapes;
     }
     return true;
 }

@@ -7,6 +7,7 @@
 
 #include "config/settings.h"
 #include "engine/base/labels.h"
+#include "engine/base/port_reshapes.h"
 
 typedef struct {
     const char *name;
@@ -21,6 +22,7 @@ typedef struct {
     size_t max_batch_size;
     bool has_batch_size; /* an entry of the file gives one, if only 0 */
     const ClassLabels *labels;
+    const PortReshape *reshapes;
 } ModelSettings;
 
 /* Starts as {0}. It borrows from the settings. */

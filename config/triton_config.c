@@ -17,7 +17,7 @@ static const char known_fields[] =
 static const char lacking_fields[] =
     " sequence_batching ensemble_scheduling batch_input batch_output model_repository_agents ";
 static const char lacking_in_tensors[] =
-    " reshape is_shape_tensor is_non_linear_format_io allow_ragged_batch ";
+    " is_shape_tensor is_non_linear_format_io allow_ragged_batch ";
 static const char backends[] = " onnxruntime_onnx onnxruntime onnx_onnxv1 beamd  ";
 
 static bool is_in(const char *list, const char *name)
@@ -91,11 +91,17 @@ static int compare_versions(const void *a, const void *b)
            (*(const int64_t *)a < *(const int64_t *)b);
 }
 
-static bool read_versions(const TextField *fields, Arena *arena, TritonConfig *out, Error *err)
+static size_t count_fields(const TextField *fields)
 {
     size_t count = 0;
     for (const TextField *field = fields; field; field = field->next)
         count++;
+    return count;
+}
+
+static bool read_versions(const TextField *fields, Arena *arena, TritonConfig *out, Error *err)
+{
+    const size_t count = count_fields(fields);
     out->versions = arena_alloc(arena, count, sizeof *out->versions, err);
     for (const TextField *field = fields; out->versions && field; field = field->next) {
         if (!read_count(field, 0, INT64_C(999999999999999999), &out->versions[out->version_count++],
@@ -163,6 +169,44 @@ static bool read_labels(const TextField *output, const char *folder, Arena *aren
     return true;
 }
 
+/* Every field of that name. Gives their product, where one that may vary counts as -1. */
+static bool read_sizes(const TextField *fields, const char *name, Arena *arena, PortSizes *out,
+                       double *product, Error *err)
+{
+    int64_t *sizes = arena_alloc(arena, count_fields(fields), sizeof *sizes, err);
+    *out = (PortSizes){sizes, 0};
+    *product = 1;
+    for (const TextField *field = text_field_find(fields, name); sizes && field;
+         field = text_field_find(field->next, name)) {
+        int64_t *size = &sizes[out->count++];
+        if (!read_count(field, -1, INT32_MAX, size, err))
+            return false;
+        if (*size == 0 || (*size < 0 && *product < 0))
+            return error_set(err, ERR_UNSUPPORTED, "no size may be 0, and only one -1");
+        *product *= (double)*size;
+    }
+    return sizes != NULL;
+}
+
+static bool read_reshape(const TextField *tensor, Arena *arena, TritonConfig *out, Error *err)
+{
+    const TextField *given = text_field_find(tensor->fields, "reshape");
+    if (!given)
+        return true;
+    const TextField *name = text_field_find(tensor->fields, "name");
+    PortReshape reshape = {.name = name && name->value ? name->value : "",
+                           .is_output = is(tensor, "output"),
+                           .has_batch = out->max_batch_size > 0,
+                           .next = out->reshapes};
+    double served, own;
+    const bool ok =
+        read_sizes(tensor->fields, "dims", arena, &reshape.served, &served, err) &&
+        read_sizes(given->fields, "shape", arena, &reshape.own, &own, err) &&
+        (served == own || error_set(err, ERR_INVALID, "it must have as many elements as 'dims'")) &&
+        (out->reshapes = arena_copy(arena, &reshape, sizeof reshape, err));
+    return ok || error_prefix(err, "'reshape' of %s '%.200s'", tensor->name, reshape.name);
+}
+
 static bool read_config(const TextField *fields, const char *folder, Arena *arena,
                         TritonConfig *out, Error *err)
 {
@@ -176,6 +220,8 @@ static bool read_config(const TextField *fields, const char *folder, Arena *aren
             ok = read_labels(field, folder, arena, out, err);
     }
     out->max_batch_size = (size_t)batch_size;
+    for (const TextField *field = fields; ok && field; field = field->next)
+        ok = !(is(field, "input") || is(field, "output")) || read_reshape(field, arena, out, err);
     const TextField *policy = text_field_find(fields, "version_policy");
     return ok && (!policy || read_policy(policy, arena, out, err));
 }

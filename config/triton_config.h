@@ -5,6 +5,7 @@
 
 #include "engine/base/arena.h"
 #include "engine/base/labels.h"
+#include "engine/base/port_reshapes.h"
 
 enum {
     MAX_BATCH_SIZE = 1 << 20
@@ -14,6 +15,7 @@ typedef struct {
     size_t max_batch_size;
     const char *file_name; /* of the network, in each version's folder */
     const ClassLabels *labels;
+    const PortReshape *reshapes;
 
     /* With neither, all versions serve. */
     size_t latest_count;

@@ -36,6 +36,10 @@ Model *model_load(const char *path, const ModelOptions *options, Error *err)
         error_format(err, ERR_NO_MEMORY, "out of memory while reading the model's files");
         return NULL;
     }
+    if (options->reshapes && kind != &onnx_kind) {
+        error_format(err, ERR_UNSUPPORTED, "'reshape' is only for an ONNX file");
+        return NULL;
+    }
     Model *model = mem_alloc(1, sizeof *model, err);
     if (!model)
         return NULL;
@@ -43,6 +47,7 @@ Model *model_load(const char *path, const ModelOptions *options, Error *err)
     model->references = 1;
     model->serial = models_loaded++;
     model->max_batch_size = options->max_batch_size;
+    model->reshapes = options->reshapes;
 
     Team *team = team_start(size_max(options->threads, 1), err);
     const Packer packer = {.kernels = options->kernels, .team = team, .int8 = options->int8};
@@ -52,6 +57,7 @@ Model *model_load(const char *path, const ModelOptions *options, Error *err)
     if (!ok && errno == ENOMEM && err->code != ERR_NO_MEMORY)
         error_format(err, ERR_NO_MEMORY, "out of memory while reading the model's files");
     team_stop(team);
+    model->reshapes = NULL;
     if (!ok) {
         model_release(model);
         return NULL;

@@ -7,6 +7,7 @@
 
 #include "engine/base/arena.h"
 #include "engine/base/buffer.h"
+#include "engine/base/port_reshapes.h"
 #include "engine/kernels/pack_weights.h"
 #include "engine/models/decoder.h"
 #include "engine/models/generator.h"
@@ -28,6 +29,7 @@ typedef struct {
     bool int8;      /* quantise a checkpoint's weights; an ONNX model runs as it is written */
     size_t threads; /* to load with */
     size_t max_batch_size; /* rows that a tensor model may join along axis 0; 0 to join none */
+    const PortReshape *reshapes; /* for an ONNX model */
     SearchLimits limits;
 } ModelOptions;
 
@@ -72,6 +74,7 @@ struct Model {
     bool searches; /* its tensor requests run a search, and so take parameters and have events */
     Spread spread;
     size_t max_batch_size;
+    const PortReshape *reshapes; /* only while it loads */
     SearchLimits limits;
     uint64_t serial; /* no other model has had it */
     bool is_counted; /* in model_total_bytes */

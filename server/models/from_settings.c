@@ -97,6 +97,7 @@ bool load_served_model(const Settings *settings, const ModelSettings *model,
                                   .int8 = strcasecmp(precision, "int8") == 0,
                                   .threads = settings->threads,
                                   .max_batch_size = model->max_batch_size,
+                                  .reshapes = model->reshapes,
                                   .limits = {settings->max_beams, settings->max_input_tokens,
                                              settings->max_output_tokens,
                                              settings->max_audio_seconds}};

@@ -353,7 +353,7 @@ static void a_config_pbtxt(void **state)
     (void)state;
     const Path folder = scratch_folder();
     Buffer text = {0};
-    buffer_printf(&text, "name: '%0*d' output { label_filename: 'a' }", 100000, 0);
+    buffer_printf(&text, "name: '%0*d' output { label_filename: 'a' reshape {} }", 100000, 0);
     buffer_append_text(&text, "version_policy { specific { versions: [");
     for (int i = 0; i < 5000; i++)
         buffer_printf(&text, "%d,", i);

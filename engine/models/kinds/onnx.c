@@ -4,6 +4,7 @@
 #include "engine/base/memory.h"
 #include "engine/graph/census.h"
 #include "engine/graph/compile.h"
+#include "engine/graph/reshape_ports.h"
 #include "engine/graph/row_rules.h"
 #include "engine/graph/trial.h"
 #include "engine/models/kinds/kinds.h"
@@ -75,7 +76,8 @@ bool onnx_model_adopt(Model *model, Graph *network, Error *err)
 static bool load(Model *model, const char *path, const Packer *packer, Error *err)
 {
     Graph *network = onnx_import_with_defaults(path, err);
-    if (network && graph_compile(network, packer->kernels, packer->team, err) &&
+    if (network && graph_reshape_ports(network, model->reshapes, err) &&
+        graph_compile(network, packer->kernels, packer->team, err) &&
         graph_try(network, packer->kernels, err))
         return onnx_model_adopt(model, network, err);
     graph_free(network);

@@ -258,11 +258,13 @@ static bool make_room(Scorer *scorer, Arena *arena, Error *err)
 static void tell_guesses(const TableLayout *layout)
 {
     const Field *first = layout->fields;
-    if (layout->is_by_name || first->name.size == 0)
+    if (layout->is_by_name)
         return;
     if (layout->has_headings && layout->field_count > 1)
-        fputs("beamd: no heading names an input, so the columns are taken in order\n", stderr);
-    if (layout->field_count == 1 && first->dtype == DTYPE_BYTES)
+        fputs("beamd: no heading names an input, so the columns are taken in order; --columns "
+              "picks them by name\n",
+              stderr);
+    if (layout->field_count == 1 && first->dtype == DTYPE_BYTES && first->name.size > 0)
         fprintf(stderr,
                 "beamd: no column is named '%.*s', so line %zu is scored too; if it is a heading, "
                 "give it as --columns\n",

@@ -5,11 +5,11 @@
 #include "tests/support/scratch.h"
 #include "tests/support/testing.h"
 
-#define PERSON                                                                                     \
+#define PEOPLE(shape)                                                                              \
     "{'inputs':[{'name':'Age__years_','datatype':'FP32','shape':[2,1],'data':[1,3]},"              \
     "{'name':'children','datatype':'INT64','shape':[2,1],'data':[0,0]},"                           \
-    "{'name':'city','datatype':'BYTES','shape':[2,1],'data':['Oslo','Oslo']}],"                    \
-    "'outputs':[{'name':'chance','parameters':{'classification':1}}]}"
+    "{'name':'city','datatype':'BYTES','shape':" shape ",'data':['Oslo','Oslo']}]"
+#define PERSON PEOPLE("[2,1]") ",'outputs':[{'name':'chance','parameters':{'classification':1}}]}"
 
 static void write_text(const char *folder, const char *name, const char *text)
 {
@@ -75,13 +75,34 @@ static void serves_as_config_pbtxt_says(void **state)
     server_stop(server);
 }
 
+static void reshapes_inputs_and_outputs(void **state)
+{
+    (void)state;
+    const Path root = scratch_folder();
+    add_model(&root, "a", "model.onnx",
+              "input { name: 'city' dims: [-1] reshape { shape: [-1, 1] } }"
+              "output { name: 'chance' dims: [-1] reshape { shape: [-1] } }");
+    add_model(&root, "b", "model.onnx",
+              "output { name: 'label' dims: [1] reshape { shape: [] } } max_batch_size: 4");
+    TestServer *server = server_start(ARGS("--model-repository", root.text));
+    assert_answer(http_get(server, "/v2/models/a"), 200, "'city','datatype':'BYTES','shape':[-1]");
+    assert_answer(http_post(server, "/v2/models/a/infer", PEOPLE("[2]") "}"), 200,
+                  "'shape':[4],'data':[0.75,0.25,0.25,0.75]");
+    assert_answer(http_post(server, "/v2/models/b/infer", PEOPLE("[2,1]") "}"), 200,
+                  "'shape':[2,1],'data':['007','=yes']");
+    server_stop(server);
+}
+
 static void refuses_by_name_what_would_change_results(void **state)
 {
     (void)state;
     const char *const cases[][2] = {
         {"sequence_batching { }", "'sequence_batching' is unsupported"},
         {"platform: \"ensemble\"", "platform 'ensemble' is unsupported"},
-        {"input [{ name: \"x\" reshape: { shape: [] } }]", "'reshape' of input 'x'"},
+        {"input [{ name: \"x\" is_shape_tensor: true }]", "'is_shape_tensor' of input 'x'"},
+        {"input { name: 'x' dims: 2 reshape { shape: 3 } }", "as many elements as 'dims'"},
+        {"input { name: 'x' dims: 1 reshape {} }", "the network has none of that name"},
+        {"input { name: 'city' dims: 1 reshape {} }", "but the network takes [-1, 1]"},
         {"max_batchsize: 4", "no field 'max_batchsize'"},
         {"max_batch_size: -1", "'max_batch_size' must be"},
         {"output { label_filename: \"../a/x\" }", "in the model's folder"},
@@ -105,6 +126,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(serves_as_config_pbtxt_says),
+        cmocka_unit_test(reshapes_inputs_and_outputs),
         cmocka_unit_test(refuses_by_name_what_would_change_results),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
