@@ -68,17 +68,20 @@ void KERNEL(rotate)(float *x, const float *cosines, const float *sines, size_t h
 
 static float largest(const float *x, size_t n)
 {
-    /* Two chains, to hide the comparison's latency. */
-    Vec even = vec_splat(-INFINITY);
-    Vec odd = even;
+    /* Several chains, to hide the comparison's latency. */
+    Vec most[TOGETHER];
+    UNROLLED_FOR (size_t v = 0; v < TOGETHER; v++)
+        most[v] = vec_splat(-INFINITY);
     size_t i = 0;
-    for (; i + 2 * VEC_LANES <= n; i += 2 * VEC_LANES) {
-        even = vec_max(even, vec_load(x + i));
-        odd = vec_max(odd, vec_load(x + i + VEC_LANES));
+    for (; i + TOGETHER * VEC_LANES <= n; i += TOGETHER * VEC_LANES) {
+        UNROLLED_FOR (size_t v = 0; v < TOGETHER; v++)
+            most[v] = vec_max(most[v], vec_load(x + i + v * VEC_LANES));
     }
     for (; i < n; i += VEC_LANES)
-        even = vec_max(even, vec_load_or(x + i, n - i, -INFINITY));
-    return vec_largest(vec_max(even, odd));
+        most[0] = vec_max(most[0], vec_load_or(x + i, n - i, -INFINITY));
+    UNROLLED_FOR (size_t v = 1; v < TOGETHER; v++)
+        most[0] = vec_max(most[0], most[v]);
+    return vec_largest(most[0]);
 }
 
 /* Replaces each of up to TOGETHER vectors with exp(x * scale). */

@@ -41,6 +41,25 @@ enum {
     EXP_TOGETHER = 4
 };
 
+/* x / EXP_SHARE * 2^(n - 1), or 0 where `whole` is below EXP_LEAST. `shifted` has that power's
+ * biased exponent in its low bits. Both forms give the same bits. */
+#ifdef ISA_avx512
+#define EXP_SHARE 0.5F
+INLINE Vec scale_exponential(Vec x, Vec n, Vec shifted, Vec whole)
+{
+    (void)shifted;
+    return _mm512_maskz_scalef_ps(_mm512_cmp_ps_mask(whole, vec_splat(EXP_LEAST), _CMP_NLT_UQ), x,
+                                  n);
+}
+#else
+#define EXP_SHARE 1.0F
+INLINE Vec scale_exponential(Vec x, Vec n, Vec shifted, Vec whole)
+{
+    (void)n;
+    return vec_select(whole < EXP_LEAST, vec_zero(), x * (Vec)((VecBits)shifted << 23));
+}
+#endif
+
 /* For x up to EXP_MOST. Gives 0 below EXP_LEAST, since subnormal results are slow to compute on.
  * Up to EXP_TOGETHER vectors take each step in turn, which overlaps their long chains. */
 INLINE void vec_exp_each(Vec *x, size_t count)
@@ -50,23 +69,23 @@ INLINE void vec_exp_each(Vec *x, size_t count)
     static const float series[] = {
         0.00276291207F, 0.0167374704F, 0.083336778F, 0.333330423F, 0.999999881F, 2, 2};
     const Vec rounder = vec_splat(0x1.8p23F + 126);
-    Vec powers[EXP_TOGETHER];
+    Vec shifted[EXP_TOGETHER];
+    Vec n[EXP_TOGETHER];
     Vec r[EXP_TOGETHER];
     Vec sums[EXP_TOGETHER];
     UNROLLED_FOR (size_t v = 0; v < count; v++) {
-        const Vec shifted = vec_fma(x[v], vec_splat((float)M_LOG2E), rounder);
-        const Vec n = shifted - rounder;
-        powers[v] = (Vec)((VecBits)shifted << 23);
-        r[v] = vec_fma(n, vec_splat(-0x1.63p-1F), x[v]);
-        r[v] = vec_fma(n, vec_splat((float)(0x1.63p-1 - M_LN2)), r[v]);
-        sums[v] = vec_splat(series[0]);
+        shifted[v] = vec_fma(x[v], vec_splat((float)M_LOG2E), rounder);
+        n[v] = shifted[v] - rounder;
+        r[v] = vec_fma(n[v], vec_splat(-0x1.63p-1F), x[v]);
+        r[v] = vec_fma(n[v], vec_splat((float)(0x1.63p-1 - M_LN2)), r[v]);
+        sums[v] = vec_splat(series[0] * EXP_SHARE);
     }
     UNROLLED_FOR (size_t i = 1; i < COUNT_OF(series); i++) {
         UNROLLED_FOR (size_t v = 0; v < count; v++)
-            sums[v] = vec_fma(sums[v], r[v], vec_splat(series[i]));
+            sums[v] = vec_fma(sums[v], r[v], vec_splat(series[i] * EXP_SHARE));
     }
     UNROLLED_FOR (size_t v = 0; v < count; v++)
-        x[v] = vec_select(x[v] < EXP_LEAST, vec_zero(), sums[v] * powers[v]);
+        x[v] = scale_exponential(sums[v], n[v], shifted[v], x[v]);
 }
 
 INLINE Vec vec_exp_bounded(Vec x)
