@@ -32,7 +32,8 @@ static float *make_lines(Check *check, size_t count, size_t depth)
 static double value_at(const Bundle *row, size_t k)
 {
     const Bundle *bundle = &row[k / BUNDLE];
-    return (double)bundle->values[k % BUNDLE] * bundle->scales[k % 4 / 2];
+    const size_t pair = k % 4 / 2;
+    return (double)bundle->values[k % BUNDLE] * bundle->scales[pair];
 }
 
 /* No value moves by more than a seventieth of the largest in its own bundle. */
