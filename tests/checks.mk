@@ -26,9 +26,6 @@ $(BUILD)/tests/conformance/%: $(BUILD)/objects/tests/conformance/%.o $(BUILD)/li
 	@mkdir -p $(@D)
 	@$(LINK) -o $@ $^ $(LIBS)
 
-$(BUILD)/avx2_only.so: tests/conformance/avx2_only.c
-	@$(CC) $(COMPILE_FLAGS) $(CFLAGS) -shared -fPIC -o $@ $<
-
 # It takes the place of the real clock, so only the tests that ask for it may link it.
 $(patsubst %.c,$(BUILD)/%,$(shell grep -l simulated_time.h $(call find,tests,test_*.c))): \
     $(SIMULATED_TIME)

@@ -1,10 +1,11 @@
 """In int8, checkpoints nearly always choose the next token that they do in fp32, given the same
-history, and their translations stay close. BEAMD_ISA names the instruction set."""
+history, and their translations stay close."""
 
 import argparse
 import sys
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -49,33 +50,31 @@ GATES = [
 
 
 @dataclass(frozen=True)
-class Comparison:
+class Writer:
     gate: Gate
     tokenizer: tokenizers.Tokenizer
-    exact: Server
-    rounded: Server
+    server: Server
 
-    def go_on(self, server: Server, ids: Tokens, history: Tokens) -> Tokens:
+    def go_on(self, ids: Tokens, history: Tokens) -> Tokens:
         """The greedy output after that start, which it includes. An encoder's decoder is given the
         start as text, so it may come back in other tokens."""
         parameters: dict[str, Any] = {"max_new_tokens": self.gate.new_tokens - len(history)}
         body = {"input_ids": ids, "parameters": parameters}
         parameters |= GREEDY
         if self.gate.model.text == "prompts":
-            return history + _tokens(server, body | {"input_ids": ids + history})
+            return history + self._tokens(body | {"input_ids": ids + history})
         start = self.gate.model.search.forced_bos_token_id
         if start is not None:
             # Greedy BART repeats this token, which no text can spell.
             parameters["bad_words_ids"] = [[start, start]]
         parameters["target_prefix"] = self.tokenizer.decode(history)
-        return _tokens(server, body)
+        return self._tokens(body)
 
-    def agreements(self, ids: Tokens) -> Iterator[bool]:
-        """Follows fp32's output with int8, which is put back on it after each difference."""
-        wanted = self.go_on(self.exact, ids, [])
+    def agreements(self, ids: Tokens, wanted: Tokens) -> Iterator[bool]:
+        """Follows the wanted output, and is put back on it after each difference."""
         at = 0 if self.gate.model.search.forced_bos_token_id is None else 1
         while at < len(wanted):
-            got = self.go_on(self.rounded, ids, wanted[:at])
+            got = self.go_on(ids, wanted[:at])
             if got[:at] != wanted[:at]:
                 at += 1
                 continue
@@ -83,55 +82,78 @@ class Comparison:
                 yield got[at] == wanted[at]
                 at += 1
 
+    def translate(self) -> list[str]:
+        if self.gate.least_chrf is None:
+            return []
+        job = self.gate.model.job(SENTENCES)
+        parameters = job.search.parameters() | {"split": "none"}
+        bodies = [{"text_input": x.text, "parameters": parameters} for x in job.inputs]
+        with ThreadPoolExecutor(CLIENTS) as clients:
+            return self.tokenizer.decode_batch(list(clients.map(self._tokens, bodies)))
 
-def _tokens(server: Server, body: dict[str, Any]) -> Tokens:
-    return list(server.generate("model", body)["sequences"][0]["token_ids"])
+    def _tokens(self, body: dict[str, Any]) -> Tokens:
+        return list(self.server.generate("model", body)["sequences"][0]["token_ids"])
 
 
-def check_agreement(comparison: Comparison) -> bool:
-    gate = comparison.gate
-    inputs = gate.model.job(gate.inputs).inputs
+@contextmanager
+def start_writer(gate: Gate, *flags: str) -> Iterator[Writer]:
+    with serve(f"model={gate.model.checkpoint()}", *flags) as server:
+        yield Writer(gate, gate.model.tokenizer(), server)
+
+
+@dataclass(frozen=True)
+class Exact:
+    """What fp32 writes."""
+
+    inputs: list[Tokens]
+    outputs: list[Tokens]
+    translations: list[str]
+
+
+def write_exactly(gate: Gate) -> Exact:
+    inputs = [x.ids for x in gate.model.job(gate.inputs).inputs]
+    with start_writer(gate) as writer, ThreadPoolExecutor(CLIENTS) as clients:
+        outputs = list(clients.map(lambda ids: writer.go_on(ids, []), inputs))
+        return Exact(inputs, outputs, writer.translate())
+
+
+def check_agreement(title: str, writer: Writer, exact: Exact) -> bool:
+    least = writer.gate.least_agreement
     with ThreadPoolExecutor(CLIENTS) as clients:
-        found = clients.map(lambda x: list(comparison.agreements(x.ids)), inputs)
+        found = clients.map(list, map(writer.agreements, exact.inputs, exact.outputs))
         same = [agrees for output in found for agrees in output]
     share = sum(same) / len(same)
     print(
-        f"{gate.model.name}: the same token at {share:.2%} of {len(same)} positions,"
-        f" and {gate.least_agreement:.0%} of {POSITIONS} are needed",
+        f"{title}: the same token at {share:.2%} of {len(same)} positions,"
+        f" and {least:.0%} of {POSITIONS} are needed",
         flush=True,
     )
-    return share >= gate.least_agreement and len(same) >= POSITIONS
+    return share >= least and len(same) >= POSITIONS
 
 
-def translate(model: Model, server: Server) -> list[str]:
-    job = model.job(SENTENCES)
-    parameters = job.search.parameters() | {"split": "none"}
-    bodies = [{"text_input": x.text, "parameters": parameters} for x in job.inputs]
-    with ThreadPoolExecutor(CLIENTS) as clients:
-        outputs = list(clients.map(lambda body: _tokens(server, body), bodies))
-    return model.tokenizer().decode_batch(outputs)
-
-
-def check_chrf(comparison: Comparison) -> bool:
-    model, least = comparison.gate.model, comparison.gate.least_chrf
+def check_chrf(title: str, writer: Writer, exact: Exact) -> bool:
+    least = writer.gate.least_chrf
     if least is None:
         return True
-    exact, rounded = translate(model, comparison.exact), translate(model, comparison.rounded)
-    chrf = sacrebleu.corpus_chrf(rounded, [exact]).score
-    unchanged = sum(a == b for a, b in zip(exact, rounded, strict=True))
+    rounded = writer.translate()
+    chrf = sacrebleu.corpus_chrf(rounded, [exact.translations]).score
+    unchanged = sum(a == b for a, b in zip(exact.translations, rounded, strict=True))
     print(
-        f"{model.name}: {unchanged} of {SENTENCES} sentences are unchanged;"
+        f"{title}: {unchanged} of {SENTENCES} sentences are unchanged;"
         f" chrF is {chrf:.2f}, and {least} is needed",
         flush=True,
     )
     return chrf >= least
 
 
-def check(gate: Gate) -> bool:
-    model = f"model={gate.model.checkpoint()}"
-    with serve(model) as exact, serve(model, "--precision", "int8") as rounded:
-        comparison = Comparison(gate, gate.model.tokenizer(), exact, rounded)
-        return all([check_agreement(comparison), check_chrf(comparison)])
+def check(gate: Gate, instruction_sets: list[str]) -> bool:
+    exact = write_exactly(gate)
+    passed = []
+    for isa in instruction_sets:
+        title = f"{gate.model.name} on {isa}"
+        with start_writer(gate, "--precision", "int8", "--isa", isa) as writer:
+            passed += [check_agreement(title, writer, exact), check_chrf(title, writer, exact)]
+    return all(passed)
 
 
 def main() -> int:
@@ -139,11 +161,12 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sample", action="store_true", help="skip it")
     parser.add_argument("--models", nargs="+", choices=names, default=names)
+    parser.add_argument("--isa", nargs="+", default=["auto"], help="the instruction sets")
     arguments = parser.parse_args()
     if arguments.sample:
         print("skipped: the figures are of all the positions, which take minutes")
         return 0
-    passed = [check(gate) for gate in GATES if gate.model.name in arguments.models]
+    passed = [check(gate, arguments.isa) for gate in GATES if gate.model.name in arguments.models]
     return 0 if all(passed) else 1
 
 
