@@ -2,6 +2,8 @@
 
 #include "api/codec/json_writer.h"
 #include "api/openai/audio.h"
+#include "api/openai/token_logprob.h"
+#include "engine/text/tokenizer/spellings.h"
 
 enum {
     BYTES_FOR_TOKEN = 40
@@ -36,37 +38,39 @@ static void put_event(Exchange *exchange, const JobEvent *job_event)
     buffer_append_text(out, "}");
 }
 
-static void put_logprob(const Buffer *text, float log_probability, Buffer *out)
+/* Timestamps are left out. A character of several tokens is the text of the last of them. */
+static bool put_segment_logprobs(const Tokenizer *tokenizer, TextStream *stream,
+                                 const TranscriptSegment *segment, Buffer *out, Error *err)
 {
-    json_put_comma(out);
-    buffer_append_text(out, "{\"token\":");
-    json_put_string(out, text->data, text->size);
-    buffer_append_text(out, ",\"logprob\":");
-    json_put_float(out, log_probability);
-    buffer_append_text(out, ",\"bytes\":[");
-    for (size_t i = 0; i < text->size; i++)
-        buffer_printf(out, i > 0 ? ",%d" : "%d", (unsigned char)text->data[i]);
-    buffer_append_text(out, "]}");
+    size_t end = segment->token_count;
+    while (end > 0 && !tokenizer_spells(tokenizer, segment->tokens[end - 1]))
+        end--;
+    Buffer text = {0};
+    bool ok = true;
+    text_stream_restart(stream, true);
+    for (size_t at = 0; ok && at < end; at++) {
+        if (!tokenizer_spells(tokenizer, segment->tokens[at]))
+            continue;
+        buffer_resize(&text, 0);
+        ok = text_stream_push(stream, &segment->tokens[at], 1, at + 1 == end, &text, err);
+        open_token_logprob(out, (Span){buffer_text(&text), text.size},
+                           segment->log_probabilities[at]);
+        buffer_append_text(out, "}");
+    }
+    buffer_free(&text);
+    return ok;
 }
 
-/* Timestamps have no text, and are left out. */
 static bool put_logprobs(const Model *model, const Transcript *transcript, Buffer *out, Error *err)
 {
     const Tokenizer *tokenizer = model_transcriber(model)->generator->output_tokenizer;
-    Buffer text = {0};
-    bool ok = true;
+    TextStream *stream = text_stream_open(tokenizer, err);
+    bool ok = stream != NULL;
     buffer_append_text(out, ",\"logprobs\":[");
-    for (size_t i = 0; i < transcript->segment_count; i++) {
-        const TranscriptSegment *segment = &transcript->segments[i];
-        for (size_t at = 0; ok && at < segment->token_count; at++) {
-            buffer_resize(&text, 0);
-            ok = tokenizer_decode(tokenizer, &segment->tokens[at], 1, &text, err);
-            if (text.size > 0)
-                put_logprob(&text, segment->log_probabilities[at], out);
-        }
-    }
+    for (size_t i = 0; ok && i < transcript->segment_count; i++)
+        ok = put_segment_logprobs(tokenizer, stream, &transcript->segments[i], out, err);
     buffer_append_text(out, "]");
-    buffer_free(&text);
+    text_stream_close(stream);
     return ok;
 }
 

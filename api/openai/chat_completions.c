@@ -1,23 +1,8 @@
 /* /v1/chat/completions: its conversation, and the messages of its choices. */
 #include "api/codec/json_writer.h"
 #include "api/openai/completions.h"
+#include "api/openai/token_logprob.h"
 #include "api/parameters.h"
-
-/* Leaves the object open. */
-static void open_token(Buffer *out, Span text, float log_probability)
-{
-    json_put_comma(out);
-    buffer_append_text(out, "{\"token\":");
-    json_put_string(out, text.data, text.size);
-    json_put_key(out, "logprob");
-    json_put_float(out, log_probability);
-    buffer_append_text(out, ",\"bytes\":[");
-    for (size_t i = 0; i < text.size; i++) {
-        json_put_comma(out);
-        json_put_integer(out, (unsigned char)text.data[i]);
-    }
-    buffer_append_text(out, "]");
-}
 
 static void put_logprobs(Buffer *out, const Sequence *sequence)
 {
@@ -25,10 +10,10 @@ static void put_logprobs(Buffer *out, const Sequence *sequence)
     buffer_append_text(out, "{\"content\":[");
     for (size_t i = 0; i < sequence->details.count; i++) {
         const TokenDetail *token = &sequence->details.items[i];
-        open_token(out, (Span){text, token->text_size}, token->log_probability);
+        open_token_logprob(out, (Span){text, token->text_size}, token->log_probability);
         buffer_append_text(out, ",\"top_logprobs\":[");
         for (size_t rank = 0; rank < token->top_count; rank++) {
-            open_token(out, token->top[rank].text, token->top[rank].log_probability);
+            open_token_logprob(out, token->top[rank].text, token->top[rank].log_probability);
             buffer_append_text(out, "}");
         }
         buffer_append_text(out, "]}");

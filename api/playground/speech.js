@@ -6,6 +6,7 @@ let model = "";
 let recorder = null; // while the microphone is on
 
 const chosenFile = () => byId("sound-file").files[0];
+const capitalised = (name) => name.replace(/\b./g, (letter) => letter.toUpperCase());
 
 function formatTime(seconds) {
   const time = new Date(1000 * seconds).toISOString().slice(11, 19);
@@ -106,7 +107,7 @@ export async function run({ path, body }, signal) {
     if (event.type === "transcript.text.done") {
       showTranscript(...event.segments.map(segmentRow));
       sayCuts({ warnings: event.warnings });
-      const heard = event.segments.length > 0 ? `of ${event.language}` : "with no speech";
+      const heard = event.segments.length > 0 ? `of ${capitalised(event.language)}` : "with no speech";
       const elapsed = formatDuration(performance.now() - started);
       return `${formatTime(event.duration)} ${heard} · ${elapsed}`;
     }

@@ -150,12 +150,11 @@ static size_t fail_through_load(const char *const *arguments, const Request *req
 }
 
 /* The first request checks the loads. */
-static void fail_within(const char *budget, const char *source, const Request *requests,
-                        size_t count)
+static void fail_throughout(const char *source, const Request *requests, size_t count)
 {
     char named[PATH_MAX + 2];
     snprintf(named, sizeof named, "m=%s", source);
-    const char *const *arguments = ARGS(named, "--threads=1", "--memory-budget", budget);
+    const char *const *arguments = ARGS(named, "--threads=1", "--memory-budget=1M");
     Error err;
     LocalApi local;
     assert_ok(local_api_start(&local, arguments, &err), err);
@@ -172,11 +171,6 @@ static void fail_within(const char *budget, const char *source, const Request *r
     local_api_stop(&local);
     assert_true(in_load > 0 && in_requests > 0);
     print_message("%zu allocations in the load, and %zu in the requests\n", in_load, in_requests);
-}
-
-static void fail_throughout(const char *source, const Request *requests, size_t count)
-{
-    fail_within("1M", source, requests, count);
 }
 
 #define MODEL "/v2/models/m"
@@ -275,16 +269,33 @@ static void encoders(void **state)
     fail_throughout(ENCODERS "/tagger", &entities, 1);
 }
 
+/* Whisper loads as the other checkpoints do, so only its requests are failed. */
 static void transcriptions(void **state)
 {
     (void)state;
-    Buffer file = buzz_wav(4000);
-    Request request = {"/v1/audio/transcriptions", "", ARGS("Content-Type", FORM_TYPE),
-                       form_of(&file, ARGS("safeguards=false", "num_beams=1", "max_new_tokens=3",
-                                           "language=en", "keywords[]=a", "response_format=srt"))};
-    fail_within("6M", TINY_WHISPER, &request, 1);
-    buffer_free(&request.form);
-    buffer_free(&file);
+#define BRIEF "num_beams=1", "max_new_tokens=3", "keywords[]=a"
+    Buffer wav = buzz_wav(4000);
+    Buffer forms[] = {
+        form_of(&wav, ARGS(BRIEF, "safeguards=false", "language=en", "response_format=srt")),
+        form_of(&wav, ARGS(BRIEF, "temperature=0.5", "include[]=logprobs", "stream=true")),
+    };
+    Error err;
+    LocalApi local;
+    assert_ok(
+        local_api_start(&local, ARGS(TINY_WHISPER, "--threads=1", "--memory-budget=6M"), &err),
+        err);
+    for (size_t i = 0; i < COUNT_OF(forms); i++) {
+        const Request request = {"/v1/audio/transcriptions", "", ARGS("Content-Type", FORM_TYPE),
+                                 forms[i]};
+        Answered expected = ask(&local, &request);
+        require(expected.failure == ERR_NONE, "%s", expected.body.data);
+        assert_true(fail_through_request(&local, &request, &expected, false) > 0);
+        fail_through_request(&local, &request, &expected, true);
+        buffer_free(&expected.body);
+        buffer_free(&forms[i]);
+    }
+    local_api_stop(&local);
+    buffer_free(&wav);
 }
 
 static void onnx_models(void **state)

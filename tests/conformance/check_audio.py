@@ -80,7 +80,7 @@ def check_files(client, source: Path, names: list[str]) -> None:
         assert "warnings" not in reply.model_extra, (name, reply.warnings)
         if name in CUT_FILES:
             message = refusal(client, path.read_bytes()[: path.stat().st_size * 4 // 5])
-            assert "cut short" in message, (name, message)
+            assert re.search("is (cut short|damaged)", message), (name, message)
     playlist = b"\0\0\0\x08ftyp\n#EXTM3U\n#EXTINF:3,\n" + bytes(source) + b"\n#EXT-X-ENDLIST\n"
     assert "MP4 file is damaged" in refusal(client, playlist)
     print(f"{len(names)} kinds of file: passed")

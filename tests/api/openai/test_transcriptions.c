@@ -137,6 +137,14 @@ static void every_way_in_gives_the_references_translation(void **state)
     buffer_free(&streamed);
 }
 
+static void logprobs_keep_a_character_of_several_tokens(void **state)
+{
+    const Answer *answer =
+        upload(*state, TRANSCRIPTIONS, &clip, ARGS(PLAIN, "choices=龘", "include[]=logprobs"));
+    assert_answer(answer, 200, "'bytes':[233,190,152]}]");
+    assert_answer(answer, 200, "{'token':'','logprob':");
+}
+
 static void refuses_bad_requests_with_their_cause(void **state)
 {
     static const struct {
@@ -207,6 +215,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_long_recording_has_the_references_tokens_and_times),
         cmocka_unit_test(every_way_in_gives_the_references_translation),
+        cmocka_unit_test(logprobs_keep_a_character_of_several_tokens),
         cmocka_unit_test(refuses_bad_requests_with_their_cause),
         cmocka_unit_test(a_cut_file_is_never_taken_without_a_word),
         cmocka_unit_test(an_hour_of_mp3_is_let_in),
