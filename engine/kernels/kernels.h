@@ -152,7 +152,8 @@ typedef struct {
     DType byte_type;    /* U8 or I8: what this CPU best multiplies I8 weights by */
     bool likes_bytes;   /* it multiplies them faster than floats */
     bool likes_bundles; /* it alone takes I8 weights in bundles or with spills, and is faster so */
-    size_t least_screened; /* the columns from which an output layer is quicker to screen */
+    size_t least_screened;       /* the columns from which an output layer is quicker to screen */
+    size_t least_screened_bytes; /* the same for one in int8, as its size */
 #define KERNEL_ROW(result, name, parameters) result(*name) parameters;
 #define BYTE_KERNEL_ROW KERNEL_ROW
 #include "engine/kernels/kernels.def"

@@ -5,11 +5,16 @@
 
 #include "engine/base/memory.h"
 #include "engine/base/random.h"
+#include "engine/kernels/smoothing.h"
 
 enum {
     MOST_DEPTH = 16384, /* so that a row's integers stay much finer than the bytes */
     SAMPLED_COLUMNS = 512,
     ROW_LENGTH = 32000, /* of a row of integers, as a vector: no value or sum can overflow */
+    WORD_NIBBLES = 8,
+    NIBBLE_STEP = 16,
+    MOST_COARSE = 119, /* a size that nibbles come within half a step of, whatever lies below */
+    COARSE_BIAS = 128,
 };
 
 typedef struct {
@@ -22,8 +27,10 @@ typedef struct {
 
 bool screen_pays(const Packer *packer, size_t depth, size_t columns)
 {
-    return !packer->int8 && columns >= packer->kernels->least_screened && depth <= MOST_DEPTH &&
-           depth % 2 == 0;
+    if (depth > MOST_DEPTH || depth % WORD_NIBBLES != 0)
+        return false;
+    return packer->int8 ? depth * columns >= packer->kernels->least_screened_bytes
+                        : columns >= packer->kernels->least_screened;
 }
 
 const float *table_columns(const Kernels *kernels, const Packed *table, size_t first, size_t count,
@@ -32,7 +39,10 @@ const float *table_columns(const Kernels *kernels, const Packed *table, size_t f
     const void *stored = packed_panel(table, first);
     if (table->dtype == DTYPE_F32)
         return stored;
-    kernels->convert(spare, DTYPE_F32, stored, table->dtype, count * table->depth);
+    if (table->dtype != DTYPE_I8)
+        kernels->convert(spare, DTYPE_F32, stored, table->dtype, count * table->depth);
+    for (size_t i = 0; i < count && table->dtype == DTYPE_I8; i++)
+        smoothed_read_column(kernels, table, &(Smoothing){0}, first + i, spare + i * table->depth);
     return spare;
 }
 
@@ -61,12 +71,13 @@ static void choose_scales(const Screen *screen, const Norm *norm, const float *v
     float column_floor = 0x1p-60F;
     for (size_t k = 0; k < depth; k++)
         column_floor += 0.01F * variances[k] / (float)depth;
+    const float *sizes = norm->weight;
     const float row_floor =
-        0x1p-60F + 0.05F * floats_dot(norm->weight, norm->weight, depth) / (float)depth;
+        sizes ? 0x1p-60F + 0.05F * floats_dot(sizes, sizes, depth) / (float)depth : 1;
 
     Random signs = {0};
     for (size_t k = 0; k < depth; k++) {
-        const float row_size = sqrtf(norm->weight[k] * norm->weight[k] + row_floor);
+        const float row_size = sizes ? sqrtf(sizes[k] * sizes[k] + row_floor) : 1;
         const float balance = sqrtf(row_size / sqrtf(variances[k] + column_floor));
         const float factor =
             (random_next(&signs) & 1 ? 1.0F : -1.0F) / sqrtf((float)hadamard_block_size(depth, k));
@@ -90,9 +101,42 @@ static void round_column(const Filling *filling, size_t column, void *bytes, flo
 
     float range[2] = {0, 0x1p-100F};
     kernels->hadamard(spare, values, depth, &filling->smoothing, range);
-    screen->steps[column] = fmaxf(-range[0], range[1]) / INT8_MAX;
+    screen->steps[column] =
+        fmaxf(-range[0], range[1]) / (screen->is_coarse ? MOST_COARSE : INT8_MAX);
     kernels->quantize(bytes, spare, depth,
                       &(Quantization){.dtype = DTYPE_I8, .scale = screen->steps[column]});
+}
+
+/* The first four values are the bytes of the word when it is shifted, and the rest as it is. */
+static uint32_t to_nibbles(const int8_t values[WORD_NIBBLES], DType type)
+{
+    const uint32_t sign = type == DTYPE_I8 ? NIBBLE_STEP / 2 : 0;
+    uint32_t word = 0;
+    uint32_t nibble = 0;
+#pragma GCC unroll 8
+    for (int i = 0; i < WORD_NIBBLES; i++) {
+        const uint32_t value = (uint32_t)(values[i / 2 + i % 2 * 4] + COARSE_BIAS);
+        nibble = (value + NIBBLE_STEP / 2 - nibble) / NIBBLE_STEP ^ sign;
+        word |= nibble << 4 * i;
+    }
+    return word;
+}
+
+static void store_column(const Filling *filling, size_t column, const int8_t *rounded)
+{
+    const Packed *bytes = &filling->screen->bytes;
+    const size_t depth = filling->screen->table.depth;
+    const size_t width = bytes->width;
+    void *panel = packed_panel(bytes, column / width);
+    if (filling->screen->is_coarse) {
+        uint32_t *out = (uint32_t *)panel + column % width;
+        for (size_t k = 0; k < depth; k += WORD_NIBBLES, out += width)
+            *out = to_nibbles(rounded + k, filling->kernels->byte_type);
+    } else {
+        uint16_t *out = (uint16_t *)panel + column % width;
+        for (size_t k = 0; k < depth; k += 2, out += width)
+            memcpy(out, rounded + k, sizeof *out);
+    }
 }
 
 static void fill_panels(void *context, size_t begin, size_t end, size_t thread)
@@ -100,14 +144,12 @@ static void fill_panels(void *context, size_t begin, size_t end, size_t thread)
     const Filling *filling = context;
     const Packed *bytes = &filling->screen->bytes;
     const size_t width = bytes->width;
-    const size_t pairs = bytes->depth / 2;
-    float *spare = filling->scratch + thread * 2 * bytes->depth;
-    uint16_t *rounded = (uint16_t *)(spare + bytes->depth);
+    const size_t depth = filling->screen->table.depth;
+    float *spare = filling->scratch + thread * 2 * depth;
+    int8_t *rounded = (int8_t *)(spare + depth);
     for (size_t column = begin * width; column < size_min(end * width, bytes->columns); column++) {
         round_column(filling, column, rounded, spare);
-        uint16_t *out = (uint16_t *)packed_panel(bytes, column / width) + column % width;
-        for (size_t pair = 0; pair < pairs; pair++)
-            out[pair * width] = rounded[pair];
+        store_column(filling, column, rounded);
     }
 }
 
@@ -116,7 +158,9 @@ static bool reserve(Screen *screen, const Packer *packer, Error *err)
     const size_t depth = screen->table.depth;
     const size_t columns = screen->table.columns;
     Packed *bytes = &screen->bytes;
-    *bytes = packed_describe(DTYPE_I8, depth, columns, packer->kernels->panel_width);
+    screen->is_coarse = screen->table.dtype == DTYPE_I8;
+    *bytes = packed_describe(DTYPE_I8, screen->is_coarse ? depth / 2 : depth, columns,
+                             packer->kernels->panel_width);
     bytes->data = arena_alloc_aligned(packer->arena, packed_bytes(bytes), err);
     float *floats = arena_alloc(packer->arena, 2 * columns + 3 * depth, sizeof *floats, err);
     if (!bytes->data || !floats)
@@ -158,28 +202,50 @@ bool screen_fill(Screen *screen, const Packer *packer, const Norm *norm, Error *
     return true;
 }
 
-/* Gives the smoothed row's length, which is NaN unless that is finite. */
-static float smooth_row(const Screen *screen, const Kernels *kernels, const float *x, float *out)
+typedef struct {
+    float length; /* NaN unless it is finite */
+    float largest;
+} RowSize;
+
+static RowSize smooth_row(const Screen *screen, const Kernels *kernels, const float *x, float *out)
 {
     const size_t depth = screen->table.depth;
-    kernels->hadamard(out, x, depth, &(Smoothing){screen->row_scales, screen->row_shifts},
-                      (float[2]){0});
+    float range[2] = {0, 0x1p-100F};
+    kernels->hadamard(out, x, depth, &(Smoothing){screen->row_scales, screen->row_shifts}, range);
     const float length = sqrtf(floats_dot(out, out, depth) + 0x1p-100F);
-    return isfinite(length) ? length : NAN;
+    return (RowSize){isfinite(length) ? length : NAN, fmaxf(-range[0], range[1])};
+}
+
+/* Rounding is uniform over one step. */
+static float deviation_of(const Screen *screen, RowSize size)
+{
+    return size.length / sqrtf(12) * (screen->is_coarse ? NIBBLE_STEP : 1);
 }
 
 RowScale screen_round_row(const Screen *screen, const Kernels *kernels, const float *x,
                           int16_t *integers, float *spare)
 {
     const size_t depth = screen->table.depth;
-    const float scale = smooth_row(screen, kernels, x, spare) / ROW_LENGTH;
-    for (size_t k = 0; k < depth; k++)
-        integers[k] = (int16_t)lrintf(spare[k] / scale);
-    return (RowScale){scale, floats_dot(x, screen->mean_column, depth)};
+    const RowSize size = smooth_row(screen, kernels, x, spare);
+    RowScale how = {.offset = floats_dot(x, screen->mean_column, depth)};
+    if (!screen->is_coarse) {
+        how.scale = size.length / ROW_LENGTH;
+        for (size_t k = 0; k < depth; k++)
+            integers[k] = (int16_t)lrintf(spare[k] / how.scale);
+        return how;
+    }
+    how.scale = size.largest / INT8_MAX;
+    int8_t *bytes = (int8_t *)integers;
+    kernels->quantize(bytes, spare, depth, &(Quantization){.dtype = DTYPE_I8, .scale = how.scale});
+    for (size_t k = 0; k < depth && kernels->byte_type == DTYPE_U8; k++)
+        how.start -= COARSE_BIAS * bytes[k];
+    /* Errors this large would raise the mean of the estimates' exponentials. */
+    const float error = deviation_of(screen, size) * screen->usual_step;
+    how.offset -= fminf(error, 1) * error / 2;
+    return how;
 }
 
 float screen_deviation(const Screen *screen, const Kernels *kernels, const float *x, float *spare)
 {
-    /* Rounding is uniform over one step. */
-    return smooth_row(screen, kernels, x, spare) / sqrtf(12);
+    return deviation_of(screen, smooth_row(screen, kernels, x, spare));
 }

@@ -3,7 +3,12 @@
  *
  * The bytes are smoothed as in engine/kernels/smoothing.h, but the rows that they multiply keep 16
  * bits. An estimate's error is thus that of its own column's rounding, which has a known size and
- * is unrelated to any other token's. */
+ * is unrelated to any other token's.
+ *
+ * A table that is itself of bytes has a coarse screen, of four bits for a weight, and rows of
+ * bytes. Eight nibbles make a word. Four weights are that word's bytes, and four are its bytes once
+ * it is shifted by a nibble. So a weight's low bits are the nibble before, which rounding allows
+ * for. */
 #pragma once
 
 #include "engine/kernels/pack_weights.h"
@@ -12,7 +17,8 @@ struct Screen {
     Packed table;      /* the exact weights, of width 1 */
     const float *bias; /* theirs; may be NULL */
 
-    Packed bytes;  /* I8, of the kernels' width, but in groups of two along the depth */
+    bool is_coarse;
+    Packed bytes;  /* I8, of the kernels' width, in pairs along the depth or in words of nibbles */
     float *steps;  /* what 1 stands for in each column's bytes */
     float *shifts; /* what each column's estimates gain */
     float usual_step;
@@ -26,10 +32,11 @@ struct Screen {
 typedef struct {
     float scale;
     float offset;
+    int32_t start; /* of the sum, which takes away the bias of unsigned weights */
 } RowScale;
 
 struct RoundedRows {
-    const int16_t *integers; /* [count, depth] */
+    const int16_t *integers; /* [count, depth]; for a coarse screen, each row begins with bytes */
     const RowScale *scales;
     size_t count;
 };
@@ -37,7 +44,8 @@ struct RoundedRows {
 /* Whether a table of this size is quicker to screen than to multiply. */
 bool screen_pays(const Packer *packer, size_t depth, size_t columns);
 
-/* Completes a screen that has its table and bias, for rows that come out of this norm. */
+/* Completes a screen that has its table and bias, for rows that come out of this norm, or that are
+ * smoothed already if it has no weight. */
 bool screen_fill(Screen *screen, const Packer *packer, const Norm *norm, Error *err);
 
 /* `spare` has room for a row. */

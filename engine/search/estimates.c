@@ -11,6 +11,11 @@
  * unrelated, and come to about 1e-5 in the logarithm of the normaliser. */
 #define MOST_ERROR 7e-7F
 
+/* Behind a coarse screen the exact logits are rounded too. This margin is in deviations of the
+ * usual column, and the normaliser's error stays below a logit's own. */
+#define COARSE_MARGIN 3.5F
+#define MOST_COARSE_ERROR 2e-4F
+
 enum {
     BATCH = 8192,       /* of tokens that are looked through at once */
     MOST_RANKED = 1024, /* past this rank, an estimate is good enough for the edge of a top-k */
@@ -86,8 +91,11 @@ Estimates *estimates_open(void *memory, const Kernels *kernels, ScreenedRow row,
     estimates->row = row;
     estimates->kernels = kernels;
     estimates->vocabulary = screen->table.columns;
-    estimates->margin = MARGIN * deviation * screen->largest_step * gain;
-    estimates->least_likely = logf(MOST_ERROR / (deviation * screen->usual_step));
+    const float usual_error = deviation * screen->usual_step;
+    estimates->margin = gain * (screen->is_coarse ? COARSE_MARGIN * usual_error
+                                                  : MARGIN * deviation * screen->largest_step);
+    estimates->least_likely =
+        logf((screen->is_coarse ? MOST_COARSE_ERROR : MOST_ERROR) / usual_error);
     estimates->is_settled = memset(estimates->copy + copy_floats(screen), 0, estimates->vocabulary);
 
     const float log_total = kernels->rough_log_sum_exp(row.logits, estimates->vocabulary);

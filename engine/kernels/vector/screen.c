@@ -20,17 +20,34 @@ INLINE Vec vec_load_bf16(const void *from)
 #endif
 }
 
+INLINE Vec vec_load_i8(const void *from)
+{
+#ifdef __AVX2__
+    __m128i bytes = {0};
+    memcpy(&bytes, from, VEC_LANES);
+    return __builtin_convertvector((VecInt)INTRINSIC(cvtepi8_epi32)(bytes), Vec);
+#else
+    int8_t bytes __attribute__((vector_size(VEC_LANES)));
+    memcpy(&bytes, from, sizeof bytes);
+    return __builtin_convertvector(bytes, Vec);
+#endif
+}
+
 INLINE Vec load_widened(const char *from, DType dtype)
 {
     if (dtype == DTYPE_F32)
         return vec_load(from);
+    if (dtype == DTYPE_I8)
+        return vec_load_i8(from);
     return dtype == DTYPE_F16 ? vec_load_f16(from) : vec_load_bf16(from);
 }
 
 INLINE float dot_column(const float *x, const char *column, const char *ahead, size_t depth,
                         DType dtype)
 {
-    const size_t size = dtype == DTYPE_F32 ? sizeof(float) : sizeof(uint16_t);
+    const size_t size = dtype == DTYPE_F32  ? sizeof(float)
+                        : dtype == DTYPE_I8 ? 1
+                                            : sizeof(uint16_t);
     Vec sums[CHAINS] = {0};
     size_t k = 0;
     for (; k + CHAINS * VEC_LANES <= depth; k += CHAINS * VEC_LANES) {
@@ -56,8 +73,10 @@ INLINE void dot_columns(float *out, const Screen *screen, const float *x, const 
     for (size_t i = 0; i < count; i++) {
         const size_t column = (size_t)columns[i];
         const size_t later = (size_t)columns[size_min(i + COLUMNS_AHEAD, count - 1)];
-        const float sum = dot_column(x, packed_panel(table, column), packed_panel(table, later),
-                                     table->depth, dtype);
+        float sum = dot_column(x, packed_panel(table, column), packed_panel(table, later),
+                               table->depth, dtype);
+        if (dtype == DTYPE_I8)
+            sum *= table->scales[column];
         out[column] = screen->bias ? sum + screen->bias[column] : sum;
     }
 }
@@ -68,6 +87,7 @@ void KERNEL(compute_logits)(float *out, const Screen *screen, const float *x,
     switch (screen->table.dtype) {
         SPECIALISED_CASE(DTYPE_F16, dot_columns, out, screen, x, columns, count);
         SPECIALISED_CASE(DTYPE_BF16, dot_columns, out, screen, x, columns, count);
+        SPECIALISED_CASE(DTYPE_I8, dot_columns, out, screen, x, columns, count);
     default:
         dot_columns(out, screen, x, columns, count, DTYPE_F32);
     }

@@ -219,6 +219,8 @@ static void add_output(Builder *builder, ValueId x)
 static void build_language_head(Builder *builder, ValueId x)
 {
     const Screen *screen = builder->stack->screen;
+    if (screen && builder->stack->logits.smoothing.scales)
+        x = apply(builder, &op_smooth_rows, &builder->stack->logits.smoothing, x);
     if (!screen) {
         add_output(builder, apply(builder, &op_linear, &builder->stack->logits, x));
     } else if (builder->self_attention != ATTENTION_STEP) {

@@ -150,27 +150,32 @@ static void load_language_head(WeightReader *reader, Stack *stack)
     const char *output = output_name(reader->family);
     const bool is_stored = !architecture->tied ||
                            (!architecture->stale_copies && reader_find(reader, output, ".weight"));
-    float *bias = NULL;
-    if (reader_find(reader, "final_logits_bias", "")) {
-        bias = reader_alloc(reader, vocabulary, sizeof *bias);
+    const bool is_screened = screen_pays(&reader->packer, architecture->hidden, vocabulary);
+    const bool has_bias = reader_find(reader, "final_logits_bias", "");
+    /* Smoothing adds to the bias. */
+    float *bias =
+        has_bias || reader->packer.int8 ? reader_alloc(reader, vocabulary, sizeof *bias) : NULL;
+    if (has_bias)
         reader_vector(reader, "final_logits_bias", "", vocabulary, bias);
-    }
-    if (screen_pays(&reader->packer, architecture->hidden, vocabulary))
-        stack->screen = reader_alloc(reader, 1, sizeof *stack->screen);
-    const size_t width = stack->screen ? 1 : reader->packer.kernels->panel_width;
+    const size_t width = is_screened ? 1 : reader->packer.kernels->panel_width;
     stack->logits = reader_token_table(reader, is_stored ? output : find_embedding(reader, stack),
                                        vocabulary, width, bias);
 }
 
-static void fill_screen(WeightReader *reader, const Stack *stack)
+/* For an output layer that was packed as a table, once that has its values. */
+static void make_screen(WeightReader *reader, Stack *stack)
 {
-    if (!stack->screen || reader->failed)
+    if (reader->failed || stack->logits.weights.width != 1)
         return;
-    const Norm *last = stack->final_norm.weight
-                           ? &stack->final_norm
-                           : &stack->layers[stack->size.layers - 1].feed_forward_norm;
+    const Norm last = stack->final_norm.weight
+                          ? stack->final_norm
+                          : stack->layers[stack->size.layers - 1].feed_forward_norm;
+    stack->screen = reader_alloc(reader, 1, sizeof *stack->screen);
+    if (!stack->screen)
+        return;
     *stack->screen = (Screen){.table = stack->logits.weights, .bias = stack->logits.bias};
-    reader->failed = !screen_fill(stack->screen, &reader->packer, last, reader->err);
+    reader->failed = !screen_fill(stack->screen, &reader->packer,
+                                  stack->logits.smoothing.scales ? &(Norm){0} : &last, reader->err);
 }
 
 static void (*const front_loaders[])(WeightReader *reader, Stack *stack) = {
@@ -206,7 +211,6 @@ static void load_stack(WeightReader *reader, const Transformer *model, Stack *st
                  i);
         stack->layers[i] = load_layer(reader, stack, i == 0);
     }
-    fill_screen(reader, stack);
 }
 
 bool transformer_load_weights(Transformer *model, const char *folder, const Packer *packer,
@@ -239,6 +243,7 @@ bool transformer_load_weights(Transformer *model, const char *folder, const Pack
     load_stack(&reader, model, &model->encoder);
     if (!reader.failed && reader.waiting_count > 0)
         reader.failed = !transformer_calibrate(model, &reader, sample);
+    make_screen(&reader, &model->decoder);
     const bool ok = mapped_files_check(files.files, err) && !reader.failed;
     free(reader.waiting);
     weight_files_close(&files);

@@ -7,6 +7,22 @@ enum {
     PHASE_MULTIPLY
 };
 
+static bool smooth_configure(OpPlan *plan, Error *err)
+{
+    const Tensor *x = plan->in[0];
+    tensor_describe(plan->out[0], DTYPE_F32, &x->shape);
+    plan->phases[0] = (OpPhase){.items = count_lines(x), .cost = (size_t)x->shape.dims[1]};
+    return op_require_dtype(x, "the input", DTYPE_F32, err);
+}
+
+static void smooth_run(const OpPlan *plan, const OpWork *work)
+{
+    const size_t depth = (size_t)plan->in[0]->shape.dims[1];
+    for (size_t at = work->begin * depth; at < work->end * depth; at += depth)
+        plan->kernels->hadamard((float *)plan->out[0]->data + at, floats_of(plan->in[0]) + at,
+                                depth, plan->node->params, (float[2]){0});
+}
+
 static bool configure_product(OpPlan *plan, Error *err)
 {
     const Screen *screen = plan->node->params;
@@ -82,6 +98,8 @@ static void exact_run(const OpPlan *plan, const OpWork *work)
     }
 }
 
+const OpDef op_smooth_rows = {"SmoothRows",     1, 1, 1, .configure = smooth_configure,
+                              .run = smooth_run};
 const OpDef op_estimate_logits = {"EstimateLogits",   1, 1, 1, .configure = estimate_configure,
                                   .run = estimate_run};
 const OpDef op_exact_logits = {"ExactLogits",   1, 1, 1, .configure = exact_configure,

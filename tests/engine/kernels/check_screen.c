@@ -9,6 +9,18 @@ enum {
     ROWS = 7
 };
 
+/* Leaves `values` as they were rounded. */
+static bool pack_bytes(const Packer *packer, const MatrixView *view, float *values, Packed *out,
+                       Error *err)
+{
+    if (!weights_reserve_bytes(packer, view, 1, 1, out, err) ||
+        !weights_fill_bytes(packer, view, 1, NULL, out, err))
+        return false;
+    for (size_t c = 0; c < view->columns; c++)
+        packed_read_column(out, c, values + c * view->depth);
+    return true;
+}
+
 /* A screen of random weights that have a large mean, and are exact in `dtype`. */
 static Screen make_screen(Check *check, Arena *arena, const float **weights, MatrixView view,
                           DType dtype)
@@ -26,8 +38,10 @@ static Screen make_screen(Check *check, Arena *arena, const float **weights, Mat
                        .bias = view.columns % 2 ? check_floats(check, view.depth, 1) : NULL};
     Screen screen = {.bias = view.columns % 3 ? check_floats(check, view.columns, 4) : NULL};
     Error err;
-    const bool ok = weights_pack(&packer, &view, 1, 1, &screen.table, &err) &&
-                    screen_fill(&screen, &packer, &norm, &err);
+    const bool ok = dtype == DTYPE_I8 ? pack_bytes(&packer, &view, values, &screen.table, &err) &&
+                                            screen_fill(&screen, &packer, &(Norm){0}, &err)
+                                      : weights_pack(&packer, &view, 1, 1, &screen.table, &err) &&
+                                            screen_fill(&screen, &packer, &norm, &err);
     check_close(check, "a screen's type", view.depth, ok ? screen.table.dtype : -1.0, dtype, 0);
     return screen;
 }
@@ -40,7 +54,7 @@ static double check_logits(Check *check, size_t rows, size_t depth, size_t colum
     const float *weights;
     const MatrixView view = {NULL, DTYPE_F32, depth, columns, 1, depth, false};
     const Screen screen = make_screen(check, &arena, &weights, view, dtype);
-    const float *x = check_floats(check, rows * depth, 2);
+    const float *x = check_floats(check, rows * depth, screen.is_coarse ? 0.2F : 2);
     float *spare = check_floats(check, depth, 1);
     int16_t *integers = check_memory(rows * depth * sizeof *integers);
     RowScale scales[ROWS];
@@ -96,11 +110,12 @@ static void check_row_scans(Check *check, size_t n)
 
 void check_screen(Check *check)
 {
-    static const DType dtypes[] = {DTYPE_F32, DTYPE_F16, DTYPE_BF16};
+    static const DType dtypes[] = {DTYPE_F32, DTYPE_F16, DTYPE_BF16, DTYPE_I8};
     for (size_t n = 1; n <= LONGEST_ROW; n++) {
         check_row_scans(check, n);
-        check_logits(check, 1 + n % ROWS, 2 * (LONGEST_ROW + 4 - n), n, dtypes[n / 2 % 3]);
+        check_logits(check, 1 + n % ROWS, 8 * ((LONGEST_ROW + 8 - n) / 4), n, dtypes[n / 2 % 4]);
     }
-    check_close(check, "the estimates' variance", 128,
-                check_logits(check, ROWS, 128, 300, DTYPE_F32), 1, 0.15);
+    for (size_t i = 0; i < COUNT_OF(dtypes); i++)
+        check_close(check, "the estimates' variance", 128,
+                    check_logits(check, ROWS, 128, 300, dtypes[i]), 1, 0.15);
 }

@@ -9,7 +9,7 @@
 static Kernels screening_kernels(void)
 {
     Kernels kernels = *kernels_available(0);
-    kernels.least_screened = 1;
+    kernels.least_screened = kernels.least_screened_bytes = 1;
     return kernels;
 }
 
@@ -79,6 +79,8 @@ static void choices_far_down_the_ranking_are_exact(void **state)
         "'logit_bias': {'7': 3, '90': 4, '201': 3.5}",
         "'bad_words': ['a', 'the', 'of', 'to']",
         "'choices': ['a big house', 'zebra', 'quiz', 'Xylophone', '42']",
+        "'regex': '[x-z]{9}[0-9]{9}'",
+        "'do_sample': true, 'temperature': 2, 'top_k': 0, 'min_p': 0.1",
         "'force_words': ['zebra', 'quiz', 'Xylophone', '42']",
         "'do_sample': true, 'temperature': 3, 'top_k': 0",
         "'do_sample': true, 'temperature': 3, 'top_k': 40, 'no_repeat_ngram_size': 1",
@@ -106,6 +108,37 @@ static void choices_far_down_the_ranking_are_exact(void **state)
             settled_count, logits);
     checkpoint_close(&exact);
     checkpoint_close(&screened);
+    scheduler_stop(scheduler);
+}
+
+static void int8_stays_near_fp32_behind_a_coarse_screen(void **state)
+{
+    (void)state;
+    static const char body[] = "{'input_ids': [5, %zu], 'parameters': {'max_new_tokens': 1, "
+                               "'num_beams': 1, 'do_sample': false, 'details': true}}";
+    const Kernels kernels = screening_kernels();
+    Scheduler *scheduler = start_with(&kernels);
+    static const char *const names[] = {"gpt2", "t5", "bart"};
+    for (size_t n = 0; n < COUNT_OF(names); n++) {
+        Checkpoint exact = checkpoint_open(names[n], kernels_available(0));
+        Checkpoint coarse =
+            checkpoint_open_with(names[n], (ModelOptions){.kernels = &kernels, .int8 = true});
+        size_t near = 0;
+        for (size_t i = 0; i < 40; i++) {
+            Job *got = run_stream(scheduler, coarse.model, body, 10 + i);
+            Job *wanted = run_stream(scheduler, exact.model, body, 10 + i);
+            const Sequence *a = awaited(got)->sequences;
+            const Sequence *b = awaited(wanted)->sequences;
+            near += a->tokens.ids[0] == b->tokens.ids[0] &&
+                    fabsf(a->details.items[0].log_probability -
+                          b->details.items[0].log_probability) < 0.1F;
+            job_release(got);
+            job_release(wanted);
+        }
+        require(near >= 35, "%s: %zu of 40", names[n], near);
+        checkpoint_close(&exact);
+        checkpoint_close(&coarse);
+    }
     scheduler_stop(scheduler);
 }
 
@@ -286,15 +319,48 @@ static void timestamps_are_weighed_exactly_against_text(void **state)
     }
 }
 
+/* They are made unlikely, so that the normaliser has no need of them. */
+static void merged_timestamps_have_their_exact_sum(void **state)
+{
+    Layer *layer = *state;
+    Kernels kernels = *kernels_available(0);
+    kernels.rough_log_sum_exp = vast_total;
+    const size_t first = TOKENS - TIMESTAMPS;
+    const SearchSpec spec = {.options = &(GenerationOptions){.num_beams = 1},
+                             .vocabulary = TOKENS,
+                             .timestamps = {.first = (Token)first, .are_merged = true}};
+    run_layer(layer, &op_estimate_logits);
+    for (size_t row = 0; row < ROWS; row++) {
+        const Beam beam = {.spec = &spec,
+                           .sequence = {.tokens = (Token[]){5}, .length = 1},
+                           .estimates = open_row(layer, row, &kernels)};
+        float merged = NAN;
+        for (float *scores; (scores = estimates_next_try(beam.estimates));) {
+            for (size_t token = first; token < TOKENS; token++)
+                scores[token] -= 10;
+            timestamps_apply(&beam, &kernels, scores);
+            const size_t chosen = kernels.find_above(scores, first, TOKENS, -INFINITY);
+            estimates_settle_token(beam.estimates, (Token)chosen);
+            merged = scores[chosen] + 10;
+        }
+        double together = 0;
+        for (size_t token = first; token < TOKENS; token++)
+            together += exp(true_logit(layer, row, token));
+        require(fabs(merged - log(together)) < 5e-5, "off by %g", merged - log(together));
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_family_gives_the_reference_sequences),
         cmocka_unit_test(choices_far_down_the_ranking_are_exact),
+        cmocka_unit_test(int8_stays_near_fp32_behind_a_coarse_screen),
         cmocka_unit_test(a_row_has_the_same_bits_in_any_batch),
         cmocka_unit_test(a_prompt_is_scored_exactly),
         cmocka_unit_test(the_normaliser_needs_few_exact_logits),
         cmocka_unit_test(timestamps_are_weighed_exactly_against_text),
+        cmocka_unit_test(merged_timestamps_have_their_exact_sum),
     };
     return cmocka_run_group_tests(tests, make_layer, free_layer);
 }

@@ -11,6 +11,7 @@ const Kernels BYTE_KERNEL(kernels) = {
     .likes_bytes = LIKES_BYTES,
     .likes_bundles = LIKES_BUNDLES,
     .least_screened = LEAST_SCREENED,
+    .least_screened_bytes = LEAST_SCREENED_BYTES,
 #define KERNEL_ROW(result, name, parameters) .name = KERNEL(name),
 #define BYTE_KERNEL_ROW(result, name, parameters) .name = BYTE_KERNEL(name),
 #include "engine/kernels/kernels.def"

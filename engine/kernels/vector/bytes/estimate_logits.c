@@ -5,6 +5,7 @@
 enum {
     SCREEN_ROWS = 4,              /* of a tile */
     PAIR_BYTES = 2 * PANEL_WIDTH, /* of a panel, for two steps of depth */
+    WORD_BYTES = 4 * PANEL_WIDTH, /* of a coarse one, for eight */
     PREFETCH_DISTANCE = 8192,
 };
 
@@ -60,14 +61,46 @@ INLINE void accumulate(const Tile *tile, Sums sums, int rows)
     }
 }
 
-INLINE void estimate_tile(const Tile *tile, int rows)
+INLINE void accumulate_coarse(const Tile *tile, Sums sums, int rows)
+{
+    const size_t depth = tile->screen->table.depth;
+    const size_t stride = depth * sizeof *tile->rows->integers;
+    const int8_t *x = (const int8_t *)tile->rows->integers + tile->row * stride;
+    const int8_t *const x_end = x + depth;
+    const char *words = packed_panel(&tile->screen->bytes, tile->panel);
+    const char *ahead = tile->ahead;
+    const size_t gap = tile->ahead_gap;
+    for (; x < x_end; x += 8, words += WORD_BYTES) {
+        UNROLLED_FOR (size_t line = 0; line < WORD_BYTES; line += CACHE_LINE) {
+            __builtin_prefetch(ahead, 0, 3);
+            ahead += gap;
+        }
+        Vec weights[TILE_VECTORS];
+        UNROLLED_FOR (int v = 0; v < TILE_VECTORS; v++)
+            weights[v] = vec_load(words + v * sizeof(Vec));
+        UNROLLED_FOR (int first = 4; first >= 0; first -= 4) {
+            UNROLLED_FOR (int r = 0; r < rows; r++) {
+                const Vec four = vec_splat_word(x + r * stride + first);
+                UNROLLED_FOR (int v = 0; v < TILE_VECTORS; v++)
+                    sums[r][v] = (VecBits)vec_dot_bytes(weights[v], four, (Vec)sums[r][v]);
+            }
+            UNROLLED_FOR (int v = 0; v < TILE_VECTORS; v++)
+                weights[v] = (Vec)((VecBits)weights[v] << 4);
+        }
+    }
+}
+
+INLINE void estimate_tile(const Tile *tile, bool is_coarse, int rows)
 {
     Sums sums;
     UNROLLED_FOR (int r = 0; r < rows; r++) {
         UNROLLED_FOR (int v = 0; v < TILE_VECTORS; v++)
-            sums[r][v] = (VecBits){0};
+            sums[r][v] = (VecBits){0} + (uint32_t)tile->rows->scales[tile->row + r].start;
     }
-    accumulate(tile, sums, rows);
+    if (is_coarse)
+        accumulate_coarse(tile, sums, rows);
+    else
+        accumulate(tile, sums, rows);
 
     const Screen *screen = tile->screen;
     const size_t columns = screen->table.columns;
@@ -84,6 +117,17 @@ INLINE void estimate_tile(const Tile *tile, int rows)
     }
 }
 
+INLINE void estimate_rows(const Tile *tile, bool is_coarse)
+{
+    switch (size_min(tile->rows->count - tile->row, SCREEN_ROWS)) {
+        SPECIALISED_CASE(1, estimate_tile, tile, is_coarse);
+        SPECIALISED_CASE(2, estimate_tile, tile, is_coarse);
+        SPECIALISED_CASE(3, estimate_tile, tile, is_coarse);
+    default:
+        estimate_tile(tile, is_coarse, SCREEN_ROWS);
+    }
+}
+
 void BYTE_KERNEL(estimate_logits)(float *out, const Screen *screen, const RoundedRows *rows,
                                   size_t first_panel, size_t end_panel)
 {
@@ -96,13 +140,10 @@ void BYTE_KERNEL(estimate_logits)(float *out, const Screen *screen, const Rounde
         tile.ahead = (const char *)packed_panel(&screen->bytes, tile.panel) +
                      (tiles == 1 ? PREFETCH_DISTANCE : panel_bytes);
         for (tile.row = 0; tile.row < rows->count; tile.row += SCREEN_ROWS) {
-            switch (size_min(rows->count - tile.row, SCREEN_ROWS)) {
-                SPECIALISED_CASE(1, estimate_tile, &tile);
-                SPECIALISED_CASE(2, estimate_tile, &tile);
-                SPECIALISED_CASE(3, estimate_tile, &tile);
-            default:
-                estimate_tile(&tile, SCREEN_ROWS);
-            }
+            if (screen->is_coarse)
+                estimate_rows(&tile, true);
+            else
+                estimate_rows(&tile, false);
             tile.ahead += panel_bytes / tiles;
         }
     }

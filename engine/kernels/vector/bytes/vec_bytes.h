@@ -36,6 +36,8 @@ INLINE Vec vec_dot_halves(VecHalves a, VecHalves b, Vec sum)
 #if defined(BYTE_ISA_avx512vnni) || defined(BYTE_ISA_avxvnni)
 #define BYTE_TYPE DTYPE_U8
 #define BYTE_TILE_ROWS 6
+/* Screening bytes saves only reading, so it is not for a table that stays in cache. */
+#define LEAST_SCREENED_BYTES (24 * MEBIBYTE)
 
 INLINE Vec vec_dot_bytes(Vec x, Vec weights, Vec sum)
 {
@@ -106,6 +108,10 @@ INLINE Vec vec_dot_bytes(Vec x, Vec weights, Vec sum)
 #ifndef LIKES_BYTES
 #define LIKES_BYTES 1
 #endif
+#ifndef LEAST_SCREENED_BYTES
+#define LEAST_SCREENED_BYTES SIZE_MAX
+#endif
+
 #ifndef LIKES_BUNDLES
 #define LIKES_BUNDLES 0
 #endif
