@@ -112,6 +112,16 @@ typedef struct {
     size_t ahead; /* from each row to one that is wanted later, and so prefetched; may be 0 */
 } ScatteredRows;
 
+typedef struct {
+    float *x;
+    size_t stride;
+    size_t rows;
+    size_t length;
+    float scale;
+    const float *bias; /* may be NULL */
+    ptrdiff_t bias_stride;
+} SoftmaxRows;
+
 /* A place in a sliding window that falls inside the image. */
 typedef struct {
     size_t offset; /* of its pixel in the image, for the first window of a run */

@@ -3,7 +3,8 @@
 #include "engine/kernels/vector/vec.h"
 
 enum {
-    BLOCK_VECTORS = HADAMARD_BLOCK / VEC_LANES
+    BLOCK_VECTORS = HADAMARD_BLOCK / VEC_LANES,
+    FLOATS_AHEAD = 512, /* a batch's rows come from a far cache, one after another */
 };
 
 #define SIGN(lane, d) ((lane) & (d) ? -1.0F : 1.0F)
@@ -64,6 +65,8 @@ void KERNEL(hadamard)(float *out, const float *x, size_t n, const Smoothing *fir
         Vec v[BLOCK_VECTORS];
         UNROLLED_FOR (int i = 0; i < BLOCK_VECTORS; i++) {
             const size_t k = at + i * VEC_LANES;
+            if (i * sizeof(Vec) % CACHE_LINE == 0)
+                __builtin_prefetch(x + k + FLOATS_AHEAD);
             v[i] = vec_load(x + k);
             if (shifts)
                 v[i] = vec_fma(v[i], vec_load(scales + k), vec_load(shifts + k));

@@ -6,7 +6,8 @@ enum {
 };
 
 enum {
-    NORM_SUMS = 4
+    NORM_SUMS = 4,
+    SOFTMAX_ROWS = 6,
 };
 
 /* The mean of x - centre, or of its square. Several sums hide each addition's latency. */
@@ -66,7 +67,7 @@ void KERNEL(rotate)(float *x, const float *cosines, const float *sines, size_t h
     }
 }
 
-static float largest(const float *x, size_t n)
+INLINE float largest(const float *x, size_t n)
 {
     /* Several chains, to hide the comparison's latency. */
     Vec most[TOGETHER];
@@ -128,11 +129,19 @@ INLINE float sum_exponentials(float *out, const float *x, size_t n, float most, 
     return vec_sum(sum);
 }
 
-INLINE float softmax_terms(float *out, const float *x, size_t n, float scale, const float *bias,
-                           Exponential *exponential)
+/* A row whose softmax terms are exp((x - most) * scale). */
+typedef struct {
+    const float *x;
+    float most;
+    float scale;
+} Exponents;
+
+/* May write the row, scaled and biased, to `out`. */
+INLINE Exponents find_exponents(float *out, const float *x, size_t n, float scale,
+                                const float *bias)
 {
     if (!bias && scale > 0)
-        return sum_exponentials(out, x, n, largest(x, n), scale, exponential);
+        return (Exponents){x, largest(x, n), scale};
     Vec most = vec_splat(-INFINITY);
     for (size_t i = 0; i < n; i += VEC_LANES) {
         const Vec added = bias ? vec_load_or(bias + i, n - i, -INFINITY) : vec_zero();
@@ -140,12 +149,13 @@ INLINE float softmax_terms(float *out, const float *x, size_t n, float scale, co
         vec_store_n(out + i, score, n - i);
         most = vec_max(most, score);
     }
-    return sum_exponentials(out, out, n, vec_largest(most), 1, exponential);
+    return (Exponents){out, vec_largest(most), 1};
 }
 
 float KERNEL(rough_softmax_terms)(float *x, size_t n, float scale, const float *bias)
 {
-    return softmax_terms(x, x, n, scale, bias, exp_roughly);
+    const Exponents row = find_exponents(x, x, n, scale, bias);
+    return sum_exponentials(x, row.x, n, row.most, row.scale, exp_roughly);
 }
 
 /* out = (x - first - second) * scale. */
@@ -161,10 +171,37 @@ INLINE void shift_and_scale(float *out, const float *x, size_t n, float first, f
         vec_store_n(out + i, (vec_load_n(x + i, n - i) - first - second) * scale, n - i);
 }
 
+/* Gives what the terms are to be multiplied by. */
+INLINE float write_terms(float *out, Exponents row, size_t n)
+{
+    return 1 / sum_exponentials(out, row.x, n, row.most, row.scale, exp_closely);
+}
+
 void KERNEL(softmax)(float *out, const float *x, size_t n, float scale, const float *bias)
 {
-    const float share = 1 / softmax_terms(out, x, n, scale, bias, exp_closely);
+    const float share = write_terms(out, find_exponents(out, x, n, scale, bias), n);
     shift_and_scale(out, out, n, 0, 0, share);
+}
+
+/* A pass over a short row must wait for the pass before, so rows take each pass together. */
+void KERNEL(softmax_rows)(const SoftmaxRows *job)
+{
+    const size_t n = job->length;
+    for (size_t first = 0; first < job->rows; first += SOFTMAX_ROWS) {
+        const size_t count = size_min(SOFTMAX_ROWS, job->rows - first);
+        float *const x = job->x + first * job->stride;
+        Exponents rows[SOFTMAX_ROWS];
+        float shares[SOFTMAX_ROWS];
+        for (size_t r = 0; r < count; r++) {
+            const float *bias =
+                job->bias ? job->bias + (ptrdiff_t)(first + r) * job->bias_stride : NULL;
+            rows[r] = find_exponents(x + r * job->stride, x + r * job->stride, n, job->scale, bias);
+        }
+        for (size_t r = 0; r < count; r++)
+            shares[r] = write_terms(x + r * job->stride, rows[r], n);
+        for (size_t r = 0; r < count; r++)
+            shift_and_scale(x + r * job->stride, x + r * job->stride, n, 0, 0, shares[r]);
+    }
 }
 
 float KERNEL(log_softmax)(float *out, const float *x, size_t n)

@@ -27,6 +27,11 @@ static ScatteredRows path_keys(const Attend *job, size_t row)
                            .ahead = job->path_ahead};
 }
 
+static const float *bias_of(const Attend *job, size_t row)
+{
+    return job->bias ? job->bias + (ptrdiff_t)row * job->bias_stride : NULL;
+}
+
 /* Turns a row's scores for the shared keys into `count` weights, for those and for its path. */
 static void weigh(const Kernels *kernels, const Attend *job, size_t row, size_t count,
                   float *scores)
@@ -37,8 +42,7 @@ static void weigh(const Kernels *kernels, const Attend *job, size_t row, size_t 
                           &keys);
     }
     const size_t visible = visible_keys(job, row);
-    const float *bias = job->bias ? job->bias + (ptrdiff_t)row * job->bias_stride : NULL;
-    kernels->softmax(scores, scores, visible, job->scale, bias);
+    kernels->softmax(scores, scores, visible, job->scale, bias_of(job, row));
     memset(scores + visible, 0, (count - visible) * sizeof *scores);
 }
 
@@ -64,8 +68,13 @@ static void attend_block(const Kernels *kernels, const Attend *job, size_t first
     score.b.columns = shared;
     kernels->matmul(&score, 0, packed_panels(&score.b));
 
-    for (size_t r = 0; r < rows; r++)
-        weigh(kernels, job, first + r, count, scores + r * stride);
+    if (job->causal || job->path_length > 0) {
+        for (size_t r = 0; r < rows; r++)
+            weigh(kernels, job, first + r, count, scores + r * stride);
+    } else {
+        kernels->softmax_rows(&(SoftmaxRows){scores, stride, rows, count, job->scale,
+                                             bias_of(job, first), job->bias_stride});
+    }
     for (size_t r = 0; job->weight_sums && r < rows; r++)
         add_weights(job->weight_sums + (first + r) * job->keys.columns, scores + r * stride,
                     shared);

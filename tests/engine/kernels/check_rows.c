@@ -27,6 +27,23 @@ static void check_normalize(Check *check, size_t n, bool centred)
     }
 }
 
+/* An answer must not depend on which of the two computed it. */
+static void check_softmax_rows(Check *check, size_t n, bool has_bias)
+{
+    const size_t rows = 1 + n % 13, stride = n + 3;
+    const float *x = check_floats(check, rows * stride, 20);
+    const float *bias = has_bias ? check_floats(check, n + rows, 2) + rows : NULL;
+    float *all = memcpy(check_memory(rows * stride * sizeof *x), x, rows * stride * sizeof *x);
+    float *alone = check_floats(check, n, 1);
+    check->kernels->softmax_rows(&(SoftmaxRows){all, stride, rows, n, 0.5F, bias, -1});
+    for (size_t r = 0; r < rows; r++) {
+        check->kernels->softmax(alone, x + r * stride, n, 0.5F, bias ? bias - r : NULL);
+        for (size_t i = 0; i < stride; i++)
+            check_close(check, "softmax_rows", n, all[r * stride + i],
+                        i < n ? alone[i] : x[r * stride + i], 0);
+    }
+}
+
 static void check_softmax(Check *check, size_t n)
 {
     float *x = check_floats(check, n, 20);
@@ -154,6 +171,7 @@ void check_rows(Check *check)
         check_normalize(check, n, true);
         check_normalize(check, n, false);
         check_softmax(check, n);
+        check_softmax_rows(check, n, n % 2);
         check_find_above(check, n);
         check_rotate(check, n);
         check_scattered(check, n, LONGEST_ROW + 1 - n, DTYPE_F32);
