@@ -18,8 +18,23 @@ static bool has_said_all(const Tracker *tracker, const Beam *beam, float met)
     return verdict.finish_reason != FINISH_NOT_YET && verdict.progress >= met;
 }
 
-/* Nothing ends with a phrase missing. A hypothesis that has said all would go on only to water down
- * what its phrases cost, so it may just end or, for want of other results, add a missing phrase. */
+/* Nothing ends with a phrase missing. What does not end must have more than `least_progress`. */
+static size_t list_contenders(const Tracker *tracker, const Beam *beam, float least_progress,
+                              Contender *out)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < beam->best.count; i++) {
+        const Verdict verdict = tracker_try(tracker, beam, beam->best.items[i].token);
+        const bool ends = verdict.finish_reason != FINISH_NOT_YET;
+        if (ends ? verdict.may_end : verdict.progress > least_progress)
+            out[count++] = (Contender){beam->best.items[i], verdict.progress};
+    }
+    return count;
+}
+
+/* A hypothesis that has said all would go on only to water down what its phrases cost, so it may
+ * just end or, for want of other results, add a missing phrase. Where none can come next, as when
+ * the space before it would complete a stop string, it goes on after all. */
 static size_t gather_contenders(Allocation *allocation, const Hypotheses *all,
                                 const Tracker *tracker)
 {
@@ -30,13 +45,13 @@ static size_t gather_contenders(Allocation *allocation, const Hypotheses *all,
         const float met = (float)tracker->live[row].progress.met.found_count;
         const bool is_done = has_said_all(tracker, beam, met);
         allocation->overdue += row == 0 && (allocation->overdue > 0 || is_done);
-        for (size_t i = 0; i < beam->best.count; i++) {
-            const Verdict verdict = tracker_try(tracker, beam, beam->best.items[i].token);
-            const bool may_go_on = !is_done || (lacks_results && verdict.progress > met);
-            if (verdict.finish_reason == FINISH_NOT_YET ? may_go_on : verdict.may_end)
-                allocation->contenders[count++] =
-                    (Contender){beam->best.items[i], verdict.progress};
-        }
+        Contender *next = allocation->contenders + count;
+        size_t found = 0;
+        if (is_done)
+            found = list_contenders(tracker, beam, lacks_results ? met : INFINITY, next);
+        if (!is_done || (lacks_results && found == 0))
+            found = list_contenders(tracker, beam, -INFINITY, next);
+        count += found;
     }
     return count;
 }
