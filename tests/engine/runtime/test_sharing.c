@@ -125,7 +125,7 @@ static void models_get_equal_time_however_long_their_turns(void **state)
     const Request requests[] = {
         {.model = &square, .tokens = 20},
         {&pronounce, 1, 6, 12, 4, false},
-        {&t5, 1, 5, 100, 1, true},
+        {&t5, 1, 5, 400, 1, true}, /* longer than one item of a product, with any panel width */
         {&llama, 1, 300, 1, 1, false},
     };
     const Request neighbours[] = {

@@ -231,14 +231,8 @@ static void assert_same(const Transcript *a, const Transcript *b)
     }
 }
 
-static void retries_give_the_same_text_under_load(void **state)
+static bool keeps_a_retry(const Transcript *transcript)
 {
-    (void)state;
-    static const char json[] =
-        "{\"return_timestamps\": \"word\", \"language\": \"de\", \"num_beams\": 1, "
-        "\"no_repeat_ngram_size\": 1, \"max_new_tokens\": 20}";
-    Job *alone = submit(scheduler, create(sound, LONG, json));
-    const Transcript *transcript = finish(alone, NULL);
     bool was_retried = false;
     for (size_t i = 0; i < transcript->segment_count; i++) {
         const TranscriptSegment *segment = &transcript->segments[i];
@@ -246,7 +240,26 @@ static void retries_give_the_same_text_under_load(void **state)
         assert_true(segment->start <= segment->end && segment->end <= transcript->duration);
         assert_true(i == 0 || segment[-1].start <= segment->start);
     }
-    assert_true(was_retried);
+    return was_retried;
+}
+
+static void retries_give_the_same_text_under_load(void **state)
+{
+    (void)state;
+    char json[160];
+    Job *alone = NULL;
+    const Transcript *transcript = NULL;
+    /* A retry is kept only if it beats the first try, which is a matter of chance. */
+    for (int seed = 0; !transcript || !keeps_a_retry(transcript); seed++) {
+        require(seed < 20, "no retry was kept");
+        snprintf(json, sizeof json,
+                 "{\"return_timestamps\": \"word\", \"language\": \"de\", \"num_beams\": 1, "
+                 "\"no_repeat_ngram_size\": 1, \"max_new_tokens\": 20, \"seed\": %d}",
+                 seed);
+        job_release(alone);
+        alone = submit(scheduler, create(sound, LONG, json));
+        transcript = finish(alone, NULL);
+    }
 
     SchedulerOptions options = roomy_options();
     options.threads = 3;
