@@ -150,7 +150,7 @@ bool smoothed_fill(const SmoothedMatrix *matrix, const Packer *packer, const flo
     choose_scales(matrix, &channels, channels.spare);
 
     const ColumnChange change = {
-        .smoothing = {channels.spare}, .centres = channels.centres, .bias = matrix->bias};
+        .smoothing.scales = channels.spare, .centres = channels.centres, .bias = matrix->bias};
     const bool ok = weights_fill_bytes(packer, matrix->parts, matrix->part_count, &change,
                                        &matrix->packed, err);
     free(memory);

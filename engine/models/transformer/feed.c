@@ -264,8 +264,9 @@ static Segment describe_segment(const Work *work, size_t first_row)
                        .position = state->read,
                        .cache = &state->cache,
                        .appends = state->read < shared_room(work)};
-    if (listens(work))
-        segment.input_bias = ((const SpeechInput *)work->inputs)->key_bias;
+    const SpeechInput *speech = listens(work) ? work->inputs : NULL;
+    if (speech)
+        segment.input_bias = speech->key_bias;
     if (work->next.is_step && logs_attention(work)) {
         segment.weight_sums = attention_log_begin_step(&state->log, segment.rows);
         segment.weight_stride = segment.rows * columns;

@@ -17,4 +17,5 @@ bool attend_rounded_suits(const Kernels *kernels, size_t rows, size_t head_size)
 size_t attend_rounded_scratch_bytes(const Kernels *kernels, size_t rows, size_t head_size);
 
 /* Of the job's keys and values only the sizes count. It has no paths, `causal` or `weight_sums`. */
-void attend_rounded(const Kernels *kernels, const Attend *job, const HeadRows *head, void *scratch);
+__attribute__((nonnull)) void attend_rounded(const Kernels *kernels, const Attend *job,
+                                             const HeadRows *head, void *scratch);

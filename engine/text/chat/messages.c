@@ -37,7 +37,7 @@ static const char *read_role(const cJSON *message, Error *err)
 
 static bool append_text(const cJSON *item, const char *key, Buffer *out, Error *err)
 {
-    if (!cJSON_IsString(item))
+    if (!item || !cJSON_IsString(item))
         return error_set(err, ERR_INVALID, "'%s' must be a string, not %s", key,
                          item ? json_type_name(item) : "null or absent");
     const size_t size = strlen(item->valuestring);

@@ -19,11 +19,11 @@ typedef enum {
 typedef struct {
     const char *name;
     unsigned usages;
+    ItemKind owner; /* of a method */
 
     /* What is filtered, tested or owns the method comes first. Any not given is undefined. */
     Item (*call)(Rendering *r, const Item *in);
     const char *parameters[MOST_ARGUMENTS - 1]; /* the names of those after the first */
-    ItemKind owner;                             /* of a method */
 } Builtin;
 
 /* Each ends with a zeroed row. */

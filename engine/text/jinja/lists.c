@@ -261,7 +261,7 @@ const Builtin jinja_lists[] = {
     {"selectattr", AS_FILTER, .call = select_by_attribute, {"attribute", "test", "argument"}},
     {"rejectattr", AS_FILTER, .call = reject_by_attribute, {"attribute", "test", "argument"}},
     {"map", AS_FILTER, .call = map, {"filter", "argument", "attribute", "default"}},
-    {"get", AS_METHOD, .call = get, {"key", "default"}, ITEM_DICT},
+    {"get", AS_METHOD, .call = get, {"key", "default"}, .owner = ITEM_DICT},
     {"items", AS_FILTER | AS_METHOD, .call = pairs, .owner = ITEM_DICT},
     {"dictsort", AS_FILTER, .call = sorted_pairs},
     {"keys", AS_METHOD, .call = to_list, .owner = ITEM_DICT},
