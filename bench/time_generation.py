@@ -9,6 +9,7 @@ import argparse
 import math
 import sys
 import time
+from collections.abc import Sequence
 from pathlib import Path
 
 from bench.generation import publishing
@@ -24,7 +25,7 @@ from bench.generation.tables import NAMES, Tables
 from bench.generation.tuning import best_settings, trial_job
 
 UNFINISHED = 75
-SUBSETS = {
+SUBSETS: dict[str, Sequence[object]] = {
     "sections": list(SECTION_MODELS),
     "models": list(MODELS),
     "precisions": PRECISIONS,

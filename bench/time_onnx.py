@@ -54,9 +54,9 @@ On {machine}.
 
 A size is the batch, then the tokens, steps or samples, or the side of an image. Models are FP32 but
 for `-int8` (dynamic) and `-qdq`. MobileNetV2, the LSTM and the GRU have random weights. The two
-sides take {rounds} turns of 0.1 s or more. A time is the median of the turns' medians, and a speed-up
-is the median of the rounds' ratios, with the least and the most. Where ONNX Runtime's bytes saturate,
-it has `session.x64quantprecision`.
+sides take {rounds} turns of 0.1 s or more. A time is the median of the turns' medians, and a
+speed-up is the median of the rounds' ratios, with the least and the most. Where ONNX Runtime's
+bytes saturate, it has `session.x64quantprecision`.
 
 {table}
 """
@@ -94,7 +94,7 @@ def time_call(call: Call) -> float:
 
 
 def take_turn(call: Call, length: float = TURN_SECONDS, pause: float = PAUSE_SECONDS) -> float:
-    """The median seconds of a call, after a short one that wakes the threads and fills the caches."""
+    """The median seconds of a call, after one that wakes the threads and fills the caches."""
     time.sleep(pause)
     first = time_call(call)
     seconds = [first] if first > LONG_CALL_SECONDS else []

@@ -9,7 +9,7 @@ import json
 import os
 import pickle
 import statistics
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from importlib.metadata import version
 from typing import Any
@@ -96,7 +96,7 @@ def seconds_of(call: Call) -> float:
     return take_turn(call, TURN_SECONDS, PAUSE_SECONDS)
 
 
-def fastest(predictors: list[Callable[[Any], Any]], batches: list[Any]) -> Call:
+def fastest(predictors: Sequence[Callable[[Any], Any]], batches: list[Any]) -> Call:
     def cycling(predict: Callable[[Any], Any]) -> Call:
         endless = itertools.cycle(batches)
         return lambda: predict(next(endless))

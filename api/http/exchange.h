@@ -26,9 +26,9 @@ struct Exchange {
     bool streams;       /* the reply is server-sent events */
     bool has_binary;    /* tensors follow the body's JSON */
 
-    uint64_t owner;      /* tells its key from others */
     bool awaits_key;     /* its head had none, and its body is yet to be searched */
     Meter keyless_meter; /* on the body, until then */
+    uint64_t owner;      /* tells its key from others */
 
     Buffer body;
     const char *content_type; /* borrowed from the head; may be NULL */

@@ -19,7 +19,8 @@ Run = Callable[[list[Any]], np.ndarray]  # from a batch of the tokenizer's encod
 
 
 def padded(batch: list[Any], names: list[str]) -> dict[str, np.ndarray]:
-    ids, mask, types = np.zeros((3, len(batch), max(map(len, batch))), np.int64)
+    planes: np.ndarray = np.zeros((3, len(batch), max(map(len, batch))), np.int64)
+    ids, mask, types = planes
     for row, encoding in enumerate(batch):
         ids[row, : len(encoding)] = encoding.ids
         mask[row, : len(encoding)] = 1

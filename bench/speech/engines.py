@@ -66,7 +66,7 @@ def converted(peer: str, size: str, precision: str) -> Path:
         export = [_peers_python(), "-m", "optimum.commands.optimum_cli", "export", "openvino"]
         export += ["--task", "automatic-speech-recognition-with-past", "--weight-format", precision]
         export += ["--model", str(checkpoint(size)), str(partial)]
-        subprocess.run(export, check=True, env=peer_environment({}) | NO_TELEMETRY)
+        subprocess.run(export, check=True, env={**peer_environment({}), **NO_TELEMETRY})
     return partial.rename(path)
 
 
@@ -125,7 +125,7 @@ def start_peer(
         [python, "-m", "bench.speech.worker"],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
-        env=peer_environment(settings) | NO_TELEMETRY,
+        env={**peer_environment(settings), **NO_TELEMETRY},
     ) as process:
         try:
             yield Peer(process, Setup(peer, str(path), precision, THREADS // replicas, replicas))

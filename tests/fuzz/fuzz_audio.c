@@ -12,7 +12,7 @@ enum {
 static void check_passes(Audio *audio, Error *err)
 {
     static float first[ROOM], second[ROOM];
-    size_t count, count_again;
+    size_t count, count_again = 0;
     if (!audio_read(audio, first, ROOM, &count, err))
         return;
     promise(count < ROOM && count == audio_length(audio), "its length is known, and limited");

@@ -71,11 +71,15 @@ static void assert_tokens(const cJSON *reply, int index)
     Buffer got = {0}, wanted = {0};
     const cJSON *segment, *token;
     cJSON_ArrayForEach (segment, json_get(reply, "segments")) {
-        cJSON_ArrayForEach (token, json_get(segment, "tokens"))
-            buffer_printf(&got, token->valueint < FIRST_SPECIAL ? "%d " : "", token->valueint);
+        cJSON_ArrayForEach (token, json_get(segment, "tokens")) {
+            if (token->valueint < FIRST_SPECIAL)
+                buffer_printf(&got, "%d ", token->valueint);
+        }
     }
-    cJSON_ArrayForEach (token, case_member(index, "tokens"))
-        buffer_printf(&wanted, token->valueint < FIRST_SPECIAL ? "%d " : "", token->valueint);
+    cJSON_ArrayForEach (token, case_member(index, "tokens")) {
+        if (token->valueint < FIRST_SPECIAL)
+            buffer_printf(&wanted, "%d ", token->valueint);
+    }
     assert_string_equal(buffer_text(&got), wanted.data);
     buffer_free(&got);
     buffer_free(&wanted);
@@ -186,7 +190,7 @@ static void a_cut_file_is_never_taken_without_a_word(void **state)
     assert_contains(http_header(*state, "X-Warning"), "is cut short");
 
     const Path path = scratch_write(scratch_folder().text, "cut.wav", cut.data, cut.size);
-    Finished run = program_run(ARGS("transcribe", TINY_WHISPER, path.text, AUDIO "/chirp.mp3",
+    Finished run = program_run(ARGS("transcribe", TINY_WHISPER, path.text, (AUDIO "/chirp.mp3"),
                                     "--format=json", PLAIN_FLAGS),
                                "");
     assert_int_equal(run.status, 1);

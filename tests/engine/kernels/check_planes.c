@@ -34,7 +34,7 @@ static void check_blend(Check *check, size_t width, size_t rows)
     for (size_t i = 0; i < rows * width; i++) {
         double most = -INFINITY;
         double sum = blend.bias;
-        for (size_t tap = 0; tap < blend.taps; tap++) {
+        for (size_t tap = 0; tap < COUNT_OF(offsets); tap++) {
             const double x = image[i / width * step + i % width + offsets[tap]];
             most = x > most || isnan(x) ? x : most;
             sum += x * blend.weights[tap];

@@ -37,9 +37,11 @@ void check_sieve(Check *check)
         for (size_t tree = 0; tree < SIEVE_TREES; tree++)
             grow(check, columns, splits + tree, 0, count, UINT64_MAX, expected[tree]);
         check->kernels->sift(leaves, columns, splits, count);
-        for (size_t i = 0; i < (size_t)SIEVE_TREES * SIEVE_ROWS; i++)
-            check_close(check, "sift", count, leaves[i],
-                        (double)expected[i / SIEVE_ROWS][i % SIEVE_ROWS], 0);
+        for (size_t tree = 0; tree < SIEVE_TREES; tree++) {
+            for (size_t row = 0; row < SIEVE_ROWS; row++)
+                check_close(check, "sift", count, leaves[tree * SIEVE_ROWS + row],
+                            (double)expected[tree][row], 0);
+        }
         check_release();
     }
 }

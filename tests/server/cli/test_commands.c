@@ -229,16 +229,17 @@ static void pulls_into_the_cache(void **state)
 static void runs_encoders(void **state)
 {
     (void)state;
-#define ENCODERS "tests/fixtures/encoder_jobs"
-    assert_prints(ARGS("run", ENCODERS "/tagger", "--truncation", " "), "", "[]\n");
-    Finished lines = program_run(ARGS("run", ENCODERS "/ranker", "--query", "the fox"),
+    const char *tagger = "tests/fixtures/encoder_jobs/tagger";
+    const char *ranker = "tests/fixtures/encoder_jobs/ranker";
+    assert_prints(ARGS("run", tagger, "--truncation", " "), "", "[]\n");
+    Finished lines = program_run(ARGS("run", ranker, "--query", "the fox"),
                                  "a\r\n\na a a a a a a a a a a a a a a a a a a a a a\n");
     assert_int_equal(lines.status, 1);
     assert_contains(buffer_text(&lines.out), "[{\"label\":\"LABEL_0\",\"score\":0.");
     assert_contains(buffer_text(&lines.out), "}]\n\n\n");
     assert_contains(buffer_text(&lines.err), "line 3: it has 27 tokens");
     finished_free(&lines);
-    assert_exits_with(ARGS("run", ENCODERS "/tagger", "a", "--num-beams=2"), "num_beams");
+    assert_exits_with(ARGS("run", tagger, "a", "--num-beams=2"), "num_beams");
 }
 
 int main(void)

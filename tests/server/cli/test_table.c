@@ -4,7 +4,7 @@
 #include "tests/support/testing.h"
 
 #define RUN(model, ...)                                                                            \
-    ARGS("run", "--threads=1", ONNX_MODELS "/cases/table_" model ".onnx", ##__VA_ARGS__)
+    ARGS("run", "--threads=1", (ONNX_MODELS "/cases/table_" model ".onnx"), ##__VA_ARGS__)
 #define HEADINGS "label,chance_007,chance_=yes\n"
 #define NO "\"007\",0.75,0.25\n"
 #define YES "\"'=yes\",0.25,0.75\n"
@@ -26,9 +26,7 @@ static void reads_files_as_spreadsheets_save_them(void **state)
         "1000.5,2,0\n-0.25,0,1",
         "a,b,c\n1000.5,2,0\n-.25,0,1\n",
         "\xEF\xBB\xBFReport 2024;;\r\n;;\r\na;b;c\r\n1.000,5;2;0\r\n\r\n-0,25;0;1\r\n;;\r\n",
-        "sep=;\ra;b;c\r1\xC2\xA0"
-        "000,50;2,0;FALSE\r\xE2\x88\x92"
-        "2,5E-01;0;true\r",
+        "sep=;\ra;b;c\r1\u00A0000,50;2,0;FALSE\r\u22122,5E-01;0;true\r",
         "Title\n\"a\"\t\"b\"\t\"c\"\n1,000.5\t 2 \t0\n-0.25\t0\t+1\n",
         ",0,1,2\n0,1000.5,2,0\n1,-0.25,0,1\n",
         "\"1000,5\",2,0,\n\"-0,25\",0,1,\n",

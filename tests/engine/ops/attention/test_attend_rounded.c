@@ -46,7 +46,7 @@ static void compare(const Kernels *kernels, const float *rows, const float *bias
     Error err;
     float *out = malloc(sizeof *out * ROWS * SIZE);
     void *scratch = mem_alloc_aligned(attend_rounded_scratch_bytes(kernels, ROWS, SIZE), &err);
-    assert_true(out && scratch);
+    require(out && scratch, "no memory");
     const Attend job = {.queries = rows,
                         .query_stride = STRIDE,
                         .rows = ROWS,
