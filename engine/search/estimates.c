@@ -90,6 +90,7 @@ Estimates *estimates_open(void *memory, const Kernels *kernels, ScreenedRow row,
     const float deviation = screen_deviation(screen, kernels, row.x, estimates->copy);
     estimates->row = row;
     estimates->kernels = kernels;
+    estimates->has_changed = true;
     estimates->vocabulary = screen->table.columns;
     const float usual_error = deviation * screen->usual_step;
     estimates->margin = gain * (screen->is_coarse ? COARSE_MARGIN * usual_error
@@ -102,7 +103,6 @@ Estimates *estimates_open(void *memory, const Kernels *kernels, ScreenedRow row,
     /* Twice the margin, as the lowest of the best is itself an estimate. */
     const float contending = lowest_of_best(estimates, row.logits, count) - 2 * estimates->margin;
     settle_above(estimates, row.logits, fminf(log_total + estimates->least_likely, contending));
-    estimates->has_changed = true;
     return estimates;
 }
 
