@@ -84,6 +84,8 @@ bool whole_regex_compile(WholeRegex *out, const char *source, Error *err)
     if (strlen(source) > MOST_SOURCE_BYTES)
         return error_set(err, ERR_INVALID, "it has %zu bytes, and the limit is %d", strlen(source),
                          MOST_SOURCE_BYTES);
+    if (utf8_valid_prefix(source, strlen(source)) < strlen(source))
+        return error_set(err, ERR_INVALID, "it is not UTF-8");
     const Survey survey = survey_pattern(span_of(source), &out->letters);
     if (survey.has_open_count)
         return error_set(err, ERR_UNSUPPORTED, "write {0,n} for {,n}");

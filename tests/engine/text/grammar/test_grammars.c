@@ -204,7 +204,7 @@ static void texts_are_followed_through_patterns(void **state)
 static void patterns_that_would_be_misread_are_refused(void **state)
 {
     (void)state;
-    static const char *const cases[] = {"\\U0001F600", "\\u00e9\\x{41}", "\\{,a{,3}"};
+    static const char *const cases[] = {"\\U0001F600", "\\u00e9\\x{41}", "\\{,a{,3}", "a\xFF"};
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         WholeRegex regex = {0};
         assert_false(whole_regex_compile(&regex, cases[i], &(Error){0}));
