@@ -351,3 +351,12 @@ bool json_check_keys(const cJSON *object, const char *const *known, Error *err)
     }
     return true;
 }
+
+/* cJSON_AddItemReferenceToObject leaks the reference when it cannot copy the name. */
+bool json_add_reference(cJSON *object, const char *name, const cJSON *item)
+{
+    if (!object || !cJSON_AddItemReferenceToArray(object, (cJSON *)item))
+        return false;
+    cJSON *reference = cJSON_DetachItemViaPointer(object, object->child->prev);
+    return cJSON_AddItemToObjectCS(object, name, reference);
+}

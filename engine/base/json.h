@@ -50,3 +50,6 @@ bool json_check_unique_keys(const cJSON *item, Error *err);
 
 /* Refuses anything but an object whose keys are all among `known`, which ends with NULL. */
 bool json_check_keys(const cJSON *object, const char *const *known, Error *err);
+
+/* Adds a member that borrows both its name and its value. Fails for lack of memory. */
+bool json_add_reference(cJSON *object, const char *name, const cJSON *item);

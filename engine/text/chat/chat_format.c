@@ -103,7 +103,7 @@ static bool add_variables(const ChatFormat *format, const cJSON *more, cJSON *va
         ok = !token.content || cJSON_AddRawToObject(variables, token.name, token.content);
     const cJSON *item;
     cJSON_ArrayForEach (item, more)
-        ok = ok && cJSON_AddItemReferenceToObject(variables, item->string, (cJSON *)item);
+        ok = ok && json_add_reference(variables, item->string, item);
     return ok;
 }
 

@@ -73,10 +73,8 @@ static bool gather(cJSON *all, const cJSON *object, Error *err)
         if (!name && !(name = listed_name(object, item, for_models)))
             continue;
         cJSON_DeleteItemFromObjectCaseSensitive(all, name);
-        /* cJSON_AddItemReferenceToObject leaks the reference when it cannot copy the name. */
-        if (!all || !cJSON_AddItemReferenceToArray(all, item))
+        if (!json_add_reference(all, name, item))
             return mem_exhausted(sizeof *item, err);
-        cJSON_AddItemToObjectCS(all, name, cJSON_DetachItemViaPointer(all, all->child->prev));
     }
     return true;
 }
