@@ -2,6 +2,8 @@
 # whose name holds "text". The inputs found, and any that fail, are kept under build/fuzz.
 
 FUZZ_SECONDS ?= 600
+# With 0, each run draws its own.
+FUZZ_SEED ?= 0
 FUZZ_NAMES := $(foreach name,$(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/fuzz/fuzz_*.c)), \
     $(if $(findstring $(or $(ONLY),$(name)),$(name)),$(name)))
 FUZZ_OPTIONS_text := -max_len=512
@@ -38,8 +40,8 @@ fuzz/onnx: $(BUILD)/split_onnx
 $(FUZZ_NAMES:%=fuzz/%): fuzz/%: $(BUILD)/fuzz_%
 	@tests/fuzz/seeds $* $(BUILD)
 	@$< $(abspath $<).corpus -dict=$<.dict -max_total_time=$(FUZZ_SECONDS) -timeout=60 \
-	    -len_control=0 -artifact_prefix=$(abspath $<). $(FUZZ_OPTIONS_$*) >$<.log 2>&1 || \
-	    { tail -n 60 $<.log; exit 1; }
+	    -seed=$(FUZZ_SEED) -len_control=0 -artifact_prefix=$(abspath $<). $(FUZZ_OPTIONS_$*) \
+	    >$<.log 2>&1 || { tail -n 60 $<.log; exit 1; }
 	@echo "$*: $$(tail -n 1 $<.log)"
 
 $(BUILD)/fuzz_%: $(BUILD)/objects/tests/fuzz/fuzz_%.o $(BUILD)/libfuzz.a $(BUILD)/libbeamd.a
