@@ -13,6 +13,13 @@
 #include "tests/support/speech.h"
 #include "tests/support/testing.h"
 
+/* ThreadSanitizer would take minutes over them all, and the other builds leave none out. */
+#ifdef __SANITIZE_THREAD__
+#define STRIDE 11
+#else
+#define STRIDE 1
+#endif
+
 static atomic_size_t allocations;
 static atomic_size_t first_failure = SIZE_MAX;
 static atomic_bool failure_lasts;
@@ -108,7 +115,7 @@ static void assert_same(Answered got, const Answered *expected, const Request *r
 static size_t fail_through_request(LocalApi *local, const Request *request,
                                    const Answered *expected, bool lasts)
 {
-    for (size_t n = 0;; n++) {
+    for (size_t n = 0;; n += STRIDE) {
         Error err;
         scheduler_stop(local->api.scheduler);
         local->api.scheduler = scheduler_from_settings(&local->settings, &err);
@@ -133,7 +140,7 @@ static size_t fail_through_request(LocalApi *local, const Request *request,
 static size_t fail_through_load(const char *const *arguments, const Request *request,
                                 const Answered *expected)
 {
-    for (size_t n = 0;; n++) {
+    for (size_t n = 0;; n += STRIDE) {
         Error err;
         LocalApi local;
         fail_at(n, false);
