@@ -1,3 +1,4 @@
+#include <pthread.h>
 #include <strings.h>
 #include <sys/auxv.h>
 
@@ -18,10 +19,11 @@ static bool has_avx_vnni(void)
 }
 #endif
 
-const Kernels *kernels_available(size_t index)
+static const Kernels *sets[5];
+static size_t count;
+
+static void find_sets(void)
 {
-    const Kernels *sets[5];
-    size_t count = 0;
 #if defined(__x86_64__)
     /* Every CPU with AVX2 and FMA also has F16C. */
     const bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
@@ -45,6 +47,13 @@ const Kernels *kernels_available(size_t index)
     sets[count++] = &kernels_neon;
 #endif
     sets[count++] = &kernels_portable;
+}
+
+const Kernels *kernels_available(size_t index)
+{
+    /* A virtual machine takes many microseconds to answer CPUID. */
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, find_sets);
     return index < count ? sets[index] : NULL;
 }
 
