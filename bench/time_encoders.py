@@ -22,10 +22,10 @@ import numpy as np
 from tokenizers import Tokenizer
 
 from bench.encoders.convert import Converted
+from bench.overlay import python_with
 from bench.report import Row, markdown, publish
 from bench.serving.load import Request
 from tests.conformance import handbook
-from tests.conformance.cache import FOLDER
 from tests.conformance.serving import BINARY, Server, serve
 
 ONNX_PEERS = ["ONNX Runtime", "OpenVINO"]
@@ -41,7 +41,8 @@ PEERS = {
     "FacebookAI/xlm-roberta-base": [*ONNX_PEERS, "CTranslate2"],
 }
 USUAL_MODELS = "MiniLM-L6|mpnet"
-LLAMA_HOME = FOLDER / "llama-cpp-python"
+# pip compiles it for this CPU, which takes minutes. conda-forge's kernels use no AVX.
+LLAMA_PACKAGES = "llama-cpp-python==0.3.38 diskcache"
 QUERY = "How do I install a package?"
 CLIENTS = 32
 LEAST_COSINE = {"fp32": 0.9999, "int8": 0.9}
@@ -186,15 +187,6 @@ class Peer:
         return times[best]
 
 
-def llama_python() -> str:
-    """conda-forge's build needs other libraries than PyTorch's."""
-    if not LLAMA_HOME.exists():
-        packages = ["python=3.12", "llama-cpp-python=0.3.16", "llama.cpp=*=cpu*", "tokenizers"]
-        create = ["micromamba", "create", "-q", "-y", "-c", "conda-forge", "-p", str(LLAMA_HOME)]
-        subprocess.run(create + packages, check=True)
-    return str(LLAMA_HOME / "bin/python")
-
-
 @contextmanager
 def start_peer(name: str, files: Converted, precision: str, threads: int) -> Iterator[Peer]:
     setup = {
@@ -205,8 +197,9 @@ def start_peer(name: str, files: Converted, precision: str, threads: int) -> Ite
         "threads": threads,
     }
     is_llama = name == "llama.cpp"
+    python = python_with("llama", LLAMA_PACKAGES) if is_llama else sys.executable
     with subprocess.Popen(
-        [llama_python() if is_llama else sys.executable, "-m", "bench.encoders.peer"],
+        [python, "-m", "bench.encoders.peer"],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL if is_llama else None,

@@ -1,7 +1,7 @@
 """A peer in a process of its own, which answers each line of JSON with one.
 
 The first line is its setup. Each later one has texts and a batch size, and gets the outputs and
-the seconds from texts to arrays. It imports little, as llama.cpp has another environment.
+the seconds from texts to arrays.
 """
 
 import json

@@ -14,6 +14,7 @@ from typing import Any
 from bench.generation.engines import peer_environment
 from bench.generation.machine import THREADS
 from bench.generation.worker import memory_of
+from bench.overlay import python_with
 from bench.speech import ggml
 from bench.speech.worker import Job, Setup
 from tests.conformance.cache import FOLDER
@@ -24,33 +25,13 @@ from tests.conformance.speech_references import checkpoint, converted_for_faster
 HOME = FOLDER / "speech"
 NO_TELEMETRY = {"OPENVINO_TELEMETRY_OPTOUT": "1"}
 
-# OpenVINO GenAI and its exporter need other versions than the references have, so these go into an
-# environment that lies over ours. They are given with all that ours lacks.
+# OpenVINO GenAI and its exporter need other versions than the references have.
 PACKAGES = """openvino==2026.4.1 openvino-genai==2026.4.1.0 openvino-tokenizers==2026.4.1.0
 optimum==2.3.1 optimum-intel==2.4.0 nncf==3.5.0 transformers==5.15.1 tokenizers==0.22.2
 pywhispercpp==1.5.1 platformdirs pydot ninja scipy scikit-learn joblib threadpoolctl narwhals
 cloudpickle pillow"""
 
 Outcome = tuple[float, list[str]]  # seconds, and the texts
-
-
-def _peers_python() -> str:
-    folder = HOME / "peers"
-    python, listed = str(folder / "bin" / "python"), folder / "packages.txt"
-    if not listed.exists() or listed.read_text() != PACKAGES:
-        make = [
-            sys.executable,
-            "-m",
-            "venv",
-            "--system-site-packages",
-            "--without-pip",
-            str(folder),
-        ]
-        subprocess.run(make, check=True)
-        install = [python, "-m", "pip", "install", "-q", "--no-deps", "--no-compile"]
-        subprocess.run([*install, *PACKAGES.split()], check=True)
-        listed.write_text(PACKAGES)
-    return python
 
 
 def converted(peer: str, size: str, precision: str) -> Path:
@@ -60,10 +41,11 @@ def converted(peer: str, size: str, precision: str) -> Path:
     partial = path.with_name(f"{path.name}.partial")
     if path.exists():
         return path
+    HOME.mkdir(parents=True, exist_ok=True)
     if peer == "whisper.cpp":
         ggml.write(checkpoint(size), precision, partial)
     else:
-        export = [_peers_python(), "-m", "optimum.commands.optimum_cli", "export", "openvino"]
+        export = [python_with("speech", PACKAGES), "-m", "optimum.commands.optimum_cli", "export", "openvino"]
         export += ["--task", "automatic-speech-recognition-with-past", "--weight-format", precision]
         export += ["--model", str(checkpoint(size)), str(partial)]
         subprocess.run(export, check=True, env={**peer_environment({}), **NO_TELEMETRY})
@@ -120,7 +102,7 @@ def start_peer(
     peer: str, size: str, precision: str, settings: dict[str, str], replicas: int = 1
 ) -> Iterator[Peer]:
     path = converted(peer, size, precision)
-    python = sys.executable if peer == "faster-whisper" else _peers_python()
+    python = sys.executable if peer == "faster-whisper" else python_with("speech", PACKAGES)
     with subprocess.Popen(
         [python, "-m", "bench.speech.worker"],
         stdin=subprocess.PIPE,
