@@ -179,8 +179,11 @@ INLINE double fold_real(double total, double x, Fold fold)
 /* `sign` is the top bit for signed integers, and else 0. */
 INLINE uint64_t fold_integer(uint64_t total, uint64_t x, uint64_t sign, Fold fold)
 {
-    if (fold == FOLD_MAX || fold == FOLD_MIN)
-        return ((total ^ sign) > (x ^ sign)) == (fold == FOLD_MAX) ? total : x;
+    if (fold == FOLD_MAX || fold == FOLD_MIN) {
+        const uint64_t flip = sign ^ (UINT64_C(1) << 63);
+        const int64_t a = (int64_t)(total ^ flip), b = (int64_t)(x ^ flip);
+        return (uint64_t)(fold == FOLD_MAX ? (a > b ? a : b) : (a < b ? a : b)) ^ flip;
+    }
     if (fold == FOLD_PRODUCT)
         return total * x;
     return total + (fold == FOLD_SQUARES ? x * x : fold == FOLD_MAGNITUDES && x & sign ? -x : x);

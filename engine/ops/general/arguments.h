@@ -113,6 +113,12 @@ enum {
     COST_LIBRARY = ELEMENTS_PER_ITEM * 16, /* with a call to libm for each element */
 };
 
+/* Of an item that is only filled, repeated or changed bit by bit, at the pace of the cache. */
+static inline size_t cost_of_bytes(DType dtype)
+{
+    return ELEMENTS_PER_ITEM * dtype_size(dtype) / 32;
+}
+
 typedef struct {
     size_t begin;
     size_t end;

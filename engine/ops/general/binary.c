@@ -40,8 +40,11 @@ static bool configure_as(OpPlan *plan, Binary operation, Error *err)
         plan->is_view = true;
         return true;
     }
-    return describe_broadcast(plan, binary_is_comparison(operation) ? DTYPE_BOOL : a->dtype,
-                              a->dtype == DTYPE_F32 && !is_power ? COST_VECTOR : COST_SCALAR, err);
+    size_t cost = a->dtype == DTYPE_F32 && !is_power ? COST_VECTOR : COST_SCALAR;
+    if (binary_is_bitwise(operation))
+        cost = 2 * cost_of_bytes(a->dtype);
+    return describe_broadcast(plan, binary_is_comparison(operation) ? DTYPE_BOOL : a->dtype, cost,
+                              err);
 }
 
 static bool binary_configure(OpPlan *plan, Error *err)

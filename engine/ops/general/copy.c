@@ -1,9 +1,11 @@
 #include "engine/ops/general/copy.h"
 
 #include <string.h>
+#include <wchar.h>
 
 enum {
     SHORT_BYTES = 32, /* up to here a loop beats a call to memcpy */
+    LONG_FILL = 64,   /* elements, from which libc's wide stores beat a loop */
     TRANSPOSED_COLUMNS = 64,
 };
 
@@ -16,7 +18,14 @@ move_rows(char *target, const char *source, WalkAxis row, WalkAxis rows, ptrdiff
         char *to = target + r * rows.strides[TARGET] * size;
         const char *from = source + r * rows.strides[SOURCE] * size;
         ptrdiff_t i = 0;
-        if (row.strides[SOURCE] == 0 && row.strides[TARGET] == 1 && length * size >= SHORT_BYTES) {
+        const bool fills = row.strides[SOURCE] == 0 && row.strides[TARGET] == 1;
+        if (fills && size == sizeof(wchar_t) && length >= LONG_FILL) {
+            wchar_t value;
+            memcpy(&value, from, sizeof value);
+            wmemset((wchar_t *)to, value, row.length);
+            continue;
+        }
+        if (fills && length * size >= SHORT_BYTES) {
             char pattern[SHORT_BYTES];
             for (ptrdiff_t at = 0; at < SHORT_BYTES; at += size)
                 memcpy(pattern + at, from, size);

@@ -18,7 +18,7 @@ static bool describe_filled(OpPlan *plan, DType dtype, const Shape *shape, Error
 {
     if (!op_describe(plan->out[0], dtype, shape, err))
         return false;
-    plan->phases[0] = elements_phase(plan->out[0], COST_VECTOR);
+    plan->phases[0] = elements_phase(plan->out[0], cost_of_bytes(dtype));
     return true;
 }
 

@@ -69,6 +69,10 @@ bool strided_configure(OpPlan *plan, const Strided *window, const Shape *shape, 
     if (copy_transposes(walk))
         copy->item = walk->axes[0].length * size_min(walk->axes[1].length, TRANSPOSED_ROWS);
     plan->phases[0] = (OpPhase){divide_up(walk->count, copy->item), divide_up(copy->item, 2)};
+    const bool repeats_lines = walk->count > shape_count(&x->shape) && !copy_transposes(walk) &&
+                               walk->axes[0].length >= ELEMENTS_PER_ITEM;
+    if (repeats_lines)
+        plan->phases[0].cost = cost_of_bytes(x->dtype);
     return true;
 }
 

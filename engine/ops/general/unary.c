@@ -151,7 +151,7 @@ static bool invert_configure(OpPlan *plan, Error *err)
         return error_set(err, ERR_INVALID, "the input cannot be %s", dtype_name(x->dtype));
     tensor_describe(plan->out[0], x->dtype, &x->shape);
     plan->in_place = true;
-    plan->phases[0] = elements_phase(x, COST_VECTOR * dtype_size(x->dtype) / sizeof(float) / 2);
+    plan->phases[0] = elements_phase(x, cost_of_bytes(x->dtype));
     return true;
 }
 
