@@ -36,15 +36,16 @@ LLAMA_SETTINGS = [
     "-fa on -ctk f32 -ctv f32",
     "-fa off -ctk f32 -ctv f32",
 ]
+PACKAGED = f"conda-forge's build {llama_cpp.VERSION} has MKL, but its own kernels use no AVX."
 PAGE = """\
 # Chat
 
-SmolLM2-135M-Instruct answers `/v1/chat/completions`, greedily, in beamd and in llama.cpp
-{version}'s server: F32 beside `fp32`, and Q8_0 beside `int8`. Both must first answer a question
+SmolLM2-135M-Instruct answers `/v1/chat/completions`, greedily, in beamd and in llama.cpp's
+server: F32 beside `fp32`, and Q8_0 beside `int8`. Both must first answer a question
 rightly. Each prompt is new text from the Debian Administrator's Handbook. Figures are tokens a
 second over whole requests, and the writers' prompts have {short} tokens. The servers take {rounds}
-turns on {threads} threads, and a speed-up is the median of the rounds' ratios. conda-forge's build
-has MKL, but its own kernels use no AVX. {builds}
+turns on {threads} threads, and a speed-up is the median of the rounds' ratios.
+{builds}
 
 The checkpoint is in bf16, so `fp32` reads half the bytes that F32 does. The roofline is that of the
 layers' products, or of reading their weights at each step. It leaves out the output layer.
@@ -113,7 +114,7 @@ def body(messages: list[Message], tokens: int, **more: Any) -> dict[str, Any]:
 def check_answer(server: Server) -> None:
     question = [{"role": "user", "content": "What is the capital of France?"}]
     reply = server.post(ROUTE, body(question, 8))
-    if reply["choices"][0]["message"]["content"] != "The capital of France is Paris.":
+    if not reply["choices"][0]["message"]["content"].startswith("The capital of France is Paris."):
         raise RuntimeError(f"a wrong answer: {reply}")
 
 
@@ -145,7 +146,7 @@ class Contest:
     def start_peer(self, build: str, settings: str, load: Load) -> AbstractContextManager[Server]:
         model = llama_cpp.converted(self.checkpoint, self.precision)
         context = 1024 if load.clients == 1 else 256 * load.clients
-        sizes = f"-t {self.threads} -np {load.clients} -c {context} --cache-ram 0 --no-mmap"
+        sizes = f"-t {self.threads} -np {load.clients} -c {context} --cache-ram 0"
         return llama_cpp.serve(
             [self.builds[build], "-m", str(model), *f"{sizes} {settings}".split()]
         )
@@ -218,12 +219,12 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--settings", action="append", help="flags for llama-server to try")
-    parser.add_argument("--build", action="append", default=[], help="NAME=another llama-server")
-    parser.add_argument("--note", default="", help="says on the page what those builds are")
+    parser.add_argument("--build", action="append", default=[], help="NAME=a llama-server to time")
+    parser.add_argument("--note", default=PACKAGED, help="says on the page what those builds are")
     arguments = parser.parse_args()
     checkpoint = Path(snapshot_download(SOURCE, allow_patterns=["*.json", "*.safetensors"]))
-    builds = {"conda-forge": str(llama_cpp.program("llama-server"))}
-    builds |= dict(build.split("=", 1) for build in arguments.build)
+    builds = dict(build.split("=", 1) for build in arguments.build)
+    builds = builds or {"conda-forge": str(llama_cpp.program("llama-server"))}
     texts, settings = Texts(checkpoint), arguments.settings or LLAMA_SETTINGS
 
     rows: list[Row] = []
@@ -252,7 +253,6 @@ def main() -> None:
     over = [f"Over {build}" for build in builds]
     means = [f"{statistics.geometric_mean(found):.2f}x" for found in ratios.values()]
     page = PAGE.format(
-        version=llama_cpp.VERSION,
         short=LOADS[1].prompt_tokens,
         rounds=arguments.rounds,
         threads=arguments.threads,

@@ -1,6 +1,7 @@
 """Installs conda-forge's llama.cpp, converts a Llama checkpoint for it, and starts its server."""
 
 import json
+import os
 import socket
 import subprocess
 import time
@@ -14,6 +15,8 @@ from tests.conformance.serving import Server
 
 VERSION = 9222
 HOME = FOLDER / f"llama.cpp-{VERSION}"
+# So that the weights can be on huge pages. Versions differ in the name.
+UNMAPPED = {"LLAMA_ARG_MMAP": "0", "LLAMA_ARG_LOAD_MODE": "none"}
 
 
 def program(name: str) -> Path:
@@ -95,7 +98,7 @@ def serve(command: list[str]) -> Iterator[Server]:
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     command = [*command, "--host", "127.0.0.1", "--port", str(port), "--log-disable"]
-    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
+    with subprocess.Popen(command, stderr=subprocess.DEVNULL, env=os.environ | UNMAPPED) as process:
         try:
             server = Server(port, process.pid)
             while not is_ready(server):
