@@ -6,24 +6,32 @@
 #include "engine/tensor/half.h"
 
 enum {
-    WINDOW_ROWS = 48 /* that are given the same range of keys */
+    WINDOW_ROWS = 48,   /* that are given the same range of keys */
+    ITEMS_A_THREAD = 8, /* enough to share out evenly */
+    LONG_SEGMENT = 16,  /* rows, which repay a phase that only stores their keys */
 };
 
-/* One item of work: a segment's rows under one key head. */
+/* One item of work: a segment's rows under one key head, or under one of its query heads. */
 typedef struct {
     const Segment *segment;
     size_t head;
+    size_t first_query;
+    size_t queries;
+    bool is_stored;
     const float *rows; /* the segment's part of the input */
     size_t stride;
 } HeadWork;
 
 static HeadWork head_work(const OpPlan *plan, size_t item)
 {
-    const size_t heads = ((const AttentionParams *)plan->node->params)->kv.heads;
+    const AttentionParams *params = plan->node->params;
+    const size_t heads = params->kv.heads, group = params->query_heads / heads;
     const Segment *segment = &plan->batch->segments[item / heads];
     const size_t stride = (size_t)plan->in[0]->shape.dims[1];
     return (HeadWork){.segment = segment,
                       .head = item % heads,
+                      .first_query = item % heads * group,
+                      .queries = group,
                       .rows = (const float *)plan->in[0]->data + segment->first_row * stride,
                       .stride = stride};
 }
@@ -170,7 +178,7 @@ static void attend_head(const OpPlan *plan, const HeadWork *work, char *scratch)
         head = kv_cache_head(segment->cache, params->layer, work->head);
     else if (!rounds)
         scratch += kv_head_bytes(kv, segment->rows);
-    if (kind != ATTENTION_CROSS && !rounds)
+    if (kind != ATTENTION_CROSS && !rounds && !work->is_stored)
         store_head(plan, work, head);
 
     Attend job = {.query_stride = work->stride,
@@ -194,12 +202,11 @@ static void attend_head(const OpPlan *plan, const HeadWork *work, char *scratch)
 
     float *out = (float *)plan->out[0]->data + segment->first_row * job.out_stride;
     const RelativeBias *bias = &params->bias;
-    const size_t group = params->query_heads / kv->heads;
     const bool joins = segment->rows == 1 && kind != ATTENTION_ENCODE && !params->reports;
     if (joins)
-        join_queries(&job, params, group);
-    for (size_t member = 0; member < (joins ? 1 : group); member++) {
-        const size_t query = work->head * group + member;
+        join_queries(&job, params, work->queries);
+    for (size_t member = 0; member < (joins ? 1 : work->queries); member++) {
+        const size_t query = work->first_query + member;
         job.queries = work->rows + query * kv->head_size;
         job.out = out + query * kv->head_size;
         if (bias->table)
@@ -222,6 +229,34 @@ static void attend_head(const OpPlan *plan, const HeadWork *work, char *scratch)
             attend(plan->kernels, &job, (float *)scratch);
         }
     }
+}
+
+static OpPhase storing_phase(const OpPlan *plan)
+{
+    const AttentionParams *params = plan->node->params;
+    const size_t items = plan->batch->count * params->kv.heads;
+    return (OpPhase){.items = items, .cost = shape_count(&plan->in[0]->shape) / items};
+}
+
+static void store_run(const OpPlan *plan, const OpWork *work)
+{
+    const AttentionParams *params = plan->node->params;
+    for (size_t item = work->begin; item < work->end; item++) {
+        const HeadWork head = head_work(plan, item);
+        store_head(plan, &head, kv_cache_head(head.segment->cache, params->layer, head.head));
+    }
+}
+
+/* A prompt's few key heads would leave threads idle. They are then stored in a phase of their own,
+ * and each query head is an item of the next. */
+static bool splits_groups(const OpPlan *plan)
+{
+    const AttentionParams *params = plan->node->params;
+    const size_t segments = plan->batch->count;
+    return plan->threads > 1 && params->query_heads > params->kv.heads &&
+           params->kind != ATTENTION_ENCODE && params->kind != ATTENTION_CROSS &&
+           segments * params->kv.heads < ITEMS_A_THREAD * plan->threads &&
+           (size_t)plan->in[0]->shape.dims[0] >= LONG_SEGMENT * segments;
 }
 
 static bool attention_configure(OpPlan *plan, Error *err)
@@ -252,8 +287,11 @@ static bool attention_configure(OpPlan *plan, Error *err)
         plan->thread_bytes =
             size_max(plan->thread_bytes, attend_rounded_scratch_bytes(plan->kernels, most_rounded,
                                                                       params->kv.head_size));
-    const size_t items = batch->count * params->kv.heads;
-    plan->phases[0] = (OpPhase){.items = items, .cost = pairs * width / size_max(items, 1)};
+    const bool splits = batch->count > 0 && splits_groups(plan);
+    const size_t items = batch->count * (splits ? params->query_heads : params->kv.heads);
+    if (splits)
+        plan->phases[0] = storing_phase(plan);
+    plan->phases[1] = (OpPhase){.items = items, .cost = pairs * width / size_max(items, 1)};
     /* A prompt's rows see half of their keys, and beams may share the whole of their paths. */
     plan->load.multiply_adds = pairs * width * (params->kind == ATTENTION_PROMPT ? 1 : 2);
     if (params->kind != ATTENTION_ENCODE)
@@ -265,8 +303,16 @@ static bool attention_configure(OpPlan *plan, Error *err)
 static void attention_run(const OpPlan *plan, const OpWork *work)
 {
     const AttentionParams *params = plan->node->params;
+    if (work->phase == 0) {
+        store_run(plan, work);
+        return;
+    }
+    const size_t parts = plan->phases[0].items > 0 ? params->query_heads / params->kv.heads : 1;
     for (size_t item = work->begin; item < work->end; item++) {
-        const HeadWork head = head_work(plan, item);
+        HeadWork head = head_work(plan, item / parts);
+        head.queries /= parts;
+        head.first_query += item % parts;
+        head.is_stored = parts > 1;
         /* Later heads are prefetched while the one before is read. */
         if (has_paths(kind_for(params, head.segment)) && (item == work->begin || head.head == 0))
             kv_cache_prefetch(head.segment->cache, params->layer, head.head);
@@ -277,19 +323,8 @@ static void attention_run(const OpPlan *plan, const OpWork *work)
 static bool store_configure(OpPlan *plan, Error *err)
 {
     (void)err;
-    const AttentionParams *params = plan->node->params;
-    const size_t items = plan->batch->count * params->kv.heads;
-    plan->phases[0] = (OpPhase){.items = items, .cost = shape_count(&plan->in[0]->shape) / items};
+    plan->phases[0] = storing_phase(plan);
     return true;
-}
-
-static void store_run(const OpPlan *plan, const OpWork *work)
-{
-    const AttentionParams *params = plan->node->params;
-    for (size_t item = work->begin; item < work->end; item++) {
-        const HeadWork head = head_work(plan, item);
-        store_head(plan, &head, kv_cache_head(head.segment->cache, params->layer, head.head));
-    }
 }
 
 const OpDef op_ragged_attention = {.name = "RaggedAttention",
