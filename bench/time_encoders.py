@@ -45,7 +45,9 @@ USUAL_MODELS = "MiniLM-L6|mpnet"
 LLAMA_PACKAGES = "llama-cpp-python==0.3.38 diskcache"
 QUERY = "How do I install a package?"
 CLIENTS = 32
-LEAST_COSINE = {"fp32": 0.9999, "int8": 0.9}
+# The peers' int8 MPNet is only about this close. It would be nearer with slower layers in fp32.
+LEAST_COSINE = {"fp32": 0.9999, "int8": 0.8}
+TURN_SECONDS = 0.4
 PAUSE_SECONDS = 0.1  # for the last engine's threads to stop spinning
 PAGE = """\
 # Encoders
@@ -54,7 +56,8 @@ beamd answers over HTTP, with tokenizing and JSON (vectors in base64, as OpenAI'
 peers run in process, from texts to arrays, with batches sorted by length, and each at its fastest
 batch size and number of streams. In place of 32 clients with a sentence each, a peer gets their 32
 sentences at once. The texts are from the Debian Administrator's Handbook. The engines take {rounds}
-turns on {threads} threads, and a speed-up is the median of the rounds' ratios to the fastest peer.
+turns of at least {turn} s on {threads} threads, and a speed-up is the median of the rounds' ratios
+to the fastest peer.
 A peer's time in brackets is from tuning, after which it was too far behind to go on. The roofline
 is that of the layers' and attention's products, or of reading the weights once.
 
@@ -244,20 +247,29 @@ def least_seconds(name: str, files: Converted, precision: str, threads: int) -> 
     return {load.name: statistics.mean(map(least, load.calls)) for load in loads()}
 
 
+def take_turn(engine: Beamd | Peer, load: Load) -> float:
+    """The median of as many passes as fill a turn."""
+    time.sleep(PAUSE_SECONDS)
+    engine.ask([QUERY])  # wakes its threads
+    end = time.perf_counter() + TURN_SECONDS
+    times = [engine.seconds(load)]
+    while time.perf_counter() < end:
+        times.append(engine.seconds(load))
+    return statistics.median(times)
+
+
 def race(ours: Beamd, peers: dict[str, Peer], load: Load, rounds: int, threads: int) -> Row:
     """beamd's time, each peer's, and the speed-up."""
     tuned = {}
     for name, peer in peers.items():
         time.sleep(PAUSE_SECONDS)
         tuned[name] = peer.tune(load, threads)
-    close = {name: peer for name, peer in peers.items() if tuned[name] < 1.3 * min(tuned.values())}
+    close = {name: peer for name, peer in peers.items() if tuned[name] < 1.5 * min(tuned.values())}
     engines: dict[str, Beamd | Peer] = {"beamd": ours, **close}
     times: dict[str, list[float]] = {name: [] for name in engines}
     for _ in range(rounds):
         for name, engine in engines.items():
-            time.sleep(PAUSE_SECONDS)
-            engine.ask([QUERY])  # wakes its threads
-            times[name].append(engine.seconds(load))
+            times[name].append(take_turn(engine, load))
     medians = {name: statistics.median(seconds) for name, seconds in times.items()}
     fastest = min(close, key=lambda name: medians[name])
     ratio = statistics.median(a / b for a, b in zip(times[fastest], times["beamd"], strict=True))
@@ -312,6 +324,7 @@ def page(rows: list[Any], cosines: list[Row], rounds: int, threads: int) -> str:
     header = ["Model", "Precision", "Load", *(f"{name}, ms" for name in engines)]
     return PAGE.format(
         rounds=rounds,
+        turn=TURN_SECONDS,
         threads=threads,
         times=markdown(
             [*header, "Speed-up", "Of the roofline"],
@@ -326,7 +339,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", default=USUAL_MODELS, help="a pattern for the names of models")
     parser.add_argument("--precision", choices=["fp32", "int8"], action="append")
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--convert", action="store_true", help="only make the peers' files")
     arguments = parser.parse_args()
