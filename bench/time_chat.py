@@ -4,9 +4,7 @@ import argparse
 import json
 import os
 import random
-import re
 import statistics
-import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack
@@ -19,9 +17,10 @@ from huggingface_hub import snapshot_download
 from tokenizers import Tokenizer
 
 from bench.chat import llama_cpp
+from bench.peaks import measure_peaks
 from bench.report import Row, markdown, publish
 from tests.conformance import handbook
-from tests.conformance.serving import BINARY, Server, serve
+from tests.conformance.serving import Server, serve
 
 SOURCE = "HuggingFaceTB/SmolLM2-135M-Instruct"
 ROUTE = "/v1/chat/completions"
@@ -178,18 +177,17 @@ class Contest:
         return times
 
     def least_seconds(self, load: Load) -> float:
-        options = [f"--precision={self.precision}", f"--threads={self.threads}", "--profile"]
-        command = [BINARY, "run", str(self.checkpoint), "a", "--max-tokens=1", *options]
-        report = subprocess.run(command, capture_output=True, text=True, check=True).stderr
-        fp32, int8, memory = map(float, re.findall(r"([\d.]+) G", report.splitlines()[-1])[:3])
-        peak, weight_bytes = (int8, 1) if self.precision == "int8" else (fp32, 2)
+        options = [f"--precision={self.precision}", f"--threads={self.threads}"]
+        peaks = measure_peaks(str(self.checkpoint), "a", "--max-tokens=1", *options)
+        weight_bytes = 1 if self.precision == "int8" else 2
         config = json.loads((self.checkpoint / "config.json").read_text())
         width, layers = config["hidden_size"], config["num_hidden_layers"]
         keys = width * config["num_key_value_heads"] // config["num_attention_heads"]
         weights = layers * width * (2 * width + 2 * keys + 3 * config["intermediate_size"])
 
         def one_pass(rows: int) -> float:
-            return float(weights * max(2 * rows / peak, weight_bytes / memory) / 1e9)
+            computing = 2 * rows / peaks[self.precision]
+            return float(weights * max(computing, weight_bytes / peaks["bytes"]))
 
         reading = one_pass(load.clients * load.prompt_tokens)
         return reading + (load.new_tokens - 1) * one_pass(load.clients)

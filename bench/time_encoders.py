@@ -23,10 +23,11 @@ from tokenizers import Tokenizer
 
 from bench.encoders.convert import Converted
 from bench.overlay import python_with
+from bench.peaks import measure_peaks
 from bench.report import Row, markdown, publish
 from bench.serving.load import Request
 from tests.conformance import handbook
-from tests.conformance.serving import BINARY, Server, serve
+from tests.conformance.serving import Server, serve
 
 ONNX_PEERS = ["ONNX Runtime", "OpenVINO"]
 ALL_PEERS = [*ONNX_PEERS, "CTranslate2", "llama.cpp"]
@@ -226,9 +227,7 @@ def mean_cosine(outputs: Any, expected: Any) -> float:
 
 def least_seconds(name: str, files: Converted, precision: str, threads: int) -> dict[str, float]:
     """The roofline of each load."""
-    command = [BINARY, "run", name, "a", f"--precision={precision}", f"--threads={threads}"]
-    report = subprocess.run([*command, "--profile"], capture_output=True, text=True, check=True)
-    fp32, int8, memory = map(float, re.findall(r"([\d.]+) G", report.stderr.splitlines()[-1])[:3])
+    peaks = measure_peaks(name, "a", f"--precision={precision}", f"--threads={threads}")
     config = json.loads((files.checkpoint / "config.json").read_text())
     width, layers = config["hidden_size"], config["num_hidden_layers"]
     weights = layers * width * (4 * width + 2 * config["intermediate_size"])
@@ -239,10 +238,10 @@ def least_seconds(name: str, files: Converted, precision: str, threads: int) -> 
     def least(texts: list[str]) -> float:
         pairs = [(QUERY, text) if files.classifies else (text,) for text in texts]
         lengths = [len(tokenizer.encode(*pair)) for pair in pairs]
-        products = 2 * weights * sum(lengths) / (int8 if precision == "int8" else fp32)
-        attention = 4 * layers * width * sum(length**2 for length in lengths) / fp32
-        reading = weights * (1 if precision == "int8" else 4) / memory
-        return float(max(products + attention, reading) / 1e9)
+        products = 2 * weights * sum(lengths) / peaks[precision]
+        attention = 4 * layers * width * sum(length**2 for length in lengths) / peaks["fp32"]
+        reading = weights * (1 if precision == "int8" else 4) / peaks["bytes"]
+        return float(max(products + attention, reading))
 
     return {load.name: statistics.mean(map(least, load.calls)) for load in loads()}
 

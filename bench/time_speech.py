@@ -1,6 +1,7 @@
 """Times speech to text over HTTP, beside faster-whisper, OpenVINO GenAI and whisper.cpp."""
 
 import argparse
+import itertools
 import statistics
 from contextlib import ExitStack
 from dataclasses import dataclass, field
@@ -10,6 +11,7 @@ from bench.generation.engines import PRECISIONS
 from bench.generation.machine import THREADS
 from bench.report import Row, markdown, publish
 from bench.speech.engines import Engine, start_beamd, start_peer
+from bench.speech.roofline import Roofline
 from tests.conformance.recordings import (
     RATE,
     Recording,
@@ -33,17 +35,23 @@ PAGE = """\
 whisper-{size} hears English, with the language given and {threads} threads. beamd answers over HTTP
 with its safeguards on, and the peers run in process with no retries. Nobody writes timestamps,
 except where a long recording needs them. Each of the 8 clients sends one clip of about 5 s. Times
-are in seconds; the engines take turns, and a clip's time is the fastest of {rounds} rounds.
+are in seconds; the engines take turns, and a time is the fastest of {rounds} rounds.
 
 {times}
 
 The ratio is the fastest peer's time over beamd's. A peer that takes over {close} times the fastest
 one's time on a clip is left out of the longer run like it, unless that is faster-whisper, which
-batches a long recording's windows. For the clients a peer has a replica on each thread.
+batches a long recording's windows. Each hears the five minutes once, for its memory.
+For the clients a peer has a replica on each thread.
 whisper.cpp's `fp32` has 16-bit weights. faster-whisper's settings are the fastest found on the
 short clip: {settings}.
 
 {means}
+
+In `fp32` the targets lie near the roofline or past it.
+{arithmetic}
+
+{roofline}
 
 Peak memory, in MB and without Python's own, after the clips and after the five minutes:
 
@@ -128,17 +136,32 @@ def measure(results: Results, size: str, precision: str, rounds: int) -> None:
                     results.measure(name, engines[name], beams, workload)
         results.memory = {name: [engine.peak_memory()] for name, engine in engines.items()}
 
-        long_runs = [(name, b) for b in BEAMS for name in results.contenders(b, WINDOW)]
-        for name, beams in long_runs:
-            results.measure(name, engines[name], beams, LONG)
-        for name in dict(long_runs):
-            results.memory[name].append(engines[name].peak_memory())
+        for name, engine in engines.items():
+            results.measure(name, engine, 1, LONG)
+        for _, beams in itertools.product(range(rounds), BEAMS):
+            for name in results.contenders(beams, WINDOW if beams > 1 else LONG):
+                results.measure(name, engines[name], beams, LONG)
+        for name, engine in engines.items():
+            results.memory[name].append(engine.peak_memory())
 
         replicated = {BEAMD: engines[BEAMD]}
-        for name, beams in ((name, b) for b in BEAMS for name in results.contenders(b, SHORT)):
-            if name not in replicated:
-                replicated[name] = start(name, THREADS)
-            results.measure(name, replicated[name], beams, CLIENTS)
+        for _, beams in itertools.product(range(rounds), BEAMS):
+            for name in results.contenders(beams, SHORT):
+                if name not in replicated:
+                    replicated[name] = start(name, THREADS)
+                results.measure(name, replicated[name], beams, CLIENTS)
+
+
+def roofline_parts(results: Results, size: str) -> dict[str, str]:
+    roofline = Roofline(size)
+    rows: list[Row] = []
+    for (beams, search), workload in itertools.product(BEAMS.items(), results.workloads):
+        least = roofline.seconds(results.workloads[workload], beams)
+        share = least / results.seconds[beams, workload][BEAMD]
+        best_ratio = results.best_peer(beams, workload) / least
+        rows.append([search, workload, f"{least:.2f}", f"{share:.0%}", f"{best_ratio:.2f}"])
+    header = ["Search", "Audio", "Roofline", "Reached", "Ratio at the roofline"]
+    return {"arithmetic": roofline.arithmetic(), "roofline": markdown(header, rows)}
 
 
 def tables(by_precision: dict[str, Results]) -> dict[str, str]:
@@ -151,7 +174,7 @@ def tables(by_precision: dict[str, Results]) -> dict[str, str]:
             ratios = {workload: results.ratio(beams, workload) for workload in results.workloads}
             for workload, ratio in ratios.items():
                 cell = results.seconds[beams, workload]
-                seconds = [f"{cell[name]:.2f}" if name in cell else "" for name in names]
+                seconds = [f"{cell[name]:.3g}" if name in cell else "" for name in names]
                 times.append([f"`{precision}`, {search}", workload, *seconds, f"{ratio:.2f}"])
             mean = statistics.geometric_mean(ratios.values())
             means.append([f"`{precision}`, {search}", f"{mean:.2f}", TARGETS[precision, beams]])
@@ -182,7 +205,10 @@ def main() -> None:
     for precision in [arguments.precision] if arguments.precision else PRECISIONS:
         by_precision[precision] = Results(workloads)
         measure(by_precision[precision], arguments.size, precision, arguments.rounds)
-    page = PAGE.format(**vars(arguments), **tables(by_precision), threads=THREADS, close=CLOSE)
+    parts = tables(by_precision) | {"arithmetic": "", "roofline": ""}
+    if "fp32" in by_precision:
+        parts |= roofline_parts(by_precision["fp32"], arguments.size)
+    page = PAGE.format(**vars(arguments), **parts, threads=THREADS, close=CLOSE)
     if arguments.size == "base" and not arguments.precision and not arguments.smoke:
         publish("speech", page)
     else:

@@ -2,8 +2,6 @@
 
 import heapq
 import json
-import re
-import subprocess
 from collections import defaultdict
 from dataclasses import dataclass
 from functools import cache
@@ -13,18 +11,14 @@ from typing import Any
 import numpy as np
 
 from bench.generation.models import Model
-from tests.conformance.serving import BINARY
+from bench.peaks import measure_peaks
 
 Limits = dict[str, float]  # operations a second in "fp32" and "int8", and "bytes" a second
 
 
 def measure_limits(model: Model, precision: str) -> Limits:
-    """The machine's limits at this moment, reading as much memory as the model takes."""
-    command = [BINARY, "run", str(model.checkpoint()), "--precision", precision, "--profile"]
-    command += ["--input", "input_ids=[[5, 6]]", "--max-new-tokens=1", "--min-length=0"]
-    report = subprocess.run(command, capture_output=True, text=True, check=True).stderr
-    rates = re.findall(r"([\d.]+) G", report.splitlines()[-1])
-    return {name: float(rates[i]) * 1e9 for i, name in enumerate(["fp32", "int8", "bytes"])}
+    briefly = ["--input", "input_ids=[[5, 6]]", "--max-new-tokens=1", "--min-length=0"]
+    return measure_peaks(str(model.checkpoint()), "--precision", precision, *briefly)
 
 
 def best_limits(readings: list[Limits]) -> Limits:

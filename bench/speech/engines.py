@@ -45,7 +45,13 @@ def converted(peer: str, size: str, precision: str) -> Path:
     if peer == "whisper.cpp":
         ggml.write(checkpoint(size), precision, partial)
     else:
-        export = [python_with("speech", PACKAGES), "-m", "optimum.commands.optimum_cli", "export", "openvino"]
+        export = [
+            python_with("speech", PACKAGES),
+            "-m",
+            "optimum.commands.optimum_cli",
+            "export",
+            "openvino",
+        ]
         export += ["--task", "automatic-speech-recognition-with-past", "--weight-format", precision]
         export += ["--model", str(checkpoint(size)), str(partial)]
         subprocess.run(export, check=True, env={**peer_environment({}), **NO_TELEMETRY})
