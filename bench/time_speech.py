@@ -136,10 +136,9 @@ def measure(results: Results, size: str, precision: str, rounds: int) -> None:
                     results.measure(name, engines[name], beams, workload)
         results.memory = {name: [engine.peak_memory()] for name, engine in engines.items()}
 
-        for name, engine in engines.items():
-            results.measure(name, engine, 1, LONG)
-        for _, beams in itertools.product(range(rounds), BEAMS):
-            for name in results.contenders(beams, WINDOW if beams > 1 else LONG):
+        for turn, beams in itertools.product(range(rounds), BEAMS):
+            is_for_memory = (turn, beams) == (0, 1)
+            for name in engines if is_for_memory else results.contenders(beams, WINDOW):
                 results.measure(name, engines[name], beams, LONG)
         for name, engine in engines.items():
             results.memory[name].append(engine.peak_memory())
