@@ -122,7 +122,8 @@ static bool open_cache(Calibration *calibration)
                                  .beams = 1,
                                  .steps = count_rows(&model->decoder)};
     bool ok = kv_cache_open(&calibration->cache, &model->kv, &capacity,
-                            &calibration->workspace.pool, err);
+                            &calibration->workspace.pool, err) &&
+              kv_cache_take_shared(&calibration->cache, err);
     for (size_t row = 0; ok && row < capacity.steps; row++)
         ok = kv_cache_extend(&calibration->cache, 1, err);
     return ok;

@@ -187,7 +187,8 @@ static bool open_work(Work *work, Workspace *workspace, Error *err)
     if (logs_attention(work) &&
         !attention_log_open(&state->log, &model->decoder.size, &work->spec, &workspace->pool, err))
         return false;
-    if (keeps_history(work) && !history_open(&state->history, work, &state->cache, err))
+    if (keeps_history(work) && (!kv_cache_take_shared(&state->cache, err) ||
+                                !history_open(&state->history, work, &state->cache, err)))
         return false;
     return begin_pass(work, workspace, err);
 }
@@ -305,6 +306,8 @@ static bool begin_run(Run *run, Error *err)
     for (size_t i = 0, row = 0; i < run->count; row += segments[i++].rows) {
         const Work *work = run->members[i];
         segments[i] = describe_segment(work, row);
+        if (!kv_cache_take_shared(segments[i].cache, err))
+            return false;
         if (encodes_next(work)) {
             write_encoder_rows(work, segments[i].rows, tokens + row, positions + row);
             continue;

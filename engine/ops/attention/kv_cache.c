@@ -86,14 +86,19 @@ bool kv_cache_open(KvCache *cache, const KvShape *shape, const KvCapacity *capac
 {
     const size_t slots = most_slots(capacity);
     *cache = (KvCache){.shape = *shape, .capacity = *capacity, .pool = pool};
-    cache->shared = pool_take(pool, shared_bytes(shape, capacity), err);
     cache->slots = pool_take(pool, slots * sizeof *cache->slots, err);
     cache->paths = pool_take(pool, slots * sizeof *cache->paths, err);
     cache->next_paths = pool_take(pool, slots * sizeof *cache->paths, err);
     cache->ends = mem_alloc(capacity->beams, sizeof *cache->ends, err);
     cache->next_ends = mem_alloc(capacity->beams, sizeof *cache->ends, err);
-    return cache->shared && cache->slots && cache->paths && cache->next_paths && cache->ends &&
-           cache->next_ends;
+    return cache->slots && cache->paths && cache->next_paths && cache->ends && cache->next_ends;
+}
+
+bool kv_cache_take_shared(KvCache *cache, Error *err)
+{
+    if (!cache->shared)
+        cache->shared = pool_take(cache->pool, shared_bytes(&cache->shape, &cache->capacity), err);
+    return cache->shared != NULL;
 }
 
 void kv_cache_close(KvCache *cache)

@@ -60,6 +60,10 @@ bool kv_cache_open(KvCache *cache, const KvShape *shape, const KvCapacity *capac
                    Error *err);
 void kv_cache_close(KvCache *cache);
 
+/* Call it before the shared part is used, and as late as that allows: a request that has waited
+ * then gets the pages of one that has ended. */
+bool kv_cache_take_shared(KvCache *cache, Error *err);
+
 /* Adds a slot to the end of each path. After the first call, only reordering changes `beams`. */
 bool kv_cache_extend(KvCache *cache, size_t beams, Error *err);
 
