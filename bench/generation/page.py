@@ -94,6 +94,42 @@ The fastest that the trials found. Those use nllb-600m for the large models, gpt
 one client, and otherwise t5-small.
 
 {settings}
+
+## Method
+
+Each of beamd's clients sends its next request when it has an answer. A peer gets all the inputs at
+once, sorted by length and cut into batches of like work, on average as large as the number of
+clients. Inputs are taken at even quantiles of length, from pages on which nothing was tuned.
+
+| Model | Weights | Input | Output | Many clients |
+| --- | --- | --- | --- | --- |
+| t5-small, flan-t5-small | published | sentences, to translate into German | up to 128 tokens | 16 |
+| opus-mt | random | ids, as long as those sentences | 32 tokens | 16 |
+| nllb-600m | random | ids, as long as those sentences | 32 tokens | 4 |
+| bart-large-cnn | published | articles of up to 400 words | by the checkpoint's settings | 4 |
+| gpt2 | published | the first 24 tokens of paragraphs, so no peer pays for padding | 32 tokens | 16 |
+
+opus-mt and nllb-600m are the architectures of opus-mt-en-de and nllb-200-distilled-600M with seeded
+random weights, which need all 32 bits.
+
+Each engine has a process of its own, and a warm-up. transformers, far the slowest, has one turn,
+and meets many clients on t5-small only.
+
+| Peer | Model | Search | int8 |
+| --- | --- | --- | --- |
+| CTranslate2 | its own converter | its own | its own |
+| ONNX Runtime | our export, with a key/value cache | our numpy loop | `quantize_dynamic`, by channel, in 7 bits |
+| OpenVINO | the same export, with a stateful cache | our numpy loop | 8-bit weights, in NNCF's form |
+| transformers | the checkpoint | `generate` | none |
+
+- The export joins the query, key and value projections, computes cross-attention's keys and values
+  once for all of a request's beams, and drops finished requests from the batch.
+- OpenVINO's fp32 is held to fp32, cache included, since it would otherwise choose bf16.
+- All engines search with `early_stopping: true`, which is nearest to CTranslate2's only rule.
+  CTranslate2's search is not exactly that of transformers, so some of its outputs differ.
+- A peer's [settings](#the-peers-settings) are found by changing one at
+  a time and keeping what is faster: threads within or across batches, full or half batches,
+  CTranslate2's matrix library, packing and OpenMP library, and OpenVINO's int8 activations.
 """
 
 
