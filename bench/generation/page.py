@@ -103,11 +103,11 @@ clients. Inputs are taken at even quantiles of length, from pages on which nothi
 
 | Model | Weights | Input | Output | Many clients |
 | --- | --- | --- | --- | --- |
-| t5-small, flan-t5-small | published | sentences, to translate into German | up to 128 tokens | 16 |
+| t5-small, flan-t5-small | published | sentences, into German | up to 128 tokens | 16 |
 | opus-mt | random | ids, as long as those sentences | 32 tokens | 16 |
 | nllb-600m | random | ids, as long as those sentences | 32 tokens | 4 |
 | bart-large-cnn | published | articles of up to 400 words | by the checkpoint's settings | 4 |
-| gpt2 | published | the first 24 tokens of paragraphs, so no peer pays for padding | 32 tokens | 16 |
+| gpt2 | published | paragraphs' first 24 tokens, so no peer pays for padding | 32 tokens | 16 |
 
 opus-mt and nllb-600m are the architectures of opus-mt-en-de and nllb-200-distilled-600M with seeded
 random weights, which need all 32 bits.
@@ -118,8 +118,8 @@ and meets many clients on t5-small only.
 | Peer | Model | Search | int8 |
 | --- | --- | --- | --- |
 | CTranslate2 | its own converter | its own | its own |
-| ONNX Runtime | our export, with a key/value cache | our numpy loop | `quantize_dynamic`, by channel, in 7 bits |
-| OpenVINO | the same export, with a stateful cache | our numpy loop | 8-bit weights, in NNCF's form |
+| ONNX Runtime | our export, with a cache | our numpy loop | `quantize_dynamic`, 7 bits by channel |
+| OpenVINO | the same, with a stateful cache | our numpy loop | 8-bit weights, in NNCF's form |
 | transformers | the checkpoint | `generate` | none |
 
 - The export joins the query, key and value projections, computes cross-attention's keys and values
