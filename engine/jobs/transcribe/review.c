@@ -9,6 +9,7 @@
  * but it wants to write a caption, or is unsure of both the language and the first word. */
 #define LEAST_MEAN (-1.0F)
 #define LIKELY_NO_SPEECH 0.6F
+#define POSSIBLY_NO_SPEECH 0.4F
 #define SURE_LANGUAGE 0.5F
 #define NO_LANGUAGE 0.25F
 #define GUESSED_WORD (-3.5F)
@@ -63,8 +64,9 @@ static bool lacks_language(const Evidence *evidence, float least)
 
 static bool sounds_like_noise(const Evidence *evidence)
 {
-    return evidence->probe.no_speech + evidence->probe.caption > LIKELY_NO_SPEECH ||
-           lacks_language(evidence, NO_LANGUAGE);
+    const float against = evidence->probe.no_speech + evidence->probe.caption;
+    return against > LIKELY_NO_SPEECH || lacks_language(evidence, NO_LANGUAGE) ||
+           (against > POSSIBLY_NO_SPEECH && lacks_language(evidence, SURE_LANGUAGE));
 }
 
 /* The more signs there are against speech, the surer its first word must be. */

@@ -179,6 +179,8 @@ static void a_guess_at_music_is_dropped_or_doubted(void **state)
         bool is_constrained;
     } cases[] = {
         {"vvvvv", {.no_speech = 0.1F, .language = 0.6F, .caption = 0.8F}, RULING_KEEP, 0, false},
+        {"vvvvv", {.no_speech = 0.2F, .language = 0.4F, .caption = 0.3F}, RULING_KEEP, 0, false},
+        {"vvvvv", {.no_speech = 0.2F, .language = 0.9F, .caption = 0.3F}, RULING_KEEP, 1, false},
         {"vvvvv", {.no_speech = 0.1F, .language = 0.3F, .caption = 0.1F}, RULING_DOUBT, 0, false},
         {"vvvvv", {.no_speech = 0.1F, .language = 0.3F, .caption = 0.1F}, RULING_KEEP, 0, true},
         {"vvvvv", {.no_speech = 0.1F, .language = 0.9F, .caption = 0.1F}, RULING_KEEP, 1, true},
