@@ -46,8 +46,9 @@ USUAL_MODELS = "MiniLM-L6|mpnet"
 LLAMA_PACKAGES = "llama-cpp-python==0.3.38 diskcache"
 QUERY = "How do I install a package?"
 CLIENTS = 32
+LEAST_COSINE = {"fp32": 0.9999, "int8": 0.9}
 # The peers' int8 MPNet is only about this close. It would be nearer with slower layers in fp32.
-LEAST_COSINE = {"fp32": 0.9999, "int8": 0.8}
+LEAST_PEER_COSINE = LEAST_COSINE | {"int8": 0.8}
 TURN_SECONDS = 0.4
 PAUSE_SECONDS = 0.1  # for the last engine's threads to stop spinning
 PAGE = """\
@@ -298,7 +299,7 @@ def time_model(name: str, precision: str, rounds: int, threads: int) -> tuple[li
         if cosines["beamd"] < LEAST_COSINE[precision]:
             raise RuntimeError(f"beamd's answers are wrong: {cosines}")
         right = {
-            key: peer for key, peer in peers.items() if cosines[key] >= LEAST_COSINE[precision]
+            key: peer for key, peer in peers.items() if cosines[key] >= LEAST_PEER_COSINE[precision]
         }
         rows: list[Row] = []
         for load in loads():
